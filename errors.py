@@ -1,0 +1,25 @@
+"""The errors that people see. Each message names the cause and the next step."""
+
+
+class MoorageError(Exception):
+    """Something went wrong that the message explains; no traceback is needed."""
+
+
+class InvalidInput(MoorageError):
+    """A file, flag, setting or request is wrong, or a plan is refused. Nothing was written."""
+
+
+class NotFound(InvalidInput):
+    """The named run, stack or resource does not exist."""
+
+
+class Conflict(InvalidInput):
+    """The request is well formed, but the state of a run does not allow it."""
+
+
+class Forbidden(InvalidInput):
+    """The caller may not do this."""
+
+
+class Unavailable(MoorageError):
+    """Redis, or a program that Moorage needs, cannot be reached or refuses to work."""
