@@ -1,5 +1,10 @@
 """The services that the simulator offers. A new one takes one line here."""
 
-from . import iam
+from . import iam, iks, resource_groups, tagging
 
-APIS = (iam.api,)
+APIS = (
+    iam.api,
+    iks.api,
+    resource_groups.api,
+    tagging.api,
+)

@@ -7,12 +7,15 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
+from . import control, presets
 from .apis import APIS
 from .faults import Fault, Faults, unknown
 from .gateway import Gateway
 from .iam import ACCOUNT, Iam
+from .iks.controls import IksControls
 from .messages import Request, Response
 from .observation import CallRecord, Effect, Item
+from .resource_groups import ResourceGroups, group_id
 from .routing import Router
 from .tables import DURATIONS, QUOTAS
 from .world import World
@@ -25,7 +28,7 @@ VIRTUAL_EPOCH = 1_800_000_000
 N = TypeVar("N", int, float)
 
 
-class Simulator:
+class Simulator(IksControls):
     """Thread-safe, and the same for the same seed, clock and requests. It never sleeps.
 
     `epoch` is the Unix time at the start: by default the real one under the default clock, and
@@ -68,12 +71,20 @@ class Simulator:
             yield self._world
 
     def handle(self, request: Request) -> Response:
+        if request.target.startswith(control.PREFIX):
+            return control.handle(self, request)
         with self.world():
             return self._gateway.handle(request)
 
     def add_faults(self, *faults: Fault) -> None:
         with self.world() as world:
             world.faults.add(*faults)
+
+    def add_preset(self, name: str) -> None:
+        self.add_faults(*presets.preset(name))
+
+    def add_mix(self, rate: float = 0.2, hangs: bool = False) -> None:
+        self.add_faults(*presets.mix(rate, hangs=hangs))
 
     def clear_faults(self) -> None:
         with self.world() as world:
@@ -92,6 +103,12 @@ class Simulator:
     def add_key(self, key: str, account: str = ACCOUNT) -> None:
         with self.world() as world:
             world.service(Iam).accounts[key] = account
+
+    def add_resource_group(self, name: str, account: str = ACCOUNT) -> str:
+        with self.world() as world:
+            group = group_id(account, name)
+            world.service(ResourceGroups).of(account)[group] = name
+            return group
 
     def revoke_tokens(self) -> None:
         with self.world() as world:

@@ -9,6 +9,7 @@ DURATIONS: dict[str, float] = {
     "iks.master_update_shows": 20,
     "iks.cluster_delete": 300,
     "iks.pool_delete": 500,
+    "iks.deleted_pool_shows": 60,
     "iks.worker_listed": 20,
     "iks.worker_provision": 240,
     "iks.worker_deploy": 120,

@@ -1,0 +1,65 @@
+"""Routes that hand out a cluster's credentials."""
+
+import io
+import json
+import zipfile
+from typing import Any
+
+from ..messages import ApiError, Response, reply, text
+from ..routing import Call
+from .model import CLASSIC
+from .service import api, bad_request, body, find_cluster, is_v1
+
+
+def _kubeconfig(call: Call) -> dict[str, Any]:
+    world, cluster = call.world, find_cluster(call, CLASSIC if is_v1(call) else None)
+    if cluster.master_ready and cluster.kubeconfig_from is None:
+        # Timed from the first request, so that even a patient client meets the gap.
+        cluster.kubeconfig_from = world.now + world.scaled("iks.kubeconfig")
+    available = cluster.kubeconfig_from
+    if available is None or world.now < available - world.scaled("iks.kubeconfig") / 2:
+        raise ApiError(404, "E0404", "The cluster has no configuration yet.", type="General")
+    if world.now < available:
+        raise ApiError(503, "E0004", "The configuration is not ready. Try again.", type="General")
+    name = f"{cluster.name}/{cluster.id}"
+    return cluster.kubeconfig or {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": name, "cluster": {"server": f"{world.base_url}/kube/{cluster.id}"}}],
+        "users": [{"name": "admin", "user": {"token": cluster.token}}],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "admin"}}],
+    }
+
+
+def _download(call: Call, layout: str, member: str = "kube-config.yaml") -> Response:
+    """JSON is YAML too, so one spelling serves every format."""
+    content = json.dumps(_kubeconfig(call))
+    if layout in ("json", "yaml"):
+        return text(200, content, f"application/{layout}")
+    if layout != "zip":
+        raise bad_request("The format must be 'json', 'yaml' or 'zip'.")
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr(zipfile.ZipInfo(member), content)
+    return Response(200, {"Content-Type": "application/zip"}, archive.getvalue())
+
+
+@api.route("GET", "/v2/getKubeconfig", "get_kubeconfig")
+def get_kubeconfig(call: Call) -> Response:
+    return _download(call, call.query.get("format", "json"))
+
+
+@api.route("POST", "/v2/applyRBACAndGetKubeconfig", "get_kubeconfig", write=False)
+def apply_rbac_and_get_kubeconfig(call: Call) -> Response:
+    return _download(call, body(call).get("format", "json"))
+
+
+@api.route("GET", "/v1/clusters/{cluster}/config", "get_kubeconfig")
+@api.route("GET", "/v1/clusters/{cluster}/config/admin", "get_kubeconfig")
+def get_classic_kubeconfig(call: Call) -> Response:
+    return _download(call, "zip", "kubeConfig/kube-config.yml")
+
+
+@api.route("GET", "/v2/getRBACStatus", "get_rbac_status")
+def get_rbac_status(call: Call) -> Response:
+    return reply(200, {"synchronized": find_cluster(call).master_ready, "error": False})
