@@ -1,0 +1,183 @@
+"""What a resource kind supplies: its attributes, and how to find, change and delete it.
+
+The planner and the engine do the rest in the same way for every kind: comparing, ordering,
+ownership, adoption, retries and the final check.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from .attributes import Spec
+from .steps import Step
+
+if TYPE_CHECKING:
+    from ..cloud.session import Cloud
+
+S = TypeVar("S", bound=Spec)
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a resource is or will be. It is stored, so it holds only text."""
+
+    # Names the object in one canonical way, whether the user gave a parent's name or its id.
+    # Build it with `key()`. The ledger adds the account.
+    key: str
+    # What `locate` learned that later calls need, such as the cluster's id.
+    facts: Mapping[str, str] = field(default_factory=dict)
+    # Keys (or ids) of the objects whose deletion takes this one with it.
+    within: tuple[str, ...] = ()
+    # Held by the whole run: lock name to "shared" or "exclusive".
+    run_locks: Mapping[str, str] = field(default_factory=dict)
+    # Held for one operation, across runs and workers: one writer per load balancer.
+    write_lock: str = ""
+
+
+def key(*parts: object) -> str:
+    """Such as `us-south/pool/<cluster id>/edge`. Escaped, so that no name can forge another."""
+    return "/".join(str(part).replace("%", "%25").replace("/", "%2F") for part in parts)
+
+
+class ParentMissing(Exception):
+    """Raised by `locate` when what the spec refers to does not exist. Says which, and the fix."""
+
+
+class OneOf:
+    """A live value that a stack may spell in several ways, such as a cluster's name or id."""
+
+    def __init__(self, *spellings: Any) -> None:
+        self.spellings = spellings
+
+
+@dataclass(frozen=True)
+class Found:
+    """A live object."""
+
+    id: str
+    # Live values of the attributes that can be read back, as `Spec.model_dump(mode="json")`
+    # would give them. One that is left out is compared with the last applied spec instead.
+    attributes: Mapping[str, Any]
+    outputs: Mapping[str, Any]  # with "id"; JSON, and never a credential
+    # Attributes that something else controls now, such as an autoscaled size: never drift.
+    unmanaged: frozenset[str] = frozenset()
+    going: bool = False  # being deleted: planned as absent, and a create waits for its name
+    unfinished: str = ""  # work that `apply` has left although the attributes agree, in words
+
+
+@dataclass(frozen=True)
+class Child:
+    """A new resource that may go inline with its new parent.
+
+    Where it refers to the parent or to another child, the value is `@` and that one's address.
+    """
+
+    address: str
+    kind: str
+    spec: Spec
+
+
+@dataclass
+class Job(Generic[S]):
+    """One resource, as an operation or the planner sees it."""
+
+    cloud: "Cloud"
+    spec: S
+    place: Place
+    stack: str = ""
+    address: str = ""
+    resource_group_id: str | None = None  # the stack's, for a spec that names none
+    # create, adopt, update, replace (in place, without losing capacity) or delete.
+    # A create that was cut short is planned as a create again.
+    action: str = "read"
+    # The attributes to bring about. For a create: all that are declared.
+    changes: frozenset[str] = frozenset()
+    previous: S | None = None  # the last applied spec
+    # The objects that this resource owns: id by key. Kept current by the engine.
+    objects: dict[str, str] = field(default_factory=dict)
+    # Saved after every visit, for later steps of this operation. JSON, and never a credential.
+    memo: dict[str, Any] = field(default_factory=dict)
+    children: tuple[Child, ...] = ()
+
+    @property
+    def id(self) -> str | None:
+        """The id of the object that we own, once it is known."""
+        return self.objects.get(self.place.key) or None
+
+
+class Kind(ABC, Generic[S]):
+    """Stateless. Its docstring is its text in the reference pages."""
+
+    name: ClassVar[str]
+    spec: type[S]
+    # Output name to description. A reference may name these and the attributes.
+    outputs: ClassVar[Mapping[str, str]]
+    # True for what the cloud makes by itself and a stack only configures, such as an ALB:
+    # finding it is expected, and needs no `adopt: true`.
+    preexists: ClassVar[bool] = False
+    # Attributes that name a parent which may create this resource inline, outermost first.
+    carried_by: ClassVar[tuple[str, ...]] = ()
+    # Kinds that this one can create inline; they arrive as `Job.children`.
+    carries: ClassVar[frozenset[str]] = frozenset()
+    # True when removed ones must outlive the arrival of new ones, such as pool members.
+    add_before_remove: ClassVar[bool] = False
+    # Kinds that `follows` is asked about.
+    may_follow: ClassVar[frozenset[str]] = frozenset()
+
+    @abstractmethod
+    def locate(self, cloud: "Cloud", spec: S, resource_group_id: str | None) -> Place:
+        """May read, to turn a parent's name into its id. Raises `ParentMissing`."""
+
+    @abstractmethod
+    def read(self, job: Job[S]) -> Found | None:
+        """The object with `job.id` if that exists, or else whatever holds its name.
+
+        None only when it is certainly absent, as shown by a list that succeeded.
+        """
+
+    @abstractmethod
+    def apply(self, job: Job[S]) -> Iterator[Step]:
+        """Create it if the action is `create`, bring about `job.changes`, wait until usable.
+
+        Afterwards the engine reads it and checks the changed attributes against the spec.
+        """
+
+    @abstractmethod
+    def delete(self, job: Job[S]) -> Iterator[Step]:
+        """Delete `job.objects`, by id, and wait until they are gone."""
+
+    def check(self, job: Job[S], found: Found | None) -> None:
+        """While planning `job.action`: raise `InvalidInput` if it cannot or must not be done."""
+        return
+
+    def locks(self, job: Job[S]) -> Mapping[str, str]:
+        """The run's locks for `job.action`. A disruptive one takes its cluster exclusively."""
+        return job.place.run_locks
+
+    def disrupts(self, job: Job[S]) -> bool:
+        """Whether `job.action` takes workers down, which approvals count as `replace`."""
+        return job.action == "replace"
+
+    def follows(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        """Whether this resource must wait for another that it does not refer to.
+
+        Both are attributes as declared, with references still written as `${...}`.
+        """
+        return False
+
+    def split(self, attributes: dict[str, Any]) -> Mapping[str, tuple[str, dict[str, Any]]]:
+        """Take a shorthand out of `attributes` and give the resources that it stands for.
+
+        They come as (kind, attributes) by address suffix, such as `zones[dal10]`, and refer to
+        this resource as `${self.id}`.
+        """
+        return {}
+
+    def shown(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Attributes as plans and history may show them, with secret values masked."""
+        return attributes
+
+    def terraform_id(self, outputs: Mapping[str, Any]) -> str | None:
+        """The id by which Terraform imports this resource, or None if it cannot."""
+        return outputs["id"]
