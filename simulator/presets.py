@@ -27,7 +27,10 @@ PRESETS: dict[str, tuple[Fault, ...]] = {
         Fault("error_after_commit", route="iks.enable_alb", times=1),
     ),
     "ingress-certificate": (Fault("invisible", route="iks.create_secret", seconds=60),),
-    "load-balancer": (Fault("error_after_commit", contains="/load_balancers", times=1),),
+    "load-balancer": (
+        Fault("error_after_commit", route="vpc.create_load_balancer", times=1),
+        Fault("lb_reads_active"),
+    ),
     "cluster-and-crds": (
         Fault("error_after_commit", route="iks.create_cluster", times=1),
         Fault("error", route="iks.get_kubeconfig", status=503, times=1),

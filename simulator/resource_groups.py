@@ -6,6 +6,8 @@ from .messages import ApiError, Response, reply
 from .routing import Api, Call
 from .world import World
 
+CRN_PREFIX = "crn:v1:bluemix:public:resource-controller"
+
 
 def render_platform_error(error: ApiError, request_id: str) -> Response:
     problem = {"code": error.code or f"error_{error.status}", "message": error.message}
@@ -44,7 +46,7 @@ def list_groups(call: Call) -> Response:
     groups = [
         {
             "id": group,
-            "crn": f"crn:v1:bluemix:public:resource-controller::a/{account}::resource-group:{group}",
+            "crn": f"{CRN_PREFIX}::a/{account}::resource-group:{group}",
             "account_id": account,
             "name": name,
             "state": "ACTIVE",

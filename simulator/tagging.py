@@ -63,7 +63,7 @@ def _read(call: Call) -> tuple[list[str], set[str]]:
     if not crns or not all(isinstance(crn, str) for crn in crns):
         raise ApiError(400, "", "Each of the resources needs a resource_id.")
     # The service keeps tags in lower case, whatever was sent.
-    return list(map(str, crns)), {name.lower() for name in names}
+    return list(map(str, crns)), {str(name).lower() for name in names}
 
 
 @api.route("POST", "/attach", "attach")

@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Any, Literal
 
+from pydantic import NonNegativeInt
+
 from ...errors import Conflict, InvalidInput, NotFound
 from ..iam import ACCOUNT
 from ..resource_groups import default_group
@@ -25,7 +27,7 @@ class IksControls(ABC):
         provider: Literal["classic", "vpc-gen2"] = "classic",
         *,
         zones: Sequence[str] = (),
-        size: int = 2,
+        size: NonNegativeInt = 2,
         flavor: str = "",
         version: str = "",
         private_only: bool = False,
@@ -66,7 +68,7 @@ class IksControls(ABC):
         name: str,
         *,
         zones: Sequence[str] | None = None,
-        size: int = 1,
+        size: NonNegativeInt = 1,
         flavor: str = "",
         labels: dict[str, str] | None = None,
         taints: dict[str, str] | None = None,
@@ -93,10 +95,11 @@ class IksControls(ABC):
                 taints=dict(taints or {}),
                 autoscale=autoscale,
             )
+        self.mark(parent.id)
         return pool.id
 
     def autoscale(
-        self, cluster: str, pool: str, enabled: bool = True, size: int | None = None
+        self, cluster: str, pool: str, enabled: bool = True, size: NonNegativeInt | None = None
     ) -> None:
         """Play the cluster autoscaler: claim or release a pool, and bring it to `size` at once."""
         with self._at_once() as world:
