@@ -1,0 +1,30 @@
+"""Resource groups: people know them by name, and every other API takes an id."""
+
+from typing import TYPE_CHECKING
+
+from ..cloud.calls import Call, Service
+from ..errors import InvalidInput
+
+if TYPE_CHECKING:
+    from ..cloud.session import Cloud
+
+
+def resource_group_id(cloud: "Cloud", name: str) -> str:
+    """The id of the account's resource group with this name."""
+    query = {"account_id": cloud.account_id}
+    body = cloud.get(Call(Service.RESOURCE_MANAGER, "GET", "/v2/resource_groups", query)) or {}
+    groups = body.get("resources") or []
+    match [group["id"] for group in groups if group.get("name") == name]:
+        case [only]:
+            return only
+        case []:
+            visible = ", ".join(sorted(repr(group.get("name")) for group in groups)) or "none"
+            raise InvalidInput(
+                f"No resource group is named {name!r}; the API key can see {visible}. "
+                "Correct the name, or give the key's identity the Viewer role on the group."
+            )
+        case several:
+            raise InvalidInput(
+                f"Several resource groups are named {name!r}. Give the id of the one that you "
+                f"mean: {', '.join(several)}."
+            )

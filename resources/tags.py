@@ -1,0 +1,103 @@
+"""User tags, which Global Tagging keeps by CRN, apart from the object itself.
+
+A stack touches only the tags that it declares or last declared: billing and policy tools add
+their own. With none on either side no call is made, so the key needs no access to tagging.
+
+A kind declares `tags: Tags = tags_attribute()`, puts `**live_tags(job, crn)` in the attributes
+that it reads, and ends its `apply` with `yield from tag_steps(job, read_crn)`.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator
+
+from ..cloud.calls import Answer, Call, Outcome, Service
+from .attributes import Change, attribute
+from .kind import Job
+from .steps import Look, Seen, Send, Sent, Step, Waiting
+
+if TYPE_CHECKING:
+    from ..cloud.session import Cloud
+
+# The largest page, and also the most user tags that one object can have.
+_MOST_TAGS = 1000
+
+
+def _normal(tag: str) -> str:
+    """The service ignores case, and spaces around a tag or its colon."""
+    return ":".join(part.strip() for part in tag.lower().split(":"))
+
+
+def _checked(tags: list[str]) -> list[str]:
+    for tag in tags:
+        if not re.fullmatch(r"[a-z0-9 _.:-]{1,128}", _normal(tag)):
+            raise ValueError(
+                f"{tag!r} is not a tag: use 1 to 128 letters, digits, spaces and _ - . :"
+            )
+    return sorted({_normal(tag) for tag in tags})
+
+
+Tags = Annotated[list[str], AfterValidator(_checked)]
+
+
+def tags_attribute() -> Any:
+    return attribute("User tags. Those that others attach are left alone.", Change.UPDATE, [])
+
+
+def read_tags(cloud: "Cloud", crn: str) -> list[str]:
+    """Every user tag of an object, in normal form."""
+    query = {"attached_to": crn, "tag_type": "user", "limit": str(_MOST_TAGS)}
+    body = cloud.get(Call(Service.TAGGING, "GET", "/v3/tags", query)) or {}
+    return sorted({_normal(item["name"]) for item in body.get("items") or ()})
+
+
+def live_tags(job: Job[Any], crn: str | None) -> dict[str, list[str]]:
+    """For `Found.attributes`: those of the stack's tags that the object has now."""
+    ours = _tags_of(job.spec) | _tags_of(job.previous)
+    if not ours:
+        return {"tags": []}
+    return {"tags": [tag for tag in read_tags(job.cloud, crn) if tag in ours] if crn else []}
+
+
+def tag_steps(job: Job[Any], read_crn: Callable[[], str | None]) -> Iterator[Step]:
+    """Attach the declared tags, then detach those that are no longer declared."""
+    if "tags" not in job.changes:
+        return
+    wanted = _tags_of(job.spec)
+    for verb, tags in (("attach", wanted), ("detach", _tags_of(job.previous) - wanted)):
+        if tags:
+            yield _step(job.cloud, read_crn, verb, tags)
+
+
+def _tags_of(spec: Any) -> set[str]:
+    return set(spec.tags) if spec else set()
+
+
+def _step(cloud: "Cloud", read_crn: Callable[[], str | None], verb: str, tags: set[str]) -> Step:
+    def look(_: Sent | None) -> Look:
+        if not (crn := read_crn()):
+            return Waiting("its CRN cannot be read yet")
+        attached = set(read_tags(cloud, crn))
+        if not (left := tags - attached if verb == "attach" else tags & attached):
+            return Seen()
+        body = {"tag_names": sorted(left), "resources": [{"resource_id": crn}]}
+        return Send(Call(Service.TAGGING, "POST", f"/v3/tags/{verb}", {"tag_type": "user"}, body))
+
+    return Step(
+        name=f"{verb} tags",
+        look=look,
+        classify=lambda answer: Outcome.REFUSED if _failure(answer) else None,
+        advise=_failure,
+        typical_seconds=5,
+    )
+
+
+def _failure(answer: Answer) -> str:
+    """Global Tagging answers 200 and reports a failure inside the body."""
+    results = answer.body.get("results") if isinstance(answer.body, dict) else None
+    for result in results or ():
+        if result.get("is_error") in (True, "true"):
+            return f"Global Tagging says: {result.get('message') or 'the tags were not changed'}."
+    return ""
