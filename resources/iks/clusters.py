@@ -1,0 +1,153 @@
+"""Finding a cluster by name or id, and naming it in keys and locks."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from ...cloud.calls import Call, path
+from ..kind import ParentMissing, key
+from .wire import doubt, get, listing, text
+
+if TYPE_CHECKING:
+    from ...cloud.session import Cloud
+
+_ID = re.compile(r"[a-z0-9]{20}|[a-f0-9]{32}")
+
+
+def cluster_key(region: str, name: str) -> str:
+    return key(region, "cluster", name)
+
+
+def cluster_lock(region: str, name: str) -> str:
+    return key("cluster", region, name)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What never changes about a cluster."""
+
+    id: str
+    name: str
+    region: str
+    vpc: bool
+    openshift: bool = False
+
+    @classmethod
+    def from_body(cls, body: Any, region: str, vpc: bool = False) -> Self:
+        return cls(
+            id=text(body, "id"),
+            name=text(body, "name"),
+            region=text(body, "region") or region,
+            vpc=vpc or text(body, "provider").lower().startswith("vpc"),
+            openshift="openshift" in (text(body, "type") + text(body, "masterKubeVersion")).lower(),
+        )
+
+    @classmethod
+    def from_facts(cls, facts: Mapping[str, str]) -> Self:
+        return cls(
+            id=facts["cluster_id"],
+            name=facts["cluster_name"],
+            region=facts["cluster_region"],
+            vpc=facts["cluster_provider"] == "vpc",
+            openshift=facts["cluster_type"] == "openshift",
+        )
+
+    def facts(self) -> dict[str, str]:
+        """As text, for `Place.facts` or a memo."""
+        return {
+            "cluster_id": self.id,
+            "cluster_name": self.name,
+            "cluster_region": self.region,
+            "cluster_provider": "vpc" if self.vpc else "classic",
+            "cluster_type": "openshift" if self.openshift else "kubernetes",
+        }
+
+    @property
+    def key(self) -> str:
+        return cluster_key(self.region, self.name)
+
+    @property
+    def lock(self) -> str:
+        return cluster_lock(self.region, self.name)
+
+    @property
+    def within(self) -> tuple[str, ...]:
+        """`Place.within` for something that goes when this cluster does."""
+        return (self.key, self.id)
+
+    def pool_key(self, pool_name: str) -> str:
+        return key(self.region, "pool", self.id, pool_name)
+
+    def zone_key(self, pool_name: str, zone: str) -> str:
+        return key(self.region, "zone", self.id, pool_name, zone)
+
+    def locks(self, pool_name: str | None = None, *, exclusive: bool = False) -> dict[str, str]:
+        """The run's locks for work in this cluster, or in one of its pools."""
+        locks = {self.lock: "exclusive" if exclusive else "shared"}
+        if pool_name is not None:
+            locks[key("pool", self.region, self.name, pool_name)] = "exclusive"
+        return locks
+
+
+def find_cluster(cloud: "Cloud", name_or_id: str) -> Cluster | None:
+    """A cluster of either flavour. By id, the answer may be minutes old."""
+    call = get("/v2/getCluster", cluster=name_or_id)
+    if _ID.fullmatch(name_or_id):
+        body = cloud.get(call, lasting=True)
+        # A name can look like an id, and may since have passed to another cluster.
+        if text(body, "id") == name_or_id:
+            return Cluster.from_body(body, cloud.region)
+    if text(body := cloud.get(call), "id"):
+        return Cluster.from_body(body, cloud.region)
+    for vpc in (True, False):
+        if entry := _listed(cloud, name_or_id, vpc):
+            return Cluster.from_body(entry, cloud.region, vpc)
+    return None
+
+
+def require_cluster(cloud: "Cloud", name_or_id: str) -> Cluster:
+    """As `find_cluster`, for `Kind.locate`."""
+    if cluster := find_cluster(cloud, name_or_id):
+        return cluster
+    raise ParentMissing(
+        f"there is no cluster {name_or_id!r} in this account. Check the name or id; "
+        "for a cluster of the same stack, refer to it as ${RESOURCE.id}"
+    )
+
+
+def cluster_body(cloud: "Cloud", name_or_id: str, vpc: bool) -> Any | None:
+    """The cluster as it is now, in its flavour's shape. None only when it is certainly absent."""
+    call = _read_call(name_or_id, vpc)
+    if text(body := cloud.get(call), "id"):
+        return body
+    if _listed(cloud, name_or_id, vpc):
+        raise doubt(cloud, call, "the cluster is listed but could not be read")
+    return None
+
+
+def cluster_list(cloud: "Cloud", cluster: Cluster, call: Call) -> list[Any] | None:
+    """A list of things in a cluster. None only when the cluster itself is certainly gone."""
+    entries = listing(cloud, call)
+    if entries is None and _listed(cloud, cluster.id, cluster.vpc):
+        raise doubt(cloud, call, f"cluster {cluster.name} is listed but could not be read")
+    return entries
+
+
+def _read_call(name_or_id: str, vpc: bool) -> Call:
+    if vpc:
+        return get("/v2/vpc/getCluster", cluster=name_or_id)
+    return get(path("/v1/clusters/{}", name_or_id))
+
+
+def _listed(cloud: "Cloud", name_or_id: str, vpc: bool) -> Any | None:
+    """A 404 alone proves nothing: the service gives one now and then for a live cluster."""
+    call = get("/v2/vpc/getClusters", provider="vpc-gen2") if vpc else get("/v1/clusters")
+    entries = listing(cloud, call)
+    if entries is None:
+        raise doubt(cloud, call, "the list of clusters could not be read")
+    for entry in entries:
+        named = name_or_id in (text(entry, "id"), text(entry, "name"))
+        if named and text(entry, "state").lower() != "deleted":
+            return entry
+    return None
