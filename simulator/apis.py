@@ -1,10 +1,11 @@
 """The services that the simulator offers. A new one takes one line here."""
 
-from . import iam, iks, resource_groups, tagging
+from . import iam, iks, resource_groups, tagging, vpc
 
 APIS = (
     iam.api,
     iks.api,
     resource_groups.api,
     tagging.api,
+    vpc.api,
 )
