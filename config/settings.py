@@ -1,0 +1,221 @@
+"""Everything that Moorage reads from its environment, checked once."""
+
+import codecs
+import hashlib
+import io
+import math
+import os
+from collections.abc import Mapping, MutableMapping
+from dataclasses import astuple, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from ..errors import InvalidInput
+from .endpoints import (
+    VARIABLES,
+    VISIBILITIES,
+    checked_region,
+    checked_url,
+    ibm_endpoint,
+    is_ibm,
+    read_endpoints_file,
+)
+
+# The Terraform provider's names for each setting. The first that is set wins.
+ALIASES = {
+    "api_key": ("IC_API_KEY", "IBMCLOUD_API_KEY", "BM_API_KEY", "BLUEMIX_API_KEY"),
+    "region": ("IC_REGION", "IBMCLOUD_REGION", "BM_REGION", "BLUEMIX_REGION"),
+    "visibility": ("IC_VISIBILITY", "IBMCLOUD_VISIBILITY"),
+    "endpoints_file": ("IC_ENDPOINTS_FILE_PATH", "IBMCLOUD_ENDPOINTS_FILE_PATH"),
+    "access_token": ("IC_IAM_TOKEN", "IBMCLOUD_IAM_TOKEN"),
+    "refresh_token": ("IC_IAM_REFRESH_TOKEN", "IBMCLOUD_IAM_REFRESH_TOKEN"),
+    "profile_id": ("IC_IAM_PROFILE_ID", "IBMCLOUD_IAM_PROFILE_ID"),
+    "timeout": ("IC_TIMEOUT", "IBMCLOUD_TIMEOUT"),
+}
+READ_TIMEOUT_SECONDS = 60.0
+WRITE_TIMEOUT_SECONDS = 150.0  # IKS has been seen to take 93 s over a pool create
+
+
+@dataclass(frozen=True, repr=False)
+class Credentials:
+    api_key: str = ""
+    access_token: str = ""
+    refresh_token: str = ""
+    profile_id: str = ""  # a trusted profile to assume
+
+    def __repr__(self) -> str:
+        return "Credentials(…)"
+
+
+@dataclass(frozen=True)
+class Settings:
+    credentials: Credentials | None = field(default=None, repr=False)
+    region: str = "us-south"
+    visibility: str = "public"
+    endpoints: Mapping[str, str] = field(default_factory=dict)  # by service, for every region
+    regional_endpoints: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    read_timeout: float = READ_TIMEOUT_SECONDS
+    write_timeout: float = WRITE_TIMEOUT_SECONDS
+    redis_url: str | None = field(default=None, repr=False)  # may hold a password
+    home: Path = field(default_factory=lambda: platformdirs.user_data_path("moorage"))
+    config_path: Path | None = None
+    time_scale: float = 1.0
+    read_only: bool = False
+    debug_http: bool = False
+
+    @classmethod
+    def from_env(cls, env: Mapping[str, str] = os.environ) -> "Settings":
+        """Raises InvalidInput, naming the variable. An empty variable counts as unset."""
+        read = _Reader(env)
+        visibility = read.choice(ALIASES["visibility"], VISIBILITIES) or "public"
+        region_variable, region = read.first(*ALIASES["region"])
+        endpoints_file = read.path(*ALIASES["endpoints_file"])
+        timeout = read.positive(*ALIASES["timeout"])
+        return cls(
+            credentials=_credentials(read),
+            region=checked_region(region or "us-south", region_variable),
+            visibility=visibility,
+            endpoints={
+                service: checked_url(url, variable)
+                for service, variable in VARIABLES.items()
+                if (url := read.text(variable))
+            },
+            regional_endpoints=read_endpoints_file(endpoints_file, visibility)
+            if endpoints_file
+            else {},
+            read_timeout=timeout or READ_TIMEOUT_SECONDS,
+            write_timeout=timeout or WRITE_TIMEOUT_SECONDS,
+            redis_url=read.text("MOORAGE_REDIS_URL") or None,
+            home=read.path("MOORAGE_HOME") or platformdirs.user_data_path("moorage"),
+            config_path=read.path("MOORAGE_CONFIG"),
+            time_scale=read.positive("MOORAGE_TIME_SCALE") or 1.0,
+            read_only=read.flag("MOORAGE_READ_ONLY"),
+            debug_http=read.flag("MOORAGE_DEBUG_HTTP"),
+        )
+
+    def endpoint(self, service: str, region: str) -> str:
+        """A service's base URL. Raises InvalidInput for a bad region or a mix of two clouds."""
+        url = (
+            self.endpoints.get(service)
+            or self.regional_endpoints.get(service, {}).get(region)
+            or ibm_endpoint(service, self.visibility, checked_region(region))
+        )
+        if self._other_cloud and is_ibm(url):
+            raise InvalidInput(
+                f"{VARIABLES[self._other_cloud[0][0]]} points at {self.cloud_label}, but "
+                f"{VARIABLES[service]} would reach IBM Cloud itself. So that a rehearsal never "
+                "touches production, point both at the same cloud."
+            )
+        return url
+
+    @cached_property
+    def cloud_id(self) -> str:
+        """Which cloud this is: `ibm` at any visibility, otherwise a digest of the overrides."""
+        return _digest(self._other_cloud) if self._other_cloud else "ibm"
+
+    @property
+    def cloud_label(self) -> str:
+        if not self._other_cloud:
+            return "IBM Cloud"
+        return f"the cloud at {urlsplit(self._other_cloud[0][1]).netloc}"
+
+    @cached_property
+    def credentials_digest(self) -> str:
+        """Tells two sets of credentials apart, and reveals neither."""
+        return _digest(astuple(self.credentials)) if self.credentials else ""
+
+    @cached_property
+    def _other_cloud(self) -> list[tuple[str, str]]:
+        overrides = set(self.endpoints.items())
+        for service, by_region in self.regional_endpoints.items():
+            if service not in self.endpoints:
+                overrides.update((service, url) for url in by_region.values())
+        return sorted((str(service), url) for service, url in overrides if not is_ibm(url))
+
+
+def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.environ) -> None:
+    """Add a file's variables to `env`, if it exists. One already set, by any alias, wins."""
+    try:
+        data = path.read_bytes()
+        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+    except (FileNotFoundError, IsADirectoryError):  # a virtual environment is often named .env
+        return
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {path}: {error.strerror}. Fix or remove it.") from None
+    except UnicodeError:
+        raise InvalidInput(f"{path} is not text. Save it as UTF-8.") from None
+
+    from dotenv import dotenv_values
+
+    taken = set(env).union(*(names for names in ALIASES.values() if any(map(env.get, names))))
+    # No interpolation: a secret may hold `${`.
+    values = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
+    for name, value in values.items():
+        if value is not None and name not in taken and "=" not in name:
+            env[name] = value
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(f"moorage:{value!r}".encode()).hexdigest()[:12]
+
+
+def _credentials(read: "_Reader") -> Credentials | None:
+    api_key, access_token, refresh_token = (
+        read.credential(*ALIASES[name]) for name in ("api_key", "access_token", "refresh_token")
+    )
+    if not (api_key or access_token or refresh_token):
+        return None
+    return Credentials(api_key, access_token, refresh_token, read.text(*ALIASES["profile_id"]))
+
+
+@dataclass(frozen=True, repr=False)
+class _Reader:
+    env: Mapping[str, str]
+
+    def first(self, *names: str) -> tuple[str, str]:
+        """The first of these variables that is set, and its value."""
+        found = ((name, self.env.get(name, "").strip()) for name in names)
+        return next((pair for pair in found if pair[1]), (names[0], ""))
+
+    def text(self, *names: str) -> str:
+        return self.first(*names)[1]
+
+    def credential(self, *names: str) -> str:
+        name, value = self.first(*names)
+        value = value.removeprefix("Bearer ")  # as `ibmcloud iam oauth-tokens` prints it
+        if not all("!" <= character <= "~" for character in value):
+            raise InvalidInput(f"{name} holds a space or an unusual character. Copy it again.")
+        return value
+
+    def path(self, *names: str) -> Path | None:
+        # Absolute, because the processes that Moorage starts run in another directory.
+        value = self.text(*names)
+        return Path(os.path.expanduser(value)).absolute() if value else None
+
+    def choice(self, names: tuple[str, ...], choices: tuple[str, ...]) -> str:
+        name, value = self.first(*names)
+        if value and value.lower() not in choices:
+            raise InvalidInput(f"{name} is {value[:40]!r}. Use one of: {', '.join(choices)}.")
+        return value.lower()
+
+    def flag(self, name: str) -> bool:
+        on, off = ("1", "true", "yes", "on"), ("0", "false", "no", "off")
+        return self.choice((name,), on + off) in on
+
+    def positive(self, *names: str) -> float | None:
+        name, value = self.first(*names)
+        if not value:
+            return None
+        try:
+            number = float(value)
+        except ValueError:
+            number = math.nan
+        if not 0 < number <= 1e6:
+            raise InvalidInput(f"{name} is {value[:40]!r}. Use a number above 0, up to a million.")
+        return number
