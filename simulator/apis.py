@@ -1,6 +1,6 @@
 """The services that the simulator offers. A new one takes one line here."""
 
-from . import iam, iks, resource_groups, tagging, vpc
+from . import iam, iks, kube, resource_groups, tagging, vpc
 
 APIS = (
     iam.api,
@@ -8,4 +8,5 @@ APIS = (
     resource_groups.api,
     tagging.api,
     vpc.api,
+    kube.api,
 )

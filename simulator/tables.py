@@ -38,6 +38,7 @@ DURATIONS: dict[str, float] = {
     "vpc.member_health": 15,
     "kube.crd_names_accepted": 1,
     "kube.crd_established": 5,
+    "kube.crd_delete": 2,
     "kube.namespace_delete": 10,
     "kube.workload_ready": 30,
     "kube.pod_delete": 10,

@@ -82,6 +82,8 @@ def delete_cluster(world: World, cluster: Cluster) -> None:
         for things in (cluster.workers, cluster.albs, cluster.secrets, cluster.addons):
             for thing in things.values():
                 world.remove(thing)
+        for thing in cluster.kube_objects.values():
+            world.remove(thing)
         world.remove(cluster)
         world.service(Clusters).remove(cluster)
 

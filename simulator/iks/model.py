@@ -172,6 +172,7 @@ class Cluster(Changing):
     ingress_zones: set[str] = field(default_factory=set)
     secrets: dict[tuple[str, str], Secret] = field(default_factory=dict, repr=False)
     addons: dict[str, Addon] = field(default_factory=dict, repr=False)
+    kube_objects: dict[str, Thing] = field(default_factory=dict, repr=False)
     zone_use: Counter[str] = field(default_factory=Counter)
     capacity: Capacity = field(default_factory=Capacity)
     wanted: int = 0

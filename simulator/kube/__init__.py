@@ -1,0 +1,10 @@
+"""A small Kubernetes API for each cluster, under /kube/{cluster id}.
+
+Importing a module of handlers registers its routes.
+"""
+
+from . import reads, writes
+from .controls import set_disruption_budget
+from .protocol import api
+
+__all__ = ["api", "reads", "set_disruption_budget", "writes"]
