@@ -113,8 +113,9 @@ def _write(tree: dict[str, Any], path: Path, value: Any) -> None:
 
 
 def _remove(tree: dict[str, Any], path: Path) -> None:
-    child = tree.get(path[0])
-    if isinstance(child, dict) and len(path) > 1:
+    key, *rest = path
+    child = tree.get(key)
+    if isinstance(child, dict) and rest:
         _remove(child, path[1:])
     if not (isinstance(child, dict) and child):
-        tree.pop(path[0], None)
+        tree.pop(key, None)

@@ -165,8 +165,8 @@ class Resource(Thing, Generic[BodyT]):
         self.revision += 1
         self.world.set_usable(self, state in ("available", "active"))
 
-    def update(self, call: Call, spec: BodyT, name: str | None = None) -> None:
-        name = name or getattr(spec, "name", None) or self.name
+    def update(self, call: Call, spec: BodyT, name: str = "") -> None:
+        name = name or str(getattr(spec, "name", None) or self.name)
         self.check_name(name)
         if spec != self.spec:
             self.spec, self.name = spec, name
