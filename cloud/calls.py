@@ -58,6 +58,8 @@ class Answer:
     incident_id: str = ""
     hint: str = ""  # the cloud's own advice, such as `recoveryCLI`
     retry_after: float = 0.0  # seconds
+    sent: bool = True  # False when Moorage itself held the call back
+    is_json: bool = False  # tells a body of `null` from an empty or unreadable one
 
     @property
     def brief(self) -> str:
@@ -66,7 +68,7 @@ class Answer:
 
     def __str__(self) -> str:
         verb = "answered" if self.status else "got no answer:"
-        text = f"{self.call} {verb} {self.brief}"
+        text = f"{self.call} {verb} {self.brief}" if self.sent else f"{self.call} was not sent"
         if self.message:
             text += f": {self.message.rstrip('.')}"
         return f"{text} (incident id {self.incident_id})" if self.incident_id else text
@@ -87,6 +89,11 @@ class CallFailed(MoorageError):
     @property
     def lasting(self) -> bool:
         return self.answer.outcome is Outcome.REFUSED
+
+
+def refusal(call: Call, code: str, message: str, advice: str) -> CallFailed:
+    """A call that is not sent, and will not be until a person acts."""
+    return CallFailed(Answer(call, Outcome.REFUSED, code=code, message=message, sent=False), advice)
 
 
 def advice_for(answer: Answer) -> str:

@@ -43,10 +43,11 @@ def ibm_endpoint(service: str, visibility: str, region: str) -> str:
             return "https://containers.cloud.ibm.com/global"
         case "vpc":
             return f"https://{region}.{'private.' if private else ''}iaas.cloud.ibm.com/v1"
+        case "tagging" if private:
+            nearest = region if region in _US_REGIONS else "us-south"
+            return f"https://tags.private.{nearest}.global-search-tagging.cloud.ibm.com"
         case "tagging":
-            return (
-                f"https://tags.{'private.' if private else ''}global-search-tagging.cloud.ibm.com"
-            )
+            return "https://tags.global-search-tagging.cloud.ibm.com"
         case "resource_manager" if private and region in _US_REGIONS:
             return f"https://private.{region}.resource-controller.cloud.ibm.com"
         case "resource_manager" if visibility == "private":

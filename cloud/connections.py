@@ -1,0 +1,68 @@
+"""Connection pools that honour the proxy variables."""
+
+import ipaddress
+import ssl
+import threading
+import urllib.request
+
+import httpx
+
+_READS = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
+# A server may close an idle connection just as it is reused. A read is simply repeated, but a
+# write's outcome would be unknown for minutes, so each write has a new connection.
+_WRITES = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+
+
+class Connections(httpx.BaseTransport):
+    """A bare transport rather than an httpx.Client: no cookies, no redirects, less CPU."""
+
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        self._tls = tls
+        self._pools: dict[tuple[str, bytes, bool], httpx.HTTPTransport] = {}
+        self._lock = threading.Lock()
+
+    def handle_request(self, request: httpx.Request) -> httpx.Response:
+        url, is_read = request.url, request.method == "GET"
+        key = (url.scheme, url.netloc, is_read)
+        with self._lock:
+            if key not in self._pools:
+                self._pools[key] = self._open(url, _READS if is_read else _WRITES)
+            pool = self._pools[key]
+        return pool.handle_request(request)
+
+    def close(self) -> None:
+        with self._lock:
+            while self._pools:
+                self._pools.popitem()[1].close()
+
+    def _open(self, url: httpx.URL, limits: httpx.Limits) -> httpx.HTTPTransport:
+        verify: ssl.SSLContext | bool = False  # plain HTTP needs no certificates loaded
+        if url.scheme == "https":
+            try:
+                verify = self._tls = self._tls or httpx.create_ssl_context()
+            except OSError as error:
+                raise httpx.ConnectError(f"SSL_CERT_FILE cannot be loaded: {error}") from None
+        try:
+            return httpx.HTTPTransport(verify=verify, proxy=_proxy_for(url), limits=limits)
+        except (ValueError, ImportError, httpx.InvalidURL):
+            # Their text would quote the proxy's password.
+            raise httpx.ProxyError(
+                f"{url.scheme.upper()}_PROXY or ALL_PROXY is not a URL like http://host:port "
+                "(a SOCKS proxy needs the socksio package)"
+            ) from None
+
+
+def _proxy_for(url: httpx.URL) -> str | None:
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(url.scheme) or proxies.get("all")
+    if not proxy or _is_local(url.host) or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _is_local(host: str) -> bool:
+    """A proxy cannot reach a simulator on this machine's loopback."""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
