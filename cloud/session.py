@@ -70,7 +70,7 @@ class Client:
 
 
 class Cloud:
-    """One visit's view. A repeated read gives the same answer. Bodies are shared: never edit one."""
+    """One visit's view. A repeated read gives the same answer. Never edit a body."""
 
     def __init__(self, client: Client, region: str, since: float) -> None:
         self.region = region

@@ -6,7 +6,7 @@ import io
 import math
 import os
 from collections.abc import Mapping, MutableMapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -57,6 +57,7 @@ class Settings:
     visibility: str = "public"
     endpoints: Mapping[str, str] = field(default_factory=dict)  # by service, for every region
     regional_endpoints: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    endpoints_file: Path | None = None  # where regional_endpoints came from
     read_timeout: float = READ_TIMEOUT_SECONDS
     write_timeout: float = WRITE_TIMEOUT_SECONDS
     redis_url: str | None = field(default=None, repr=False)  # may hold a password
@@ -86,6 +87,7 @@ class Settings:
             regional_endpoints=read_endpoints_file(endpoints_file, visibility)
             if endpoints_file
             else {},
+            endpoints_file=endpoints_file,
             read_timeout=timeout or READ_TIMEOUT_SECONDS,
             write_timeout=timeout or WRITE_TIMEOUT_SECONDS,
             redis_url=read.text("MOORAGE_REDIS_URL") or None,
@@ -95,6 +97,33 @@ class Settings:
             read_only=read.flag("MOORAGE_READ_ONLY"),
             debug_http=read.flag("MOORAGE_DEBUG_HTTP"),
         )
+
+    def to_env(self, base: Mapping[str, str] = os.environ) -> dict[str, str]:
+        """`base`, changed so that a process started with it has exactly these settings."""
+        usual = (self.read_timeout, self.write_timeout) == (
+            READ_TIMEOUT_SECONDS,
+            WRITE_TIMEOUT_SECONDS,
+        )
+        provider = {
+            **asdict(self.credentials or Credentials()),
+            "region": self.region,
+            "visibility": self.visibility,
+            "endpoints_file": self.endpoints_file,
+            "timeout": None if usual else self.write_timeout,
+        }
+        # Empty rather than absent, so that the process cannot fill one from a .env file.
+        values = {
+            **{name: None for names in ALIASES.values() for name in names},
+            **{ALIASES[setting][0]: value for setting, value in provider.items()},
+            **{name: self.endpoints.get(service) for service, name in VARIABLES.items()},
+            "MOORAGE_REDIS_URL": self.redis_url,
+            "MOORAGE_HOME": self.home,
+            "MOORAGE_CONFIG": self.config_path,
+            "MOORAGE_TIME_SCALE": self.time_scale,
+            "MOORAGE_READ_ONLY": self.read_only,
+            "MOORAGE_DEBUG_HTTP": self.debug_http,
+        }
+        return {**base, **{name: str(value or "") for name, value in values.items()}}
 
     def endpoint(self, service: str, region: str) -> str:
         """A service's base URL. Raises InvalidInput for a bad region or a mix of two clouds."""
