@@ -50,6 +50,12 @@ class Home:
             self._daemons[name] = Daemon(lock, log, _GRACE_SECONDS[name.partition("-")[0]])
         return self._daemons[name]
 
+    def workers(self) -> dict[str, Daemon]:
+        """Every worker that a command has asked for, running or not."""
+        for users in self._run.glob("worker-*.users"):
+            self.daemon(users.stem)
+        return {name: d for name, d in self._daemons.items() if name.startswith("worker")}
+
     def users(self, worker: str) -> Path:
         return self._run / f"{worker}.users"
 
@@ -81,9 +87,9 @@ class Home:
     def stop_unwanted(self, is_active: Callable[[str], bool]) -> bool:
         """Call inside the gate. True if everything has stopped."""
         wanted = False
-        for users in sorted(self._run.glob("worker-*.users")):
-            worker, detached = self.daemon(users.stem), self.detached(users.stem)
-            with open_lock(users) as file:
+        for name, worker in self.workers().items():
+            detached = self.detached(name)
+            with open_lock(self.users(name)) as file:
                 in_use = is_locked(file, fcntl.LOCK_EX)
             if in_use or (
                 detached.exists()
@@ -101,9 +107,8 @@ class Home:
 
     def stop_all(self) -> None:
         """All but the keeper."""
-        for name, daemon in self._daemons.items():
-            if name.startswith("worker"):
-                daemon.stop()
+        for worker in self.workers().values():
+            worker.stop()
         self.redis.stop()
         if self._link and os.path.islink(self._link):
             self._link.unlink()

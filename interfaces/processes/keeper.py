@@ -33,6 +33,8 @@ def keep(root: Path, is_active_name: str) -> None:
         failures = 0
         return active
 
+    home.workers()  # opens their locks now, in case the home is deleted
+    print(time.strftime("%F %T"), "watching", root, flush=True)
     while os.fstat(_OWN_LOCK).st_nlink:
         try:
             with home.gate():

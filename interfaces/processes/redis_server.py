@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -84,15 +85,17 @@ def _fetch(prefix: Path) -> None:
 
     import rattler
 
-    async def fetch() -> None:
+    async def fetch(downloads: Path) -> None:
         records = await rattler.solve(
             ["conda-forge"],
             [f"valkey-server =={VALKEY_VERSION}"],
-            gateway=rattler.Gateway(cache_dir=prefix.parent / "repodata"),
+            gateway=rattler.Gateway(cache_dir=downloads / "index"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         await rattler.install(
-            records, prefix, cache_dir=prefix.parent / "packages", show_progress=False
+            records, prefix, cache_dir=downloads / "packages", show_progress=False
         )
 
-    asyncio.run(asyncio.wait_for(fetch(), FETCH_TIMEOUT_SECONDS))
+    # The channel's index is as large as the server, and is needed only once.
+    with tempfile.TemporaryDirectory(dir=prefix.parent, ignore_cleanup_errors=True) as downloads:
+        asyncio.run(asyncio.wait_for(fetch(Path(downloads)), FETCH_TIMEOUT_SECONDS))
