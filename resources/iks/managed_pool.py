@@ -1,0 +1,147 @@
+"""A pool as a stack declares it: a pool resource, or the default pool of a cluster resource."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import InvalidInput
+from ..kind import Found, Job
+from ..steps import Broken, Progress, Ready, Step
+from .albs import ALB_SECONDS, albs_exist, list_albs
+from .pool_steps import resize_pool, set_labels, set_operating_system, set_taints
+from .pools import Pool, PoolRef, Zone
+from .values import taint_blocks, taint_map
+from .workers import wait_for_workers
+from .zone_steps import attach_zone, detach_zone
+
+# Attributes that every kind spells as `Pool` does.
+_PLAIN = (
+    "hardware",
+    "disk_encryption",
+    "operating_system",
+    "vpc_id",
+    "secondary_storage",
+    "host_pool_id",
+    "kms_instance_id",
+    "crk",
+    "kms_account_id",
+    "entitlement",
+)
+_SURPLUS_ZONES = "surplus zones"
+
+
+@dataclass(frozen=True)
+class PoolAttributes:
+    """Maps a kind's attributes to a `Pool` and back. The fields say how the kind spells them."""
+
+    flavor: str
+    size: str
+    labels: str = "labels"
+
+    def wanted(self, spec: Any, name: str) -> Pool:
+        plain = {field: getattr(spec, field, None) for field in _PLAIN}
+        return Pool(
+            name=name,
+            flavor=getattr(spec, self.flavor),
+            size=getattr(spec, self.size),
+            labels=getattr(spec, self.labels),
+            taints=taint_map(spec.taints),
+            zones=tuple(Zone(**zone.model_dump()) for zone in getattr(spec, "zones", ())),
+            security_groups=tuple(getattr(spec, "security_groups", None) or ()),
+            **{field: value for field, value in plain.items() if value is not None},
+        )
+
+    def live(self, job: Job[Any], ref: PoolRef, pool: Pool) -> dict[str, Any]:
+        """For `Found.attributes`. What the cloud did not say is left out."""
+        values = {field: getattr(pool, field) for field in _PLAIN}
+        values |= {self.flavor: pool.flavor, self.size: pool.size, self.labels: pool.labels}
+        if ref.cluster.vpc:
+            values["zones"] = [{"name": z.name, "subnet_id": z.subnet_id} for z in pool.zones]
+        declared = "taints" in job.spec.model_fields_set or (job.previous and job.previous.taints)
+        if declared or pool.taints is not None:
+            values["taints"] = taint_blocks(ref.taints(pool))
+        known = type(job.spec).model_fields
+        return {name: value for name, value in values.items() if name in known and value != ""}
+
+    def unmanaged(self, pool: Pool | None) -> frozenset[str]:
+        return frozenset({self.size} if pool and pool.autoscaled else ())
+
+    def names(self) -> frozenset[str]:
+        """The attributes whose change is a change to the pool."""
+        return frozenset(
+            {self.flavor, self.size, self.labels, "taints", "operating_system", "zones"}
+        )
+
+    def check(self, job: Job[Any], found: Found) -> None:
+        refuse_change(job, found, self.flavor)
+        if "zones" in job.changes:
+            _refuse_new_subnets(job.spec, found.attributes)
+
+    def changes(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        """Labels and taints come first, so that new workers are born with them."""
+        wanted = self.wanted(job.spec, ref.name)
+        if self.labels in job.changes:
+            yield set_labels(ref, wanted.labels)
+        if "taints" in job.changes:
+            yield set_taints(ref, wanted.taints or {})
+        if "operating_system" in job.changes and wanted.operating_system:
+            yield set_operating_system(ref, wanted.operating_system)
+        if "zones" in job.changes:
+            yield from (attach_zone(ref, zone) for zone in wanted.zones)
+        if self.size in job.changes:
+            yield resize_pool(ref, wanted.size)
+
+    def needs_wait(self, job: Job[Any]) -> bool:
+        """A new label need not wait for a worker that happens to be unwell."""
+        return job.action != "update" or bool({self.size, "zones"} & job.changes)
+
+    def settle(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        """Wait for the workers, and only then give up the zones that are no longer wanted."""
+        zones = declared_zones(job)
+        yield wait_for_workers(ref, job.memo, zones)
+        if not zones:
+            return
+
+        def note_surplus() -> Progress:
+            if isinstance(pool := ref.live(), Broken):
+                return pool
+            job.memo[_SURPLUS_ZONES] = [zone.name for zone in pool.zones if zone.name not in zones]
+            return Ready()
+
+        yield Step(name=f"check the zones of pool {ref.name}", progress=note_surplus)
+        yield from (detach_zone(ref, zone) for zone in job.memo.get(_SURPLUS_ZONES, ()))
+
+
+def declared_zones(job: Job[Any]) -> list[str]:
+    """The VPC zones that this operation brings about, if it is about zones at all."""
+    return [zone.name for zone in job.spec.zones] if "zones" in job.changes else []
+
+
+def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:
+    """A zone that is new to a cluster gets the types of ALB that its other zones have."""
+
+    def progress() -> Progress:
+        albs = list_albs(ref.cloud, ref.cluster)
+        return albs_exist(albs, zones, {alb["alb_type"] for alb in albs})
+
+    return Step(name="wait for the zones' ALBs", progress=progress, typical_seconds=ALB_SECONDS)
+
+
+def refuse_change(job: Job[Any], found: Found, name: str) -> None:
+    if name in job.changes:
+        live = found.attributes.get(name)
+        raise InvalidInput(
+            f"{name} cannot be changed from {live} to {getattr(job.spec, name)} yet. "
+            f"Set it back, or add it to ignore_changes."
+        )
+
+
+def _refuse_new_subnets(spec: Any, live: Mapping[str, Any]) -> None:
+    subnets = {zone["name"]: zone["subnet_id"] for zone in live.get("zones", ())}
+    for zone in spec.zones:
+        if subnets.get(zone.name) not in (None, "", zone.subnet_id):
+            raise InvalidInput(
+                f"zones: {zone.name} uses subnet {subnets[zone.name]}, and the cloud cannot move "
+                "a zone to another subnet. Remove the zone in one apply and add it back in the "
+                "next, or make a new pool."
+            )

@@ -1,0 +1,105 @@
+"""What the classic and the VPC pool kinds have in common."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from ...errors import InvalidInput
+from ..attributes import Change, Spec, attribute
+from ..kind import Found, Job, Kind, OneOf, Place
+from ..steps import Step
+from .clusters import Cluster, require_cluster
+from .managed_pool import PoolAttributes
+from .pool_steps import create_pool, delete_pool
+from .pools import PoolRef
+from .values import Name
+
+if TYPE_CHECKING:
+    from ...cloud.session import Cloud
+
+
+class InClusterSpec(Spec):
+    cluster: Name = attribute("The cluster's name or id.", Change.RECREATE)
+    resource_group_id: str | None = attribute(
+        "Has no effect: everything in a cluster is in the cluster's group.", Change.LOCAL, None
+    )
+
+
+class PoolSpec(InClusterSpec):
+    worker_pool_name: Name = attribute("Unique in the cluster.", Change.RECREATE)
+
+
+P = TypeVar("P", bound=PoolSpec)
+
+
+def cluster_of_flavour(cloud: "Cloud", name_or_id: str, vpc: bool) -> Cluster:
+    cluster = require_cluster(cloud, name_or_id)
+    if cluster.vpc and not vpc:
+        raise InvalidInput(
+            f"{cluster.name} is a VPC cluster. Use ibm_container_vpc_worker_pool and its `zones`."
+        )
+    if vpc and not cluster.vpc:
+        raise InvalidInput(f"{cluster.name} is a classic cluster. Use ibm_container_worker_pool.")
+    return cluster
+
+
+class PoolKind(Kind[P]):
+    vpc: ClassVar[bool]
+    pool: ClassVar[PoolAttributes]
+    outputs: ClassVar[Mapping[str, str]] = {
+        "id": "`<cluster id>/<pool id>`, as in Terraform.",
+        "worker_pool_id": "The pool's own id.",
+        "cluster_id": "The cluster's id.",
+        "autoscale_enabled": "Whether the cluster autoscaler controls the size.",
+        "state": "The pool's state, which says nothing about its workers.",
+    }
+
+    def locate(self, cloud: "Cloud", spec: P, resource_group_id: str | None) -> Place:
+        cluster = cluster_of_flavour(cloud, spec.cluster, self.vpc)
+        return Place(
+            key=cluster.pool_key(spec.worker_pool_name),
+            facts=cluster.facts(),
+            within=cluster.within,
+            run_locks=cluster.locks(spec.worker_pool_name),
+        )
+
+    def ref(self, job: Job[P]) -> PoolRef:
+        cluster = Cluster.from_facts(job.place.facts)
+        return PoolRef(job.cloud, cluster, job.spec.worker_pool_name, job.id)
+
+    def read(self, job: Job[P]) -> Found | None:
+        ref = self.ref(job)
+        if (pool := ref.find_or_namesake()) is None:
+            return None
+        attributes: dict[str, Any] = {
+            "cluster": OneOf(ref.cluster.name, ref.cluster.id),
+            "worker_pool_name": pool.name,
+        }
+        if not pool.going:
+            attributes |= self.pool.live(job, ref, pool)
+        outputs = {
+            "id": f"{ref.cluster.id}/{pool.id}",
+            "worker_pool_id": pool.id,
+            "cluster_id": ref.cluster.id,
+            "autoscale_enabled": pool.autoscaled,
+            "state": pool.state,
+        }
+        return Found(pool.id, attributes, outputs, self.pool.unmanaged(pool), pool.going)
+
+    def check(self, job: Job[P], found: Found | None) -> None:
+        if found and job.action not in ("create", "delete"):
+            self.pool.check(job, found)
+
+    def locks(self, job: Job[P]) -> Mapping[str, str]:
+        ref = self.ref(job)
+        return ref.cluster.locks(ref.name, exclusive=self.disrupts(job))
+
+    def apply(self, job: Job[P]) -> Iterator[Step]:
+        if job.action == "create":
+            yield create_pool(self.ref(job), self.pool.wanted(job.spec, job.spec.worker_pool_name))
+        yield from self.pool.changes(job, self.ref(job))
+        if self.pool.needs_wait(job):
+            yield from self.pool.settle(job, self.ref(job))
+
+    def delete(self, job: Job[P]) -> Iterator[Step]:
+        if job.id:
+            yield delete_pool(self.ref(job))

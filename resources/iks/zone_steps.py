@@ -1,0 +1,120 @@
+"""The writes that add a zone to a pool, move it to other VLANs and remove it."""
+
+from dataclasses import replace
+
+from ...cloud.calls import Call, path
+from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .pool_steps import (
+    REMOVAL_SECONDS,
+    all_going,
+    change_pool,
+    differences,
+    pool_path,
+    still_there,
+)
+from .pools import Pool, PoolRef, Zone
+from .refusals import advise, advise_on_capacity
+from .wire import write
+from .workers import pool_workers
+
+
+def attachment_id(ref: PoolRef, zone: str) -> str:
+    """Made of the pool's name, so that it outlives the pool's replacement."""
+    return f"{ref.cluster.id}/{ref.name}/{zone}"
+
+
+def attach_zone(ref: PoolRef, zone: Zone) -> Step:
+    """Add a zone as a change to its pool. Follow it with `wait_for_workers`."""
+    return change_pool(
+        ref,
+        f"add zone {zone.name} to pool {ref.name}",
+        lambda pool: None if pool.zone(zone.name) else _attach_call(ref, pool, zone),
+    )
+
+
+def create_attachment(ref: PoolRef, zone: Zone, owned: bool) -> Step:
+    """Add a zone as an object of its own, which someone else may have made."""
+
+    def look(_: Sent | None) -> Look:
+        if isinstance(pool := ref.live(), Broken):
+            return pool
+        if (live := pool.zone(zone.name)) is None:
+            return Send(_attach_call(ref, pool, zone))
+        vlans = {
+            "private VLAN": (live.private_vlan_id, zone.private_vlan_id),
+            "public VLAN": (live.public_vlan_id, zone.public_vlan_id),
+        }
+        comparable = not owned and live.private_vlan_id and zone.private_vlan_id
+        return Seen(attachment_id(ref, zone.name), differences(vlans) if comparable else "")
+
+    return Step(
+        name=f"add zone {zone.name} to pool {ref.name}",
+        look=look,
+        key=ref.cluster.zone_key(ref.name, zone.name),
+        effect=Effect.CREATE,
+        advise=advise,
+        typical_seconds=60,
+    )
+
+
+def set_vlans(ref: PoolRef, zone: str, vlans: dict[str, str]) -> Step:
+    """`vlans` holds the fields of `Zone` to change; the call needs both, so the other is kept."""
+
+    def call_for(pool: Pool) -> Call | None:
+        live = pool.zone(zone) or Zone(name=zone)
+        if (wanted := live.model_copy(update=vlans)) == live:
+            return None
+        return write("PATCH", _zone_path(ref, pool, zone), _vlan_body(wanted))
+
+    return change_pool(ref, f"set the VLANs of pool {ref.name} in {zone}", call_for)
+
+
+def detach_zone(ref: PoolRef, zone: str) -> Step:
+    """Remove a zone as a change to its pool. Done when its workers are gone."""
+
+    def look(sent: Sent | None) -> Look:
+        pool = ref.find()
+        if pool is None or pool.going or not pool.zone(zone):
+            return Seen()
+        if sent and all_going(pool_workers(ref, [zone])):
+            return Seen()
+        return Send(write("DELETE", _zone_path(ref, pool, zone)))
+
+    def progress() -> Progress:
+        if left := pool_workers(ref, [zone]):
+            return still_there(left)
+        pool = ref.find()
+        return Waiting("the zone is still listed") if pool and pool.zone(zone) else Ready()
+
+    return Step(
+        name=f"remove zone {zone} from pool {ref.name}",
+        look=look,
+        progress=progress,
+        advise=advise_on_capacity,
+        typical_seconds=REMOVAL_SECONDS,
+    )
+
+
+def delete_attachment(ref: PoolRef, zone: str) -> Step:
+    key = ref.cluster.zone_key(ref.name, zone)
+    return replace(detach_zone(ref, zone), key=key, effect=Effect.DELETE)
+
+
+def _attach_call(ref: PoolRef, pool: Pool, zone: Zone) -> Call:
+    if not ref.cluster.vpc:
+        return write("POST", f"{pool_path(ref, pool)}/zones", {"id": zone.name} | _vlan_body(zone))
+    body = {
+        "cluster": ref.cluster.id,
+        "workerPoolID": pool.id,
+        "id": zone.name,
+        "subnetID": zone.subnet_id,
+    }
+    return write("POST", "/v2/vpc/createWorkerPoolZone", body)
+
+
+def _vlan_body(zone: Zone) -> dict[str, str]:
+    return {"privateVlan": zone.private_vlan_id, "publicVlan": zone.public_vlan_id}
+
+
+def _zone_path(ref: PoolRef, pool: Pool, zone: str) -> str:
+    return pool_path(ref, pool) + path("/zones/{}", zone)
