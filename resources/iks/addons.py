@@ -1,0 +1,252 @@
+"""A cluster's managed add-ons. Each has a key of its own, so undeclared ones are never touched."""
+
+import json
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, ClassVar
+from urllib.parse import unquote
+
+from pydantic import field_validator
+
+from ...cloud.calls import Call, path
+from ...errors import InvalidInput
+from ..attributes import Change, Spec, attribute
+from ..kind import Found, Job, Kind, OneOf, Place, key
+from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .clusters import Cluster, cluster_list, require_cluster
+from .wire import dig, get, given, listing, text, write
+
+if TYPE_CHECKING:
+    from ...cloud.session import Cloud
+
+_TIMING: dict[str, Any] = {"typical_seconds": 180, "timeout_seconds": 45 * 60}
+
+
+class Addon(Spec):
+    name: str = attribute("Such as `cluster-autoscaler`.", Change.UPDATE, min_length=1)
+    version: str | None = attribute("Default: the service's choice.", Change.UPDATE, None)
+    parameters_json: str | None = attribute(
+        "A JSON object of install options. Needs `version`; cannot change once installed.",
+        Change.UPDATE,
+        None,
+    )
+
+    @field_validator("parameters_json")
+    @classmethod
+    def _is_an_object(cls, value: str | None) -> str | None:
+        if not value:
+            return None
+        parameters = json.loads(value)
+        if not isinstance(parameters, dict):
+            raise ValueError('must be a JSON object, such as {"osdSize": "200Gi"}')
+        return json.dumps(parameters, sort_keys=True)
+
+
+class AddonsSpec(Spec):
+    cluster: str = attribute("The cluster's name or id.", Change.RECREATE, min_length=1)
+    addons: list[Addon] = attribute(
+        "The add-ons to keep installed. One that leaves this list is removed.",
+        Change.UPDATE,
+        min_length=1,
+    )
+    resource_group_id: str | None = attribute("The cluster's resource group.", Change.LOCAL, None)
+
+    @field_validator("addons")
+    @classmethod
+    def _each_once(cls, addons: list[Addon]) -> list[Addon]:
+        names = [addon.name for addon in addons]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"add-on {twice} is listed twice; remove one")
+        return addons
+
+
+class Addons(Kind[AddonsSpec]):
+    """Managed add-ons of a cluster. Add-ons that this resource never listed are left alone."""
+
+    name = "ibm_container_addons"
+    spec = AddonsSpec
+    grouped = True
+    outputs: ClassVar = {
+        "id": "The cluster's id.",
+        "versions": "The installed version of each listed add-on, by name.",
+    }
+
+    def locate(self, cloud: "Cloud", spec: AddonsSpec, resource_group_id: str | None) -> Place:
+        cluster = require_cluster(cloud, spec.cluster)
+        return Place(
+            key=key(cluster.region, "addons", cluster.id),
+            facts=cluster.facts(),
+            within=cluster.within,
+            run_locks=cluster.locks(),
+        )
+
+    def read(self, job: Job[AddonsSpec]) -> Found | None:
+        installed, facts = _installed(job), job.place.facts
+        declared = [addon.name for addon in job.spec.addons]
+        dropped = [name for name in _owned(job) if name not in declared]
+        if not any(name in installed for name in (*declared, *dropped)):
+            return None
+        work = [
+            f"update {addon.name} from {text(live, 'version')} to {addon.version}"
+            if live
+            else f"install {addon.name}"
+            for addon in job.spec.addons
+            if not _has_version(live := installed.get(addon.name), addon)
+        ]
+        versions = {n: text(installed[n], "version") for n in declared if n in installed}
+        return Found(
+            facts["cluster_id"],
+            {"cluster": OneOf(facts["cluster_id"], facts["cluster_name"])},
+            {"id": facts["cluster_id"], "versions": versions},
+            unfinished="; ".join([*work, *(f"remove {name}" for name in dropped)]),
+        )
+
+    def check(self, job: Job[AddonsSpec], found: Found | None) -> None:
+        if job.action == "delete":
+            return
+        installed = _installed(job)
+        before = {addon.name: addon for addon in job.previous.addons} if job.previous else {}
+        for addon in job.spec.addons:
+            if (live := installed.get(addon.name)) is None:
+                _options(job.cloud, addon)
+                continue
+            allowed = dig(live, "allowed_upgrade_versions") or []
+            # The provider reinstalls instead, which can take a storage add-on's data with it.
+            reinstall = f"To reinstall {addon.name}, apply without it, then with it again"
+            if not _has_version(live, addon) and addon.version not in allowed:
+                raise InvalidInput(
+                    f"add-on {addon.name} cannot go from {text(live, 'version')} to "
+                    f"{addon.version} in place (it can go to: {', '.join(allowed) or 'none'}). "
+                    f"{reinstall}"
+                )
+            if before.get(addon.name, addon).parameters_json != addon.parameters_json:
+                raise InvalidInput(f"parameters_json is read only on install. {reinstall}")
+
+    def apply(self, job: Job[AddonsSpec]) -> Iterator[Step]:
+        for addon in job.spec.addons:
+            yield _install(job, addon)
+            yield _update(job, addon)
+        yield Step(name="wait for the add-ons", progress=lambda: _health(job), **_TIMING)
+        yield from _removals(job, keep={addon.name for addon in job.spec.addons})
+
+    def delete(self, job: Job[AddonsSpec]) -> Iterator[Step]:
+        return _removals(job, keep=set())
+
+
+def _install(job: Job[AddonsSpec], addon: Addon) -> Step:
+    def look(sent: Sent | None) -> Look:
+        if addon.name in _installed(job):
+            return Seen(addon.name)
+        entry = given(name=addon.name, version=addon.version, options=_options(job.cloud, addon))
+        return Send(_configure(job, entry, enable=True))
+
+    return Step(
+        name=f"install add-on {addon.name}",
+        key=_key(job, addon.name),
+        look=look,
+        effect=Effect.CREATE,
+        id_from=lambda _: addon.name,
+    )
+
+
+def _update(job: Job[AddonsSpec], addon: Addon) -> Step:
+    def look(sent: Sent | None) -> Look:
+        live = _installed(job).get(addon.name)
+        if _has_version(live, addon):
+            return Seen()
+        if not text(live, "version") or text(live, "healthState").lower() == "updating":
+            return Waiting(f"add-on {addon.name} to settle")
+        return Send(_configure(job, {"name": addon.name, "version": addon.version}, update=True))
+
+    return Step(name=f"update add-on {addon.name}", key=_key(job, addon.name), look=look, **_TIMING)
+
+
+def _removals(job: Job[AddonsSpec], keep: set[str]) -> Iterator[Step]:
+    # An add-on is listed after those that it needs, so it must go before them.
+    order = [addon.name for addon in (job.previous or job.spec).addons]
+    dropped = [name for name in _owned(job) if name not in keep]
+    dropped.sort(key=lambda name: order.index(name) if name in order else len(order), reverse=True)
+    for name in job.memo.setdefault("dropped", dropped):
+        yield _remove(job, name)
+
+
+def _remove(job: Job[AddonsSpec], name: str) -> Step:
+    def look(sent: Sent | None) -> Look:
+        if (live := _installed(job).get(name)) is None:
+            return Seen()
+        return Send(_configure(job, given(name=name, version=text(live, "version"))))
+
+    return Step(
+        name=f"remove add-on {name}",
+        key=_key(job, name),
+        look=look,
+        effect=Effect.DELETE,
+        **_TIMING,
+    )
+
+
+def _health(job: Job[AddonsSpec]) -> Progress:
+    installed = _installed(job)
+    for addon in job.spec.addons:
+        if (live := installed.get(addon.name)) is None:
+            return Broken(f"something else removed add-on {addon.name}. Cancel, and apply again")
+        state = text(live, "healthState").lower()
+        # `critical` also shows while the pods start, so it is waited out, not a failure.
+        if state not in ("normal", "warning"):
+            detail = text(live, "healthStatus")
+            return Waiting(f"add-on {addon.name} is {state or 'pending'} {detail}".strip())
+    return Ready(f"{len(job.spec.addons)} installed")
+
+
+def _options(cloud: "Cloud", addon: Addon) -> str:
+    """The add-on's own template, a ConfigMap in YAML, with the user's values filled in."""
+    if not addon.parameters_json:
+        return ""
+    import yaml
+
+    templates = {
+        (text(entry, "name"), text(entry, "version")): text(entry, "installOptionsTemplate.content")
+        for entry in listing(cloud, get("/v1/addons")) or []
+    }
+    template = yaml.safe_load(templates.get((addon.name, addon.version or ""), ""))
+    if not isinstance(known := dig(template, "data"), dict):
+        raise InvalidInput(
+            f"add-on {addon.name} has no install options at version {addon.version or '(none)'}. "
+            "Give a version that has them, or remove parameters_json"
+        )
+    for name, value in json.loads(addon.parameters_json).items():
+        if name not in known:
+            raise InvalidInput(
+                f"add-on {addon.name} has no option {name!r}. It has: {', '.join(known)}"
+            )
+        known[name] = value if isinstance(value, str) else json.dumps(value)
+    return yaml.safe_dump(template)
+
+
+def _has_version(live: Any | None, addon: Addon) -> bool:
+    return live is not None and addon.version in (None, "", text(live, "version"))
+
+
+def _installed(job: Job[AddonsSpec]) -> dict[str, Any]:
+    entries = cluster_list(job.cloud, Cluster.from_facts(job.place.facts), get(_path(job)))
+    return {text(entry, "name"): entry for entry in entries or []}
+
+
+def _configure(
+    job: Job[AddonsSpec], entry: dict[str, Any], enable: bool = False, update: bool = False
+) -> Call:
+    return write("PATCH", _path(job), {"addons": [entry], "enable": enable, "update": update})
+
+
+def _path(job: Job[AddonsSpec]) -> str:
+    return path("/v1/clusters/{}/addons", job.place.facts["cluster_id"])
+
+
+def _key(job: Job[AddonsSpec], name: str) -> str:
+    return key(job.place.facts["cluster_region"], "addon", job.place.facts["cluster_id"], name)
+
+
+def _owned(job: Job[AddonsSpec]) -> list[str]:
+    prefix = _key(job, "")
+    return [
+        unquote(owned.removeprefix(prefix)) for owned in job.objects if owned.startswith(prefix)
+    ]
