@@ -1,0 +1,93 @@
+"""One cluster's API server: discovery, reads, and the calls that write."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from ...cloud.calls import Answer, Call, Outcome, Service, path
+
+if TYPE_CHECKING:
+    from ...cloud.session import Cloud
+
+FIELD_MANAGER = "moorage"
+
+
+def at(body: Any, *names: str) -> Any:
+    """The value under these keys, or None. Kubernetes leaves out, or nulls, whatever is empty."""
+    for name in names:
+        body = body.get(name) if isinstance(body, dict) else None
+    return body
+
+
+def condition(body: Any, name: str) -> dict[str, Any]:
+    """The status condition of this type, or an empty one."""
+    conditions = at(body, "status", "conditions")
+    listed = conditions if isinstance(conditions, list) else []
+    return next((entry for entry in listed if at(entry, "type") == name), {})
+
+
+def causes(answer: Answer) -> list[Any]:
+    return at(answer.body, "details", "causes") or []
+
+
+def look_again_if_stale(answer: Answer) -> Outcome | None:
+    """For a write to one version of an object: if that changed or went, a new look decides."""
+    return Outcome.NOT_TAKEN if answer.status in (404, 409) else None
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where the objects of one kind are served."""
+
+    api_version: str
+    plural: str
+    namespaced: bool
+
+    def path(self, namespace: str, name: str) -> str:
+        scope = path("/namespaces/{}", namespace) if self.namespaced else ""
+        return _prefix(self.api_version) + scope + path("/{}/{}", self.plural, name)
+
+
+@dataclass(frozen=True)
+class Api:
+    cloud: "Cloud"
+    cluster_id: str
+
+    def get(self, path: str, **query: str) -> Any | None:
+        return self.cloud.get(self.call("GET", path, **query))
+
+    def items(self, path: str, **query: str) -> list[Any]:
+        return at(self.get(path, **query), "items") or []
+
+    def route(self, api_version: str, kind: str) -> Route | None:
+        for entry in at(self.get(_prefix(api_version)), "resources") or []:
+            # A subresource, such as deployments/status, has its parent's kind.
+            if entry.get("kind") == kind and "/" not in entry["name"]:
+                return Route(api_version, entry["name"], bool(entry.get("namespaced")))
+        return None
+
+    def any_route(self, group: str, kind: str) -> Route | None:
+        """A route to the kind at whichever version is served."""
+        if not group:
+            return self.route("v1", kind)
+        versions = at(self.get(path("/apis/{}", group)), "versions") or []
+        routes = (self.route(version["groupVersion"], kind) for version in versions)
+        return next(filter(None, routes), None)
+
+    def call(self, method: str, path: str, body: Any = None, **query: str) -> Call:
+        return Call(Service.KUBERNETES, method, path, query, body, cluster_id=self.cluster_id)
+
+    def merge(self, path: str, body: Any) -> Call:
+        return self._patch("merge-patch+json", path, body)
+
+    def apply(self, path: str, body: Any, force: bool) -> Call:
+        return self._patch("apply-patch+yaml", path, body, **({"force": "true"} if force else {}))
+
+    def _patch(self, style: str, path: str, body: Any, **query: str) -> Call:
+        query = {"fieldManager": FIELD_MANAGER, **query}
+        headers = {"Content-Type": f"application/{style}"}
+        return Call(Service.KUBERNETES, "PATCH", path, query, body, headers, self.cluster_id)
+
+
+def _prefix(api_version: str) -> str:
+    group, _, version = api_version.rpartition("/")
+    return path("/apis/{}/{}", group, version) if group else path("/api/{}", version)

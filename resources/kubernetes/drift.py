@@ -1,0 +1,98 @@
+"""Which of the fields that we applied no longer hold, found without writing anything.
+
+A server changes what it is given: it adds defaults, rewrites `0.5` as `500m`, and lets webhooks
+edit. But whoever changes a field later takes it from our field manager. So a field that the
+server still lists as ours is unchanged, and only the others are compared by value.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from .api import FIELD_MANAGER, at
+from .documents import DIGEST_ANNOTATION
+from .secrets import is_secret
+
+EDITED = "its document changed"
+
+_QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)([numkMGTPE]|[KMGTPE]i)?")
+_UNITS = {
+    **{unit: Decimal(1000) ** power for power, unit in enumerate("num kMGTPE", -3)},
+    **{f"{unit}i": Decimal(1024) ** power for power, unit in enumerate("KMGTPE", 1)},
+}
+_HOLDS_QUANTITIES = re.compile(r"\.(limits|requests|hard|capacity|sizeLimit|overhead)\b")
+
+
+def differences(wanted: dict[str, Any], live: Any) -> list[str]:
+    """Paths such as `spec.replicas`, or `EDITED`. Never a value, which may be secret."""
+    if digest_of(live) != digest_of(wanted):
+        return [EDITED]
+    ours = next(
+        (
+            entry.get("fieldsV1")
+            for entry in at(live, "metadata", "managedFields") or []
+            if (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply")
+        ),
+        None,
+    )
+    if ours and is_secret(wanted):
+        # The digest does not cover these values, so a new one shows only by comparing.
+        ours = {**ours, "f:data": None}
+    return [path.removeprefix(".") for path in _differing(wanted, live, ours, "")]
+
+
+def digest_of(body: Any) -> str | None:
+    return at(body, "metadata", "annotations", DIGEST_ANNOTATION)
+
+
+def _differing(wanted: Any, live: Any, ours: Any, path: str) -> Iterator[str]:
+    if isinstance(wanted, dict):
+        for name, value in wanted.items():
+            yield from _differing(value, at(live, name), at(ours, f"f:{name}"), f"{path}.{name}")
+    elif wanted is None or wanted == [] or ours == {}:
+        return
+    elif isinstance(wanted, list):
+        yield from _differing_items(wanted, live if isinstance(live, list) else [], ours, path)
+    elif not _same(wanted, live, path):
+        yield path
+
+
+def _differing_items(wanted: list[Any], live: list[Any], ours: Any, path: str) -> Iterator[str]:
+    """In a list that is merged by key, others may add items, such as a sidecar."""
+    keyed = [(json.loads(name[2:]), ours[name]) for name in ours or {} if name.startswith("k:")]
+    named = len({str(at(item, "name")) for item in wanted} - {"None"}) == len(wanted)
+    if any(name.startswith("v:") for name in ours or {}):
+        yield from [path] if any(item not in live for item in wanted) else []
+    elif keyed or named:
+        for index, item in enumerate(wanted):
+            # Our key holds the defaults that the item may leave out, such as a port's protocol.
+            mine = [entry for entry in keyed if _has({**entry[0], **item}, entry[0])]
+            by_name = {"name": item["name"]} if "name" in item else item
+            key, fields = mine[0] if mine else (by_name, None)
+            found = [entry for entry in live if _has(entry, key)]
+            where = f"{path}[{item.get('name', index)}]"
+            options = (list(_differing(item, entry, fields, where)) for entry in found)
+            yield from min(options, key=len, default=[where])
+    elif len(wanted) != len(live):
+        yield path
+    else:
+        for index, item in enumerate(wanted):
+            yield from _differing(item, live[index], None, f"{path}[{index}]")
+
+
+def _has(item: Any, key: dict[str, Any]) -> bool:
+    return all(at(item, name) == value for name, value in key.items())
+
+
+def _same(wanted: Any, live: Any, path: str) -> bool:
+    if wanted == live or (live is None and not wanted):  # zero values are left out
+        return True
+    amount = _quantity(wanted) if _HOLDS_QUANTITIES.search(path) else None
+    return amount is not None and amount == _quantity(live)
+
+
+def _quantity(value: Any) -> Decimal | None:
+    match = _QUANTITY.fullmatch(str(value))
+    return Decimal(match[1]) * _UNITS[match[2] or " "] if match else None
