@@ -1,0 +1,147 @@
+"""The objects of a `kubernetes_manifest`: reading its files, and where secrets may stand."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .composer import Unreadable
+from .documents import compose, read_bytes
+from .kubernetes_types import typed
+from .options import items
+from .problems import Problems, located
+from .references import is_secret
+from .rendering import BROKEN, Renderer, check_text, escaped
+from .templates import parse
+from .tree import Map, Seq, children, describe, line_of, size
+
+MANIFEST_KIND = "kubernetes_manifest"
+_SECRET_FIELDS = ("data", "stringData")
+
+
+class Manifests:
+    def __init__(self, stack_file: Path | None, renderer: Renderer, problems: Problems) -> None:
+        self._folder = stack_file.parent if stack_file else None
+        self._renderer, self._problems = renderer, problems
+        self._files: dict[Path, tuple[list[Any], int]] = {}
+        self.warnings: dict[str, None] = {}
+
+    def attributes(self, written: Map) -> dict[str, Any]:
+        """`manifest` with its types, and `documents` read from `files`."""
+        found: dict[str, Any] = {}
+        manifest = written.get("manifest")
+        if manifest is not None and manifest != BROKEN:
+            line = written.lines["manifest"]
+            usable = self._check(manifest, line, self._problems.file)
+            found["manifest"] = typed(manifest) if usable else BROKEN
+        if written.get("files") is not None:
+            found["files"], found["documents"] = [], []
+            for item, line in items(written["files"], written.lines["files"]):
+                name = self._renderer.known(item or "", line, "A file's name")
+                found["files"].append(BROKEN if name is None else str(item))
+                documents = None if name is None else self._read(name, line)
+                found["documents"] += documents or [BROKEN]
+        return found
+
+    def _read(self, name: str, line: int) -> list[Any] | None:
+        if self._folder is None:
+            fix = "Put the object inline under `manifest`, or apply the stack from its file."
+            self._problems.add(line, f"A stack that is not a file cannot use `files`. {fix}")
+            return None
+        path = self._folder / name.replace("\\", "/")
+        if path not in self._files:
+            try:
+                documents = self._documents(path, line)
+            except Unreadable as error:
+                if error.line:
+                    self._problems.add(error.line, error.message, str(path))
+                else:
+                    self._problems.add(line, f"{path}: {error.message}")
+                documents = []
+            self._files[path] = documents, size(documents)
+        documents, values = self._files[path]
+        self._renderer.spend(values, line)
+        return documents
+
+    def _documents(self, path: Path, line: int) -> list[Any]:
+        composer = compose(read_bytes(path))
+        for at, message in composer.faults:
+            self._problems.add(at, message, str(path))
+        objects = [each for document in composer.documents for each in _unlisted(*document)]
+        if not objects:
+            self._problems.add(line, f"{path} holds no object. Take it out of `files`.")
+        documents: list[Any] = []
+        for document, at in objects:
+            check_text(document, at, self._problems, str(path))
+            template = escaped(document)
+            documents.append(typed(template) if self._check(template, at, str(path)) else BROKEN)
+        return documents
+
+    def _check(self, document: Any, line: int, file: str) -> bool:
+        if not isinstance(document, Map):
+            self._problems.add(
+                line,
+                f"Expected one Kubernetes object, with apiVersion, kind and metadata, but this is "
+                f"{describe(document)}. Write it as an indented map.",
+                file,
+            )
+            return False
+        metadata = document.get("metadata")
+        needed = {
+            "apiVersion": document.get("apiVersion"),
+            "kind": document.get("kind"),
+            "metadata.name": metadata.get("name") if isinstance(metadata, Map) else metadata,
+        }
+        missing = [name for name, value in needed.items() if not (value and isinstance(value, str))]
+        if missing:
+            message = f"This Kubernetes object has no {' or '.join(missing)}. Add it, spelled so."
+            self._problems.add(line, message, file)
+        literal = [
+            line_of(document, [field], line)
+            for field in (_SECRET_FIELDS if is_kubernetes_secret(document) else ())
+            for _, value in children(document.get(field))
+            if value and not (isinstance(value, str) and holds_secret(value))
+        ]
+        if literal:
+            warning = (
+                f"Secret {needed['metadata.name']} has literal values, which will be stored in "
+                "Redis with the run. To keep them out, use ${secret.NAME} in an inline manifest "
+                "and set MOORAGE_SECRET_NAME on the worker."
+            )
+            self.warnings[located(file, literal[0], warning)] = None
+        return not missing
+
+
+def is_kubernetes_secret(document: Any) -> bool:
+    return (
+        isinstance(document, dict)
+        and document.get("kind") == "Secret"
+        and document.get("apiVersion") == "v1"
+    )
+
+
+def holds_secret(template: str) -> bool:
+    return "${secret." in template and any(
+        not isinstance(piece, str) and is_secret(piece) for piece in parse(template)
+    )
+
+
+def may_hold_secret(attributes: Map, path: tuple[Any, ...]) -> bool:
+    """Whether `path` is one value in the data of an inline Secret."""
+    return (
+        len(path) == 3
+        and path[0] == "manifest"
+        and path[1] in _SECRET_FIELDS
+        and isinstance(path[2], str)
+        and is_kubernetes_secret(attributes["manifest"])
+    )
+
+
+def _unlisted(document: Any, line: int) -> Iterator[tuple[Any, int]]:
+    """The objects in a `List`, as `kubectl get -o yaml` prints them, or else the document."""
+    if isinstance(document, Map) and str(document.get("kind")).endswith("List"):
+        document = document["items"] if isinstance(document.get("items"), Seq) else document
+    if isinstance(document, Seq):
+        for item, at in items(document, line):
+            yield from _unlisted(item, at)
+    else:
+        yield document, line

@@ -1,0 +1,138 @@
+"""Checks data against a pydantic model, and says what is wrong in a file's own terms."""
+
+from collections.abc import Collection, Iterator
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from .references import UNKNOWN, contains_unknown, resolve
+from .suggestions import quoted, suggestion
+from .templates import parse
+from .tree import builtin, children, describe
+
+Location = tuple[Any, ...]
+_TERRAFORM_WORDS = {
+    "count": "Use for_each.",
+    "lifecycle": "Put ignore_changes, and protect for prevent_destroy, on the resource itself.",
+}
+_EXPECTED = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "a single value",
+    "list": "a list, as in [a, b]",
+    "tuple": "a list, as in [a, b]",
+    "set": "a list, as in [a, b]",
+    "frozen_set": "a list, as in [a, b]",
+    "dict": "a map, as in {key: value}",
+    "model": "a map, as in {key: value}",
+}
+
+
+def spec_errors(
+    model: type[BaseModel], attributes: dict[str, Any], also_known: Collection[str], show: bool
+) -> Iterator[tuple[Location, str]]:
+    """What is wrong with attributes in template form, apart from values that are not known yet."""
+    try:
+        model.model_validate(builtin(attributes, _unescaped))
+    except ValidationError as error:
+        certain = [each for each in error.errors() if not _awaits_value(each, attributes)]
+        yield from explain(certain, model, attributes, also_known, show)
+
+
+def explain(
+    errors: list[ErrorDetails],
+    model: type[BaseModel],
+    data: Any,
+    also_known: Collection[str] = (),
+    show: bool = False,
+) -> Iterator[tuple[Location, str]]:
+    """Each error's path in `data`, and its message. Values are quoted only with `show`."""
+    hints = {
+        error["loc"]: unknown_name_hint(
+            str(error["loc"][-1]),
+            [
+                *_fields_at(model, error["loc"][:-1]),
+                *(also_known if len(error["loc"]) == 1 else ()),
+            ],
+        )
+        for error in errors[:200]
+        if error["type"] == "extra_forbidden"
+    }
+    said: set[Location] = set()
+    for error in errors[:200]:
+        location = error["loc"]
+        path, value = _found_at(data, location)
+        name = _dotted(path)
+        if location in hints:
+            yield path, f"Unknown attribute {quoted(name)}. {hints[location]}"
+        elif error["type"] == "missing":
+            misspelled = f"Did you mean {quoted(location[-1])}?"
+            if not any(at[:-1] == location[:-1] and hints[at] == misspelled for at in hints):
+                name = name if path == location else _dotted((*path, location[-1]))
+                yield path, f"{name} is required. Add it."
+        elif path not in said:  # a union complains once for each of its members
+            said.add(path)
+            yield path, _wrong_value(error, name, value, show)
+
+
+def unknown_name_hint(name: str, known: Collection[str]) -> str:
+    return _TERRAFORM_WORDS.get(name) or suggestion(name, known)
+
+
+def _wrong_value(error: ErrorDetails, name: str, value: Any, show: bool) -> str:
+    given = quoted(value) if show and isinstance(value, str) else describe(value)
+    shape, _, fault = error["type"].rpartition("_")
+    if shape in _EXPECTED and fault in ("type", "parsing"):
+        return f"{name} must be {_EXPECTED[shape]}, but it is {given}."
+    message = error["msg"].removeprefix("Value error, ").rstrip(".")
+    if message.startswith(("Input should", "String should")):
+        return f"{name} must{message.partition(' should')[2]}, but it is {given}."
+    return f"{name}: {message}." if name else f"{message[:1].upper()}{message[1:]}."
+
+
+def _unescaped(template: str) -> str:
+    """The text itself, or the template if it holds a reference."""
+    pieces = parse(template) if "${" in template else [template]
+    return "".join(map(str, pieces)) if all(isinstance(p, str) for p in pieces) else template
+
+
+def _awaits_value(error: ErrorDetails, attributes: dict[str, Any]) -> bool:
+    if error["type"] in ("extra_forbidden", "missing"):
+        return False
+    _, value = _found_at(attributes, error["loc"])
+    if isinstance(value, str):
+        return contains_unknown(resolve(value, lambda _: UNKNOWN)) or "${secret." in value
+    # A rule about several values is excused only if it stumbled over a reference.
+    return "${" in error["msg"]
+
+
+def _found_at(data: Any, location: Location) -> tuple[Location, Any]:
+    """The part of an error's location that exists in the data, without the names of unions."""
+    path: list[Any] = []
+    for step in location:
+        if step in dict(children(data)):
+            path.append(step)
+            data = data[step]
+    return tuple(path), data
+
+
+def _fields_at(model: type[BaseModel], location: Location) -> list[str]:
+    models = [model]
+    for step in location:
+        fields = [each.model_fields[step] for each in models if step in each.model_fields]
+        models = [inner for field in fields for inner in _models(field.annotation)] or models
+    return [field.alias or name for each in models for name, field in each.model_fields.items()]
+
+
+def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+    if arguments := get_args(annotation):
+        for argument in arguments:
+            yield from _models(argument)
+    elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+
+
+def _dotted(path: Location) -> str:
+    return "".join(f"[{s}]" if isinstance(s, int) else f".{s}" for s in path).removeprefix(".")
