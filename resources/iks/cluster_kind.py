@@ -89,13 +89,17 @@ class ClusterKind(Kind[C]):
         return Found(live.cluster.id, attributes, outputs, self.pool.unmanaged(pool))
 
     def check(self, job: Job[C], found: Found | None) -> None:
-        if found is None or job.action in ("create", "delete"):
+        if found is None or job.action == "delete":
             return
         if (live := self._find(job)) and live.cluster.vpc != self.vpc:
             kind = "ibm_container_vpc_cluster" if live.cluster.vpc else "ibm_container_cluster"
             raise InvalidInput(f"The cluster {job.spec.name} that exists is an {kind}. Use that.")
         changed = sorted(self.pool.names() & job.changes)
-        if changed and job.action != "adopt" and self.pool.size not in found.attributes:
+        if (
+            changed
+            and job.action in ("update", "replace")
+            and self.pool.size not in found.attributes
+        ):
             raise InvalidInput(
                 f"{changed[0]} acts on the pool named {DEFAULT_POOL}, which cluster "
                 f"{job.spec.name} does not have. Set it back, and declare pools as resources."
@@ -206,7 +210,7 @@ class ClusterKind(Kind[C]):
             new_key = bool(before) and (
                 before.model_dump(exclude=unused) != spec.kms_config.model_dump(exclude=unused)
             )
-            yield cluster_steps.enable_kms(cloud, cluster, job.memo, spec.kms_config, new_key)
+            yield cluster_steps.enable_kms(cloud, cluster, spec.kms_config, new_key)
         if "image_security_enforcement" in job.changes:
             yield cluster_steps.set_image_security(cloud, cluster, spec.image_security_enforcement)
         yield from tag_steps(job, lambda: live.crn if (live := self._find(job)) else None)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from ...cloud.calls import Answer, Call, Outcome, path
+from ...cloud.calls import Call, path
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster
 from .master import LiveCluster, live_cluster, read_cluster
@@ -51,9 +51,7 @@ def wait_for_one_worker(ref: PoolRef) -> Step:
     return Step(name="wait for one worker", progress=progress, typical_seconds=600)
 
 
-def enable_kms(
-    cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], kms: KmsConfig, new_key: bool
-) -> Step:
+def enable_kms(cloud: "Cloud", cluster: Cluster, kms: KmsConfig, new_key: bool) -> Step:
     """The cloud shows that a key is in use, but not which: `new_key` sends the call anyway."""
     body = given(
         cluster=cluster.id,
@@ -71,7 +69,7 @@ def enable_kms(
         applied = live.kms_enabled and live.master_status.lower() == "ready"
         return Ready() if applied else Waiting("the master is taking up the key")
 
-    step = _until_accepted("enable KMS", write("POST", "/v2/enableKMS", body), memo, enabled)
+    step = _until_accepted("enable KMS", write("POST", "/v2/enableKMS", body), enabled)
     return replace(
         step,
         progress=once_master_serves(cloud, cluster, judge),
@@ -80,11 +78,11 @@ def enable_kms(
     )
 
 
-def set_outbound_protection(cluster: Cluster, memo: dict[str, Any], protect: bool) -> Step:
+def set_outbound_protection(cluster: Cluster, protect: bool) -> Step:
     verb = "enable" if protect else "disable"
     body = {"cluster": cluster.id, "operation": f"{verb}-outbound-protection"}
     call = write("POST", "/network/v2/outbound-traffic-protection", body)
-    return _until_accepted(f"{verb} outbound traffic protection", call, memo, lambda: False)
+    return _until_accepted(f"{verb} outbound traffic protection", call, lambda: False)
 
 
 def set_image_security(cloud: "Cloud", cluster: Cluster, enforce: bool) -> Step:
@@ -132,15 +130,10 @@ def _delete_failed(live: LiveCluster) -> bool:
     return "delete_failed" in (live.state, live.master_state)
 
 
-def _until_accepted(name: str, call: Call, memo: dict[str, Any], shows: Callable[[], bool]) -> Step:
+def _until_accepted(name: str, call: Call, shows: Callable[[], bool]) -> Step:
     """For a setting that may never show in a read, the cloud's 2xx is the only evidence."""
 
-    def note_acceptance(answer: Answer) -> None:
-        if answer.outcome is Outcome.ACCEPTED:
-            memo[name] = True
+    def look(sent: Sent | None) -> Look:
+        return Seen() if (sent and sent.accepted) or shows() else Send(call)
 
-    return Step(
-        name=name,
-        look=lambda _: Seen() if memo.get(name) or shows() else Send(call),
-        classify=note_acceptance,
-    )
+    return Step(name=name, look=look)

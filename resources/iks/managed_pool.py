@@ -128,11 +128,11 @@ def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:
 
 
 def refuse_change(job: Job[Any], found: Found, name: str) -> None:
-    if name in job.changes:
-        live = found.attributes.get(name)
+    live, wanted = found.attributes.get(name), getattr(job.spec, name)
+    if name in job.changes and live != wanted:
         raise InvalidInput(
-            f"{name} cannot be changed from {live} to {getattr(job.spec, name)} yet. "
-            f"Set it back, or add it to ignore_changes."
+            f"{name} cannot be changed from {live} to {wanted} yet. "
+            "Set it back, or add it to ignore_changes."
         )
 
 

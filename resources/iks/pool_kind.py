@@ -86,7 +86,7 @@ class PoolKind(Kind[P]):
         return Found(pool.id, attributes, outputs, self.pool.unmanaged(pool), pool.going)
 
     def check(self, job: Job[P], found: Found | None) -> None:
-        if found and job.action not in ("create", "delete"):
+        if found and job.action != "delete":
             self.pool.check(job, found)
 
     def locks(self, job: Job[P]) -> Mapping[str, str]:

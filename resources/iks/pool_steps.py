@@ -97,7 +97,7 @@ def delete_pool(ref: PoolRef) -> Step:
 
     def look(sent: Sent | None) -> Look:
         pool = ref.find()
-        if pool is None or pool.going or (sent and all_going(pool_workers(ref))):
+        if pool is None or pool.going or (sent and (sent.accepted or all_going(pool_workers(ref)))):
             return Seen()
         return Send(write("DELETE", pool_path(ref, pool)))
 

@@ -88,7 +88,7 @@ class VpcCluster(ClusterKind[VpcClusterSpec]):
     def apply(self, job: Job[VpcClusterSpec]) -> Iterator[Step]:
         yield from super().apply(job)
         # A create sends it inline, and an adoption cannot tell whether it differs.
-        known = job.action not in ("create", "adopt")
-        if known and "disable_outbound_traffic_protection" in job.changes:
-            protect = not job.spec.disable_outbound_traffic_protection
-            yield set_outbound_protection(self.cluster(job), job.memo, protect)
+        disable = job.spec.disable_outbound_traffic_protection
+        changed = job.previous and job.previous.disable_outbound_traffic_protection != disable
+        if changed and "disable_outbound_traffic_protection" in job.changes:
+            yield set_outbound_protection(self.cluster(job), protect=not disable)

@@ -85,7 +85,7 @@ def wait_for_workers(
                 return Waiting(_tally(workers, memo[name]))
         if isinstance(pool := ref.live(), Broken):
             return pool
-        wanted = {zone: pool.size for zone in zones or [zone.name for zone in pool.zones]}
+        wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
             return Ready("no zones yet")
         memo[name] = sum(wanted.values())

@@ -76,7 +76,7 @@ def detach_zone(ref: PoolRef, zone: str) -> Step:
         pool = ref.find()
         if pool is None or pool.going or not pool.zone(zone):
             return Seen()
-        if sent and all_going(pool_workers(ref, [zone])):
+        if sent and (sent.accepted or all_going(pool_workers(ref, [zone]))):
             return Seen()
         return Send(write("DELETE", _zone_path(ref, pool, zone)))
 
