@@ -1,0 +1,109 @@
+"""Which stack owns which cloud objects, and what it last applied to them.
+
+Ownership changes only inside a run's own transitions, as a list of the changes built here.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from .keys import key
+from .store import Store
+
+OwnershipChange = dict[str, Any]
+
+
+def put_record(address: str, record: str) -> OwnershipChange:
+    return {"type": "record", "address": address, "record": record}
+
+
+def own(address: str, object_key: str, object_id: str, within: Sequence[str]) -> OwnershipChange:
+    """An empty id claims a key whose object is ours but has not been read yet."""
+    return {"type": "own", "address": address, "key": object_key, "id": object_id, "within": within}
+
+
+def disown(object_key: str, *, gone: bool) -> OwnershipChange:
+    """An object that is gone takes everything within it out of the ledger too."""
+    return {"type": "disown", "key": object_key, "gone": gone}
+
+
+def drop(address: str) -> OwnershipChange:
+    return {"type": "drop", "address": address}
+
+
+def move(address: str, to: str) -> OwnershipChange:
+    return {"type": "move", "address": address, "to": to}
+
+
+@dataclass(frozen=True)
+class Owner:
+    stack: str
+    address: str
+
+
+@dataclass(frozen=True)
+class Holding:
+    """One resource of a stack. The record is missing for a child that went inline."""
+
+    record: str | None
+    objects: dict[str, str]
+
+
+class Estate:
+    """What is owned in one account of one cloud."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._redis = store.redis
+        self.name = name
+
+    @classmethod
+    def all_in(cls, store: Store, cloud: str) -> list["Estate"]:
+        names = sorted(store.redis.smembers(key("estates")))
+        return [cls(store, name) for name in names if name.startswith(f"{cloud}/")]
+
+    @property
+    def account(self) -> str:
+        return self.name.partition("/")[2]
+
+    def stacks(self) -> dict[str, str]:
+        """The record of each stack that owns something."""
+        stacks = sorted(self._redis.hgetall(key("stacks", self.name)).items())
+        return {
+            name: record
+            for name, record in stacks
+            if self._redis.exists(key("resources", self.name, name))
+        }
+
+    def holdings(self, stack: str) -> dict[str, Holding]:
+        pipeline = self._redis.pipeline()
+        pipeline.hgetall(key("resources", self.name, stack))
+        records, objects = pipeline.hgetall(key("objects", self.name, stack)).execute()
+        return {
+            address: Holding(records.get(address), parse_objects(objects.get(address)))
+            for address in sorted(records.keys() | objects.keys())
+        }
+
+    def holding(self, owner: Owner) -> Holding:
+        return Holding(
+            self._redis.hget(key("resources", self.name, owner.stack), owner.address),
+            parse_objects(self._redis.hget(key("objects", self.name, owner.stack), owner.address)),
+        )
+
+    def record(self, stack: str, address: str) -> str | None:
+        return self._redis.hget(key("resources", self.name, stack), address)
+
+    def owner(self, object_key: str) -> Owner | None:
+        stored = self._redis.hget(key("owners", self.name), object_key)
+        fields = stored and json.loads(stored)
+        return Owner(fields["stack"], fields["address"]) if fields else None
+
+    def contents(self, containers: Iterable[str]) -> dict[str, Owner]:
+        """The owned objects that deleting these keys or ids would take along."""
+        sets = [key("within", self.name, container) for container in containers if container]
+        keys = sorted(self._redis.sunion(sets)) if sets else []
+        return {object_key: owner for object_key in keys if (owner := self.owner(object_key))}
+
+
+def parse_objects(stored: str | None) -> dict[str, str]:
+    return dict(sorted(json.loads(stored).items())) if stored else {}

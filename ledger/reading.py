@@ -1,0 +1,88 @@
+"""Reading runs, their history and the workers. Nothing here changes the ledger."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .keys import key
+from .leases import WorkerInfo
+from .store import Store
+
+STATES = (
+    "planning",
+    "queued",
+    "awaiting_approval",
+    "running",
+    "paused",
+    "failed",
+    "succeeded",
+    "cancelled",
+)
+# Everything but the request, which holds the whole stack.
+_RUN_FIELDS = (
+    *("state", "action", "subject", "lane", "cloud_label", "serial", "dry_run", "detail", "error"),
+    *("requested_by", "requested_via", "approved_by", "approved_hash", "approval_until"),
+    *("created_at", "stopped_at", "pause_reason", "plan_hash", "operations", "count_succeeded"),
+)
+
+
+def run_fields(store: Store, run_ids: Sequence[str]) -> list[dict[str, Any] | None]:
+    """Each run's own fields, with `id`, and `busy` while anything of it is still due."""
+    pipeline = store.redis.pipeline()
+    for run_id in run_ids:
+        pipeline.hmget(key("run", run_id), _RUN_FIELDS).exists(key("timers", run_id))
+    replies = pipeline.execute()
+    return [
+        {name: value for name, value in zip(_RUN_FIELDS, values, strict=True) if value}
+        | {"id": run_id, "busy": bool(busy)}
+        if values[0]
+        else None
+        for run_id, values, busy in zip(run_ids, replies[::2], replies[1::2], strict=True)
+    ]
+
+
+def run_field(store: Store, run_id: str, name: str) -> str | None:
+    return store.redis.hget(key("run", run_id), name)
+
+
+def operations(store: Store, run_id: str, count: int) -> list[dict[str, str]]:
+    pipeline = store.redis.pipeline(transaction=False)
+    for number in range(count):
+        pipeline.hgetall(key("op", run_id, number))
+    return pipeline.execute()
+
+
+def operation_labels(store: Store, run_id: str, numbers: Sequence[str]) -> dict[str, str]:
+    """The resource that each of these operations is for."""
+    pipeline = store.redis.pipeline(transaction=False)
+    for number in numbers:
+        pipeline.hget(key("op", run_id, number), "resource")
+    return dict(zip(numbers, pipeline.execute(), strict=True))
+
+
+def run_ids(
+    store: Store, *, subject: str | None = None, state: str | None = None, before: int | None = None
+) -> Iterator[str]:
+    """Newest first, from the narrowest index. The caller applies the filter that it left out."""
+    index = key("runs-of", subject) if subject else key("runs-in", state) if state else key("runs")
+    newest = f"({before}" if before else "+inf"
+    while page := store.redis.zrevrangebyscore(index, newest, "-inf", 0, 100, withscores=True):
+        yield from (run_id for run_id, _ in page)
+        newest = f"({int(page[-1][1])}"
+
+
+def events(store: Store, run_id: str, after: int = 0) -> list[dict[str, Any]]:
+    """A run's history. Ids count from 1."""
+    stored = store.redis.lrange(key("events", run_id), after, -1)
+    return [json.loads(event) | {"id": number} for number, event in enumerate(stored, after + 1)]
+
+
+def live_workers(store: Store) -> list[WorkerInfo]:
+    now = store.now()
+    stored = [json.loads(text) for _, text in sorted(store.redis.hgetall(key("workers")).items())]
+    return [WorkerInfo(**worker) for worker in stored if worker.pop("alive_until") >= now]
+
+
+def busy_lanes(store: Store) -> list[str]:
+    lanes = sorted(store.redis.smembers(key("lanes")))
+    return [lane for lane in lanes if store.redis.exists(key("due", lane))]

@@ -1,0 +1,110 @@
+-- Who owns which cloud object. ownership.py describes the changes.
+
+local function owner_of(estate, object)
+  local owner = redis.call('HGET', key('owners', estate), object)
+  return owner and cjson.decode(owner) or nil
+end
+
+local function objects_of(estate, stack, address)
+  return cjson.decode(redis.call('HGET', key('objects', estate, stack), address) or '{}')
+end
+
+local function set_object(estate, stack, address, object, id)
+  local objects = objects_of(estate, stack, address)
+  local old = objects[object]
+  objects[object] = id
+  if next(objects) then
+    redis.call('HSET', key('objects', estate, stack), address, cjson.encode(objects))
+  else
+    redis.call('HDEL', key('objects', estate, stack), address)
+  end
+  return old, next(objects) == nil
+end
+
+local function leave_containers(estate, object, owner)
+  for _, container in ipairs(owner.within) do
+    redis.call('SREM', key('within', estate, container), object)
+  end
+end
+
+local disown
+
+local function disown_contents(estate, container)
+  for _, object in ipairs(redis.call('SMEMBERS', key('within', estate, container))) do
+    local owner, was_last = disown(estate, object, true)
+    if was_last then redis.call('HDEL', key('resources', estate, owner.stack), owner.address) end
+  end
+end
+
+function disown(estate, object, gone)
+  local owner = owner_of(estate, object)
+  if not owner then return end
+  redis.call('HDEL', key('owners', estate), object)
+  leave_containers(estate, object, owner)
+  local id, was_last = set_object(estate, owner.stack, owner.address, object, nil)
+  if gone then
+    disown_contents(estate, object)
+    if id and id ~= '' then disown_contents(estate, id) end
+  end
+  return owner, was_last
+end
+
+local function own(estate, stack, address, object, id, within)
+  local before = owner_of(estate, object)
+  if before then leave_containers(estate, object, before) end
+  redis.call('HSET', key('owners', estate), object,
+    cjson.encode({stack = stack, address = address, within = within}))
+  for _, container in ipairs(within) do
+    redis.call('SADD', key('within', estate, container), object)
+  end
+  set_object(estate, stack, address, object, id)
+end
+
+local function drop(estate, stack, address)
+  for object in pairs(objects_of(estate, stack, address)) do disown(estate, object, false) end
+  redis.call('HDEL', key('resources', estate, stack), address)
+end
+
+local function move(estate, stack, from, to)
+  for object, id in pairs(objects_of(estate, stack, from)) do
+    own(estate, stack, to, object, id, owner_of(estate, object).within)
+  end
+  redis.call('HDEL', key('objects', estate, stack), from)
+  local record = redis.call('HGET', key('resources', estate, stack), from)
+  if record then redis.call('HSET', key('resources', estate, stack), to, record) end
+  redis.call('HDEL', key('resources', estate, stack), from)
+end
+
+local function rival_for(estate, stack, address, object)
+  local owner = owner_of(estate, object)
+  if owner and (owner.stack ~= stack or owner.address ~= address) then
+    return {refusal = 'owned', key = object, stack = owner.stack, address = owner.address}
+  end
+end
+
+-- Asked before anything is written, because a script cannot be rolled back.
+local function first_rival(estate, stack, changes)
+  for _, change in ipairs(changes) do
+    local rival = change.type == 'own' and rival_for(estate, stack, change.address, change.key)
+    if rival then return rival end
+  end
+end
+
+local function change_ownership(estate, stack, changes)
+  for _, change in ipairs(changes) do
+    if change.type == 'record' then
+      redis.call('HSET', key('resources', estate, stack), change.address, change.record)
+      redis.call('HSETNX', key('stacks', estate), stack, '{}')
+      redis.call('SADD', key('estates'), estate)
+    elseif change.type == 'own' then
+      own(estate, stack, change.address, change.key, change.id, change.within)
+    elseif change.type == 'disown' then
+      local owner = owner_of(estate, change.key)
+      if owner and owner.stack == stack then disown(estate, change.key, change.gone) end
+    elseif change.type == 'drop' then
+      drop(estate, stack, change.address)
+    elseif change.type == 'move' then
+      move(estate, stack, change.address, change.to)
+    end
+  end
+end

@@ -1,0 +1,61 @@
+-- End a visit: save what it learned, release the lease, and set the next due time or end the
+-- operation. Ownership and the release of dependants change in this same step.
+-- uses: timers runs ownership
+
+if not holds_lease(args) then return reply({refusal = 'fenced'}) end
+local run = load_run(args.run)
+local name = key('op', run.id, args.op)
+local op = pick(name, 'stack', 'intent_key', 'dependants', 'state')
+local rival = first_rival(run.estate, op.stack, args.changes)
+if rival then return reply(rival) end
+
+store(name, args.fields)
+change_ownership(run.estate, op.stack, args.changes)
+for _, event in ipairs(args.events) do record_event(run, event) end
+for counter, amount in pairs(args.counters) do
+  redis.call('HINCRBYFLOAT', key('counters'), counter, amount)
+end
+if op.intent_key and args.fields.intent == '' then
+  redis.call('HDEL', key('intents', run.estate), op.intent_key)
+  redis.call('SREM', key('unsettled', run.scope), run.id .. '/' .. args.op)
+  redis.call('HDEL', name, 'intent_key')
+  wake_waiters('run:' .. run.id)
+  op.intent_key = nil
+end
+
+if args.state then
+  op.state = args.state
+  set_op_state(run, args.op, args.state)
+  store(name, {ended_at = now})
+end
+if op.state == 'succeeded' then
+  for _, dependant in ipairs(cjson.decode(op.dependants or '[]')) do
+    local other = key('op', run.id, dependant)
+    if redis.call('HINCRBY', other, 'blockers', -1) == 0 and run.state ~= 'cancelled' then
+      set_op_state(run, dependant, 'running')
+      redis.call('HSET', other, 'ready_at', now)
+      if run.state == 'running' then schedule(run, dependant, now) end
+    end
+  end
+end
+
+if args.let_go then release_write_lock(run, args.op) end
+local poked = end_lease(run, args.op)
+local working = run.state == 'running' and op.state == 'running'
+local due = args.due and math.max(args.due, now)
+if op.state == 'succeeded' then
+  due = nil
+elseif poked or (working and not due) then
+  due = now
+elseif not working and not op.intent_key and run.state ~= 'cancelled' then
+  due = nil
+end
+if due then
+  -- The chain's next link is on its way; the timer only covers its loss.
+  schedule(run, args.op, args.chained and now + args.chained or due)
+else
+  unschedule(run, args.op)
+  if op.state ~= 'running' then release_write_lock(run, args.op) end
+  conclude(run)
+end
+return reply({})

@@ -1,0 +1,26 @@
+-- Remove a run that has ended. One that still watches a write, or holds one in doubt, stays.
+-- uses: timers
+
+local run = load_run(args.run)
+if run then
+  local ended = run.dry_run or run.state == 'succeeded' or run.state == 'cancelled'
+  if not ended or (not run.dry_run and redis.call('EXISTS', key('timers', run.id)) == 1) then
+    return reply({expired = false})
+  end
+  for _, holder in ipairs(redis.call('SMEMBERS', key('unsettled', run.scope))) do
+    if holder:match('^(.+)/') == run.id then return reply({expired = false}) end
+  end
+  for op = 0, tonumber(run.operations or 0) - 1 do redis.call('DEL', key('op', run.id, op)) end
+  for _, request_key in ipairs(redis.call('SMEMBERS', key('request-keys', run.id))) do
+    redis.call('DEL', key('request', request_key))
+  end
+  local subject = redis.call('HGET', key('run', run.id), 'subject')
+  for _, index in ipairs({key('runs'), key('runs-in', run.state), key('runs-of', subject),
+    key('due', run.lane)}) do
+    redis.call('ZREM', index, run.id)
+  end
+  redis.call('DEL', key('run', run.id), key('op', run.id, 'plan'), key('events', run.id),
+    key('timers', run.id), key('request-keys', run.id), key('waiters', 'run:' .. run.id))
+end
+redis.call('ZREM', key('dry-runs'), args.run)
+return reply({expired = true})

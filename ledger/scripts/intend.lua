@@ -1,0 +1,57 @@
+-- Record that a write is about to go out. From here on, whoever finds the operation must assume
+-- that it did. Answers with the time by which it must be sent, or with a refusal.
+-- uses: timers runs ownership
+
+if not holds_lease(args) then return reply({refusal = 'fenced'}) end
+local run = load_run(args.run)
+local name, me, intent = key('op', run.id, args.op), run.id .. '/' .. args.op, args.intent
+local op = pick(name, 'stack', 'address')
+if run.state ~= (args.undoing and 'cancelled' or 'running') then
+  return reply({refusal = 'stopped'})
+end
+
+local function take_intent(text)
+  store(name, {intent = text, intent_key = intent.key, phase = 'poll', progress = args.progress})
+  redis.call('HSET', key('intents', run.estate), intent.key, me)
+  redis.call('SADD', key('unsettled', run.scope), me)
+end
+
+local holder = redis.call('HGET', key('intents', run.estate), intent.key)
+if holder and holder ~= me then
+  local id, number = holder:match('^(.+)/(.+)$')
+  local other, theirs = load_run(id), redis.call('HGET', key('op', id, number), 'intent')
+  local open = cjson.decode(theirs)
+  local abandoned = other.state == 'cancelled' or other.state == 'failed'
+  if abandoned and open.in_doubt and open.step == intent.step and not is_leased(other, number) then
+    take_intent(theirs)
+    store(key('op', id, number), {intent = '', intent_key = '', phase = 'submit'})
+    redis.call('SREM', key('unsettled', other.scope), holder)
+    return reply({inherited = theirs})
+  end
+  if not redis.call('ZSCORE', key('timers', id), number) then wake(other, number) end
+  return reply({refusal = 'unsettled', holder = id, step = open.step})
+end
+
+if args.effect == 'create' then
+  local rival = rival_for(run.estate, op.stack, op.address, intent.key)
+  if rival then return reply(rival) end
+elseif args.effect == 'delete' then
+  -- The plan checked this too, but another stack may have moved in since.
+  local id = objects_of(run.estate, op.stack, op.address)[intent.key] or ''
+  local contents = redis.call('SUNION', key('within', run.estate, intent.key),
+    key('within', run.estate, id))
+  for _, object in ipairs(contents) do
+    local owner = owner_of(run.estate, object)
+    if owner.stack ~= op.stack then
+      return reply({refusal = 'owned', key = object, stack = owner.stack, address = owner.address})
+    end
+  end
+end
+
+intent.send_by = now + args.send_within
+intent.settled_at = intent.send_by + args.settle_seconds
+local text = cjson.encode(intent)
+take_intent(text)
+change_ownership(run.estate, op.stack, args.changes)
+for _, event in ipairs(args.events) do record_event(run, event) end
+return reply({intent = text})

@@ -1,0 +1,34 @@
+-- Take an operation's lease, with a new fencing token, and read all that a visit needs.
+-- uses: timers runs
+
+local run = load_run(args.run)
+if not run or not redis.call('ZSCORE', key('timers', run.id), args.op) then return reply({}) end
+local name = key('op', run.id, args.op)
+local op = load(name)
+if op.phase ~= args.phase then return reply({phase = op.phase}) end
+
+if op.lease_until then
+  if tonumber(op.lease_until) > now then
+    schedule(run, args.op, op.lease_until)
+    return reply({})
+  end
+  op.crashes = redis.call('HINCRBY', name, 'crashes', 1)
+  record_event(run, {type = 'operation.recovered', operation = args.op,
+    text = 'worker ' .. (op.worker or '') .. ' stopped answering'})
+  if op.crashes > 1 then
+    -- Spread out what was in flight together, so that the step that kills workers dies alone.
+    redis.call('HDEL', name, 'lease_until', 'worker')
+    schedule(run, args.op, now + args.seconds * args.jitter * (op.crashes - 1))
+    return reply({})
+  end
+end
+
+op.token = redis.call('HINCRBY', name, 'token', 1)
+store(name, {worker = args.worker, poked = '', started_at = op.started_at or now})
+extend_lease(run, args.op, args.seconds)
+local visit = {now = now, run = run, op = op}
+if op.stack then
+  visit.record = redis.call('HGET', key('resources', run.estate, op.stack), op.address) or nil
+  visit.objects = redis.call('HGET', key('objects', run.estate, op.stack), op.address) or nil
+end
+return reply(visit)

@@ -1,0 +1,75 @@
+-- Start a run, or join the one that the same request started.
+-- uses: timers runs
+
+local function join(run, revive)
+  local stalled = run.state == 'failed'
+    or run.pause_reason == 'deadline' or run.pause_reason == 'interrupted'
+  if stalled and revive and not args.error then
+    if not run.account and args.account ~= '' then
+      move_to_lane(run, args.lane, args.account, args.estate)
+    end
+    store(key('run', run.id), {confirmed_plan = args.fields.confirmed_plan})
+    resume(run, args.by)
+  end
+  return reply({id = run.id, joined = true})
+end
+
+local function remember_request_key(id)
+  if not args.request_key then return end
+  redis.call('SET', key('request', args.request_key), id)
+  redis.call('SADD', key('request-keys', id), args.request_key)
+end
+
+local earlier = args.request_key and redis.call('GET', key('request', args.request_key))
+earlier = earlier and load_run(earlier)
+if earlier then
+  if earlier.fingerprint ~= args.fingerprint or not same_account(earlier.account, args.account) then
+    return reply({refusal = 'key_reused', id = earlier.id})
+  end
+  return join(earlier, args.revive)
+end
+
+if not args.dry_run then
+  local last, held
+  for _, id in ipairs(redis.call('LRANGE', key('line', args.scope), 0, -1)) do
+    local run = load_run(id)
+    if run and run.state ~= 'cancelled' and same_account(run.account, args.account) then
+      last = run
+      if run.state == 'paused' or run.state == 'awaiting_approval' then held = held or run end
+    end
+  end
+  -- Only the last in line is joined: an earlier one's result is about to be overwritten.
+  local twin = held or last
+  if twin and twin.fingerprint == args.fingerprint then
+    remember_request_key(twin.id)
+    return join(twin, true)
+  end
+  if held then return reply({refusal = 'held', id = held.id, state = held.state}) end
+end
+
+local run = {id = args.id, lane = args.lane, dry_run = args.dry_run or nil}
+store(key('run', run.id), args.fields)
+store(key('run', run.id), {
+  lane = args.lane, estate = args.estate, account = args.account, scope = args.scope,
+  fingerprint = args.fingerprint, created_at = now, dry_run = args.dry_run and 1 or '',
+  error = args.error or '',
+})
+store(key('op', run.id, 'plan'), {phase = 'plan', label = args.label})
+redis.call('SET', key('format'), args.format, 'NX')
+redis.call('SADD', key('lanes'), args.lane)
+if args.dry_run then
+  redis.call('ZADD', key('dry-runs'), now, run.id)
+else
+  -- The serial number orders runs that start in the same millisecond, for paging.
+  local serial = redis.call('INCR', key('serial'))
+  run.serial = serial
+  store(key('run', run.id), {serial = serial})
+  redis.call('ZADD', key('runs'), serial, run.id)
+  redis.call('ZADD', key('runs-of', args.fields.subject), serial, run.id)
+  redis.call('RPUSH', key('line', args.scope), run.id)
+  remember_request_key(run.id)
+end
+set_state(run, args.error and 'failed' or 'planning', {by = args.by, text = args.label})
+-- At the front of the lane, so that a backlog of polls does not hold up a new request.
+if not args.error then schedule(run, 'plan', 0) end
+return reply({id = run.id, joined = false})

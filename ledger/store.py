@@ -1,0 +1,106 @@
+"""The connection to the ledger, and the way its scripts are called."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any
+
+import redis
+
+from ..errors import Unavailable
+from .keys import FORMAT, key
+
+
+class Fenced(Exception):
+    """The lease has passed to another worker. Nothing was written; stop."""
+
+
+def encode(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+@cache
+def script_source(name: str) -> str:
+    """A script, after the shared parts that its `-- uses:` line names."""
+    folder = files(__package__) / "scripts"
+    body = (folder / f"{name}.lua").read_text()
+    uses = re.search(r"^-- uses: (.*)$", body, re.MULTILINE)
+    parts = ["base", *(uses[1].split() if uses else ())]
+    return "\n".join([*((folder / f"_{part}.lua").read_text() for part in parts), body])
+
+
+@cache
+def _digest(source: str) -> str:
+    return sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    """Turn Redis's refusals into errors that say what to do."""
+    try:
+        yield
+    except redis.AuthenticationError as error:
+        raise Unavailable("Redis refused the password. Check MOORAGE_REDIS_URL.") from error
+    except (redis.ConnectionError, redis.TimeoutError) as error:
+        raise Unavailable(
+            f"Redis cannot be reached: {error} Check that it is running, and MOORAGE_REDIS_URL."
+        ) from error
+    except redis.ResponseError as error:
+        if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):
+            cause = "is at its maxmemory. Raise it, or free memory"
+        elif "MISCONF" in str(error):
+            cause = "cannot write to its disk. Free space there"
+        elif isinstance(error, redis.ReadOnlyError) or "READONLY" in str(error):
+            cause = "is a read-only replica. Point MOORAGE_REDIS_URL at the primary"
+        else:
+            raise
+        raise Unavailable(
+            f"Redis {cause}. Until then nothing new is sent to the cloud; runs then carry on."
+        ) from error
+
+
+class Store:
+    """`clock` replaces Redis's own, for running in virtual time."""
+
+    def __init__(self, client: redis.Redis, clock: Callable[[], float] | None = None) -> None:
+        self.redis: Any = client  # its own annotations cannot tell sync from async
+        self._clock = clock
+
+    def call(self, script: str, **arguments: Any) -> dict[str, Any]:
+        source = script_source(script)
+        given = {name: value for name, value in arguments.items() if value is not None}
+        # Redis's JSON parser rejects an escaped lone surrogate, which a cloud's text may hold.
+        payload = json.dumps(given, ensure_ascii=False).encode(errors="replace")
+        now = repr(self._clock()) if self._clock else ""
+        with explained_failures():
+            try:
+                answer = self.redis.evalsha(_digest(source), 0, now, payload)
+            except redis.exceptions.NoScriptError:
+                answer = self.redis.eval(source, 0, now, payload)
+        reply = json.loads(answer) or {}
+        if reply.get("refusal") == "fenced":
+            raise Fenced
+        return reply
+
+    def now(self) -> float:
+        if self._clock:
+            return self._clock()
+        seconds, microseconds = self.redis.time()
+        return seconds + microseconds / 1e6
+
+    def check_format(self) -> None:
+        with explained_failures():
+            stored = int(self.redis.get(key("format")) or FORMAT)
+        if stored > FORMAT:
+            raise Unavailable(
+                f"This ledger has format {stored}, and this Moorage reads up to {FORMAT}. "
+                "Upgrade Moorage."
+            )
+
+    def take_slot(self, name: str, limit: int, window_seconds: float) -> float:
+        """Take one of `limit` slots per window and answer 0, or answer the seconds to wait."""
+        return self.call("take_slot", name=name, limit=limit, window=window_seconds)["wait"]
