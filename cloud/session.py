@@ -82,6 +82,9 @@ class Cloud:
     def account_id(self) -> str:
         return self._client.account_id()
 
+    def in_region(self, region: str) -> "Cloud":
+        return self if region == self.region else Cloud(self._client, region, self._since)
+
     def read(self, call: Call, *, lasting: bool = False) -> Answer:
         """Any 2xx or 404; anything else raises CallFailed.
 

@@ -99,6 +99,9 @@ class Job(Generic[S]):
     # Saved after every visit, for later steps of this operation. JSON, and never a credential.
     memo: dict[str, Any] = field(default_factory=dict)
     children: tuple[Child, ...] = ()
+    adopt: bool = False  # the stack allows taking over what someone else made
+    # For a delete of an `add_before_remove` kind: the keys of those that this run added first.
+    successors: tuple[str, ...] = ()
 
     @property
     def id(self) -> str | None:
@@ -116,6 +119,9 @@ class Kind(ABC, Generic[S]):
     # True for what the cloud makes by itself and a stack only configures, such as an ALB:
     # finding it is expected, and needs no `adopt: true`.
     preexists: ClassVar[bool] = False
+    # True for a set of objects with no name of its own, such as manifests. Its place's key is
+    # never claimed; each step claims its own.
+    grouped: ClassVar[bool] = False
     # Attributes that name a parent which may create this resource inline, outermost first.
     carried_by: ClassVar[tuple[str, ...]] = ()
     # Kinds that this one can create inline; they arrive as `Job.children`.
@@ -147,6 +153,14 @@ class Kind(ABC, Generic[S]):
     def delete(self, job: Job[S]) -> Iterator[Step]:
         """Delete `job.objects`, by id, and wait until they are gone."""
 
+    def undo(self, job: Job[S]) -> Iterator[Step]:
+        """What a cancelled operation puts back, such as cordons. It never deletes."""
+        return iter(())
+
+    def takes(self, job: Job[S]) -> Mapping[str, str]:
+        """What the cloud would delete along with it, owned or not: a description by key."""
+        return {}
+
     def check(self, job: Job[S], found: Found | None) -> None:
         """While planning `job.action`: raise `InvalidInput` if it cannot or must not be done."""
         return
@@ -154,6 +168,10 @@ class Kind(ABC, Generic[S]):
     def locks(self, job: Job[S]) -> Mapping[str, str]:
         """The run's locks for `job.action`. A disruptive one takes its cluster exclusively."""
         return job.place.run_locks
+
+    def write_lock(self, job: Job[S]) -> str:
+        """The lock that the operation holds from its first look to its end, if any."""
+        return job.place.write_lock
 
     def disrupts(self, job: Job[S]) -> bool:
         """Whether `job.action` takes workers down, which approvals count as `replace`."""

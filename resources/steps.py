@@ -69,6 +69,7 @@ class Sent:
     """What a look is told about a write that went out and whose effect has not been seen yet."""
 
     note: Mapping[str, Any]
+    accepted: bool = False  # the cloud answered 2xx; otherwise the outcome is unknown
 
 
 Look = Send | Seen | Waiting | Broken

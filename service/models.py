@@ -1,0 +1,135 @@
+"""What the Python API returns. `--json` and the HTTP API print these same models."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+RunState = Literal[
+    "planning",
+    "queued",
+    "awaiting_approval",
+    "running",
+    "paused",
+    "failed",
+    "succeeded",
+    "cancelled",
+]
+OperationState = Literal["pending", "running", "paused", "failed", "succeeded", "cancelled"]
+
+
+class Change(BaseModel):
+    """One attribute of one resource. Secret values are masked."""
+
+    attribute: str
+    before: Any = None
+    after: Any = None
+    drift: bool = False  # the cloud changed behind the stack's back
+
+
+class PlannedOperation(BaseModel):
+    resource: str
+    action: str  # create, adopt, update, replace, delete, or the name of an action
+    kind: str = ""
+    detail: str = ""
+    changes: list[Change] = []
+    takes: list[str] = []  # what a delete takes with it
+    destructive: bool = False
+    needs: list[int] = []  # positions in `operations`
+
+
+class Step(BaseModel):
+    name: str
+    started_at: datetime
+    ended_at: datetime | None = None
+
+
+class Operation(PlannedOperation):
+    state: OperationState
+    adopted: bool = False  # found after an unknown answer, or taken over with `adopt: true`
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+    steps: list[Step] = []
+
+
+class Plan(BaseModel):
+    stack: str | None = None
+    action: str
+    hash: str
+    operations: list[PlannedOperation]
+    unpruned: list[str] = []  # removed from the file, and deleted only with `prune`
+    notes: list[str] = []
+    warnings: list[str] = []
+
+
+class RunSummary(BaseModel):
+    id: str
+    action: str
+    stack: str | None = None
+    cluster: str | None = None  # of an action
+    state: RunState
+    detail: str = ""  # what the run as a whole waits for
+    # person, interrupted, deadline, doubt, crashes or restored
+    pause_reason: str | None = None
+    settling: bool = False  # stopped, but still watching a write or tidying up
+    operations_total: int = 0
+    operations_done: int = 0
+    cloud: str
+    requested_by: str
+    requested_via: str
+    approved_by: str | None = None
+    plan_hash: str | None = None
+    created_at: datetime
+    stopped_at: datetime | None = None
+
+    @property
+    def stopped(self) -> bool:
+        """Whether nothing more will happen until a person acts."""
+        return self.state not in ("planning", "queued", "running") and not self.settling
+
+
+class Run(RunSummary):
+    error: str | None = None  # why it failed or paused, and what to do
+    refused: bool = False  # failed while planning, on bad input: nothing was written
+    operations: list[Operation] = []
+    outputs: dict[str, Any] = {}
+    unpruned: list[str] = []
+    notes: list[str] = []
+    warnings: list[str] = []
+    next_steps: list[str] = []  # once it has succeeded: what keeps others from undoing it
+
+    def plan(self) -> Plan:
+        operations = [
+            op.model_dump(include={*PlannedOperation.model_fields}) for op in self.operations
+        ]
+        return Plan.model_validate(
+            self.model_dump(include={"stack", "action", "unpruned", "notes", "warnings"})
+            | {"hash": self.plan_hash or "", "operations": operations}
+        )
+
+
+class Event(BaseModel):
+    id: int
+    at: datetime
+    type: str  # such as run.paused, write.unknown or operation.succeeded
+    resource: str | None = None
+    text: str = ""
+    by: str | None = None  # who, and from where
+
+
+class OwnedResource(BaseModel):
+    resource: str
+    kind: str
+    id: str | None = None
+    ready: bool  # False if it is ours, but was never seen to be usable
+    protected: bool
+    outputs: dict[str, Any] = {}
+    objects: dict[str, str] = {}  # id by idempotency key
+
+
+class OwnedStack(BaseModel):
+    stack: str
+    account: str
+    region: str
+    resources: list[OwnedResource]
+    outputs: dict[str, Any] = {}

@@ -1,0 +1,244 @@
+"""The Python API. Every door (shell, HTTP, schedules, chat) goes through it."""
+
+import getpass
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from copy import copy
+from functools import wraps
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar
+
+from ..config.redis_connection import connect
+from ..config.settings import Settings
+from ..errors import InvalidInput, NotFound
+from ..ledger import reading
+from ..ledger.store import Store, explained_failures
+from ..stacks.model import Stack
+from ..workflows.plan import Request
+from . import holdings, steering, views
+from .models import Event, OwnedStack, Run, RunState, RunSummary
+from .requests import action_request, stack_request
+from .starting import Caller, start
+from .targeting import Targeting
+
+if TYPE_CHECKING:
+    from ..cloud.session import Client
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _explained(method: Callable[P, R]) -> Callable[P, R]:
+    @wraps(method)
+    def explained(*args: P.args, **kwargs: P.kwargs) -> R:
+        with explained_failures():
+            return method(*args, **kwargs)
+
+    return explained
+
+
+class Moorage:
+    """Starts, watches and steers runs. Workers do the planning and the work.
+
+    The methods that start a run answer at once. With `dry_run`, the run stops after planning,
+    is not listed, and `Run.plan()` gives its plan. `confirmed_plan` is the hash of a plan that a
+    person has seen: the run is refused if its own differs.
+    """
+
+    def __init__(
+        self,
+        redis_url: str | None = None,
+        *,
+        _settings: Settings | None = None,
+        _store: Store | None = None,
+        _client: "Client | None" = None,
+    ) -> None:
+        """Reads the same environment variables as the command line."""
+        self._settings = _settings or Settings.from_env()
+        if _store is None:
+            url = redis_url or self._settings.redis_url
+            if not url:
+                raise InvalidInput("Give a Redis URL, or set MOORAGE_REDIS_URL.")
+            _store = Store(connect(url))
+        self._store = _store
+        self._store.check_format()
+        self._targeting = Targeting(self._settings, self._store, _client)
+        self._caller = Caller(login_name(), "python")
+
+    def acting_as(self, name: str, via: str) -> Self:
+        """The same connection, with another name in the history."""
+        other = copy(self)
+        other._caller = Caller(name, via)
+        return other
+
+    def apply(
+        self,
+        stack: Stack,
+        *,
+        prune: bool = False,
+        replace: Sequence[str] = (),
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+        confirmed_plan: str | None = None,
+    ) -> Run:
+        request = stack_request("apply", stack, self._settings.region, prune, replace)
+        return self._start(
+            request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
+        )
+
+    def destroy(
+        self,
+        stack: Stack,
+        *,
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+        confirmed_plan: str | None = None,
+    ) -> Run:
+        request = stack_request("destroy", stack, self._settings.region)
+        return self._start(
+            request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
+        )
+
+    def act(
+        self,
+        action: str,
+        params: Mapping[str, Any],
+        *,
+        region: str | None = None,
+        dry_run: bool = False,
+        idempotency_key: str | None = None,
+        confirmed_plan: str | None = None,
+    ) -> Run:
+        request = action_request(action, params, region or self._settings.region)
+        return self._start(
+            request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
+        )
+
+    @_explained
+    def run(self, run_id: str) -> Run:
+        return views.run_of(self._store, self._fields(run_id))
+
+    @_explained
+    def summary(self, run_id: str) -> RunSummary:
+        """A run without its operations, at the same cost however many it has."""
+        return views.summary_of(self._fields(run_id))
+
+    @_explained
+    def runs(
+        self,
+        *,
+        subject: str | None = None,
+        state: RunState | None = None,
+        before: str | None = None,
+        limit: int = 20,
+    ) -> list[RunSummary]:
+        """Newest first. `subject` is a stack, or an action's cluster; `before` is a run's id."""
+        serial = int(self._fields(before).get("serial", 0)) if before else None
+        ids = reading.run_ids(self._store, subject=subject, state=state, before=serial)
+        found: list[RunSummary] = []
+        while len(found) < limit and (page := list(islice(ids, limit))):
+            stored = filter(None, reading.run_fields(self._store, page))
+            found += (views.summary_of(each) for each in stored if state in (None, each["state"]))
+        return found[:limit]
+
+    @_explained
+    def events(self, run_id: str, after: int = 0) -> list[Event]:
+        self._fields(run_id)
+        return views.events_of(self._store, run_id, after)
+
+    def watch(self, run_id: str, interval: float = 0.25) -> Iterator[Run]:
+        """The run as it stands, again and again, until it has stopped."""
+        pause = min(interval, 0.02)
+        while True:
+            began = time.monotonic()
+            run = self.run(run_id)
+            # A large run takes long to read, and watching must not slow it down.
+            rest = max(pause, 10 * (time.monotonic() - began))
+            yield run
+            if run.stopped:
+                return
+            self._wait(run_id, rest, min(interval, 0.1))
+            pause = min(pause * 2, interval)
+
+    def wait(self, run_id: str, timeout: float | None = None) -> Run:
+        """The run once it has stopped, or as it stands when the timeout passes."""
+        self._wait(run_id, timeout, 0.05)
+        return self.run(run_id)
+
+    @_explained
+    def why_no_worker(self, run_id: str) -> str | None:
+        """A sentence if no live worker can take the run, and otherwise None."""
+        fields = self._fields(run_id)
+        return self._targeting.why_no_worker(fields["lane"], fields["cloud_label"])
+
+    def pause(self, run_id: str) -> Run:
+        """Stop new writes. One that is already out is watched until its outcome is known."""
+        return self._steer(run_id, "pause", reason="person")
+
+    def cancel(self, run_id: str) -> Run:
+        """Stop for good. Nothing is deleted, and what was made stays owned."""
+        return self._steer(run_id, "cancel")
+
+    def resume(
+        self,
+        run_id: str,
+        *,
+        assume: Literal["done", "not-done"] | None = None,
+        operation: str | None = None,
+    ) -> Run:
+        """Continue a paused or failed run, perhaps with a verdict on one operation's lost write."""
+        number = steering.operation_in_doubt(self.run(run_id), assume, operation)
+        target = steering.target_on_resume(self._targeting, self._fields(run_id))
+        return self._steer(run_id, "resume", assume=assume, op=number, **target.script_arguments())
+
+    def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
+        """With `plan_hash`, only if that is still the run's plan."""
+        return self._steer(run_id, "approve", name=self._caller.name, plan_hash=plan_hash)
+
+    @_explained
+    def stacks(self, name: str | None = None) -> list[OwnedStack]:
+        """What is owned in this cloud, or by one stack."""
+        return holdings.owned_stacks(self._store, self._settings.cloud_id, name)
+
+    @_explained
+    def forget(self, stack: str, resource: str | None = None) -> list[str]:
+        """Give up ownership without deleting anything. Answers with the resources given up."""
+        return holdings.forget(self._store, self._targeting, self._caller, stack, resource)
+
+    @_explained
+    def _start(self, request: Request, **options: Any) -> Run:
+        run_id = start(
+            self._store, self._settings, self._targeting, self._caller, request, **options
+        )
+        return self.run(run_id)
+
+    def _interrupt(self, run_id: str) -> Run:
+        """A pause that the same request lifts, for a command whose own worker is about to stop."""
+        return self._steer(run_id, "pause", reason="interrupted")
+
+    def _steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
+        self.summary(run_id)
+        steering.steer(self._store, run_id, verb, self._caller, arguments)
+        return self.run(run_id)
+
+    @_explained
+    def _fields(self, run_id: str) -> dict[str, Any]:
+        fields = run_id.isascii() and reading.run_fields(self._store, [run_id])[0]
+        if not fields:
+            raise NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
+        return fields
+
+    def _wait(self, run_id: str, timeout: float | None, interval: float) -> None:
+        end = None if timeout is None else time.monotonic() + timeout
+        while not self.summary(run_id).stopped:
+            left = interval if end is None else end - time.monotonic()
+            if left <= 0:
+                return
+            time.sleep(min(interval, left))
+
+
+def login_name() -> str:
+    with suppress(OSError, KeyError):  # a container may run as a user with no name
+        return getpass.getuser()
+    return "unknown"

@@ -1,0 +1,55 @@
+"""Checks what a caller asks for, and puts it in the form that travels to a worker."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..config.endpoints import checked_region
+from ..errors import InvalidInput
+from ..stacks.model import Stack
+from ..stacks.suggestions import suggestion
+from ..workflows.actions.registry import ACTIONS, action_named
+from ..workflows.plan import Request
+from ..workflows.specs import problems_in
+
+
+def stack_request(
+    action: str, stack: Stack, region: str, prune: bool = False, replace: Sequence[str] = ()
+) -> Request:
+    return Request(
+        action=action,
+        stack=stack,
+        region=checked_region(stack.region or region),
+        prune=prune,
+        replace=sorted(set(replace)),
+    )
+
+
+def action_request(name: str, params: Mapping[str, Any], region: str) -> Request:
+    if name not in ACTIONS:
+        raise InvalidInput(f"There is no action {name[:60]!r}. {suggestion(name, ACTIONS)}")
+    try:
+        action = action_named(name).model_validate(params)
+    except ValidationError as error:
+        raise InvalidInput(f"The parameters of {name} are wrong: {problems_in(error)}.") from None
+    return Request(
+        action=name, params=action.model_dump(mode="json"), region=checked_region(region)
+    )
+
+
+def subject_of(request: Request) -> str:
+    """The stack or the cluster that a run is listed under."""
+    return request.stack.name if request.stack else request.params["cluster"]
+
+
+def stack_scope(cloud: str, stack: str) -> str:
+    return f"{cloud}/stack/{stack}"
+
+
+def scope_of(request: Request, cloud: str) -> str:
+    """Runs with one scope take turns."""
+    if request.stack:
+        return stack_scope(cloud, request.stack.name)
+    scope = action_named(request.action).model_validate(request.params).scope()
+    return f"{cloud}/action/{request.region}/{scope}"

@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from support.redis_server import RedisServer
+from support.world import World
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _no_real_cloud():
+    """A developer's own key, Redis or configuration must never reach a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("IBMCLOUD_", "IC_", "BM_", "BLUEMIX_", "MOORAGE_", "SLACK_")):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def redis_server():
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture
+def world(redis_server):
+    return World(redis_server.client)

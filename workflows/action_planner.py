@@ -1,0 +1,64 @@
+"""Turns an action's parts into a plan, minding whichever stack owns what they touch."""
+
+import json
+
+from ..cloud.session import Cloud
+from ..errors import InvalidInput
+from ..ledger.ownership import Estate, Owner
+from ..resources.registry import kind_named
+from .actions.action import Part, Survey
+from .actions.registry import action_named
+from .plan import Operation, Plan, Record, Request
+
+# Holds what an action makes on a cluster that no stack owns, until the action has finished.
+ACTIONS_HOLDER = "@actions"
+
+
+def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
+    def owner_of(object_key: str) -> Owner:
+        return estate.owner(object_key) or Owner(ACTIONS_HOLDER, object_key)
+
+    action = action_named(request.action).model_validate(request.params)
+    plan = Plan()
+    for part in action.plan(Survey(cloud, lambda key: estate.holding(owner_of(key)).objects)):
+        owner = owner_of(part.place.key)
+        plan.summary.afterword += [*_mind_the_owner(part, estate), *part.afterword]
+        operation = Operation(
+            resource=part.resource,
+            action=request.action,
+            summary=part.summary,
+            differences=list(part.differences),
+            risk="replace" if part.disrupts or part.destroys else "",
+            needs=[len(plan.operations) - 1] if plan.operations else [],
+            stack=owner.stack,
+            address=owner.address,
+            region=request.region,
+            attributes=request.params,
+            place=part.place,
+            destroys=list(part.destroys),
+            memo=dict(part.memo),
+        )
+        plan.add(operation, part.place.run_locks)
+    return plan
+
+
+def _mind_the_owner(part: Part, estate: Estate) -> list[str]:
+    """Obey its `protect`, and say which of its lines would undo the action."""
+    for object_key, edits in {part.place.key: part.edits, **part.declared_by}.items():
+        owner = estate.owner(object_key)
+        record = owner and Record.parse(estate.record(owner.stack, owner.address))
+        if not owner or not record or not record.kind:
+            continue
+        if part.destroys and record.protect:
+            raise InvalidInput(
+                f"This would delete {part.resource}, which stack {owner.stack} protects as "
+                f"{owner.address}. Set `protect: false` there and apply it first."
+            )
+        attributes = kind_named(record.kind).spec.model_fields
+        return [
+            f"Stack {owner.stack} owns this. So that its next apply does not undo the change, "
+            f"set `{name}: {json.dumps(value)}` under {owner.address}{record.where(name)}."
+            for name, value in edits.items()
+            if name in attributes and record.spec.get(name, value) != value
+        ]
+    return []

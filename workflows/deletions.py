@@ -1,0 +1,130 @@
+"""Plans deletes: what each takes with it, whether it may, and which the cloud does for us."""
+
+from collections import defaultdict
+from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
+
+from ..resources.registry import kind_named
+from .draft import Draft
+from .plan import Operation
+
+
+def plan_deletions(draft: Draft) -> None:
+    contents = {address: _contents(draft, address) for address in sorted(draft.to_delete)}
+    for address, inside in contents.items():
+        _check(draft, address, inside)
+    if draft.problems:
+        return
+    _fold(draft, contents)
+    for address, inside in contents.items():
+        if address not in draft.taken_by:
+            _add(draft, address, inside)
+
+
+def _contents(draft: Draft, address: str) -> dict[str, str]:
+    """The addresses of this stack's objects inside the resource, by key."""
+    inside: dict[str, str] = {}
+    containers = [*draft.objects[address], *draft.objects[address].values()]
+    while containers:
+        found, containers = draft.estate.contents(containers), []
+        for object_key, owner in found.items():
+            child = draft.address_of(owner)
+            if child is None:
+                draft.refuse(
+                    address,
+                    f"Deleting it would take {owner.address} of stack {owner.stack} with it. "
+                    f"Destroy that first, or give it up with `moorage forget {owner.stack}`.",
+                )
+            elif object_key not in inside and child != address:
+                inside[object_key] = child
+                containers += [object_key, draft.objects[child][object_key]]
+    return inside
+
+
+def _is_protected(draft: Draft, address: str) -> bool:
+    resource, record = draft.stack.resources.get(address), draft.records.get(address)
+    declared = resource.protect if resource else None
+    return bool(record and record.protect) if declared is None else declared
+
+
+def _check(draft: Draft, address: str, inside: dict[str, str]) -> None:
+    lift = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
+    if _is_protected(draft, address):
+        draft.refuse(address, f"It is protected, and this would delete it. {lift}")
+    for child in sorted(set(inside.values()) - draft.to_delete):
+        if _is_protected(draft, child):
+            draft.refuse(address, f"Deleting it would take {child}, which is protected. {lift}")
+        elif child in draft.stack.resources and draft.request.action != "destroy":
+            draft.refuse(
+                address, f"Deleting it would take {child} with it. Remove that from the file too."
+            )
+
+
+def _fold(draft: Draft, contents: dict[str, dict[str, str]]) -> None:
+    """Leave what is inside a deleted resource to the cloud: one call, and no half-empty cluster."""
+    inner = {child for inside in contents.values() for child in inside.values()}
+    for address, inside in contents.items():
+        if address not in inner:
+            for child in inside.values():
+                draft.taken_by.setdefault(child, address)
+    # Two groups whose rules refer to each other can only go once those rules have.
+    while cycle := _cycle(deletion_order(draft)):
+        unfolded = {
+            c: by for c, by in draft.taken_by.items() if by not in cycle or c not in contents
+        }
+        if unfolded == draft.taken_by:
+            return
+        draft.taken_by = unfolded
+
+
+def deletion_order(draft: Draft) -> dict[str, set[str]]:
+    """For each delete, the deletes that must come first: those of whatever depended on it."""
+    first: dict[str, set[str]] = defaultdict(set)
+    for address in draft.to_delete:
+        user = draft.taken_by.get(address, address)
+        for needed in draft.records[address].depends_on:
+            needed = draft.moved.get(needed, needed)
+            if needed in draft.to_delete and (used := draft.taken_by.get(needed, needed)) != user:
+                first[used].add(user)
+    return first
+
+
+def _cycle(graph: dict[str, set[str]]) -> set[str]:
+    try:
+        TopologicalSorter({node: sorted(graph[node]) for node in sorted(graph)}).prepare()
+    except CycleError as error:
+        return set(error.args[1])
+    return set()
+
+
+def _add(draft: Draft, address: str, inside: dict[str, str]) -> None:
+    record = draft.records[address]
+    kind = kind_named(record.kind)
+    job = replace(draft.recorded_job(address), action="delete")
+    found = kind.read(job)
+    kind.check(job, found)
+    there = found is not None and (kind.grouped or job.id in (None, found.id))
+    unowned = (
+        {key: text for key, text in kind.takes(job).items() if key not in inside} if there else {}
+    )
+    resource = draft.stack.resources.get(address)
+    recreated = address in draft.applying
+    operation = Operation(
+        resource=address,
+        action="delete",
+        kind=record.kind,
+        summary="to be created again" if recreated else "" if there else "it seems to be gone",
+        takes=[*sorted(set(inside.values())), *sorted(unowned.values())],
+        risk="delete",
+        stack=draft.stack.name,
+        address=address,
+        region=record.region,
+        resource_group_id=record.resource_group_id,
+        attributes=record.spec,
+        place=record.place,
+        destroys=sorted(job.objects.values()),
+        timeouts=resource.timeouts if resource else record.timeouts,
+    )
+    draft.deleting[address] = draft.plan.add(operation, kind.locks(job))
+    if recreated:
+        draft.plan.operations[draft.applying[address]].risk = "replace"

@@ -1,0 +1,148 @@
+"""Runs one link for one operation. The clock, the ledger and the cloud are handed in, so the same
+decisions run under Celery and in virtual time."""
+
+import logging
+import time
+from collections.abc import Callable
+from copy import deepcopy
+
+from ..cloud.calls import CallFailed
+from ..cloud.session import Client
+from ..errors import InvalidInput, Unavailable
+from ..ledger.leases import PLAN, Lease, Leases
+from ..ledger.store import Fenced, explained_failures
+from ..resources.kind import ParentMissing
+from . import halting, links, pacing, waits, writes
+from .action_work import ActionWork
+from .planning import ApprovalRule, Planning
+from .resource_work import NotYet, ResourceWork
+from .visit import Result, Stop, Visit
+from .work import Work
+
+log = logging.getLogger(__name__)
+
+LINKS = {"submit": links.submit, "poll": links.poll, "verify": links.verify}
+PHASES = tuple(LINKS)
+MAX_SURPRISES = 3
+
+
+def chain_from(phase: str) -> tuple[str, ...]:
+    """The links that are left for an operation in this phase."""
+    return (PLAN,) if phase == PLAN else PHASES[PHASES.index(phase) :]
+
+
+class Engine:
+    def __init__(
+        self,
+        leases: Leases,
+        client: Client,
+        *,
+        time_scale: float = 1.0,
+        approvals: ApprovalRule | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.leases, self.client = leases, client
+        self._time_scale, self._clock = time_scale, clock
+        self._approvals = approvals or ApprovalRule()
+
+    def run(self, run_id: str, number: str, link: str) -> Result:
+        """A message only says "look at this operation", so a late or doubled one is harmless."""
+        asked_at = self._clock()
+        try:
+            with explained_failures(), self.leases.take(run_id, number, link) as lease:
+                if not isinstance(lease, Lease):
+                    ahead = lease in chain_from(link)
+                    return Result("done", "nothing to do") if ahead else Result("skipped")
+                if link == PLAN:
+                    return Planning(
+                        lease, self.client, self._clock(), self._time_scale, self._approvals
+                    ).visit()
+                visit = Visit(lease, self.client, self._clock, asked_at, self._time_scale)
+                return _visit(visit)
+        except Fenced:
+            return Result("skipped", "another worker has taken over")
+
+
+def _visit(visit: Visit) -> Result:
+    progress = visit.progress
+    if int(visit.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
+        return _pause_after_crashes(visit)
+    troubles, progress.troubles = progress.troubles, 0
+    try:
+        return _advance(ResourceWork(visit) if visit.operation.kind else ActionWork(visit))
+    except (Stop, InvalidInput) as error:
+        return _fail(visit, str(error))
+    except CallFailed as error:
+        if error.lasting:
+            return _trouble(visit, troubles, str(error), pacing.DENIAL_SECONDS)
+        if visit.halted and not progress.undoing:
+            return visit.park_for(str(error.answer), pacing.retry_gap(pacing.SETTLE_SECONDS))
+        return waits.retry(visit, None, f"trying again: {error.answer}", error.answer)
+    except (ParentMissing, NotYet) as error:
+        return _trouble(visit, troubles, str(error), pacing.SETTLE_SECONDS)
+    except (Fenced, Unavailable):
+        raise
+    except Exception as error:
+        if type(error).__module__.startswith("redis"):
+            raise
+        log.exception(
+            "Unexpected error in run %s, %s", visit.lease.run_id, visit.operation.resource
+        )
+        text = (
+            f"Moorage did not expect this, perhaps from an unusual answer: {type(error).__name__}. "
+            "The worker's log has the details; please report it."
+        )
+        visit.log("operation.error", text)
+        return _trouble(visit, troubles, text, 0)
+
+
+def _advance(work: Work) -> Result:
+    visit, progress = work.visit, work.visit.progress
+    verdict = visit.lease.op.get("assume")
+    if verdict and (step := links.enter_step(work)):
+        writes.take_verdict(visit, step, verdict)
+        return visit.park(f"taken as {verdict}", visit.lease.now)
+    if visit.halted and not progress.undoing:
+        return halting.wind_down(work)
+    if not progress.begun:
+        progress.memo = deepcopy(visit.operation.memo)
+        work.begin()
+        progress.begun = True
+    if (name := work.write_lock()) and name != visit.lease.op.get("write_lock"):
+        if held := visit.lease.call("write_lock", name=name):
+            progress.counted_to = None
+            text = f"waits for {held['label']} (run {held['holder']}, {held['state']}) to let go"
+            return visit.park(text, visit.lease.now + pacing.LOCK_RECHECK_SECONDS)
+        # What was read before the lock was ours may predate the last holder's write.
+        visit.read_since(visit.lease.now)
+        work.job.cloud = visit.cloud
+    return LINKS[visit.phase](work)
+
+
+def _trouble(visit: Visit, troubles: int, text: str, patience: float) -> Result:
+    """Something that may pass. It fails the operation once it has lasted."""
+    progress = visit.progress
+    if not troubles:
+        progress.trouble_since = visit.lease.now
+    waited = visit.seconds_since(progress.trouble_since)
+    if troubles + 1 >= MAX_SURPRISES and waited >= patience:
+        return _fail(visit, text)
+    progress.troubles = troubles + 1
+    return visit.park_for(text, pacing.retry_gap(waited))
+
+
+def _fail(visit: Visit, text: str) -> Result:
+    if visit.cancelled:
+        return visit.end("cancelled", f"could not tidy up after the cancel: {text}")
+    return visit.rest(text) if visit.halted else visit.end("failed", text)
+
+
+def _pause_after_crashes(visit: Visit) -> Result:
+    text = (
+        f"A worker died at this step {pacing.MAX_CRASHES} times in a row, so it is held back to "
+        f"spare the others. See the workers' logs and memory, then run "
+        f"`moorage resume {visit.lease.run_id}`."
+    )
+    if visit.cancelled and visit.intent:
+        visit.intent.in_doubt = True
+    return visit.end("cancelled" if visit.cancelled else "paused", text, "crashes")

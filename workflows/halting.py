@@ -1,0 +1,64 @@
+"""An operation whose run is paused, failed or cancelled. It sends nothing new, but watches its
+open write until the outcome is known, so that what appears is owned."""
+
+from ..resources.steps import Seen, Send, Step, Waiting
+from . import pacing, writes
+from .links import enter_step
+from .visit import Result, Stop, Visit
+from .work import Work
+
+
+def wind_down(work: Work) -> Result:
+    visit = work.visit
+    if visit.intent and (step := enter_step(work)) and (watching := _watch(work, step)):
+        return watching
+    if not visit.cancelled:
+        return visit.rest()
+    if visit.lease.op["state"] == "cancelled":
+        return visit.rest()
+    left = _left_behind(visit)
+    progress = visit.progress
+    if progress.begun and not visit.intent and next(work.undo_steps(), None):
+        progress.undoing, progress.step, visit.fields["left"] = True, "", left
+        return visit.next_chain("tidying up after the cancel")
+    # A failure stays in the history as one, with its cause.
+    return visit.rest() if visit.lease.op["state"] == "failed" else visit.end("cancelled", left)
+
+
+def _watch(work: Work, step: Step) -> Result | None:
+    """None once watching can teach no more."""
+    visit, intent = work.visit, work.visit.intent
+    assert intent
+    look = writes.look(visit, step)
+    if isinstance(look, Seen):
+        visit.phase = "poll"
+        try:
+            writes.acknowledge(work, step, look)
+        except Stop as foreign:
+            visit.log("write.absent", str(foreign))
+        return None
+    waited = visit.seconds_since(visit.progress.wrote_at)
+    undecided = isinstance(look, Waiting) and waited < step.timeout_seconds
+    if not writes.window_has_passed(visit) or undecided:
+        text = f"stopped; still looking for the outcome of '{step.name}'"
+        return visit.park_for(text, pacing.retry_gap(waited))
+    if not visit.cancelled and (intent.accepted or not isinstance(look, Send)):
+        return None  # a resume goes on waiting for it
+    if step.repeatable:
+        visit.intent, visit.phase = None, "submit"
+        visit.log("write.absent", f"{step.name}: no trace after {intent.answer}")
+    else:
+        intent.in_doubt = True
+    return None
+
+
+def _left_behind(visit: Visit) -> str:
+    progress, operation = visit.progress, visit.operation
+    parts = [f"stopped at '{progress.step}'" if progress.step else "stopped"]
+    if progress.done:
+        parts.append(f"last finished: '{progress.done[-1][0]}'")
+    if visit.intent:
+        parts.append("whether that write took effect is unknown, and nothing was tidied up")
+    if visit.objects:
+        parts.append(f"still there, and owned by {operation.stack}: {', '.join(visit.objects)}")
+    return "; ".join(parts)

@@ -1,0 +1,37 @@
+"""How long to wait. All figures are real-cloud seconds, before MOORAGE_TIME_SCALE."""
+
+import math
+
+# Longer than any write is known to take, so that absence at its end means that one was lost.
+SETTLE_SECONDS = 300.0
+MAX_SENDS = 5
+# IAM's changes of access take a moment to arrive, so one 403 on a read is not yet a verdict.
+DENIAL_SECONDS = 30.0
+MAX_CRASHES = 5
+# A wait for a lock is ended by its release; this only covers a wake-up that went missing.
+LOCK_RECHECK_SECONDS = 60.0
+
+
+def poll_gap(waited: float, typical: float) -> float:
+    """Sparse while the result is unlikely; then a twentieth of the time spent, so that looking
+    late adds about that much at worst."""
+    early = min(max(waited / 2, typical / 60), typical / 8)
+    return min(max(early if waited < typical / 2 else waited / 20, 1.0), 64.0)
+
+
+def retry_gap(waited: float) -> float:
+    return min(max(waited / 2, 1.0), 16.0)
+
+
+def on_the_beat(now: float, gap: float, time_scale: float) -> float:
+    """About `gap` from now, on a grid of powers of two.
+
+    Operations that watch the same thing then fall due together, and one read serves them all.
+    """
+    beat = 2 ** round(math.log2(gap)) * time_scale
+    return math.ceil(now / beat + 0.25) * beat
+
+
+def send_within(time_scale: float) -> float:
+    """How long a recorded intent may wait to be sent. The floor is real time, for a busy host."""
+    return max(10 * time_scale, 1.0)

@@ -1,0 +1,159 @@
+"""A request, the plan made from it, and the record of what was applied. All are stored as JSON."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from ..ledger.ownership import OwnershipChange
+from ..resources.kind import Place
+from ..stacks.model import Stack
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+class Stored(BaseModel):
+    def stored(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+class Request(Stored):
+    action: str  # apply, destroy, or the name of an action
+    region: str
+    stack: Stack | None = None
+    params: dict[str, Any] = {}
+    prune: bool = False
+    replace: list[str] = []
+
+    def fingerprint(self) -> str:
+        """The same for two requests that mean the same, however the file was named or laid out."""
+        cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
+        return digest(self.model_dump(mode="json", exclude={"stack": cosmetic}))
+
+
+class Difference(Stored):
+    """One attribute, as a plan shows it. Secret values are masked."""
+
+    attribute: str
+    before: Any = None
+    after: Any = None
+    drift: bool = False  # the cloud changed behind the stack's back
+
+
+class Carried(Stored):
+    """A child that may go inline with its parent, with its attributes in template form."""
+
+    address: str
+    kind: str
+    attributes: dict[str, Any]
+
+
+class Source(Stored):
+    """Where a resource is declared."""
+
+    file: str = ""
+    lines: dict[str, int] = {}  # by attribute
+
+
+class Operation(Stored):
+    resource: str
+    action: str  # create, adopt, update, replace, delete, or the name of an action
+    kind: str = ""  # empty for an action
+    summary: str = ""
+    differences: list[Difference] = []
+    takes: list[str] = []  # what a delete takes with it
+    risk: Literal["", "delete", "replace"] = ""  # what approval rules go by
+    needs: list[int] = []  # positions in the plan
+
+    # Whose objects these are. An action on what no stack owns uses a holder named `@cluster`.
+    stack: str
+    address: str
+    region: str
+    resource_group_id: str | None = None
+    attributes: dict[str, Any] = {}  # in template form; an action's parameters
+    place: Place | None = None  # None until what it refers to exists
+    found_id: str = ""  # what the plan saw under that name
+    destroys: list[str] = []  # ids
+    changes: list[str] = []
+    ignore_changes: list[str] = []
+    adopt: bool = False
+    protect: bool = False
+    depends_on: list[str] = []  # addresses, which order a later destroy
+    timeouts: dict[str, float] = {}
+    source: Source = Source()
+    carries: list[Carried] = []
+    successors: list[str] = []  # addresses
+    memo: dict[str, Any] = {}  # what an action's planner hands to its steps
+
+    @property
+    def timeout(self) -> float | None:
+        verb = self.action if self.action in ("create", "delete") else "update"
+        return self.timeouts.get(verb)
+
+
+class Summary(Stored):
+    """What a run keeps of its plan, beside the operations."""
+
+    notes: list[str] = []
+    warnings: list[str] = []
+    unpruned: list[str] = []  # removed from the file, and kept for want of --prune
+    outputs: dict[str, Any] = {}  # in template form
+    values: dict[str, dict[str, Any]] = {}  # of unchanged resources that outputs refer to
+    afterword: list[str] = []  # what to do once the run has succeeded
+
+
+@dataclass
+class Plan:
+    operations: list[Operation] = field(default_factory=list)
+    locks: dict[str, str] = field(default_factory=dict)
+    summary: Summary = field(default_factory=Summary)
+    # Changes to the ledger alone, made when the run starts: moves, `protect`, fresh outputs.
+    bookkeeping: list[OwnershipChange] = field(default_factory=list)
+
+    def add(self, operation: Operation, locks: Any) -> int:
+        for name, mode in locks.items():
+            if self.locks.get(name) != "exclusive":
+                self.locks[name] = mode
+        self.operations.append(operation)
+        return len(self.operations) - 1
+
+    @property
+    def hash(self) -> str:
+        """What an approval is bound to. It leaves out live readings, which change harmlessly."""
+        covered = {"resource", "action", "kind", "attributes", "destroys", "takes", "risk"}
+        return digest([op.model_dump(mode="json", include=covered) for op in self.operations])[:16]
+
+
+class Record(Stored):
+    """What the ledger remembers of a resource that a stack owns."""
+
+    kind: str  # empty for what an action holds while it works
+    spec: dict[str, Any] = {}  # as last applied, with references filled in
+    place: Place
+    region: str
+    resource_group_id: str | None = None
+    outputs: dict[str, Any] = {}
+    depends_on: list[str] = []
+    protect: bool = False
+    timeouts: dict[str, float] = {}
+    complete: bool = True  # False from when it is known to be ours until it is first usable
+    pending: list[str] = []  # attributes whose change was begun and not verified
+    born_at: float = 0
+    source: Source = Source()
+
+    def where(self, attribute: str) -> str:
+        line = self.source.lines.get(attribute)
+        return f" ({self.source.file or 'its file'}, line {line})" if line else ""
+
+    @classmethod
+    def parse(cls, stored: str | None) -> "Record | None":
+        return cls.model_validate_json(stored) if stored else None
+
+
+class StackRecord(Stored):
+    region: str = ""
+    outputs: dict[str, Any] = {}  # in template form

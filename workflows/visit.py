@@ -1,0 +1,174 @@
+"""One worker's turn at one operation: from taking its lease to the commit that releases it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from ..cloud.session import Client, Cloud
+from ..ledger.leases import CLAIM_SECONDS, Lease
+from ..ledger.ownership import Estate, OwnershipChange, parse_objects
+from ..ledger.store import encode
+from . import pacing
+from .plan import Operation, Record
+from .progress import Intent, Progress
+
+# However long a message waited, a shared read is never older than this, in real seconds.
+OLDEST_READ_SECONDS = 2.0
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a link of the chain ended. Only `done` lets the next link run."""
+
+    status: Literal["done", "waiting", "failed", "skipped"]
+    text: str = ""
+
+
+class Stop(Exception):
+    """Ends the operation as failed. The text names the cause and the next step."""
+
+
+class Visit:
+    def __init__(
+        self,
+        lease: Lease,
+        client: Client,
+        clock: Callable[[], float],
+        asked_at: float,
+        time_scale: float,
+    ) -> None:
+        self.lease, self.clock, self.time_scale = lease, clock, time_scale
+        self._client, self._asked_at, self._granted_at = client, asked_at, clock()
+        stored = lease.op
+        self.operation = Operation.model_validate_json(stored["definition"])
+        self.progress = Progress.model_validate_json(stored.get("progress", "{}"))
+        self.intent = Intent.model_validate_json(stored["intent"]) if "intent" in stored else None
+        self.record = Record.parse(lease.record)
+        self.objects = parse_objects(lease.objects)
+        self.estate = Estate(lease.store, lease.run["estate"])
+        self.phase: str = stored["phase"]
+        self.cancelled = lease.run["state"] == "cancelled"
+        self.halted = lease.run["state"] != "running" or stored["state"] != "running"
+        self.ownership_changes: list[OwnershipChange] = []
+        self.fields: dict[str, str] = {}
+        self.counters: dict[str, float] = {}
+        self.lets_go = False  # of its write lock
+        self._events: list[dict[str, str]] = []
+
+        resumed_at = float(lease.run["resumed_at"])
+        self._count_time(resumed_at)
+        ready_at = max(float(stored.get("ready_at", 0)), resumed_at)
+        self.read_since(max(self.progress.fresh_after, ready_at, lease.now - OLDEST_READ_SECONDS))
+
+    def now(self) -> float:
+        """On Redis's clock, and never early: this machine's own date plays no part."""
+        return self.lease.now + self.clock() - self._asked_at
+
+    def read_since(self, moment: float) -> None:
+        self.reads_began = min(moment, self.lease.now)
+        local = self._granted_at - (self.lease.now - self.reads_began)
+        self.cloud: Cloud = self._client.session(self.operation.region, local)
+
+    def seconds_since(self, moment: float) -> float:
+        """In the real cloud's seconds."""
+        return (self.now() - moment) / self.time_scale
+
+    def log(self, event: str, text: str) -> None:
+        self._events.append({"type": event, "operation": self.lease.number, "text": text})
+
+    def record_intent(self, intent: Intent, effect: str) -> dict[str, Any]:
+        reply = self.lease.call(
+            "intend",
+            intent=intent.model_dump(exclude_defaults=True),
+            effect=effect,
+            undoing=self.progress.undoing,
+            send_within=pacing.send_within(self.time_scale),
+            settle_seconds=pacing.SETTLE_SECONDS * self.time_scale,
+            progress=self.progress.stored(),
+            changes=self.ownership_changes,
+            events=[
+                *self._events,
+                {"type": "write.intended", "operation": self.lease.number, "text": intent.step},
+            ],
+        )
+        if "intent" in reply:
+            self.ownership_changes, self._events = [], []
+        return reply
+
+    def go_on(self, phase: str, text: str) -> Result:
+        """Hand over to the chain's next link."""
+        self.phase = phase
+        self._commit(text, due=self.lease.now, chained=CLAIM_SECONDS)
+        return Result("done", text)
+
+    def next_chain(self, text: str) -> Result:
+        self.phase = "submit"
+        self.fields["chain"] = str(int(self.lease.op.get("chain", 0)) + 1)
+        self._commit(text, due=self.lease.now)
+        return Result("done", text)
+
+    def park(self, text: str, until: float) -> Result:
+        self.progress.fresh_after = until
+        self._commit(text, due=until)
+        return Result("waiting", text)
+
+    def park_for(self, text: str, gap: float, at_least: float = 0) -> Result:
+        due = pacing.on_the_beat(self.now() + at_least, gap, self.time_scale)
+        return self.park(text, due)
+
+    def rest(self, text: str | None = None) -> Result:
+        """Nothing more is due until someone wakes the operation."""
+        self._commit(text)
+        return Result("waiting", text or "the run is not running")
+
+    def end(self, state: str, text: str, pause_reason: str = "") -> Result:
+        self.progress.counted_to = None
+        self.progress.troubles = 0
+        self.fields |= {"pause_reason": pause_reason}
+        if state != self.lease.op["state"]:
+            self.log(f"operation.{state}", text)
+        self._commit(text, state=state)
+        status = {"failed": "failed", "paused": "waiting"}.get(state, "done")
+        return Result(status, text)  # pyright: ignore[reportArgumentType]
+
+    def _commit(self, text: str | None, **how: Any) -> None:
+        fields = self.fields | {
+            "phase": self.phase,
+            "progress": self.progress.stored(),
+            "intent": self.intent.stored() if self.intent else "",
+        }
+        if text is not None:
+            fields["detail"] = text
+        reply = self.lease.call(
+            "commit",
+            fields=fields,
+            changes=self.ownership_changes,
+            events=self._events,
+            counters=self.counters,
+            let_go=self.lets_go,
+            **how,
+        )
+        if reply:
+            # Another stack claimed the object first. What this visit did must not be kept.
+            self.ownership_changes = []
+            self.progress = Progress.model_validate_json(self.lease.op.get("progress", "{}"))
+            self.phase, self.fields = "submit", {}
+            raise Stop(owned_by_another(reply["key"], reply["stack"], reply["address"]))
+
+    def keep_outputs(self, values: dict[str, Any]) -> None:
+        self.fields["values"] = encode(values)
+
+    def _count_time(self, resumed_at: float) -> None:
+        progress = self.progress
+        if progress.counted_to is not None and (progress.undoing or not self.halted):
+            passed = max(self.lease.now - max(progress.counted_to, resumed_at), 0)
+            progress.spent += passed / self.time_scale
+            progress.step_spent += passed / self.time_scale
+        progress.counted_to = self.lease.now
+
+
+def owned_by_another(object_key: str, stack: str, address: str) -> str:
+    return (
+        f"{object_key} belongs to {address} of stack {stack}. Remove it from one of the two, or "
+        f"give it up with `moorage forget {stack} '{address}'`."
+    )

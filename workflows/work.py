@@ -1,0 +1,74 @@
+"""What the engine needs from an operation, whether it applies a resource or runs an action."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+from ..ledger import ownership
+from ..resources.kind import Job
+from ..resources.steps import Ready, Step, Waiting
+from .plan import Record
+from .visit import Visit
+
+
+class Work(ABC):
+    def __init__(self, visit: Visit) -> None:
+        self.visit = visit
+        self.operation = visit.operation
+
+    @property
+    @abstractmethod
+    def job(self) -> Job[Any]: ...
+
+    @abstractmethod
+    def begin(self) -> None:
+        """At the first visit: check that things are still as the plan saw them."""
+
+    @abstractmethod
+    def steps(self) -> Iterator[Step]: ...
+
+    @abstractmethod
+    def undo_steps(self) -> Iterator[Step]: ...
+
+    @abstractmethod
+    def write_lock(self) -> str: ...
+
+    @abstractmethod
+    def first_record(self) -> Record:
+        """What to remember as soon as an object is known to be ours."""
+
+    @abstractmethod
+    def before_write(self) -> None: ...
+
+    @abstractmethod
+    def finish(self) -> Ready | Waiting:
+        """Compare what exists with what was asked, and if they agree, record it."""
+
+    def current_step(self) -> Step | None:
+        progress = self.visit.progress
+        done = {name for name, _, _ in progress.done}
+        series = self.undo_steps() if progress.undoing else self.steps()
+        return next((step for step in series if step.name not in done), None)
+
+    def key_of(self, step: Step) -> str:
+        return step.key or self.job.place.key
+
+    def remember(self, record: Record) -> None:
+        self.visit.record = record
+        self.visit.ownership_changes.append(
+            ownership.put_record(self.operation.address, record.stored())
+        )
+
+    def own(self, object_key: str, object_id: str) -> None:
+        visit = self.visit
+        if visit.record is None:
+            self.remember(self.first_record())
+        if visit.objects.get(object_key) != object_id:
+            visit.objects[object_key] = object_id
+            visit.ownership_changes.append(
+                ownership.own(self.operation.address, object_key, object_id, self.job.place.within)
+            )
+
+    def disown(self, object_key: str, *, gone: bool) -> None:
+        if self.visit.objects.pop(object_key, None) is not None:
+            self.visit.ownership_changes.append(ownership.disown(object_key, gone=gone))
