@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ...cloud.calls import path
+from ...cloud.calls import Call, path
 from ..steps import Broken
 from .clusters import Cluster, cluster_list
 from .wire import dig, doubt, get, text
@@ -73,11 +73,8 @@ class Pool(BaseModel):
 
 
 def list_pools(cloud: "Cloud", cluster: Cluster) -> list[Pool]:
-    if cluster.vpc:
-        call = get("/v2/vpc/getWorkerPools", cluster=cluster.id)
-    else:
-        call = get(path("/v1/clusters/{}/workerpools", cluster.id))
-    pools = (_pool(body, cluster.vpc) for body in cluster_list(cloud, cluster, call) or ())
+    bodies = cluster_list(cloud, cluster, _list_call(cluster)) or ()
+    pools = (_pool(body, cluster.vpc) for body in bodies)
     return [pool for pool in pools if pool.state != "deleted"]
 
 
@@ -104,11 +101,15 @@ class PoolRef:
         return self.find() or find_pool(self.cloud, self.cluster, self.name)
 
     def live(self) -> Pool | Broken:
-        pool = self.find()
-        if pool and not pool.going:
+        """The pool, for a step that needs it to exist."""
+        if (pool := self.find()) is None:
+            # A list that lags can drop a new pool again, which must not fail its operation.
+            why = f"pool {self.name} is not listed; if someone deleted it, cancel this run"
+            raise doubt(self.cloud, _list_call(self.cluster), why)
+        if not pool.going:
             return pool
         return Broken(
-            f"pool {self.name} of cluster {self.cluster.name} has been deleted. "
+            f"pool {self.name} of cluster {self.cluster.name} is being deleted. "
             "Cancel this run and plan again"
         )
 
@@ -120,6 +121,12 @@ class PoolRef:
         if (body := self.cloud.get(call)) is None:
             raise doubt(self.cloud, call, f"pool {pool.name} is listed but could not be read")
         return _text_map(dig(body, "taints"))
+
+
+def _list_call(cluster: Cluster) -> Call:
+    if cluster.vpc:
+        return get("/v2/vpc/getWorkerPools", cluster=cluster.id)
+    return get(path("/v1/clusters/{}/workerpools", cluster.id))
 
 
 def _pool(body: Any, vpc: bool) -> Pool:

@@ -81,7 +81,8 @@ def wait_for_workers(
         if name in memo:
             # While a worker is on its way the pool cannot be ready, so it need not be read.
             workers = pool_workers(ref, zones)
-            if not all(w.ready for w in workers) and not any(w.failed for w in workers):
+            troubled = any(worker.failed or worker.going for worker in workers)
+            if not troubled and not all(worker.ready for worker in workers):
                 return Waiting(_tally(workers, memo[name]))
         if isinstance(pool := ref.live(), Broken):
             return pool
