@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..cloud.calls import Call, Service
+from ..cloud.calls import Answer, Call, CallFailed, Outcome, Service
 from ..errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 def resource_group_id(cloud: "Cloud", name: str) -> str:
     """The id of the account's resource group with this name."""
     query = {"account_id": cloud.account_id}
-    body = cloud.get(Call(Service.RESOURCE_MANAGER, "GET", "/v2/resource_groups", query)) or {}
+    call = Call(Service.RESOURCE_MANAGER, "GET", "/v2/resource_groups", query)
+    if (body := cloud.get(call)) is None:
+        raise CallFailed(Answer(call, Outcome.UNKNOWN, 404))
     groups = body.get("resources") or []
     match [group["id"] for group in groups if group.get("name") == name]:
         case [only]:

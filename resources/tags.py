@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import AfterValidator
 
-from ..cloud.calls import Answer, Call, Outcome, Service
+from ..cloud.calls import Answer, Call, CallFailed, Outcome, Service
 from .attributes import Change, attribute
 from .kind import Job
 from .steps import Look, Seen, Send, Sent, Step, Waiting
@@ -49,7 +49,9 @@ def tags_attribute() -> Any:
 def read_tags(cloud: "Cloud", crn: str) -> list[str]:
     """Every user tag of an object, in normal form."""
     query = {"attached_to": crn, "tag_type": "user", "limit": str(_MOST_TAGS)}
-    body = cloud.get(Call(Service.TAGGING, "GET", "/v3/tags", query)) or {}
+    call = Call(Service.TAGGING, "GET", "/v3/tags", query)
+    if (body := cloud.get(call)) is None:  # an object without tags gets an empty list
+        raise CallFailed(Answer(call, Outcome.UNKNOWN, 404))
     return sorted({_normal(item["name"]) for item in body.get("items") or ()})
 
 

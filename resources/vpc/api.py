@@ -30,7 +30,7 @@ def listing(cloud: "Cloud", collection: str, query: Mapping[str, str] | None = N
         return items
     if not parent:
         advice = "Check the region, and that IBMCLOUD_IS_NG_API_ENDPOINT ends in /v1."
-        raise CallFailed(Answer(request, Outcome.REFUSED, 404), advice)
+        raise CallFailed(Answer(request, Outcome.UNKNOWN, 404), advice)
     parents, _, parent_id = parent.rpartition("/")
     if with_id(listing(cloud, parents), unquote(parent_id)):
         raise CallFailed(Answer(request, Outcome.UNKNOWN, 404, message="its parent is listed"))

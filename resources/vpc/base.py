@@ -1,7 +1,7 @@
 """What every VPC kind shares: each is an item of a collection, made by POST, changed by PATCH."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -139,7 +139,7 @@ class VpcKind(Kind[S]):
             unfinished=f"it is {status}" if status == "failed" else "",
         )
 
-    def differences(self, job: Job[S], item: Item, names: Any) -> dict[str, Any]:
+    def differences(self, job: Job[S], item: Item, names: Collection[str]) -> dict[str, Any]:
         """The wanted values of those of the named attributes that the object shows otherwise."""
         wanted, live = job.spec.model_dump(mode="json"), self.live(job, item)
         return {
@@ -165,7 +165,8 @@ class VpcKind(Kind[S]):
     def apply(self, job: Job[S]) -> Iterator[Step]:
         if job.action == "create":
             yield self.create_step(job)
-        yield from self.updates(job)
+        if not job.memo.get("made_as_asked"):
+            yield from self.updates(job)
         if "tags" in self.spec.model_fields:
             yield from tag_steps(job, lambda: dig(self.find(job), "crn"))
 
@@ -173,8 +174,7 @@ class VpcKind(Kind[S]):
         yield self.patch_step(job, f"update {self.label(job)}", job.changes)
 
     def delete(self, job: Job[S]) -> Iterator[Step]:
-        for key, id in list(job.objects.items()):
-            yield self.delete_step(job, f"delete {self.label(job)}", key, id)
+        yield self.delete_step(job, f"delete {self.label(job)}", job.place.key, job.id or "")
 
     def step(self, name: str, **parts: Any) -> Step:
         return Step(
@@ -190,6 +190,7 @@ class VpcKind(Kind[S]):
         def look(sent: Sent | None) -> Look:
             item = self.find(job)
             if item and not is_going(item):
+                job.memo["made_as_asked"] = not self.differences(job, item, job.changes)
                 return self.created(job, item, sent)
             if item or any(is_going(i) and self.clashes(job, i) for i in self.siblings(job)):
                 return Waiting(f"an earlier {self.noun} is still being deleted")

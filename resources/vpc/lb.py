@@ -64,6 +64,7 @@ class LoadBalancer(LbPart[LbSpec]):
     name = "ibm_is_lb"
     spec = LbSpec
     noun = "load balancer"
+    pins = frozenset({"subnets", "security_groups"})
     typical_seconds = 120
     carries = frozenset({LbPool.name, LbPoolMember.name, LbListener.name})
     fields: ClassVar = {

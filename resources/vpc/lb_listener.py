@@ -91,6 +91,7 @@ class LbListener(LbPart[ListenerSpec]):
     name = "ibm_is_lb_listener"
     spec = ListenerSpec
     noun = "listener"
+    pins = frozenset({"default_pool", "https_redirect"})
     carried_by = ("lb",)
     fields: ClassVar = {
         "protocol": "protocol",

@@ -157,6 +157,8 @@ class LbPool(LbPart[PoolSpec]):
                 monitor["port"] = None
             if monitor["type"] == "tcp" and current.get("url_path"):
                 monitor["url_path"] = None
+            if monitor["type"] != "tcp" and current["type"] == "tcp":
+                monitor["url_path"] = job.spec.health_monitor_url
         if persistence := body.get("session_persistence"):
             persistence.setdefault("type", dig(item, "session_persistence.type"))
             body["session_persistence"] = persistence if persistence["type"] else None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
@@ -30,8 +30,8 @@ class MemberSpec(Spec):
         "Or the id of an instance, reserved IP or load balancer.", Change.UPDATE, ""
     )
     target_fqdn: str = attribute("Or its domain name.", Change.UPDATE, "")
-    weight: Annotated[int, Field(ge=0, le=100)] | None = attribute(
-        "Its share of the traffic. Only a weighted algorithm uses it.", Change.UPDATE, None
+    weight: int = attribute(
+        "Its share of the traffic, under a weighted algorithm.", Change.UPDATE, 50, ge=0, le=100
     )
 
     @model_validator(mode="after")
@@ -93,7 +93,7 @@ class LbPoolMember(LbPart[MemberSpec]):
         live = super().live(job, item) | {"lb": job.spec.lb, "pool": job.spec.pool}
         if live["target_id"]:
             live["target_address"] = ""
-        if job.spec.weight is not None and not _takes_weight(job):
+        if not _takes_weight(job):
             del live["weight"]
         return live
 
@@ -114,11 +114,18 @@ class LbPoolMember(LbPart[MemberSpec]):
         if job.action == "create" or earlier:
             yield self.create_step(job)
         yield from self.updates(job)
-        for old_key, id in earlier.items():
-            yield self.delete_step(job, f"delete member {old_key.rpartition('/')[2]}", old_key, id)
+        yield from self._removals(job, earlier)
+
+    def delete(self, job: Job[MemberSpec]) -> Iterator[Step]:
+        return self._removals(job, dict(job.objects))  # two, if a move was cut short
+
+    def _removals(self, job: Job[MemberSpec], objects: dict[str, str]) -> Iterator[Step]:
+        for its_key, id in objects.items():
+            yield self.delete_step(job, f"delete member {its_key.rpartition('/')[2]}", its_key, id)
 
     def blocked(self, job: Job[MemberSpec], item: Item) -> Waiting | Broken | None:
-        spec, successors = job.spec, {*job.successors, job.place.key}
+        spec = job.spec
+        successors = job.successors if job.action == "delete" else (job.place.key,)
         unhealthy = [
             f"{_endpoint(other)} is {other['health']}"
             for other in self.siblings(job)

@@ -134,6 +134,7 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
     name = "ibm_is_security_group_rule"
     spec = RuleSpec
     noun = "rule"
+    pins = frozenset({"remote"})
     typical_seconds = 2
     fields: ClassVar = {
         name: name

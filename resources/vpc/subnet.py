@@ -56,6 +56,7 @@ class Subnet(VpcKind[SubnetSpec]):
     name = "ibm_is_subnet"
     spec = SubnetSpec
     noun = "subnet"
+    pins = frozenset({"public_gateway"})
     may_follow = frozenset({"ibm_is_vpc_address_prefix"})
     fields: ClassVar = {
         "vpc": "vpc.id",
