@@ -27,6 +27,14 @@ TIMED_ACTIONS = ("create", "update", "delete")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 _AMOUNT = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhd]) ?")
+DURATION_FORM = "Write one above zero with its unit: 45s, 90m, 1h30m or 2d."
+
+
+def duration_seconds(text: str) -> float:
+    """0 if the text is not a duration."""
+    lowered = text.strip().lower()
+    amounts = [] if _AMOUNT.sub("", lowered) else _AMOUNT.findall(lowered)
+    return sum(float(number) * _SECONDS[unit] for number, unit in amounts)
 
 
 class Options:
@@ -114,11 +122,8 @@ class Options:
             return None
 
     def _seconds(self, text: str, line: int) -> float:
-        lowered = text.strip().lower()
-        seconds = sum(float(number) * _SECONDS[unit] for number, unit in _AMOUNT.findall(lowered))
-        if not seconds or _AMOUNT.sub("", lowered):
-            fix = "Write one above zero with its unit: 45s, 90m, 1h30m or 2d."
-            self._problems.add(line, f"{quoted(text)} is not a duration. {fix}")
+        if not (seconds := duration_seconds(text)):
+            self._problems.add(line, f"{quoted(text)} is not a duration. {DURATION_FORM}")
         return seconds
 
     def _literal(self, name: str) -> str | None:

@@ -1,0 +1,204 @@
+"""The sections of the file that MOORAGE_CONFIG names."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+from cronsim import CronSim, CronSimError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    ConfigDict,
+    Field,
+    model_validator,
+)
+
+from ..stacks.options import DURATION_FORM, duration_seconds
+from ..stacks.suggestions import quoted, suggestion
+
+DAY = 24 * 3600.0
+_CRON_WORDS = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    """The message never repeats the value, which may be a secret pasted in the wrong place."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"give {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not (seconds := duration_seconds(value)):
+        raise ValueError(f"{quoted(value)} is not a duration. {DURATION_FORM}")
+    return seconds
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", text):
+        raise ValueError("give an address that starts with https:// or http://")
+    if parts.username or parts.password:
+        raise ValueError("take the user and password out of the address")
+    _ = parts.port  # raises for one that is not a number
+    return text
+
+
+def _cron(text: str) -> str:
+    text = _CRON_WORDS.get(text.lower(), text)
+    try:
+        next(CronSim(text, datetime.now(UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(
+            f"{quoted(text)} is not a cron expression ({str(error).lower() or 'it never fires'}). "
+            'Give minute, hour, day, month and weekday, as in "0 20 * * mon-fri"'
+        ) from None
+    return text
+
+
+def _timezone(name: str) -> str:
+    known = {each.lower(): each for each in sorted(available_timezones())}
+    if name.lower() not in known:
+        hint = suggestion(name, known.values())
+        hint = hint if hint.startswith("Did") else "Give a name such as Europe/Berlin or UTC"
+        raise ValueError(f"there is no time zone {quoted(name)}. {hint}")
+    return known[name.lower()]
+
+
+ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+Name = Annotated[str, _matching(r"\w[\w.@+ -]{0,99}", "up to 100 letters, digits and _ . @ + -")]
+Names = Annotated[tuple[str, ...], ONE_OR_MORE]
+Variable = Annotated[
+    str,
+    _matching(
+        r"[A-Za-z_]\w*",
+        "the name of an environment variable, such as JENKINS_TOKEN, without $ and not its value",
+    ),
+]
+Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
+Url = Annotated[str, AfterValidator(_url)]
+Role = Annotated[Literal["viewer", "operator", "approver", "admin"], ANY_CASE]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+    empty_means: ClassVar[Mapping[str, Any]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping):
+            return data
+        filled = {k: cls.empty_means.get(k) if v is None else v for k, v in data.items()}
+        return {k: v for k, v in filled.items() if v is not None or k not in cls.model_fields}
+
+
+class Grant(Section):
+    """Who someone is, and what they may do. With neither list, nothing is out of reach."""
+
+    name: Name
+    role: Role
+    stacks: Names | None = None
+    clusters: Names | None = None
+
+    # A list whose entries were all commented out must not lift the limit.
+    empty_means: ClassVar[Mapping[str, Any]] = {"stacks": (), "clusters": ()}
+
+
+class Token(Grant):
+    token_env: Variable
+
+
+class SlackUser(Grant):
+    id: Annotated[str, _matching(r"[UW][A-Z0-9]+", "a Slack member ID, such as U012AB3CD")]
+
+
+class Approvals(Section):
+    required_for: Annotated[
+        tuple[Annotated[Literal["delete", "replace", "all"], ANY_CASE], ...], ONE_OR_MORE
+    ] = ()
+    expiry: Seconds = DAY
+
+
+class NamedStack(Section):
+    file: Path  # relative to the configuration file
+    variables: dict[str, Any] = {}
+
+
+class Schedule(Section):
+    name: Name
+    cron: Annotated[str, AfterValidator(_cron)]
+    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    action: str  # apply, destroy, check, or the name of an action
+    params: dict[str, Any] = {}  # of the first three: StackParams
+    # A slot that passed while no worker ran: let it go, or run the latest one late.
+    missed: Annotated[Literal["skip", "run-once"], ANY_CASE] = "skip"
+
+
+class StackParams(Section):
+    """What a schedule applies, destroys or checks."""
+
+    stack: str | None = None  # a name under `stacks`
+    file: Path | None = None  # relative to the configuration file
+    variables: dict[str, Any] = {}
+    prune: bool = False
+
+    @model_validator(mode="after")
+    def _one_source(self) -> "StackParams":
+        if (self.stack is None) == (self.file is None):
+            raise ValueError("give either `stack`, a name under `stacks`, or `file`")
+        return self
+
+
+class Slack(Section):
+    bot_token_env: Variable = "SLACK_BOT_TOKEN"
+    signing_secret_env: Variable | None = None  # commands by HTTP
+    app_token_env: Variable | None = None  # commands by Socket Mode
+    api_url: Url = "https://slack.com/api/"
+    users: tuple[SlackUser, ...] = ()
+
+
+class Webhook(Section):
+    url: Url
+    secret_env: Variable
+
+
+class SlackChannel(Section):
+    channel: str
+
+
+class Notifications(Section):
+    webhooks: tuple[Webhook, ...] = ()
+    slack: SlackChannel | None = None
+
+
+class Retention(Section):
+    runs: Seconds = 90 * DAY
+
+
+class ApiLimits(Section):
+    max_body: ByteSize = Field(ByteSize(4 * 2**20), ge=1024)
+    requests_per_minute: int = Field(1200, ge=1, le=100_000)  # for each token
+    max_streams: int = Field(200, ge=1)  # open event streams, for each token and process
