@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from .keys import key
 from .store import Store
 from .target import Target
 
@@ -122,5 +121,6 @@ class Leases:
             leases=[{"run": each.run_id, "op": each.number, "token": each.token} for each in held],
         )
 
-    def sign_off(self) -> None:
-        self.store.redis.hdel(key("workers"), self.worker)
+    def sign_off(self, info: WorkerInfo, unstarted: Iterable[tuple[str, str]]) -> None:
+        claimed = [{"run": run, "op": op} for run, op in unstarted]
+        self.store.call("give_back", worker=info.name, queue=info.queue, claimed=claimed)

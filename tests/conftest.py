@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.fleet import Fleet
 from support.redis_server import RedisServer
 from support.world import World
 
@@ -25,3 +26,9 @@ def redis_server():
 @pytest.fixture
 def world(redis_server):
     return World(redis_server.client)
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    with Fleet(tmp_path) as fleet:
+        yield fleet

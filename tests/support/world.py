@@ -43,6 +43,8 @@ def load(stack, variables=None):
 
 
 class World:
+    load = staticmethod(load)
+
     def __init__(self, redis, seed=0, approvals=None, **simulator_options):
         redis.flushall()
         self.clock = VirtualClock()

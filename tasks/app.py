@@ -1,0 +1,22 @@
+"""The Celery application, as workers and Flower both use it."""
+
+from celery import Celery
+
+from ..config.celery_settings import celery_settings
+from ..config.settings import Settings
+from ..errors import InvalidInput
+
+
+def shared_redis_url(settings: Settings) -> str:
+    if not settings.redis_url:
+        raise InvalidInput(
+            "A worker needs MOORAGE_REDIS_URL. Set it, or let `moorage up` start Redis as well."
+        )
+    return settings.redis_url
+
+
+def make_app(settings: Settings) -> Celery:
+    # No fix-ups: Celery's own would import Django if it found its variable set.
+    app = Celery("moorage", fixups=[])
+    app.conf.update(celery_settings(shared_redis_url(settings)))
+    return app

@@ -1,0 +1,35 @@
+"""The loop that publishes whatever is due. Every worker runs one; there is no leader."""
+
+import time
+
+from ..ledger.leases import Leases
+from .chains import Chains
+from .identity import Identity
+from .slots import Slots
+
+# Bounds how long a run that another process started, or woke, goes unnoticed.
+IDLE_SECONDS = 0.1
+# A busy worker lets a few threads come free first, so that one claim serves several.
+GATHER_SECONDS = 0.01
+
+
+class Waker:
+    def __init__(self, leases: Leases, identity: Identity, slots: Slots, chains: Chains) -> None:
+        self._leases, self._identity, self._slots, self._chains = leases, identity, slots, chains
+        self.lag_seconds = 0.0
+
+    def wake_due(self) -> None:
+        slots, pause = self._slots, IDLE_SECONDS
+        if slots.free() < slots.threads // 2:
+            time.sleep(GATHER_SECONDS)
+        slots.freed.clear()
+        if not self._identity.lanes:
+            pause = GATHER_SECONDS
+        elif (free := slots.free()) > 0:
+            claim = self._leases.claim(self._identity.lanes, free)
+            self.lag_seconds = claim.lag_seconds
+            if claim.due:
+                self._chains.publish(claim.due)
+            if claim.seconds_to_next is not None:
+                pause = min(pause, claim.seconds_to_next)
+        slots.freed.wait(pause)

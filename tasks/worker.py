@@ -1,0 +1,105 @@
+"""One worker: Celery's thread pool, the waking loop, heartbeats and the periodic jobs."""
+
+import logging
+import os
+import secrets
+import socket
+import threading
+from contextlib import suppress
+from typing import Any
+
+from celery import signals
+from kombu import Queue
+
+from ..cloud.calls import Service
+from ..cloud.session import Client
+from ..config.celery_settings import REQUESTS_QUEUE
+from ..config.redis_connection import connect, durability_warnings
+from ..config.settings import Settings
+from ..errors import Unavailable
+from ..ledger.leases import HEARTBEAT_SECONDS, Leases
+from ..ledger.store import Store, explained_failures
+from ..service.configuration import load_configuration
+from ..service.moorage import Moorage
+from ..workflows.engine import Engine
+from ..workflows.planning import ApprovalRule
+from .app import make_app, shared_redis_url
+from .chains import Chains
+from .identity import Identity
+from .periodic import Context, repeat, service_jobs
+from .slots import Slots
+from .waking import Waker
+
+log = logging.getLogger(__name__)
+
+# IKS allows 200 calls in 10 s from one address. The rest is left for people and other tools.
+CALLS_PER_WINDOW = 150
+WINDOW_SECONDS = 10.0
+SIGN_IN_SECONDS = 1.0
+
+
+def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None) -> int:
+    """Works until SIGTERM or SIGINT, and lets the calls in flight finish. Gives the exit code."""
+    _set_up_logging()
+    configuration = load_configuration(settings.config_path)
+    store = Store(connect(shared_redis_url(settings)))
+    with explained_failures():
+        store.check_format()
+        for warning in durability_warnings(store.redis):
+            log.warning("%s", warning)
+
+    def limiter(service: Service) -> float:
+        if service is Service.KUBERNETES:
+            return 0
+        window = WINDOW_SECONDS * settings.time_scale
+        return store.take_slot(f"{settings.cloud_id}/{service}", CALLS_PER_WINDOW, window)
+
+    # The name is also its queue's, so two workers must never share one.
+    name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"
+    client = Client(settings, limiter=limiter)
+    identity = Identity(name, settings, client, store)
+    leases, slots = Leases(store, name), Slots(threads)
+    approvals = configuration.approvals
+    rule = ApprovalRule(frozenset(approvals.required_for), approvals.expiry)
+    engine = Engine(leases, client, time_scale=settings.time_scale, approvals=rule)
+    app = make_app(settings)
+    app.conf.task_queues = [Queue(identity.info.queue, no_declare=True), Queue(REQUESTS_QUEUE)]
+    waker = Waker(leases, identity, slots, Chains(app, engine, slots, identity.info.queue))
+    moorage = Moorage(_settings=settings, _store=store, _client=client)
+    context = Context(name, settings, configuration, store, moorage)
+
+    draining, stopped = threading.Event(), threading.Event()
+
+    def stop_claiming(**_: Any) -> None:
+        draining.set()
+
+    signals.worker_shutting_down.connect(stop_claiming)
+    worker = app.Worker(  # pyright: ignore[reportCallIssue]
+        hostname=f"moorage@{name}",
+        concurrency=threads,
+        without_mingle=True,
+        without_gossip=True,
+        quiet=True,
+    )
+    repeat(identity.sign_in, SIGN_IN_SECONDS, draining)
+    # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
+    repeat(lambda: leases.heartbeat(identity.info), HEARTBEAT_SECONDS, stopped)
+    repeat(waker.wake_due, 0, draining)
+    for job, seconds in service_jobs(context):
+        repeat(job, seconds, draining)
+    log.info("Worker %s serves %s", name, settings.cloud_label)
+    try:
+        worker.start()
+    finally:
+        draining.set()
+        stopped.set()
+        with suppress(Unavailable):
+            leases.sign_off(identity.info, slots.unstarted())
+    return worker.exitcode or 0
+
+
+def _set_up_logging() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("moorage").setLevel(logging.INFO)
+    # Celery leaves logging alone once this signal has a receiver.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
