@@ -79,6 +79,7 @@ class _ResourcePlanner:
         if found is None or found.going or (self._owns(found) and self.objects):
             return self._create(job, why)
         if self.resource.adopt:
+            self._refuse_if_owned_otherwise(found)
             return self._plan_change(job, found)
         if self.kind.preexists:
             return self._create(job, why)
@@ -118,6 +119,9 @@ class _ResourcePlanner:
         known = {name: value for name, value in self.attributes.items() if name not in self.unknown}
         spec = build_spec(self.kind, keep_ignored(known | stand_ins, record, ignored))
         wanted = spec.model_dump(mode="json")
+        if self.kind.grouped and not (adopting or self.unknown):
+            # Against the new spec, so that the plan names each object that comes or goes.
+            found = self.kind.read(replace(recorded, spec=spec)) or found
 
         if removed := sorted(
             n for n in acting_attributes(previous) - ignored - self.unknown if wanted[n] is None
@@ -134,6 +138,12 @@ class _ResourcePlanner:
 
         if destructive := [name for name in before if spec.change_of(name) is Change.RECREATE]:
             return self._plan_destructive(destructive, adopting)
+        pinned = references([self.resource.attributes.get(name) for name in self.kind.pins])
+        if used := sorted(pinned & draft.to_delete):
+            raise InvalidInput(
+                f"It uses {used[0]}, which cannot be replaced while it is in use. Add "
+                f"--replace '{self.address}' as well, or first apply without that reference."
+            )
         unfinished = (
             {name for name in record.pending if wanted.get(name) is not None} if record else set()
         )
@@ -321,6 +331,13 @@ class _ResourcePlanner:
             )
         if owner:
             raise InvalidInput(owned_by_another(place.key, owner.stack, owner.address))
+
+    def _refuse_if_owned_otherwise(self, found: Found) -> None:
+        estate = self.draft.estate
+        for other_key in found.other_keys:
+            owner = estate.owner(other_key)
+            if owner and estate.holding(owner).objects.get(other_key) == found.id:
+                raise InvalidInput(owned_by_another(other_key, owner.stack, owner.address))
 
     def _locks_of_known_parents(self) -> Mapping[str, str]:
         """A new pool locks its cluster even while, say, its subnet's id is still unknown."""

@@ -61,7 +61,7 @@ def send(work: Work, step: Step, order: Send) -> Result:
     intent.settled_at = max(intent.settled_at, settled_at)
     intent.accepted = outcome is Outcome.ACCEPTED
     intent.answer, intent.answer_in_full = answer.brief, str(answer)
-    if outcome is Outcome.REFUSED and answer.status != 409:
+    if outcome is Outcome.REFUSED and (step.idempotent or answer.status != 409):
         intent.refusal = _refusal(step, answer)
     if intent.accepted and step.effect is Effect.CREATE:
         work.own(intent.key, _new_id(step, answer))
@@ -103,7 +103,8 @@ def not_seen(visit: Visit, step: Step) -> Result:
     intent, progress = visit.intent, visit.progress
     assert intent
     waited = visit.seconds_since(progress.wrote_at)
-    if step.idempotent and (not intent.accepted or waited > step.typical_seconds):
+    again = not intent.refusal and (not intent.accepted or waited > step.typical_seconds)
+    if step.idempotent and again:
         visit.phase = "submit"
         return waits.retry(visit, step, f"{step.name}: {intent.answer_in_full or intent.answer}")
     if intent.accepted:
