@@ -11,7 +11,7 @@ from ...cloud.calls import Call, path
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
 from ..kind import Found, Job, Kind, OneOf, Place, key
-from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster, cluster_list, require_cluster
 from .wire import dig, get, given, listing, text, write
 
@@ -121,6 +121,10 @@ class Addons(Kind[AddonsSpec]):
             if before.get(addon.name, addon).parameters_json != addon.parameters_json:
                 raise InvalidInput(f"parameters_json is read only on install. {reinstall}")
 
+    def disrupts(self, job: Job[AddonsSpec]) -> bool:
+        """An update that removes an add-on must not pass approval rules as a harmless one."""
+        return not set(_owned(job)) <= {addon.name for addon in job.spec.addons}
+
     def apply(self, job: Job[AddonsSpec]) -> Iterator[Step]:
         for addon in job.spec.addons:
             yield _install(job, addon)
@@ -188,7 +192,7 @@ def _health(job: Job[AddonsSpec]) -> Progress:
     installed = _installed(job)
     for addon in job.spec.addons:
         if (live := installed.get(addon.name)) is None:
-            return Broken(f"something else removed add-on {addon.name}. Cancel, and apply again")
+            return Waiting(f"add-on {addon.name} is no longer listed")
         state = text(live, "healthState").lower()
         # `critical` also shows while the pods start, so it is waited out, not a failure.
         if state not in ("normal", "warning"):

@@ -1,9 +1,12 @@
 """One cluster's API server: discovery, reads, and the calls that write."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
 from ...cloud.calls import Answer, Call, Outcome, Service, path
+from ..iks.wire import doubt
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
@@ -55,8 +58,20 @@ class Api:
     def get(self, path: str, **query: str) -> Any | None:
         return self.cloud.get(self.call("GET", path, **query))
 
+    def find(self, path: str) -> Any | None:
+        """One object, or None if its list lacks it too: a proxy in the way can answer 404."""
+        if (live := self.get(path)) is not None:
+            return live
+        collection, _, escaped = path.rpartition("/")
+        name = unquote(escaped)
+        selector = "metadata.name=" + re.sub(r"([\\,=])", r"\\\1", name)
+        listed = at(self.get(collection, fieldSelector=selector), "items") or []
+        if any(at(item, "metadata", "name") == name for item in listed):
+            raise doubt(self.cloud, self.call("GET", path), "it is listed but could not be read")
+        return None
+
     def items(self, path: str, **query: str) -> list[Any]:
-        return at(self.get(path, **query), "items") or []
+        return at(self._required(path, **query), "items") or []
 
     def route(self, api_version: str, kind: str) -> Route | None:
         for entry in at(self.get(_prefix(api_version)), "resources") or []:
@@ -65,13 +80,15 @@ class Api:
                 return Route(api_version, entry["name"], bool(entry.get("namespaced")))
         return None
 
-    def any_route(self, group: str, kind: str) -> Route | None:
-        """A route to the kind at whichever version is served."""
-        if not group:
-            return self.route("v1", kind)
-        versions = at(self.get(path("/apis/{}", group)), "versions") or []
-        routes = (self.route(version["groupVersion"], kind) for version in versions)
-        return next(filter(None, routes), None)
+    def any_route(self, api_version: str, kind: str) -> Route | None:
+        """A route to the kind at this version, or else at another. None if no version serves it."""
+        if route := self.route(api_version, kind):
+            return route
+        for version in self._versions(api_version):
+            self._required(_prefix(version))
+            if route := self.route(version, kind):
+                return route
+        return None
 
     def call(self, method: str, path: str, body: Any = None, **query: str) -> Call:
         return Call(Service.KUBERNETES, method, path, query, body, cluster_id=self.cluster_id)
@@ -81,6 +98,21 @@ class Api:
 
     def apply(self, path: str, body: Any, force: bool) -> Call:
         return self._patch("apply-patch+yaml", path, body, **({"force": "true"} if force else {}))
+
+    def _versions(self, api_version: str) -> list[str]:
+        if not (group := api_version.rpartition("/")[0]):
+            return ["v1"]
+        if (groups := at(self.get("/apis"), "groups")) is None:
+            if "." not in group:  # built in, so it cannot have gone
+                return [api_version]
+            groups = [self.get(path("/apis/{}", group))]
+        found = next((each for each in groups if at(each, "name") == group), None)
+        return [version["groupVersion"] for version in at(found, "versions") or []]
+
+    def _required(self, path: str, **query: str) -> Any:
+        if (body := self.get(path, **query)) is None:
+            raise doubt(self.cloud, self.call("GET", path, **query), "it could not be listed")
+        return body
 
     def _patch(self, style: str, path: str, body: Any, **query: str) -> Call:
         query = {"fieldManager": FIELD_MANAGER, **query}

@@ -57,7 +57,7 @@ def _step(
     api: Api, name: str, key: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
 ) -> Step:
     def look(sent: Sent | None) -> Look:
-        config = api.get(_PATH)
+        config = api.find(_PATH)
         if (entries := _entries(config)) is None:
             return Broken(
                 f"ConfigMap kube-system/iks-ca-configmap is missing, or its {_FIELD} is not a "
@@ -72,7 +72,7 @@ def _step(
 
     def progress() -> Progress:
         live = api.cloud.get(get("/v2/getWorkerPool", cluster=api.cluster_id, workerpool=pool))
-        if bool(dig(live, "autoscaleEnabled")) == enabled:
+        if live and bool(dig(live, "autoscaleEnabled")) == enabled:
             return Ready()
         return Waiting(f"the autoscaler to {'take up' if enabled else 'let go of'} pool {pool}")
 

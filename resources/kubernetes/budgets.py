@@ -11,7 +11,8 @@ def obstacle(api: Api, pod: Any) -> str:
     if at(pod, "status", "phase") in ("Pending", "Succeeded", "Failed"):
         return ""
     namespace, labels = pod["metadata"]["namespace"], at(pod, "metadata", "labels") or {}
-    listed = api.items(path("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", namespace))
+    collection = path("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", namespace)
+    listed = at(api.get(collection), "items") or []
     budgets = [budget for budget in listed if _selects(at(budget, "spec", "selector"), labels)]
     names = " and ".join(f"{namespace}/{budget['metadata']['name']}" for budget in budgets)
     if len(budgets) > 1:

@@ -88,10 +88,11 @@ def evict_steps(
         def progress() -> Progress:
             if len(rounds) > number:
                 return Ready()
-            pods = sorted(map(_identity, _pods_to_move(api, workers)))
-            leaving = [pod for pod in pods if number and pod in rounds[-1]]
-            if leaving:
-                return Waiting(f"{_named(leaving)} to stop")
+            live = list(_pods_to_move(api, workers))
+            leaving = [_identity(pod) for pod in live if at(pod, "metadata", "deletionTimestamp")]
+            if leaving and number:
+                return Waiting(f"{_named(sorted(leaving))} to stop")
+            pods = sorted(map(_identity, live))
             if pods and number >= MOST_ROUNDS:
                 return Waiting(f"{_named(pods)} to stop coming back to a cordoned node")
             rounds.append(pods)
@@ -115,7 +116,7 @@ def _eviction(api: Api, step_name: str, key: str, namespace: str, name: str, uid
     pod_path = path("/api/v1/namespaces/{}/pods/{}", namespace, name)
 
     def look(sent: Sent | None) -> Look:
-        pod = api.get(pod_path)
+        pod = api.find(pod_path)
         if pod is None or _identity(pod)[2] != uid or at(pod, "metadata", "deletionTimestamp"):
             return Seen()
         if why := obstacle(api, pod):
@@ -139,8 +140,6 @@ def _eviction(api: Api, step_name: str, key: str, namespace: str, name: str, uid
         look=look,
         idempotent=True,
         classify=classify,
-        # A 429 names its PodDisruptionBudget only among its causes.
-        advise=lambda answer: " ".join(str(at(cause, "message")) for cause in causes(answer)),
         **_TIMING,
     )
 

@@ -13,7 +13,7 @@ from ..steps import Broken, Progress, Ready, Step, Waiting
 from . import secrets
 from .api import Route, at
 from .documents import CRD, Document, documents_of, stage
-from .drift import differences
+from .drift import differences, digest_of
 from .manifest_spec import ManifestSpec
 from .objects import Identity, api_of, apply_step, cluster_is_gone, delete_step, uid_of
 from .readiness import has_condition, readiness
@@ -68,6 +68,10 @@ class Manifest(Kind[ManifestSpec]):
             if job.objects and not job.adopt:
                 _refuse_foreign(job)
 
+    def disrupts(self, job: ManifestJob) -> bool:
+        """An update that deletes objects must not pass approval rules as a harmless one."""
+        return bool(_dropped(job))
+
     def takes(self, job: ManifestJob) -> Mapping[str, str]:
         contents = {"Namespace": " and all that is in it", CRD: " and all objects of that kind"}
         identities = {object_key: Identity.from_key(object_key) for object_key in job.objects}
@@ -109,10 +113,9 @@ class Manifest(Kind[ManifestSpec]):
 def _live(job: ManifestJob) -> Iterator[tuple[Document, Identity, Any | None]]:
     api = api_of(job)
     for document in job.spec.objects:
-        route = api.route(document.api_version, document.kind)
-        route = route or api.any_route(document.group, document.kind)
+        route = api.any_route(document.api_version, document.kind)
         identity = Identity.of(document, route is None or route.namespaced)
-        yield document, identity, route and api.get(route.path(identity.namespace, identity.name))
+        yield document, identity, route and api.find(route.path(identity.namespace, identity.name))
 
 
 def _read(job: ManifestJob) -> Found | None:
@@ -167,18 +170,25 @@ def _found(job: ManifestJob, present: list[tuple[Identity, str]], unfinished: st
 def _refuse_foreign(job: ManifestJob) -> None:
     for _, identity, live in _live(job):
         there = live is not None and not at(live, "metadata", "deletionTimestamp")
-        if there and job.objects.get(identity.key(job)) not in (uid_of(live), ""):
+        known = job.objects.get(identity.key(job))
+        # One of our making that is not on record may be a lost write's; its step can tell.
+        if there and known not in (uid_of(live), "") and (known or not digest_of(live)):
             raise InvalidInput(
                 f"{identity} already exists, and this resource did not create it. "
                 "Leave it out, or take it over with `adopt: true`."
             )
 
 
+def _dropped(job: ManifestJob) -> list[Document]:
+    def identity(document: Document) -> Identity:
+        return Identity.of(document, not document.is_crd and document.kind != "Namespace")
+
+    kept = set(map(identity, job.spec.objects))
+    return [d for d in job.previous.objects if identity(d) not in kept] if job.previous else []
+
+
 def _refuse_to_drop_what_is_in_use(job: ManifestJob) -> None:
-    kept = {(document.kind, document.name) for document in job.spec.objects}
-    for dropped in job.previous.objects if job.previous else ():
-        if (dropped.kind, dropped.name) in kept:
-            continue
+    for dropped in _dropped(job):
         spec = dropped.body.get("spec")
         defines = (at(spec, "group"), at(spec, "names", "kind")) if dropped.is_crd else None
         for document in job.spec.objects:
@@ -198,7 +208,9 @@ def _discovery(
             routes[api_type] = list(astuple(route))
             return Ready()
         if "." not in document.group:  # no CRD can have such a group
-            return Broken(f"the cluster serves no {api_type}. Correct the kind or the apiVersion")
+            other = api_of(job).any_route(document.api_version, document.kind)
+            fix = f"Use {other.api_version}" if other else "Correct the kind or the apiVersion"
+            return Broken(f"the cluster serves no {api_type}. {fix}")
         return Waiting(f"the cluster to serve {api_type}; is its CRD installed?")
 
     return Step(
@@ -211,14 +223,14 @@ def _wait(job: ManifestJob, what: str, objects: list[tuple[Document, Route]]) ->
         if live is None:
             # A Job may delete itself when it ends.
             fleeting = at(document.body, "spec", "ttlSecondsAfterFinished") is not None
-            return [] if fleeting else [Broken("something deleted it; cancel this run")]
+            return [] if fleeting else [Waiting("it is no longer there")]
         if document.is_crd:
             return [readiness(live)]
         named = [wanted for wanted in job.spec.wait_for if wanted.covers(document)]
         return [has_condition(live, w.condition, w.status) for w in named] or [readiness(live)]
 
     def progress() -> Progress:
-        # Those seen ready are not read again, so that a long wait costs one read, not fifty.
+        # Those seen ready are not read again, so that a long wait stays cheap.
         ready: list[str] = job.memo.setdefault("ready", [])
         waiting: list[str] = []
         for document, route in objects:
@@ -226,7 +238,7 @@ def _wait(job: ManifestJob, what: str, objects: list[tuple[Document, Route]]) ->
             named = any(wanted.covers(document) for wanted in job.spec.wait_for)
             if str(identity) in ready or not (job.spec.wait or named or document.is_crd):
                 continue
-            live = api_of(job).get(route.path(identity.namespace, identity.name))
+            live = api_of(job).find(route.path(identity.namespace, identity.name))
             unmet = [v for v in verdicts(document, live) if not isinstance(v, Ready)]
             if broken := next((v for v in unmet if isinstance(v, Broken)), None):
                 return Broken(f"{identity} failed: {broken.text}. Correct it, then apply again")

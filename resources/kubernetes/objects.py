@@ -65,7 +65,7 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
     object_key, path = identity.key(job), route.path(identity.namespace, identity.name)
 
     def look(sent: Sent | None) -> Look:
-        live, wanted = api.get(path), document.wanted(route.namespaced)
+        live, wanted = api.find(path), document.wanted(route.namespaced)
         if at(live, "metadata", "deletionTimestamp"):
             # The server would accept the apply, and then delete the object all the same.
             return Waiting(f"an earlier {identity} to finish deleting{_held_by(live)}")
@@ -117,16 +117,16 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
     )
 
 
-def delete_step(job: Job[Any], object_key: str, uid: str, api_version: str | None) -> Step:
+def delete_step(job: Job[Any], object_key: str, uid: str, last_version: str | None) -> Step:
     api, identity = api_of(job), Identity.from_key(object_key)
+    api_version = last_version or f"{identity.group}/v1".removeprefix("/")
 
     def ours() -> tuple[str, Any] | None:
         """The object's path and body. One that has since taken its name is not ours to delete."""
         try:
-            route = api.route(api_version, identity.kind) if api_version else None
-            if not (route := route or api.any_route(identity.group, identity.kind)):
+            if not (route := api.any_route(api_version, identity.kind)):
                 return None  # its CRD has gone, and taken it along
-            live = api.get(path := route.path(identity.namespace, identity.name))
+            live = api.find(path := route.path(identity.namespace, identity.name))
         except CallFailed:
             if cluster_is_gone(job):
                 return None
