@@ -1,0 +1,44 @@
+"""Small Kubernetes objects, and stacks that apply them to the cluster `shop`."""
+
+import json
+
+
+def stack_of(*documents, name="apps", **attributes):
+    packed = document("List", "all", items=list(documents))
+    manifest = packed if documents[1:] else documents[0]
+    resource = {"kind": "kubernetes_manifest", "cluster": "shop", "manifest": manifest}
+    return {"stack": name, "region": "us-south", "resources": {"app": resource | attributes}}
+
+
+def document(kind, name, api_version="v1", **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": name}, **fields}
+
+
+def config_map(name="settings", **data):
+    return document("ConfigMap", name, data=data)
+
+
+def secret(**values):
+    return document("Secret", "database", stringData=values)
+
+
+def deployment(**container):
+    labels = {"app": "web"}
+    pod = {"containers": [{"name": "web", "image": "web:1", **container}]}
+    template = {"metadata": {"labels": labels}, "spec": pod}
+    spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
+    return document("Deployment", "web", "apps/v1", spec=spec)
+
+
+def all_in_redis(redis):
+    readers = {
+        "string": redis.get,
+        "hash": redis.hgetall,
+        "set": redis.smembers,
+        "list": lambda key: redis.lrange(key, 0, -1),
+        "zset": lambda key: redis.zrange(key, 0, -1),
+        "stream": redis.xrange,
+    }
+    return json.dumps(
+        {key: readers[redis.type(key)](key) for key in redis.scan_iter()}, default=str
+    )
