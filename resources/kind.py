@@ -64,6 +64,7 @@ class Found:
     unmanaged: frozenset[str] = frozenset()
     going: bool = False  # being deleted: planned as absent, and a create waits for its name
     unfinished: str = ""  # work that `apply` has left although the attributes agree, in words
+    other_keys: tuple[str, ...] = ()  # under which another resource could own this same object
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,8 @@ class Kind(ABC, Generic[S]):
     carries: ClassVar[frozenset[str]] = frozenset()
     # True when removed ones must outlive the arrival of new ones, such as pool members.
     add_before_remove: ClassVar[bool] = False
+    # Attributes whose referent the cloud will not delete while this resource names it.
+    pins: ClassVar[frozenset[str]] = frozenset()
     # Kinds that `follows` is asked about.
     may_follow: ClassVar[frozenset[str]] = frozenset()
 

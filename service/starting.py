@@ -35,6 +35,11 @@ def new_run_id() -> str:
     return f"r{secrets.token_hex(6)}"
 
 
+def check_idempotency_key(key: str | None) -> None:
+    if key is not None and not 0 < len(key) <= MAX_KEY_LENGTH:
+        raise InvalidInput(f"An idempotency key has 1 to {MAX_KEY_LENGTH} characters.")
+
+
 def start(
     store: Store,
     settings: Settings,
@@ -47,8 +52,7 @@ def start(
     confirmed_plan: str | None = None,
     resume_on_same_key: bool = True,
 ) -> str:
-    if idempotency_key is not None and not 0 < len(idempotency_key) <= MAX_KEY_LENGTH:
-        raise InvalidInput(f"An idempotency key has 1 to {MAX_KEY_LENGTH} characters.")
+    check_idempotency_key(idempotency_key)
     target, error = targeting.any_account, None
     try:
         target = targeting.target(request.stack.account_id if request.stack else None)
@@ -87,8 +91,9 @@ def start(
             )
         case "held":
             verb = "resume" if reply["state"] == "paused" else "approve"
+            state = reply["state"].replace("_", " ")
             raise Conflict(
-                f"Run {reply['id']} for {subject_of(request)} is {reply['state'].replace('_', ' ')}, "
+                f"Run {reply['id']} for {subject_of(request)} is {state}, "
                 f"and this is a different request. Finish it with `moorage {verb} {reply['id']}`, "
                 f"or end it with `moorage cancel {reply['id']}`."
             )

@@ -37,7 +37,7 @@ def _can_carry(draft: Draft, parent: str, child: str, carrier_of: dict[str, str]
     others = set(resource.needs) - family - set(draft.stack.resources[parent].needs)
     # A relative has no id yet, so it can only be named whole, not inside a longer text.
     return not any(map(draft.action_on, others)) and all(
-        sole_reference(value) or not references(value) & family
+        (sole_reference(value) and value.endswith("id}")) or not references(value) & family
         for value in resource.attributes.values()
     )
 

@@ -259,6 +259,7 @@ class _ResourcePlanner:
                 "A new machine type deletes its present workers and pool, and it is protected. "
                 "Set `protect: false` to allow that."
             )
+        draft.check_reach(locks)
         operation = Operation(
             resource=self.address,
             action=action,
@@ -271,6 +272,7 @@ class _ResourcePlanner:
             attributes=resource.attributes,
             ignore_changes=resource.ignore_changes,
             adopt=resource.adopt,
+            reach=draft.request.reach,
             **self._settings(),
             **fields,
         )
@@ -317,6 +319,7 @@ class _ResourcePlanner:
             raise InvalidInput(str(missing)) from None
 
     def _claim(self, place: Place) -> None:
+        self.draft.check_reach(place.run_locks)
         if self.kind.grouped:
             return
         draft = self.draft

@@ -63,6 +63,8 @@ class ResourceWork(Work):
             visit.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
         if operation.place is None:
             located = self.kind.locate(visit.cloud, self._spec(), operation.resource_group_id)
+            if operation.reach:
+                operation.reach.check(located.run_locks, visit.cloud, visit.estate)
             visit.progress.place = located
         if not self.kind.grouped:
             self._take_place(self.job.place)
@@ -137,7 +139,7 @@ class ResourceWork(Work):
         if owner not in (None, Owner(operation.stack, operation.address)):
             raise Stop(owned_by_another(place.key, owner.stack, owner.address))
         old_key = visit.record.place.key if visit.record else place.key
-        if operation.action == "create":
+        if not operation.found_id:
             if old_key != place.key:
                 self.disown(old_key, gone=False)
             return

@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
-from ..kind import Job, Place, key
+from ..kind import Found, Job, Place, key
 from ..steps import Send
 from .api import Item, call, dig, require
 from .base import VpcKind
@@ -148,9 +149,9 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
 
     def locate(self, cloud: "Cloud", spec: RuleSpec, resource_group_id: str | None) -> Place:
         group = require(cloud, "/security_groups", spec.group, "security group")
-        identity = [spec.name] if spec.name else ["" if v is None else v for v in spec.content]
+        identity = [spec.name] if spec.name else spec.content
         return Place(
-            key(cloud.region, "rule", spec.group, *identity),
+            _key(cloud, spec.group, identity),
             within=(spec.group, group["vpc"]["id"]),
         )
 
@@ -173,6 +174,11 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
             if [self.live(job, rule)[name] for name in _CONTENT] == job.spec.content
         )
         return next(equal, None)
+
+    def found(self, job: Job[RuleSpec], item: Item) -> Found:
+        identities = [item.get("name")], [self.live(job, item)[name] for name in _CONTENT]
+        keys = tuple(_key(job.cloud, job.spec.group, identity) for identity in identities)
+        return replace(super().found(job, item), other_keys=keys)
 
     def live(self, job: Job[RuleSpec], item: Item) -> dict[str, Any]:
         peers = {
@@ -208,6 +214,11 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
         if body.keys() & _ALL_PORTS.keys():  # the API takes both or neither
             return {name: self.live(job, item)[name] for name in _ALL_PORTS} | body
         return body
+
+
+def _key(cloud: "Cloud", group: str, identity: Sequence[Any]) -> str:
+    """A rule is known by its name, or without one, by what it allows."""
+    return key(cloud.region, "rule", group, *("" if part is None else part for part in identity))
 
 
 def _name_of(job: Job[RuleSpec]) -> str:
