@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from hashlib import sha1
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import redis
@@ -26,7 +26,7 @@ def encode(value: Any) -> str:
 @cache
 def script_source(name: str) -> str:
     """A script, after the shared parts that its `-- uses:` line names."""
-    folder = files(__package__) / "scripts"
+    folder = Path(__file__).with_name("scripts")
     body = (folder / f"{name}.lua").read_text()
     uses = re.search(r"^-- uses: (.*)$", body, re.MULTILINE)
     parts = ["base", *(uses[1].split() if uses else ())]

@@ -22,7 +22,6 @@ from ..ledger.store import Store, explained_failures
 from ..service.configuration import load_configuration
 from ..service.moorage import Moorage
 from ..workflows.engine import Engine
-from ..workflows.planning import ApprovalRule
 from .app import make_app, shared_redis_url
 from .chains import Chains
 from .identity import Identity
@@ -59,8 +58,7 @@ def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None
     client = Client(settings, limiter=limiter)
     identity = Identity(name, settings, client, store)
     leases, slots = Leases(store, name), Slots(threads)
-    approvals = configuration.approvals
-    rule = ApprovalRule(frozenset(approvals.required_for), approvals.expiry)
+    rule = configuration.approval_rule
     engine = Engine(leases, client, time_scale=settings.time_scale, approvals=rule)
     app = make_app(settings)
     app.conf.task_queues = [Queue(identity.info.queue, no_declare=True), Queue(REQUESTS_QUEUE)]

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from ..ledger import ownership
@@ -16,7 +17,7 @@ class Work(ABC):
         self.visit = visit
         self.operation = visit.operation
 
-    @property
+    @cached_property
     @abstractmethod
     def job(self) -> Job[Any]: ...
 
