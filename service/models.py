@@ -78,6 +78,7 @@ class RunSummary(BaseModel):
     requested_by: str
     requested_via: str
     approved_by: str | None = None
+    approve_before: datetime | None = None  # while it awaits approval
     plan_hash: str | None = None
     created_at: datetime
     stopped_at: datetime | None = None

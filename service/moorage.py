@@ -194,7 +194,7 @@ class Moorage:
 
     def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
         """With `plan_hash`, only if that is still the run's plan."""
-        return self._steer(run_id, "approve", name=self._caller.name, plan_hash=plan_hash)
+        return self._steer(run_id, "approve", plan_hash=plan_hash)
 
     @_explained
     def stacks(self, name: str | None = None) -> list[OwnedStack]:
@@ -226,7 +226,7 @@ class Moorage:
     def _fields(self, run_id: str) -> dict[str, Any]:
         fields = run_id.isascii() and reading.run_fields(self._store, [run_id])[0]
         if not fields:
-            raise NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
+            raise no_such_run(run_id)
         return fields
 
     def _wait(self, run_id: str, timeout: float | None, interval: float) -> None:
@@ -236,6 +236,10 @@ class Moorage:
             if left <= 0:
                 return
             time.sleep(min(interval, left))
+
+
+def no_such_run(run_id: str) -> NotFound:
+    return NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
 
 
 def login_name() -> str:

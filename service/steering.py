@@ -15,7 +15,9 @@ from .targeting import Targeting
 def steer(
     store: Store, run_id: str, verb: str, caller: Caller, arguments: Mapping[str, Any]
 ) -> None:
-    reply = store.call("steer", run=run_id, verb=verb, by=str(caller), **arguments)
+    reply = store.call(
+        "steer", run=run_id, verb=verb, by=str(caller), name=caller.name, **arguments
+    )
     match reply.get("refusal"):
         case "missing":
             raise NotFound(f"There is no run {run_id!r}. `moorage runs` lists them.")
@@ -28,7 +30,10 @@ def steer(
         case "no_doubt":
             raise Conflict("That operation has no write in doubt. Resume without --assume.")
         case "own_run":
-            raise Forbidden(f"{caller.name} asked for run {run_id}. Someone else must approve it.")
+            raise Forbidden(
+                f"{caller.name} asked for run {run_id}, or joined or resumed it. "
+                "Someone else must approve it."
+            )
         case "expired":
             raise Conflict(f"The time to approve run {run_id} has passed. Ask for it again.")
         case "other_plan":

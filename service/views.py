@@ -93,7 +93,8 @@ def stack_of(estate: Estate, name: str, stored: str) -> OwnedStack:
 
 
 def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    moving = fields["state"] in ("planning", "queued", "running", "awaiting_approval")
+    awaits_approval = fields["state"] == "awaiting_approval"
+    moving = awaits_approval or fields["state"] in ("planning", "queued", "running")
     return {
         **fields,
         "stack" if fields["action"] in STACK_ACTIONS else "cluster": fields["subject"],
@@ -101,6 +102,7 @@ def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         "operations_total": fields.get("operations", 0),
         "operations_done": fields.get("count_succeeded", 0),
         "cloud": fields["cloud_label"],
+        "approve_before": fields.get("approval_until") if awaits_approval else None,
     }
 
 

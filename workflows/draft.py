@@ -1,5 +1,6 @@
 """A stack's plan while it is being made."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +53,10 @@ class Draft:
         """Its address in this stack, or None if it is another stack's."""
         ours = owner.stack == self.stack.name
         return self.moved.get(owner.address, owner.address) if ours else None
+
+    def check_reach(self, locks: Iterable[str]) -> None:
+        if self.request.reach:
+            self.request.reach.check(locks, self.cloud, self.estate)
 
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from ..ledger.ownership import OwnershipChange
 from ..resources.kind import Place
 from ..stacks.model import Stack
+from .reach import Reach
 
 
 def digest(value: Any) -> str:
@@ -28,6 +29,7 @@ class Request(Stored):
     params: dict[str, Any] = {}
     prune: bool = False
     replace: list[str] = []
+    reach: Reach | None = None  # of a caller who is limited to some stacks and clusters
 
     def fingerprint(self) -> str:
         """The same for two requests that mean the same, however the file was named or laid out."""
@@ -76,6 +78,7 @@ class Operation(Stored):
     resource_group_id: str | None = None
     attributes: dict[str, Any] = {}  # in template form; an action's parameters
     place: Place | None = None  # None until what it refers to exists
+    reach: Reach | None = None  # what a place that is found only later must lie within
     found_id: str = ""  # what the plan saw under that name
     destroys: list[str] = []  # ids
     changes: list[str] = []

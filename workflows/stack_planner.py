@@ -37,6 +37,7 @@ def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         resource_group_id=stack.resource_group_id,
     )
     draft.plan.summary.warnings += stack.warnings
+    _check_reach_of_what_is_owned(draft)
     _follow_moves(draft)
     if request.action == "destroy":
         draft.to_delete.update(draft.records)
@@ -55,6 +56,15 @@ def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
     carry_children(draft)
     order_operations(draft)
     return draft.plan
+
+
+def _check_reach_of_what_is_owned(draft: Draft) -> None:
+    """Before anything is read, since a plan or its errors would show it."""
+    for address, record in draft.records.items():
+        try:
+            draft.check_reach(record.place.run_locks)
+        except InvalidInput as error:
+            raise InvalidInput(f"Stack {draft.stack.name} owns {address}. {error}") from None
 
 
 def _follow_moves(draft: Draft) -> None:

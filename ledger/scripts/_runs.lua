@@ -90,6 +90,13 @@ local function wake_operations(run)
   end
 end
 
+-- Whoever asks for a run, joins it or resumes it wants it done, and so may not approve it.
+local function requester_field(name) return 'requester:' .. name:lower() end
+
+local function add_requester(run, name)
+  redis.call('HSET', key('run', run.id), requester_field(name), 1)
+end
+
 local function resume(run, by)
   local event = {by = by, text = 'resumed'}
   store(key('run', run.id), {error = '', pause_reason = '', resumed_at = now})

@@ -39,7 +39,8 @@ end_lease(run, 'plan')
 if args.hold then
   set_state(run, args.hold, {text = 'plan ' .. plan.hash})
   if args.expires_in then
-    store(key('run', run.id), {approval_until = now + args.expires_in, approved_hash = ''})
+    store(key('run', run.id), {approval_until = now + args.expires_in, approved_hash = '',
+      approved_by = ''})
     schedule(run, 'plan', now + args.expires_in)
   else
     unschedule(run, 'plan')

@@ -2,6 +2,7 @@
 -- uses: timers runs
 
 local function join(run, revive)
+  add_requester(run, args.fields.requested_by)
   local stalled = run.state == 'failed'
     or run.pause_reason == 'deadline' or run.pause_reason == 'interrupted'
   if stalled and revive and not args.error then
@@ -49,6 +50,7 @@ end
 
 local run = {id = args.id, lane = args.lane, dry_run = args.dry_run or nil}
 store(key('run', run.id), args.fields)
+add_requester(run, args.fields.requested_by)
 store(key('run', run.id), {
   lane = args.lane, estate = args.estate, account = args.account, scope = args.scope,
   fingerprint = args.fingerprint, created_at = now, dry_run = args.dry_run and 1 or '',

@@ -38,16 +38,19 @@ elseif args.verb == 'resume' then
     move_to_lane(run, args.lane, args.account, args.estate)
   end
   if run.state == 'paused' or run.state == 'failed' then
+    add_requester(run, args.name)
     resume(run, args.by)
   elseif run.state == 'running' then
     wake_operations(run)
   end
 
 elseif args.verb == 'approve' then
-  local asked = pick(key('run', run.id), 'plan_hash', 'requested_by', 'approval_until')
+  local asked = pick(key('run', run.id), 'plan_hash', 'approval_until')
   if run.state ~= 'awaiting_approval' then return wrong_state end
   if tonumber(asked.approval_until) < now then return reply({refusal = 'expired'}) end
-  if asked.requested_by == args.name then return reply({refusal = 'own_run'}) end
+  if redis.call('HEXISTS', key('run', run.id), requester_field(args.name)) == 1 then
+    return reply({refusal = 'own_run'})
+  end
   if args.plan_hash and args.plan_hash ~= asked.plan_hash then
     return reply({refusal = 'other_plan'})
   end

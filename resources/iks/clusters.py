@@ -1,9 +1,10 @@
 """Finding a cluster by name or id, and naming it in keys and locks."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote
 
 from ...cloud.calls import Call, path
 from ..kind import ParentMissing, key
@@ -21,6 +22,12 @@ def cluster_key(region: str, name: str) -> str:
 
 def cluster_lock(region: str, name: str) -> str:
     return key("cluster", region, name)
+
+
+def locked_clusters(locks: Iterable[str]) -> list[tuple[str, str]]:
+    """The region and name of each cluster among these locks."""
+    parts = (lock.split("/") for lock in locks if lock.startswith("cluster/"))
+    return [(unquote(region), unquote(name)) for _, region, name in parts]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,204 @@
+"""What a token or a chat user may see and do. Every remote door goes through here."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ..errors import Forbidden, InvalidInput, NotFound
+from ..ledger import reading
+from ..ledger.store import explained_failures
+from ..resources.iks.clusters import locked_clusters
+from ..stacks.model import Stack
+from ..stacks.suggestions import quoted
+from ..workflows.plan import Request, digest
+from ..workflows.reach import Reach
+from .configuration import Configuration
+from .configuration_models import Grant, StackParams
+from .models import Event, Run, RunState, RunSummary
+from .moorage import Moorage, no_such_run
+from .requests import action_request, stack_request
+from .starting import check_idempotency_key
+
+ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
+_PAGE = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """How a request is to be started."""
+
+    dry_run: bool = False
+    idempotency_key: str | None = None
+    confirmed_plan: str | None = None
+
+
+class Access:
+    """The Python API, as far as one grant allows. A run out of its reach does not exist for it."""
+
+    def __init__(
+        self, moorage: Moorage, configuration: Configuration, grant: Grant, via: str
+    ) -> None:
+        self._moorage = moorage.acting_as(grant.name, via)
+        self._configuration = configuration
+        self._region = moorage._settings.region
+        self.grant = grant
+        self._limited = grant.stacks is not None or grant.clusters is not None
+
+    def require(self, role: str, to: str) -> None:
+        if ROLES.index(self.grant.role) < ROLES.index(role):
+            raise Forbidden(
+                f"{self.grant.name} has the role {self.grant.role}, and it takes {role} to {to}. "
+                "An administrator sets roles in the service's configuration."
+            )
+
+    def require_starting(self) -> None:
+        self.require("operator", "plan or start a run")
+
+    def start_stack(
+        self,
+        action: str,
+        stack: Stack,
+        how: Start,
+        prune: bool = False,
+        replace: Sequence[str] = (),
+    ) -> Run:
+        """Apply or destroy a stack that the caller wrote."""
+        if stack.uses_secrets:
+            self.require("admin", "send a stack that uses ${secret.*}")
+        return self._start(stack_request(action, stack, self._region, prune, replace), how)
+
+    def apply_named(self, name: str, variables: Mapping[str, Any], how: Start, prune: bool) -> Run:
+        """Apply a stack of the configuration, whose author is an administrator."""
+        self.require_starting()
+        try:
+            stack = self._configuration.load_stack(StackParams(stack=name, variables={**variables}))
+        except InvalidInput:
+            self._require_listed("stack", name)  # the error would describe other people's stacks
+            raise
+        if stack.uses_secrets and variables:
+            # A variable could name the cluster or the namespace that the secret goes to.
+            self.require("admin", "set variables of a stack that uses ${secret.*}")
+        return self._start(stack_request("apply", stack, self._region, prune), how)
+
+    def act(
+        self, action: str, params: Mapping[str, Any], how: Start, region: str | None = None
+    ) -> Run:
+        return self._start(action_request(action, params, region or self._region), how)
+
+    def named_stacks(self) -> list[str]:
+        return [name for name in self._configuration.stacks if self._lists("stack", name)]
+
+    def summary(self, run_id: str) -> RunSummary:
+        summary = self._moorage.summary(run_id)
+        if not self._sees(summary):
+            raise no_such_run(run_id)
+        return summary
+
+    def run(self, run_id: str) -> Run:
+        self.summary(run_id)
+        return self._moorage.run(run_id)
+
+    def dry_run(self, run_id: str) -> Run:
+        run = self.run(run_id)
+        if not self._stored(run_id, "dry_run"):
+            raise NotFound(f"{run_id} is a run, not a plan.")
+        return run
+
+    def events(self, run_id: str, after: int = 0) -> list[Event]:
+        self.summary(run_id)
+        return self._moorage.events(run_id, after)
+
+    def runs(
+        self,
+        *,
+        stack: str | None = None,
+        cluster: str | None = None,
+        action: str | None = None,
+        state: RunState | None = None,
+        before: str | None = None,
+        limit: int = 20,
+    ) -> list[RunSummary]:
+        if before:
+            self.summary(before)
+        wanted = (
+            run
+            for run in self._every_run(stack or cluster, state, before)
+            if stack in (None, run.stack) and cluster in (None, run.cluster)
+            if action in (None, run.action) and self._sees(run)
+        )
+        return list(islice(wanted, limit))
+
+    def why_no_worker(self, run_id: str) -> str | None:
+        self.summary(run_id)
+        return self._moorage.why_no_worker(run_id)
+
+    def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
+        return self._steering("approver", "approve", run_id).approve(run_id, plan_hash)
+
+    def pause(self, run_id: str) -> Run:
+        return self._steering("operator", "pause", run_id).pause(run_id)
+
+    def cancel(self, run_id: str) -> Run:
+        return self._steering("operator", "cancel", run_id).cancel(run_id)
+
+    def resume(self, run_id: str, **verdict: Any) -> Run:
+        return self._steering("operator", "resume", run_id).resume(run_id, **verdict)
+
+    def _steering(self, role: str, verb: str, run_id: str) -> Moorage:
+        self.require(role, f"{verb} a run")
+        self.summary(run_id)
+        return self._moorage
+
+    def _start(self, request: Request, how: Start) -> Run:
+        self.require_starting()
+        if request.stack:
+            self._require_listed("stack", request.stack.name)
+        else:
+            self._require_listed("cluster", request.params["cluster"])
+        if request.stack and self._limited:
+            clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
+            request.reach = Reach(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
+        key = how.idempotency_key
+        check_idempotency_key(key)
+        return self._moorage._start(
+            request,
+            dry_run=how.dry_run,
+            idempotency_key=key and digest([self.grant.name, key]),
+            confirmed_plan=how.confirmed_plan,
+            resume_on_same_key=False,
+        )
+
+    def _lists(self, what: str, name: str) -> bool:
+        listed = self.grant.stacks if what == "stack" else self.grant.clusters
+        return not self._limited or name in (listed or ())
+
+    def _require_listed(self, what: str, name: str) -> None:
+        if not self._lists(what, name):
+            raise Forbidden(
+                f"{self.grant.name} may not reach {what} {quoted(name)}. Name it exactly as the "
+                f"`{what}s` of {self.grant.name} do, or ask an administrator to add it there."
+            )
+
+    def _sees(self, run: RunSummary) -> bool:
+        if run.stack is None:
+            return self._lists("cluster", run.cluster or "")
+        if not self._lists("stack", run.stack):
+            return False
+        if self.grant.clusters is None or run.requested_by == self.grant.name:
+            return True
+        # Someone else's run of the same stack may have gone further than this caller may.
+        locks = json.loads(self._stored(run.id, "locks") or "{}")
+        return all(name in self.grant.clusters for _, name in locked_clusters(locks))
+
+    def _every_run(
+        self, subject: str | None, state: RunState | None, before: str | None
+    ) -> Iterator[RunSummary]:
+        while page := self._moorage.runs(subject=subject, state=state, before=before, limit=_PAGE):
+            yield from page
+            before = page[-1].id
+
+    def _stored(self, run_id: str, field: str) -> str | None:
+        with explained_failures():
+            return reading.run_field(self._moorage._store, run_id, field)

@@ -1,0 +1,63 @@
+"""A run in a few lines of plain text, for chat."""
+
+import json
+
+from .models import Operation, Run, RunSummary
+
+_MOST_OPERATIONS = 15
+_MOST_CHANGES = 4
+_URGENCY = ("failed", "paused", "running", "pending", "cancelled", "succeeded")
+
+
+def headline(run: RunSummary) -> str:
+    done = f", {run.operations_done} of {run.operations_total} done"
+    counted = run.operations_total and run.state != "awaiting_approval"
+    subject = " ".join((run.stack or run.cluster or "").split())
+    return (
+        f"{run.action} {subject}: {run.state.replace('_', ' ')}{done if counted else ''} "
+        f"(run {run.id}, for {run.requested_by})"
+    )
+
+
+def report(run: Run) -> list[str]:
+    """What matters most comes first, since a long report is cut short."""
+    lines = [text for text in (run.error, run.detail) if text]
+    if run.approve_before:
+        lines.append(
+            f"Plan {run.plan_hash} needs approval by {run.approve_before:%Y-%m-%d %H:%M} UTC."
+        )
+    elif run.approved_by:
+        lines.append(f"Approved by {run.approved_by}.")
+    if run.state == "succeeded" and not run.operations:
+        lines.append("Nothing had to change.")
+    if (hidden := len(run.operations) - _MOST_OPERATIONS) > 0:
+        destructive = sum(each.destructive for each in run.operations)
+        lines.append(
+            f"{len(run.operations)} operations, {destructive} of them destructive. "
+            f"`moorage show {run.id}` has the {hidden} that are left out here."
+        )
+    urgent = sorted(run.operations, key=lambda op: (_URGENCY.index(op.state), not op.destructive))
+    for operation in urgent[:_MOST_OPERATIONS]:
+        lines += _operation(operation, as_plan=run.state == "awaiting_approval")
+    return [*lines, *run.warnings, *run.next_steps]
+
+
+def _operation(operation: Operation, as_plan: bool) -> list[str]:
+    state = "" if as_plan else f"{operation.state:<10}"
+    detail = f": {operation.detail}" if operation.detail else ""
+    lines = [f"{state}{operation.action} {operation.resource}{detail}"]
+    if as_plan and operation.takes:
+        lines.append(f"  takes with it: {', '.join(operation.takes)}")
+    if as_plan and operation.action != "create":
+        lines += [
+            f"  {change.attribute}: {_short(change.before)} → {_short(change.after)}"
+            for change in operation.changes[:_MOST_CHANGES]
+        ]
+        if (more := len(operation.changes) - _MOST_CHANGES) > 0:
+            lines.append(f"  and {more} more")
+    return lines
+
+
+def _short(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:59] + "…"
