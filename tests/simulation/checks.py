@@ -1,0 +1,307 @@
+"""The promise, judged by what the cloud saw. The ledger is asked only what it claims."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from moorage.ledger.keys import key
+from moorage.workflows import pacing
+from simulation.workers import ORIGIN
+
+# Changes after which nothing needs to become usable.
+COSMETIC = {"tag", "untag", "set_labels", "set_taints", "disable"}
+# What an update may delete, because it is a part of the resource and not the whole.
+PARTS = {"zone", "addon", "kube_object", "lb_member"}
+# How the cloud holds a declared attribute, by type of object.
+ATTRIBUTES = {
+    "pool": {
+        **dict.fromkeys(("size_per_zone", "worker_count"), lambda pool: pool.size),
+        **dict.fromkeys(("machine_type", "flavor"), lambda pool: pool.flavor),
+        "labels": lambda pool: pool.labels,
+    },
+    "cluster": {"kube_version": lambda cluster: "{}.{}".format(*cluster.version)},
+    "secret": {"cert_crn": lambda secret: secret.crn},
+    "alb": {"enable": lambda alb: alb.usable},
+}
+
+
+class Violation(BaseException):
+    """Not an Exception, so that no handler of the product can swallow it."""
+
+    def __init__(self, rule, text):
+        super().__init__(f"{rule}: {text}")
+        self.rule = rule
+
+
+@dataclass(frozen=True)
+class Maker:
+    stack: str
+    address: str
+
+
+def _label(thing):
+    return f"{thing.type} {thing.name} ({thing.id})"
+
+
+def _original(address):
+    return address.replace("_moved", "")
+
+
+class Checks:
+    def __init__(self, simulation, world):
+        self.simulation, self.world = simulation, world
+        self.requests = {}  # by run
+        self.operations = {}  # as planned, by "run/number"
+        self.foreign = set(world.things)
+        self.makers = {}  # by id
+        self.protected = set()
+        self.stopped_at = {}  # by run
+        self.effects = defaultdict(list)  # (verb, thing, time), by operation
+        self.effective = {}  # each write that took effect, and the request that carried it
+        self.last_write = {}
+        self.replaced = set()
+        self.usable_until = {}
+
+    def note_foreign(self, pool_name):
+        for thing in self.world.things.values():
+            if thing.type == "pool" and thing.name == pool_name and thing.id not in self.makers:
+                self.foreign |= {thing.id, *(part.id for part in self._inside(thing))}
+
+    def sending(self, origin, method, target, body):
+        self.simulation.note("writes", origin, method, target, body.decode())
+        write = self.last_write[origin] = (origin, method, target, body)
+        if origin not in self.operations:
+            raise Violation("outside the plan", f"{origin} sent {method} {target}")
+        # Kubernetes promises that a repeat changes nothing. The other APIs do not.
+        if write in self.effective and not target.startswith("/kube/"):
+            raise Violation("twice", f"{origin} sent {method} {target} again after it took effect")
+        since = self.stopped_at.get(origin.partition("/")[0])
+        undoing = b'"unschedulable"' in body or "configmaps/iks-ca" in target
+        if since and self.simulation.scheduler.time > since + pacing.send_within(1) and not undoing:
+            raise Violation("sent while stopped", f"{origin} sent {method} {target}")
+
+    def last_write_took_effect(self, origin):
+        """What a person would find out. A write that never left has no effect either."""
+        write = self.last_write.get(origin)
+        return write in self.effective and self.last_write.get(f"{origin} intended") is None
+
+    def effect(self, call, verb, thing):
+        request = call.request
+        origin = request.headers[ORIGIN]
+        self.simulation.note("effects", origin, verb, _label(thing))
+        write = (origin, request.method, request.target, request.body)
+        if self.effective.setdefault(write, request) is not request:
+            raise Violation("twice", f"{origin} could {verb} {_label(thing)} a second time")
+        operation = self.operations[origin]
+        self.effects[origin].append((verb, thing, self.world.now))
+        if verb == "create":
+            self._created(operation, thing)
+        elif thing.type == "worker":
+            self._disrupted(origin, verb, thing)
+        elif thing.type not in ("node", "pod"):
+            self._changed(origin, operation, verb, thing)
+
+    def _created(self, operation, thing):
+        self.makers[thing.id] = Maker(operation["stack"], _original(operation["address"]))
+        if operation.get("protect") and thing.type not in PARTS:
+            self.protected.add(thing.id)
+
+    def _changed(self, origin, operation, verb, thing):
+        what = f"{origin} ({operation['action']} {operation['resource']}): {verb} {_label(thing)}"
+        request = self.requests[origin.partition("/")[0]]
+        if not operation.get("kind"):
+            if not self._is_target(request.body, thing):
+                raise Violation("outside the plan", what)
+        elif thing.type != "alb" and self._owner(thing) != operation["stack"]:
+            if not self._may_adopt(operation["stack"], thing):
+                raise Violation("not its own", what)
+        if verb != "delete":
+            return
+        if operation["action"] == "delete":
+            asked = request.action == "destroy" or any(request.options.values())
+            planned = operation.get("destroys", [])
+            if not asked or not (thing.type in PARTS or any(i in thing.id for i in planned)):
+                raise Violation("outside the plan", what)
+        elif operation["action"] in ("replace", "replace-pool") and thing.type == "pool":
+            self._check_capacity(what, thing)
+        elif thing.type not in PARTS:
+            raise Violation("outside the plan", what)
+        for taken in (thing, *self._inside(thing)):
+            if taken.id in self.protected:
+                raise Violation("protected", f"{what} takes {_label(taken)}")
+            maker = self.makers.get(taken.id)
+            if maker and maker.stack not in (operation["stack"], "@actions") and taken is not thing:
+                raise Violation("not its own", f"{what} takes {_label(taken)} of {maker.stack}")
+
+    def _owner(self, thing):
+        """What the cloud made by itself is theirs who made its parent."""
+        while thing and thing.id not in self.makers and thing.id not in self.foreign:
+            thing = self.world.things.get(thing.parent)
+        return self.makers[thing.id].stack if thing and thing.id in self.makers else None
+
+    def _may_adopt(self, stack, thing):
+        """Whether it is nobody's, and the stack has asked to take over it or what holds it."""
+        names = {each.name for each in self._lineage(thing)}
+        return self._owner(thing) in (None, "@actions") and any(
+            resource.get("adopt") and names & {v for v in resource.values() if isinstance(v, str)}
+            for request in self.requests.values()
+            if request.body.get("stack") == stack
+            for resource in request.body["resources"].values()
+        )
+
+    def _is_target(self, parameters, thing):
+        lineage = {each.type: each for each in self._lineage(thing)}
+        pool, wanted = lineage.get("pool"), parameters.get("pool")
+        return lineage["cluster"].name == parameters["cluster"] and (
+            not (pool and wanted) or pool.name == wanted or pool.id in self.makers
+        )
+
+    def _lineage(self, thing):
+        while thing:
+            yield thing
+            thing = self.world.things.get(thing.parent)
+
+    def _inside(self, container):
+        things = self.world.things.values()
+        return [t for t in things if t is not container and container in self._lineage(t)]
+
+    def _check_capacity(self, what, old):
+        def ready(pool):
+            return sum(zone.ready for zone in pool.zones.values())
+
+        was_serving = any(worker.joined for worker in old.workers.values())
+        successors = [pool for pool in old.cluster.pools.values() if pool.id in self.makers]
+        if was_serving and not any(pool.usable and ready(pool) for pool in successors):
+            raise Violation("capacity", f"{what} before another pool is ready")
+
+    def _disrupted(self, origin, verb, worker):
+        run = origin.partition("/")[0]
+        marks = {(worker.id, "replace"), (worker.id, run), (worker.id, worker.pending_version)}
+        if marks & self.replaced:
+            raise Violation("twice", f"{origin}: {verb} {_label(worker)}")
+        self.replaced |= {(worker.id, verb), (worker.id, run)}
+        if verb == "replace":
+            successor = next(reversed(worker.pool.workers))
+            self.replaced.add((successor, run))
+        elif worker.pending_version:
+            self.replaced.add((worker.id, worker.pending_version))
+        limit = self.requests[run].body.get("max_unavailable", 1)
+        pools = worker.pool.cluster.pools.values()
+        chosen = self.requests[run].body.get("pool")
+        down = sum(pool.missing for pool in pools if chosen in (None, pool.name))
+        if down > limit and self.usable_until.get(worker.id) == self.world.now:
+            raise Violation("limit", f"{origin} has {down} workers down, and may have {limit}")
+
+    def transition(self, script, arguments, reply):
+        """Called with each of the ledger's transitions, at the moment that it is made."""
+        run = arguments.get("run")
+        if script == "begin" and arguments.get("plan") and not reply:
+            for number, stored in enumerate(arguments["plan"]["operations"]):
+                self.operations[f"{run}/{number}"] = operation = json.loads(stored["definition"])
+                self.simulation.note(f"drawn: {operation.get('kind') or operation['action']}")
+        elif script == "intend" and "intent" in reply:
+            self.last_write.pop(f"{run}/{arguments['op']}", None)
+        elif script == "commit" and not reply:
+            for event in arguments["events"]:
+                if event["type"] == "operation.error":
+                    raise Violation("unexpected error", f"{run}/{arguments['op']}: {event['text']}")
+            if arguments.get("state") == "succeeded":
+                self._operation_succeeded(f"{run}/{arguments['op']}")
+        elif script == "hold_plan" and "did not expect" in arguments["fields"].get("error", ""):
+            raise Violation("unexpected error", f"{run}: {arguments['fields']['error']}")
+
+    def run_is(self, run, state):
+        if state in ("paused", "cancelled", "failed"):
+            self.stopped_at.setdefault(run, self.simulation.scheduler.time)
+        else:
+            self.stopped_at.pop(run, None)
+        if state == "succeeded" and self.requests[run].action == "apply":
+            self._as_declared(run, self.requests[run].body)
+        if state == "succeeded" and self.requests[run].action == "destroy":
+            self._all_gone(run, self.requests[run].body["stack"])
+
+    def _operation_succeeded(self, origin):
+        self.simulation.catch_up()
+        last = {thing: (verb, time) for verb, thing, time in self.effects[origin]}
+        for thing, (verb, time) in last.items():
+            if thing.type in ("node", "pod") or verb in COSMETIC:
+                continue
+            if verb in ("delete", "replace"):
+                if self.world.exists(thing):
+                    raise Violation("done too early", f"{origin}: {_label(thing)} is still there")
+            elif not thing.usable and self.usable_until.get(thing.id, 0) <= time:
+                raise Violation("done too early", f"{origin}: {_label(thing)} is not usable")
+
+    def _as_declared(self, run, document):
+        self.simulation.catch_up()
+        claims = self._claims()
+        for address, resource in document["resources"].items():
+            ids = [i for (s, a, _), i in claims.items() if (s, a) == (document["stack"], address)]
+            if not ids:
+                raise Violation("not as declared", f"{run} succeeded, and owns no {address}")
+            for thing in filter(None, map(self.world.things.get, ids)):
+                readers = {"name": lambda thing: thing.name} | ATTRIBUTES.get(thing.type, {})
+                for name, read in readers.items():
+                    if name in resource and read(thing) != resource[name]:
+                        text = f"{run} succeeded, and {name} of {_label(thing)} is {read(thing)}"
+                        raise Violation("not as declared", text)
+            if gone := [i for i in ids if i in self.makers and i not in self.world.things]:
+                raise Violation("not as declared", f"{run} succeeded, and {address} {gone} is gone")
+
+    def _all_gone(self, run, stack):
+        self.simulation.catch_up()
+        for thing in self.world.things.values():
+            if thing.id in self.makers and self.makers[thing.id].stack == stack:
+                raise Violation("left behind", f"{run} destroyed {stack}, but not {_label(thing)}")
+
+    def _claims(self):
+        """The id of each object that the ledger says is owned, by stack, address and key."""
+        redis, estate = self.simulation.redis, self.simulation.estate
+        stacks = sorted({operation["stack"] for operation in self.operations.values()})
+        return {
+            (stack, address, object_key): object_id
+            for stack in stacks
+            for address, objects in sorted(redis.hgetall(key("objects", estate, stack)).items())
+            for object_key, object_id in sorted(json.loads(objects).items())
+        }
+
+    def at_rest(self):
+        """Nothing is left that the ledger does not know, and it claims nothing of another's."""
+        self.simulation.catch_up()
+        claims, things = self._claims(), self.world.things
+        for (stack, address, _), object_id in claims.items():
+            thing = things.get(object_id)
+            if not thing or thing.type == "alb" or stack == "@actions":
+                continue
+            if self._owner(thing) != stack and not self._may_adopt(stack, thing):
+                raise Violation("not its own", f"{address} of {stack} owns {_label(thing)}")
+        # Where the ledger has no id of the cloud's, each key stands for one object.
+        keys = [k for (_, _, k), object_id in claims.items() if object_id not in things]
+        keys += self.simulation.redis.hkeys(key("intents", self.simulation.estate))
+        for thing in things.values():
+            if thing.id in self.makers and thing.id not in claims.values():
+                if named := next((k for k in keys if _names(k, thing)), None):
+                    keys.remove(named)
+                elif not self._comes_with_its_parent(thing):
+                    raise Violation("orphan", f"the ledger does not know {_label(thing)}")
+
+    def _comes_with_its_parent(self, thing):
+        """A zone of a pool that declares its zones, or the pool of a cluster's own workers."""
+        maker = self.makers[thing.id]
+        lineage = list(self._lineage(thing))[1:]
+        return (
+            thing.type in ("zone", "pool")
+            and (
+                any(self.makers.get(parent.id) == maker for parent in lineage)
+                and (thing.type == "zone" or thing.name == "default")
+            )
+            or (maker.stack == "@actions" and thing.type == "zone")
+        )
+
+
+def _names(object_key, thing):
+    parts = [unquote(part) for part in object_key.split("/")]
+    if thing.name.startswith("unnamed-") or thing.type == "security_group_target":
+        return thing.parent in parts and thing.type.rpartition("_")[2] in parts[1]
+    return thing.name.rpartition("/")[2] in parts[2:]

@@ -1,0 +1,79 @@
+"""Runs the deterministic simulation for as many seeds as asked. Exits 1 on any violation."""
+
+import argparse
+import logging
+import multiprocessing
+import os
+import sys
+import time
+import traceback
+from collections import Counter
+from contextlib import ExitStack
+from pathlib import Path
+
+sys.path[0] = str(Path(__file__).parents[1])
+
+from simulation.simulation import Failure, Simulation
+from support.redis_server import RedisServer
+
+PROGRESS_SECONDS = 15
+_redis = None
+
+
+def _take_server(clients):
+    global _redis
+    _redis = clients[multiprocessing.current_process()._identity[0] % len(clients)]
+
+
+def _play(seed, trace=False):
+    simulation = Simulation(_redis, seed, trace)
+    try:
+        simulation.run()
+    except Failure as failure:
+        if trace and failure.rule == "crash":
+            traceback.print_exception(failure.__cause__)
+        return simulation.totals + Counter([f"VIOLATIONS: {failure.rule}"]), str(failure)
+    return simulation.totals, None
+
+
+def main():
+    global _redis
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100, help="how many")
+    parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--jobs", type=int, default=1, help="processes, each with its own Redis")
+    parser.add_argument("--trace", action="store_true", help="print all that happens")
+    options = parser.parse_args()
+    if not options.trace:
+        logging.disable()
+    seeds = range(options.first, options.first + options.seeds)
+    totals, failed = Counter(), 0
+    began = reported = time.monotonic()
+    with ExitStack() as stack:
+        clients = [stack.enter_context(RedisServer()).client for _ in range(options.jobs)]
+        if options.jobs == 1:
+            [_redis] = clients
+            results = (_play(seed, options.trace) for seed in seeds)
+        else:
+            pool = multiprocessing.get_context("fork").Pool(options.jobs, _take_server, [clients])
+            results = stack.enter_context(pool).imap_unordered(_play, seeds, chunksize=10)
+        for done, (counts, failure) in enumerate(results, 1):
+            totals += counts
+            if failure:
+                failed += 1
+                print(failure, flush=True)
+            if time.monotonic() > reported + PROGRESS_SECONDS:
+                reported = time.monotonic()
+                print(f"{done} of {len(seeds)} seeds, {failed} failed", file=sys.stderr)
+    print("Totals")
+    for name, count in sorted(totals.items()):
+        print(f"{count:9,}  {name}")
+    print(
+        f"{len(seeds):,} seeds from {options.first}, {failed} failed, in "
+        f"{time.monotonic() - began:.0f} s and {sum(os.times()[:4]):.0f} s of CPU"
+    )
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

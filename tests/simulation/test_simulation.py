@@ -1,0 +1,100 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from moorage.ledger import store
+from moorage.resources.registry import KINDS
+from moorage.resources.steps import Send
+from moorage.workflows import writes
+from moorage.workflows.actions.registry import ACTIONS
+from simulation.simulation import Failure, Simulation
+
+QUICK_SEEDS = range(200)
+MOST_SEEDS_TO_SEARCH = 1000
+
+
+def test_the_promise_holds_for_a_fixed_set_of_seeds(redis_server):
+    totals = Counter()
+    for seed in QUICK_SEEDS:
+        totals += Simulation(redis_server.client, seed).run().totals
+
+    mishaps = ("crashes", "freezes", "ledger calls lost", "messages doubled", "messages lost")
+    steering = (f"{verb} by a person" for verb in ("pause", "cancel", "resume"))
+    drawn = (f"drawn: {name}" for name in (*KINDS, *ACTIONS))
+    assert not [name for name in (*mishaps, *steering, *drawn) if not totals[name]]
+
+
+def test_a_seed_replays_exactly_in_another_process():
+    def trace(hash_seed, first, seeds):
+        script = Path(__file__).with_name("run.py")
+        command = [sys.executable, script, "--trace", f"--first={first}", f"--seeds={seeds}"]
+        env = os.environ | {"PYTHONHASHSEED": hash_seed}
+        output = subprocess.run(command, env=env, capture_output=True, text=True, check=True).stdout
+        return output.partition("\nTotals\n")[0]
+
+    later = trace("2", first=5, seeds=15)
+
+    assert "writes" in later
+    assert trace("1", first=0, seeds=20).endswith(later)
+
+
+def without_lua(monkeypatch, text, replacement):
+    source = store.script_source
+    assert source("intend").count(text) == 1, "this removal no longer applies to the scripts"
+    edited = {}
+
+    def script_source(name):
+        return edited.get(name) or edited.setdefault(name, source(name).replace(text, replacement))
+
+    monkeypatch.setattr(store, "script_source", script_source)
+
+
+def the_intent_record(monkeypatch):
+    without_lua(monkeypatch, "\ntake_intent(text)\n", "\n")
+
+
+def the_fencing_check(monkeypatch):
+    without_lua(monkeypatch, "op.lease_until ~= nil and tonumber(op.token) == lease.token", "true")
+
+
+def the_look_before_a_resend(monkeypatch):
+    look, orders = writes.look, {}
+
+    def blind_look(visit, step):
+        write = (visit.lease.run_id, visit.lease.number, step.name)
+        if visit.intent and not visit.intent.accepted and write in orders:
+            return orders[write]
+        if isinstance(seen := look(visit, step), Send):
+            orders[write] = seen
+        return seen
+
+    monkeypatch.setattr(writes, "look", blind_look)
+
+
+def the_settle_window(monkeypatch):
+    monkeypatch.setattr(writes, "window_has_passed", lambda _: True)
+
+
+@pytest.mark.parametrize(
+    "remove", [the_intent_record, the_fencing_check, the_look_before_a_resend, the_settle_window]
+)
+def test_the_promise_is_seen_to_break_without(remove, redis_server):
+    def breaks_it(seed):
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            remove(monkeypatch)
+            try:
+                Simulation(redis_server.client, seed).run()
+            except Failure as failure:
+                assert f"--first {seed} " in str(failure)
+                return failure.rule in ("twice", "orphan", "left behind")
+        return False
+
+    seed = next(filter(breaks_it, range(MOST_SEEDS_TO_SEARCH)), None)
+
+    assert seed is not None, "the simulation did not notice"
+    Simulation(redis_server.client, seed).run()  # so the removal is what broke it
+    print("first noticed by seed", seed)
