@@ -9,7 +9,7 @@ if op.phase ~= args.phase then return reply({phase = op.phase}) end
 
 if op.lease_until then
   if tonumber(op.lease_until) > now then
-    schedule(run, args.op, op.lease_until)
+    schedule(run, args.op, tonumber(op.lease_until))
     return reply({})
   end
   op.crashes = redis.call('HINCRBY', name, 'crashes', 1)
