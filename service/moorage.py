@@ -213,6 +213,20 @@ class Moorage:
         )
         return self.run(run_id)
 
+    @_explained
+    def _twin(self, request: Request, idempotency_key: str | None) -> Run | None:
+        """The run that this request would join, if any."""
+        run_id = start(
+            self._store,
+            self._settings,
+            self._targeting,
+            self._caller,
+            request,
+            idempotency_key=idempotency_key,
+            peek=True,
+        )
+        return self.run(run_id) if run_id else None
+
     def _interrupt(self, run_id: str) -> Run:
         """A pause that the same request lifts, for a command whose own worker is about to stop."""
         return self._steer(run_id, "pause", reason="interrupted")

@@ -51,7 +51,9 @@ def start(
     idempotency_key: str | None = None,
     confirmed_plan: str | None = None,
     resume_on_same_key: bool = True,
+    peek: bool = False,
 ) -> str:
+    """The run's id. `peek` changes nothing, and gives the run that would be joined, or ""."""
     check_idempotency_key(idempotency_key)
     target, error = targeting.any_account, None
     try:
@@ -69,6 +71,7 @@ def start(
         request_key=f"{target.cloud}/{digest(idempotency_key)}" if keyed else None,
         revive=resume_on_same_key,
         dry_run=dry_run,
+        peek=peek,
         error=error,
         by=str(caller),
         label=f"{'plan' if dry_run else request.action} {subject_of(request)}",

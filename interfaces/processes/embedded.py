@@ -31,6 +31,7 @@ class Services:
     _redis: "Daemon | None" = None
     _worker: "Daemon | None" = None
     _detached: Path | None = None
+    _alone: Callable[[], bool] | None = None
 
     def __repr__(self) -> str:
         return "Services(…)"  # the URL may hold a password
@@ -43,6 +44,10 @@ class Services:
         """Leave Redis and the worker running after this command, until no run is active."""
         if self._detached:
             self._detached.touch()
+
+    def ends_with_this_command(self) -> bool:
+        """Whether the worker stops when this command leaves, as nobody else wants it."""
+        return bool(self._worker and self._alone and self._alone())
 
     def check(self) -> None:
         """Raises Unavailable if Redis or the worker has died. Cheap enough for every refresh."""
@@ -78,7 +83,7 @@ def local_services(
 
     import fcntl
 
-    from .daemon import open_lock
+    from .daemon import is_locked, open_lock
     from .home import Home
 
     name = _worker_name(settings)
@@ -110,7 +115,17 @@ def local_services(
                 f"Cannot keep Moorage's data in {settings.home}: {error.strerror or error}. "
                 "Set MOORAGE_HOME to a local directory that you can write to."
             ) from None
-        yield Services(home.url, home.redis, own_worker if worker else None, home.detached(name))
+
+        def alone() -> bool:
+            with home.gate():  # so that nobody stops the worker while this command's lock is off
+                fcntl.flock(presence, fcntl.LOCK_UN)
+                with open_lock(home.users(name)) as users:
+                    shared = is_locked(users, fcntl.LOCK_EX)
+                fcntl.flock(presence, fcntl.LOCK_SH)
+            return not (shared or home.detached(name).exists())
+
+        started = own_worker if worker else None
+        yield Services(home.url, home.redis, started, home.detached(name), alone)
 
 
 def _worker_name(settings: Settings) -> str:

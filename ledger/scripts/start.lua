@@ -1,7 +1,8 @@
--- Start a run, or join the one that the same request started.
+-- Start a run, or join the one that the same request started. `peek` only says which it would be.
 -- uses: timers runs
 
 local function join(run, revive)
+  if args.peek then return reply({id = run.id}) end
   add_requester(run, args.fields.requested_by)
   local stalled = run.state == 'failed'
     or run.pause_reason == 'deadline' or run.pause_reason == 'interrupted'
@@ -16,7 +17,7 @@ local function join(run, revive)
 end
 
 local function remember_request_key(id)
-  if not args.request_key then return end
+  if not args.request_key or args.peek then return end
   redis.call('SET', key('request', args.request_key), id)
   redis.call('SADD', key('request-keys', id), args.request_key)
 end
@@ -47,6 +48,7 @@ if not args.dry_run then
   end
   if held then return reply({refusal = 'held', id = held.id, state = held.state}) end
 end
+if args.peek then return reply({id = ''}) end
 
 local run = {id = args.id, lane = args.lane, dry_run = args.dry_run or nil}
 store(key('run', run.id), args.fields)

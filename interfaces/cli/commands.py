@@ -1,0 +1,22 @@
+"""Every command: its name, its typer function as `module:function`, and its line in the help.
+
+A module is imported only when its command is used, to keep start-up quick. A function may also be
+a `typer.Typer` or a `TyperGroup`, for a command with sub-commands.
+"""
+
+COMMANDS: dict[str, tuple[str, str]] = {
+    "plan": ("changing:plan", "Show what an apply would do. Never writes."),
+    "apply": ("changing:apply", "Make the cloud match a stack file."),
+    "destroy": ("changing:destroy", "Delete what a stack owns."),
+    "runs": ("inspecting:runs", "List runs, newest first."),
+    "show": ("inspecting:show", "Show one run, with its history."),
+    "watch": ("steering:watch", "Follow a run until it stops."),
+    "pause": ("steering:pause", "Stop a run's new writes until it is resumed."),
+    "resume": ("steering:resume", "Continue a paused or failed run."),
+    "cancel": ("steering:cancel", "End a run for good. Deletes nothing."),
+    "approve": ("steering:approve", "Approve the plan of someone else's run."),
+    "stacks": ("owning:stacks", "Show what each stack owns, with its outputs."),
+    "forget": ("owning:forget", "Give up ownership without deleting."),
+    "worker": ("serving:worker", "Run one worker on a shared Redis."),
+    "simulate": ("serving:simulate", "Serve a simulated cloud to rehearse on."),
+}

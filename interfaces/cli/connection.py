@@ -1,0 +1,101 @@
+"""Gives a command its settings, and the service on a shared Redis or on one of its own."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import redis
+
+from ...config.redis_connection import display_url, durability_warnings
+from ...config.settings import Settings, load_dotenv
+from ...errors import InvalidInput, Unavailable
+from ...ledger.store import explained_failures
+from ...service.activity import is_active
+from ..processes.embedded import Services, local_services
+from . import output
+
+if TYPE_CHECKING:
+    from ...service.moorage import Moorage
+
+
+def read_settings(debug_http: bool = False) -> Settings:
+    """From the environment and `.env`."""
+    load_dotenv()
+    settings = Settings.from_env()
+    return replace(settings, debug_http=True) if debug_http else settings
+
+
+class Connection:
+    moorage: "Moorage"
+    services: Services
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.embedded = not settings.redis_url
+        self._held = ExitStack()
+        self._traced = 0
+
+    def open(self, *, worker: bool) -> None:
+        self._hold(worker=worker)
+        # Imported only now, so that it overlaps with the worker's own start.
+        from ...service.moorage import Moorage, login_name
+
+        service = Moorage(self.services.url, _settings=self.settings)
+        self.moorage = service.acting_as(login_name(), "cli")
+
+    def need_worker(self) -> None:
+        """For a command that learns only from the run that it has work for one."""
+        if self.embedded and not self.services.worker_log:
+            self._hold(worker=True)
+
+    def warn_of_weak_redis(self) -> None:
+        if not self.embedded:
+            for warning in durability_warnings(self.moorage._store.redis):
+                output.warn(warning)
+
+    def relay_trace(self) -> None:
+        """The worker makes the calls, so `--debug-http` shows what its log has gained."""
+        if self.settings.debug_http and (path := self.services.worker_log):
+            with path.open("rb") as log:
+                log.seek(self._traced)
+                lines, newline, _ = log.read().rpartition(b"\n")
+            self._traced += len(lines + newline)
+            if lines:
+                output.note(lines.decode(errors="replace"))
+
+    def close(self) -> None:
+        self._held.close()
+
+    def _hold(self, *, worker: bool) -> None:
+        if worker and self.embedded and not self.settings.credentials:
+            raise InvalidInput(
+                "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or try "
+                "`moorage demo`, which needs none."
+            )
+        # The earlier hold goes last, so that Redis does not stop in between.
+        with self._held.pop_all():
+            self.services = self._held.enter_context(
+                local_services(self.settings, worker=worker, is_active=is_active, say=output.note)
+            )
+        if self.settings.debug_http and (log := self.services.worker_log):
+            self._traced = log.stat().st_size
+        elif self.settings.debug_http and worker:
+            output.note("Workers make most calls. To see those, run `moorage worker --debug-http`.")
+
+
+@contextmanager
+def connected(settings: Settings | None = None, *, worker: bool = False) -> Iterator[Connection]:
+    """`worker` starts one if Redis is the command's own, and warns of a shared one's settings."""
+    with closing(Connection(settings or read_settings())) as connection:
+        try:
+            with explained_failures():
+                connection.open(worker=worker)
+                if worker:
+                    connection.warn_of_weak_redis()
+                yield connection
+        except redis.RedisError as error:
+            raise Unavailable(
+                f"The server at {display_url(connection.services.url)} does not work as Moorage "
+                f"needs Redis to: {str(error)[:200]}. Check MOORAGE_REDIS_URL and its rights."
+            ) from None

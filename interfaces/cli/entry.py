@@ -1,0 +1,102 @@
+"""Finds the command, runs it, and turns whatever goes wrong into a message and an exit code."""
+
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
+
+import typer
+
+from ...errors import InvalidInput, MoorageError
+from . import output
+from .commands import COMMANDS
+from .exits import BAD_INPUT, FAILED, INTERRUPTED
+from .lazy_group import LazyGroup, command_from
+
+
+class _Commands(LazyGroup):
+    def summaries(self) -> dict[str, str]:
+        return {name: summary for name, (_, summary) in COMMANDS.items()}
+
+    def load(self, name: str) -> Any:
+        module, _, function = COMMANDS[name][0].partition(":")
+        return command_from(name, getattr(import_module(f".{module}", __package__), function))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        number = version("moorage")
+        output.result({"version": number}, f"moorage {number}")
+        raise typer.Exit
+
+
+_app = typer.Typer(cls=_Commands, add_completion=False, rich_markup_mode=None)
+
+
+@_app.callback(
+    invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+def _root(
+    context: typer.Context,
+    _version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Durable provisioning workflows for IBM Cloud Kubernetes.
+
+    Start with `moorage demo`. `moorage COMMAND --help` explains a command.
+    """
+    if context.invoked_subcommand is None:
+        output.say(context.get_help())
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Runs one command line and gives its exit code."""
+    output.begin(as_json="--json" in arguments)  # before parsing, which may fail
+    try:
+        _check_encoding(arguments)
+        command = typer.main.get_command(_app)
+        code = command.main(arguments, prog_name="moorage", standalone_mode=False) or 0
+        if code == INTERRUPTED:
+            output.error_document("Interrupted.", code)
+        return code
+    except (KeyboardInterrupt, typer.Abort):
+        return _fail("Interrupted.", INTERRUPTED)
+    except MoorageError as error:
+        return _fail(str(error), BAD_INPUT if isinstance(error, InvalidInput) else FAILED)
+    except typer.TyperException as error:
+        path = getattr(getattr(error, "ctx", None), "command_path", "moorage")
+        return _fail(f"{error.format_message()}\nSee `{path} --help`.", BAD_INPUT)
+    except OSError as error:
+        return _fail(f"The operating system refused: {error}.", FAILED)
+    except Exception as error:
+        output.note(traceback.format_exc())
+        return _fail(
+            f"Moorage did not expect this {type(error).__name__}. Please report it.", FAILED
+        )
+
+
+def main() -> NoReturn:
+    output.outlive_readers()
+    # A CI job's time-out should leave a run as resumable, and say so, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))
+
+
+def _check_encoding(arguments: Sequence[str]) -> None:
+    for argument in arguments:
+        try:
+            argument.encode()
+        except UnicodeEncodeError:
+            raise InvalidInput(f"The argument {argument!a} is not UTF-8. Type it again.") from None
+
+
+def _fail(message: str, code: int) -> int:
+    output.error(message)
+    output.error_document(message, code)
+    return code

@@ -1,0 +1,58 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...errors import InvalidInput
+from . import output
+
+if TYPE_CHECKING:
+    from ...stacks.model import Stack
+
+
+def _choose_output(as_json: bool) -> bool:
+    output.begin(as_json=as_json)
+    return as_json
+
+
+# Declaring it is enough: `output` then knows.
+Json = Annotated[
+    bool, typer.Option("--json", callback=_choose_output, help="Print one JSON document.")
+]
+DebugHttp = Annotated[
+    bool, typer.Option("--debug-http", help="Trace each call to the cloud, without credentials.")
+]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Leave the run going, and do not watch.")]
+IdempotencyKey = Annotated[
+    str | None,
+    typer.Option("--idempotency-key", metavar="KEY", help="The same key gives the same run."),
+]
+RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", show_default=False)]
+StackFile = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A stack file.", show_default=False, readable=False)
+]
+Variables = Annotated[
+    list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Set a variable.")
+]
+VariableFiles = Annotated[
+    list[str] | None,
+    typer.Option("--var-file", metavar="FILE", help="Set variables from YAML or JSON."),
+]
+
+
+def load_stack(file: Path, pairs: list[str] | None, files: list[str] | None) -> "Stack":
+    """A later value wins, and any `--var` wins over any `--var-file`."""
+    from ...stacks.loading import load_file, read_var_file
+
+    variables = {}
+    for path in files or ():
+        variables |= read_var_file(path)
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise InvalidInput(f"--var {pair[:60]!r} is not NAME=VALUE. Write it as --var size=3.")
+        variables[name] = value
+    return load_file(file, variables)

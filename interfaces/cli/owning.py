@@ -1,0 +1,68 @@
+"""`stacks` and `forget`."""
+
+from typing import Annotated
+
+import typer
+
+from ...service.models import OwnedStack
+from . import output
+from .connection import connected
+from .drawing import count, line, table
+from .options import Json
+from .run_view import say_outputs
+
+
+def stacks(
+    name: Annotated[
+        str | None, typer.Argument(metavar="STACK", help="List this stack's resources.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what is owned in this cloud, with each stack's outputs."""
+    with connected() as connection:
+        found = connection.moorage.stacks(name)
+    if as_json:
+        output.document(found)
+    elif not found:
+        output.say(f"No stack owns anything in {connection.settings.cloud_label}.")
+    else:
+        for stack in found:
+            _say_stack(stack, with_resources=name is not None)
+
+
+def forget(
+    stack: Annotated[str, typer.Argument(metavar="STACK", show_default=False)],
+    resource: Annotated[
+        str | None, typer.Argument(metavar="RESOURCE", help="Only this one.")
+    ] = None,
+    # Scripts give --yes to every command that changes something.
+    _yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    _json: Json = False,
+) -> None:
+    """Give up a stack's ownership of its resources. Nothing in the cloud changes."""
+    with connected() as connection:
+        forgotten = connection.moorage.forget(stack, resource)
+    output.result(
+        {"stack": stack, "forgotten": forgotten},
+        f"Stack {stack} no longer owns {count(len(forgotten), 'resource')}:",
+        *(line(f"  {address}") for address in forgotten),
+        "Nothing was deleted. `adopt: true` takes a resource back.",
+    )
+
+
+def _say_stack(stack: OwnedStack, *, with_resources: bool) -> None:
+    owned = count(len(stack.resources), "resource")
+    output.say(line((stack.stack, "bold"), f": {owned} in {stack.region}, account {stack.account}"))
+    if with_resources:
+        rows = (
+            (
+                each.resource,
+                each.kind,
+                ("ready" if each.ready else "not ready")
+                + (", protected" if each.protected else ""),
+                each.id or "",
+            )
+            for each in stack.resources
+        )
+        output.say(table(("Resource", "Kind", "State", "Id"), rows))
+    say_outputs(stack.outputs)

@@ -1,0 +1,92 @@
+"""A plan as a diff, or as a Mermaid graph."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from ...service.models import Change, Plan, PlannedOperation
+from .drawing import count, line, value
+
+_MARKS = {
+    "create": ("+", "green"),
+    "adopt": ("=", "cyan"),
+    "update": ("~", "yellow"),
+    "replace": ("-/+", "red"),
+    "delete": ("-", "red"),
+}
+
+
+def plan_lines(plan: Plan) -> Text:
+    return Text("\n").join(_lines(plan))
+
+
+def _lines(plan: Plan) -> Iterator[Text]:
+    subject = f"{plan.action} of stack {plan.stack}" if plan.stack else plan.action
+    if plan.operations:
+        yield line((f"Plan for {subject}", "bold"))
+        yield line()
+        for operation in plan.operations:
+            yield from _operation(operation)
+        yield line()
+    for resource in plan.unpruned:
+        yield line(
+            ("Kept: ", "yellow"), f"{resource} is no longer in the file. --prune deletes it."
+        )
+    for note in plan.notes:
+        yield line(("Note: ", "cyan"), note)
+    for warning in plan.warnings:
+        yield line(("Warning: ", "yellow"), warning)
+    yield line((_totals(plan) if plan.operations else f"Nothing to do for {subject}.", "bold"))
+
+
+def _operation(operation: PlannedOperation) -> Iterator[Text]:
+    mark, style = _MARKS.get(operation.action, _MARKS["update"])
+    yield line(
+        (f"{mark:>3} {operation.action} ", style),
+        (operation.resource, "bold"),
+        (f"  {operation.kind}" if operation.kind else "", "dim"),
+        ("  DESTRUCTIVE" if operation.destructive else "", "bold red"),
+    )
+    if operation.detail:
+        yield line((f"      {operation.detail}", "dim"))
+    for change in operation.changes:
+        yield _change(change)
+    for taken in operation.takes:
+        yield line((f"      - takes with it: {taken}", "red"))
+
+
+def _change(change: Change) -> Text:
+    before, after = value(change.before), value(change.after)
+    if change.before is None:
+        text = (f"+ {change.attribute}: {after}", "green")
+    elif change.after is None:
+        text = (f"- {change.attribute}: {before}", "red")
+    else:
+        text = (f"~ {change.attribute}: {before} -> {after}", "yellow")
+    drift = "  (drift: changed outside this stack)" if change.drift else ""
+    return line("      ", text, (drift, "magenta"))
+
+
+def _totals(plan: Plan) -> str:
+    actions = Counter(operation.action for operation in plan.operations)
+    kinds = ", ".join(f"{actions[action]:,} to {action}" for action in _MARKS if actions[action])
+    return count(len(plan.operations), "operation") + (f": {kinds}." if kinds else ".")
+
+
+def mermaid(plan: Plan) -> str:
+    """An arrow runs from each operation to those that wait for it."""
+    lines = ["flowchart LR"]
+    for number, operation in enumerate(plan.operations):
+        # Mermaid reads quotes, HTML and Markdown inside a label.
+        label = re.sub(
+            r"[^\w .:/\[\]-]",
+            lambda c: f"#{ord(c[0])};",
+            f"{operation.action} {operation.resource}",
+        )
+        lines.append(f'  op{number}["{label}"]{":::destructive" if operation.destructive else ""}')
+        lines += [f"  op{needed} --> op{number}" for needed in operation.needs]
+    if any(operation.destructive for operation in plan.operations):
+        lines.append("  classDef destructive stroke:#d00,stroke-width:3px")
+    return "\n".join(lines)

@@ -1,0 +1,71 @@
+"""From a request to its run: plan, ask, start, watch. Each function gives the exit code."""
+
+from ...errors import InvalidInput, Unavailable
+from ...service.models import Plan, Run
+from ...workflows.plan import Request
+from . import output
+from .asking import confirm
+from .connection import Connection
+from .exits import HAS_CHANGES
+from .following import see_through, updates
+from .plan_view import mermaid, plan_lines
+
+
+def show_plan(
+    connection: Connection, request: Request, *, check: bool = False, graph: bool = False
+) -> int:
+    plan = _plan(connection, request)
+    if graph:
+        output.result(plan.model_dump(mode="json") | {"graph": mermaid(plan)}, mermaid(plan))
+    else:
+        output.result(plan, plan_lines(plan))
+    return HAS_CHANGES if check and plan.operations else 0
+
+
+def carry_out(
+    connection: Connection, request: Request, *, yes: bool, detach: bool, key: str | None
+) -> int:
+    confirmed = None if yes else _ask(connection, request, key)
+    run = connection.moorage._start(request, idempotency_key=key, confirmed_plan=confirmed)
+    return see_through(connection, run, detach=detach, show_plan=yes)
+
+
+def _ask(connection: Connection, request: Request, key: str | None) -> str | None:
+    """The hash of the plan that was agreed to."""
+    twin = connection.moorage._twin(request, key)
+    if twin and twin.state in ("succeeded", "cancelled"):  # found by its key: nothing will run
+        return None
+    if twin and twin.operations:
+        _offer_to_join(twin)
+        return twin.plan_hash
+    plan = _plan(connection, request)
+    output.say(plan_lines(plan))
+    if plan.operations:
+        destructive = any(operation.destructive for operation in plan.operations)
+        confirm(
+            "This plan deletes or replaces resources. Go ahead?" if destructive else "Go ahead?"
+        )
+    return plan.hash
+
+
+def _offer_to_join(run: Run) -> None:
+    # A fresh plan would take the run's half-done work for drift, or for someone else's.
+    left = run.plan()
+    left.operations = [op for op in run.operations if op.state != "succeeded"]
+    for number, operation in enumerate(left.operations):
+        left.operations[number] = operation.model_copy(update={"detail": ""})
+    output.say(
+        f"This request already has an unfinished run, {run.id} ({run.state.replace('_', ' ')}), "
+        f"with {run.operations_done:,} of {run.operations_total:,} operations done. What is left:",
+        plan_lines(left),
+    )
+    confirm("Join that run?")
+
+
+def _plan(connection: Connection, request: Request) -> Plan:
+    run = connection.moorage._start(request, dry_run=True)
+    for run in updates(connection, run.id):  # noqa: B007, B020
+        pass
+    if run.state != "succeeded":
+        raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)
+    return run.plan()

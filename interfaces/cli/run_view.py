@@ -1,0 +1,127 @@
+"""A run as it stands: its operations, its history, how it ended and what to type next."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.console import RenderableType
+
+from ...service.models import Event, Run, RunSummary
+from . import output
+from .drawing import count, elapsed, line, moment, state, table, value
+
+
+def runs_table(runs: Sequence[RunSummary]) -> RenderableType:
+    rows = (
+        (
+            run.id,
+            f"{run.action} {run.stack or run.cluster}",
+            state(run.state),
+            f"{run.operations_done}/{run.operations_total}",
+            moment(run.created_at)[:-3],
+            run.requested_by,
+        )
+        for run in runs
+    )
+    return table(("Run", "Request", "State", "Done", "Started", "By"), rows)
+
+
+def say_run(run: Run, history: Sequence[Event]) -> None:
+    now = run.stopped_at or datetime.now(UTC)
+    approval = f", approved by {run.approved_by}" if run.approved_by else ""
+    output.say(
+        line((f"Run {run.id}: {run.action} {run.stack or run.cluster}", "bold"), f", {run.cloud}"),
+        f"Asked for by {run.requested_by} via {run.requested_via} at {moment(run.created_at)}"
+        + approval,
+    )
+    if run.operations:
+        operations = (
+            (
+                op.resource,
+                op.action,
+                state(op.state),
+                elapsed(op.started_at, op.ended_at or now),
+                op.detail,
+            )
+            for op in run.operations
+        )
+        output.say("", table(("Resource", "Action", "State", "Time", "Detail"), operations))
+    events = ((moment(event.at), event.type, _what_happened(event)) for event in history)
+    output.say("", table(("When", "Event", "Detail"), events), "")
+
+
+def _what_happened(event: Event) -> str:
+    what = ": ".join(filter(None, (event.resource, event.text)))
+    return f"{what} (by {event.by})".lstrip() if event.by else what
+
+
+def say_outcome(run: Run) -> None:
+    """Trouble goes to standard error, and ends with the next command."""
+    if run.state == "succeeded":
+        took = elapsed(run.created_at, run.stopped_at or run.created_at)
+        done = count(run.operations_total, "operation")
+        output.say(line((f"Run {run.id} succeeded", "bold green"), f": {done} in {took}."))
+        say_outputs(run.outputs)
+        if run.next_steps:
+            output.say(line(("Next steps:", "bold")), *run.next_steps)
+    elif run.state == "cancelled":
+        _say_what_is_left(run)
+    elif run.state == "failed":
+        output.error(run.error or "The run failed.")
+        output.note(_after_failure(run))
+    elif run.state == "paused":
+        if run.error:
+            output.warn(run.error)
+        output.note(_after_pause(run))
+    elif run.state == "awaiting_approval":
+        output.note(
+            f"Run {run.id} waits for approval. Someone other than {run.requested_by} gives it "
+            f"with `moorage approve {run.id}`."
+        )
+    else:
+        detail = f" ({run.detail})" if run.detail else ""
+        output.say(f"Run {run.id} is {run.state}{detail}. `moorage watch {run.id}` follows it.")
+
+
+def say_outputs(outputs: Mapping[str, Any]) -> None:
+    if outputs:
+        lines = (line(f"  {name} = {value(each)}") for name, each in outputs.items())
+        output.say(line(("Outputs:", "bold")), *lines)
+
+
+def _after_failure(run: Run) -> str:
+    if run.refused:
+        return f"Run {run.id} wrote nothing. Fix the cause, then run the same command again."
+    return f"Run {run.id} failed. Fix the cause, then continue with `moorage resume {run.id}`."
+
+
+def _after_pause(run: Run) -> str:
+    resume = f"moorage resume {run.id}"
+    if run.pause_reason == "doubt":
+        stuck = next((op.resource for op in run.operations if op.state == "paused"), "OPERATION")
+        return (
+            f"Run {run.id} is paused: a write's outcome cannot be learned. Look in the cloud, "
+            f"then say which it was:\n  {resume} --assume done {shlex.quote(stuck)}\n"
+            f"  {resume} --assume not-done {shlex.quote(stuck)}"
+        )
+    why = {
+        "deadline": " at a deadline, and nothing was deleted",
+        "interrupted": " because its command was interrupted",
+        "restored": " because the ledger was restored",
+    }.get(run.pause_reason or "", "")
+    settling = " A write that is already out is still watched." if run.settling else ""
+    return f"Run {run.id} is paused{why}.{settling} Continue with `{resume}`."
+
+
+def _say_what_is_left(run: Run) -> None:
+    why = f": {run.detail}" if run.detail else ""
+    output.say(line((f"Run {run.id} is cancelled", "bold magenta"), f"{why}."))
+    begun = [op for op in run.operations if op.started_at]
+    if begun:
+        rows = ((op.resource, op.action, state(op.state), op.detail) for op in begun)
+        output.say(table(("Left behind", "Action", "State", "Detail"), rows))
+    if untouched := len(run.operations) - len(begun):
+        output.say(f"{count(untouched, 'operation')} never began.")
+    if begun and run.stack:
+        output.say(f"`moorage stacks {run.stack}` lists what the stack owns now.")
