@@ -46,7 +46,7 @@ def run_of(store: Store, fields: Mapping[str, Any]) -> Run:
             "refused": error.get("refused", False),
             "operations": operations,
             "outputs": _outputs(kept.outputs, values.get) if succeeded else {},
-            "next_steps": kept.afterword if succeeded else [],
+            "next_steps": _filled_in(kept.afterword, stored) if succeeded else [],
         }
     )
 
@@ -90,6 +90,13 @@ def stack_of(estate: Estate, name: str, stored: str) -> OwnedStack:
             for address, record in records.items()
         ],
     )
+
+
+def _filled_in(afterword: list[str], stored: list[Any]) -> list[str]:
+    for operation in stored:
+        for placeholder, value in json.loads(operation.get("learned", "{}")).items():
+            afterword = [text.replace(placeholder, value) for text in afterword]
+    return afterword
 
 
 def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:

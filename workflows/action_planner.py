@@ -1,27 +1,37 @@
 """Turns an action's parts into a plan, minding whichever stack owns what they touch."""
 
 import json
+from collections.abc import Sequence
 
 from ..cloud.session import Cloud
 from ..errors import InvalidInput
 from ..ledger.ownership import Estate, Owner
 from ..resources.registry import kind_named
-from .actions.action import Part, Survey
+from ..stacks.options import duration_seconds
+from .actions.action import Held, Part, Survey
 from .actions.registry import action_named
 from .plan import Operation, Plan, Record, Request
+from .specs import build_spec
 
 # Holds what an action makes on a cluster that no stack owns, until the action has finished.
 ACTIONS_HOLDER = "@actions"
 
 
 def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
-    def owner_of(object_key: str) -> Owner:
-        return estate.owner(object_key) or Owner(ACTIONS_HOLDER, object_key)
+    def owner_of(keys: Sequence[str]) -> Owner:
+        return next(filter(None, map(estate.owner, keys)), Owner(ACTIONS_HOLDER, keys[0]))
+
+    def held(keys: Sequence[str]) -> Held:
+        owner = owner_of(keys)
+        holding = estate.holding(owner)
+        record = Record.parse(holding.record)
+        stack = None if owner.stack == ACTIONS_HOLDER else owner.stack
+        return Held(stack, record.spec if record else {}, holding.objects)
 
     action = action_named(request.action).model_validate(request.params)
     plan = Plan()
-    for part in action.plan(Survey(cloud, lambda key: estate.holding(owner_of(key)).objects)):
-        owner = owner_of(part.place.key)
+    for part in action.plan(Survey(cloud, held)):
+        owner = owner_of([part.place.key, *part.declared_by])
         plan.summary.afterword += [*_mind_the_owner(part, estate), *part.afterword]
         operation = Operation(
             resource=part.resource,
@@ -37,6 +47,7 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
             place=part.place,
             destroys=list(part.destroys),
             memo=dict(part.memo),
+            timeouts={"update": duration_seconds(part.timeout)} if part.timeout else {},
         )
         plan.add(operation, part.place.run_locks)
     return plan
@@ -54,11 +65,11 @@ def _mind_the_owner(part: Part, estate: Estate) -> list[str]:
                 f"This would delete {part.resource}, which stack {owner.stack} protects as "
                 f"{owner.address}. Set `protect: false` there and apply it first."
             )
-        attributes = kind_named(record.kind).spec.model_fields
+        applied = build_spec(kind_named(record.kind), record.spec).model_dump(mode="json")
         return [
             f"Stack {owner.stack} owns this. So that its next apply does not undo the change, "
             f"set `{name}: {json.dumps(value)}` under {owner.address}{record.where(name)}."
             for name, value in edits.items()
-            if name in attributes and record.spec.get(name, value) != value
+            if name in record.spec and applied[name] not in (value, None)
         ]
     return []

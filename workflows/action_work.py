@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..ledger import ownership
+from ..ledger.store import encode
 from ..resources.kind import Job
 from ..resources.registry import kind_named
 from ..resources.steps import Ready, Step, Waiting
@@ -58,6 +59,8 @@ class ActionWork(Work):
 
     def finish(self) -> Ready | Waiting:
         visit, operation, record = self.visit, self.operation, self.visit.record
+        if learned := self.job.spec.learned(self.job):
+            visit.fields["learned"] = encode(learned)
         if record and record.kind:
             # The stack's outputs move to the new id in the same step that ends the action.
             job = recorded_job(

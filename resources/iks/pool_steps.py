@@ -57,10 +57,14 @@ def resize_pool(ref: PoolRef, size: int) -> Step:
     def call_for(pool: Pool) -> Call | None:
         if pool.size == size or pool.autoscaled:
             return None
-        return write("PATCH", pool_path(ref, pool), {"state": "resizing", "sizePerZone": size})
+        return resize_call(ref, pool, size)
 
     step = change_pool(ref, f"resize pool {ref.name} to {size} per zone", call_for)
     return replace(step, advise=advise_on_capacity)
+
+
+def resize_call(ref: PoolRef, pool: Pool, size: int) -> Call:
+    return write("PATCH", pool_path(ref, pool), {"state": "resizing", "sizePerZone": size})
 
 
 def set_labels(ref: PoolRef, labels: Mapping[str, str]) -> Step:

@@ -72,9 +72,16 @@ def failure(cluster: Cluster, failed: Sequence[Worker]) -> Broken:
 
 
 def wait_for_workers(
-    ref: PoolRef, memo: dict[str, Any], zones: Collection[str] = (), name: str = ""
+    ref: PoolRef,
+    memo: dict[str, Any],
+    zones: Collection[str] = (),
+    name: str = "",
+    size: int | None = None,
 ) -> Step:
-    """Until the pool has its live size of healthy workers in `zones`, or in all its zones."""
+    """Until the pool has its live size of healthy workers in `zones`, or in all its zones.
+
+    With `size`, a reading from before a resize cannot pass for its result.
+    """
     name = name or f"wait for the workers of pool {ref.name}"
 
     def progress() -> Progress:
@@ -86,6 +93,8 @@ def wait_for_workers(
                 return Waiting(_tally(workers, memo[name]))
         if isinstance(pool := ref.live(), Broken):
             return pool
+        if size not in (None, pool.size):
+            return Waiting(f"the pool's size reads {pool.size}, not {size}")
         wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
             return Ready("no zones yet")

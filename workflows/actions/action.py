@@ -3,15 +3,37 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
-from pydantic import ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field
 
 from ...cloud.session import Cloud
+from ...errors import InvalidInput
 from ...resources.attributes import Spec
+from ...resources.iks.clusters import Cluster, find_cluster
+from ...resources.iks.pools import Pool, find_pool, list_pools
 from ...resources.kind import Job, Place
 from ...resources.steps import Step
+from ...stacks.options import DURATION_FORM, duration_seconds
+from ...stacks.suggestions import suggestion
 from ..plan import Difference
+
+
+def _duration(text: str | None) -> str | None:
+    if text is not None and not duration_seconds(text):
+        raise ValueError(f"it is not a duration. {DURATION_FORM.rstrip('.')}")
+    return text
+
+
+Timeout = Annotated[
+    str | None,
+    Field(description="Pause an operation that takes longer, such as 90m.", max_length=30),
+    AfterValidator(_duration),
+]
+PoolName = Annotated[str, Field(description="The pool's name or id.", min_length=1, max_length=100)]
+Drain = Annotated[
+    bool, Field(description="Drain workers first. Without it, Kubernetes is never called.")
+]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +55,20 @@ class Part:
     # If no stack owns the key: where else a stack may declare it, with that resource's edits.
     # A default pool is declared by its cluster.
     declared_by: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    afterword: Sequence[str] = ()  # printed once the run has succeeded
+    # Printed once the run has succeeded, with the placeholders of `Action.learned` filled in.
+    afterword: Sequence[str] = ()
+    timeout: str | None = None
+
+
+@dataclass(frozen=True)
+class Held:
+    """What the ledger knows of the object that a part acts on."""
+
+    stack: str | None  # the one that owns or declares it
+    spec: Mapping[str, Any]  # as that stack last applied it
+    # What the operation will find in `job.objects`, such as the temporary pool of an earlier
+    # attempt that was cancelled.
+    objects: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -41,9 +76,24 @@ class Survey:
     """What an action's planner may consult."""
 
     cloud: Cloud
-    # The objects (id by key) that the operation for this key will find in `job.objects`, such as
-    # the temporary pool of an earlier attempt that was cancelled.
-    objects: Callable[[str], Mapping[str, str]]
+    held: Callable[[Sequence[str]], Held]  # given a part's key, then those of its `declared_by`
+
+    def cluster(self, name_or_id: str) -> Cluster:
+        if cluster := find_cluster(self.cloud, name_or_id):
+            return cluster
+        raise InvalidInput(
+            f"There is no cluster {name_or_id!r} in this account. Check the name or id with "
+            "`ibmcloud ks cluster ls`."
+        )
+
+    def pool(self, cluster: Cluster, name_or_id: str) -> Pool:
+        if (pool := find_pool(self.cloud, cluster, name_or_id)) and not pool.going:
+            return pool
+        names = sorted(pool.name for pool in list_pools(self.cloud, cluster) if not pool.going)
+        raise InvalidInput(
+            f"Cluster {cluster.name} has no pool {name_or_id!r}; it has "
+            f"{', '.join(names) or 'none'}. {suggestion(name_or_id, names)}".rstrip()
+        )
 
 
 class Action(Spec):
@@ -69,3 +119,7 @@ class Action(Spec):
     def undo(self, job: Job[Any]) -> Iterator[Step]:
         """What a cancelled operation puts back, such as cordons. It never deletes."""
         return iter(())
+
+    def learned(self, job: Job[Any]) -> Mapping[str, str]:
+        """What the plan could not know, by the placeholder that stands for it in the afterword."""
+        return {}

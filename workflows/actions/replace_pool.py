@@ -1,0 +1,149 @@
+"""`replace-pool`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from ...cloud.session import Cloud
+from ...errors import InvalidInput
+from ...resources.iks.clusters import Cluster
+from ...resources.iks.pools import Pool, find_pool
+from ...resources.iks.replacement import Replacement, spare_pools
+from ...resources.iks.series import numbered, tidying
+from ...resources.iks.values import Flavor
+from ...resources.kind import Job
+from ...resources.steps import Step
+from ..plan import Difference
+from . import terraform
+from .action import Drain, Held, Part, Survey, Timeout
+from .pools import PoolAction, declared_by, holder_of, pool_place
+
+
+class ReplacePool(PoolAction):
+    """Give a pool another machine type. The old workers go only once the new ones are ready."""
+
+    name = "replace-pool"
+    flavor: Flavor = Field(description="The new machine type, such as bx2.8x32.", max_length=100)
+    new_name: str | None = Field(
+        None,
+        description="The new pool's name. Keeping the old one takes a temporary pool.",
+        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$",
+        max_length=63,
+    )
+    drain: Drain = True
+    timeout: Timeout = None
+    security_groups: str | None = Field(
+        None,
+        description="The ids of a VPC pool's own security groups, with commas between. "
+        "The cloud does not tell the old pool's.",
+        max_length=1000,
+    )
+    entitlement: str | None = Field(
+        None,
+        description="The pool's OpenShift licence, such as cloud_pak. "
+        "The cloud does not tell the old pool's.",
+        max_length=100,
+    )
+
+    def plan(self, survey: Survey) -> list[Part]:
+        cloud, cluster = survey.cloud, survey.cluster(self.cluster)
+        # Half-way through a replacement, no pool has the name.
+        name = old.name if (old := find_pool(cloud, cluster, self.pool)) else self.pool
+        held = holder_of(survey, cluster, name)
+        memo: dict[str, Any] = {"unreadable": self._unreadable(cluster, held)}
+        replacement = self._replacement(cloud, cluster, name, held.objects, memo)
+        pools, final = replacement.pools(), replacement.final_name
+        if not pools:
+            renamed = find_pool(cloud, cluster, final)
+            if renamed and not renamed.going and renamed.flavor == self.flavor:
+                return []
+            survey.pool(cluster, name)  # raises, with the names that there are
+        if final != name and cluster.key in held.objects:
+            raise InvalidInput(
+                f"Stack {held.stack} describes this pool as part of its cluster, and finds it by "
+                f"the name {name}. Leave out --new-name."
+            )
+        memo |= replacement.route()
+        if not memo["moves"] and not memo["gone"]:
+            # An attempt that was cancelled at its very end has yet to let go of the new pool.
+            if held.stack or not spare_pools(cloud, cluster, name, held.objects):
+                return []
+        model = pools.get(name) or next(iter(pools.values()))
+        changes = {
+            "flavor" if cluster.vpc else "machine_type": (model.flavor, self.flavor),
+            "worker_pool_name": (name, final),
+        }
+        edits = {"flavor": self.flavor, "machine_type": self.flavor, "worker_pool_name": final}
+        sources = {source for source, _ in memo["moves"]}
+        return [
+            Part(
+                resource=f"{cluster.name}/{name}",
+                summary=self._summary(cluster, memo),
+                place=pool_place(cluster, name, exclusive=True),
+                differences=[
+                    Difference(attribute=attribute, before=before, after=after)
+                    for attribute, (before, after) in changes.items()
+                    if before != after
+                ],
+                destroys=sorted(pools[source].id for source in sources & pools.keys()),
+                disrupts=True,
+                memo=memo,
+                edits=edits,
+                declared_by=declared_by(cluster, name, edits),
+                afterword=self._afterword(cluster, held, model.model_copy(update={"name": name})),
+                timeout=self.timeout,
+            )
+        ]
+
+    def steps(self, job: Job[Any]) -> Iterator[Step]:
+        return numbered(self._of(job).steps(job.memo))
+
+    def undo(self, job: Job[Any]) -> Iterator[Step]:
+        return tidying(self._of(job).undo(job.memo))
+
+    def learned(self, job: Job[Any]) -> Mapping[str, str]:
+        return {terraform.NEW_POOL_ID: self._of(job).final_id(job.memo)}
+
+    def _of(self, job: Job[Any]) -> Replacement:
+        cluster, name = Cluster.from_facts(job.place.facts), job.place.facts["pool_name"]
+        return self._replacement(job.cloud, cluster, name, job.objects, job.memo)
+
+    def _replacement(
+        self,
+        cloud: Cloud,
+        cluster: Cluster,
+        name: str,
+        objects: Mapping[str, str],
+        memo: Mapping[str, Any],
+    ) -> Replacement:
+        settings = (self.flavor, self.new_name, self.drain, memo["unreadable"])
+        return Replacement(cloud, cluster, name, objects, *settings)
+
+    def _unreadable(self, cluster: Cluster, held: Held) -> dict[str, Any]:
+        groups = (self.security_groups or "").replace(",", " ").split()
+        if groups and not cluster.vpc:
+            raise InvalidInput(f"{cluster.name} is a classic cluster. Leave out --security-groups.")
+        return {
+            "security_groups": groups or held.spec.get("security_groups") or [],
+            "entitlement": self.entitlement or held.spec.get("entitlement") or "",
+        }
+
+    def _summary(self, cluster: Cluster, memo: Mapping[str, Any]) -> str:
+        moves = ", then ".join(f"{source} to {target}" for source, target in memo["moves"])
+        parts = [f"moves {moves}" if moves else "finishes what an earlier run began"]
+        if not self.drain:
+            parts.append("without draining")
+        if cluster.vpc and not memo["unreadable"]["security_groups"]:
+            parts.append("new pools get no security groups of their own")
+        if cluster.openshift and not memo["unreadable"]["entitlement"]:
+            parts.append("new pools get no entitlement")
+        return "; ".join(parts)
+
+    def _afterword(self, cluster: Cluster, held: Held, old: Pool) -> list[str]:
+        name = self.new_name or old.name
+        if not held.stack:
+            return [terraform.replaced_pool(cluster, old, name, self.flavor)]
+        if name != old.name and not cluster.vpc:
+            return [f"Add `adopt: true` to the pool and its zone attachments, for those of {name}."]
+        return []

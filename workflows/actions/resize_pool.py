@@ -1,0 +1,97 @@
+"""`resize-pool`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field
+
+from ...errors import InvalidInput
+from ...resources.iks.clusters import Cluster
+from ...resources.iks.pool_steps import resize_pool
+from ...resources.iks.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
+from ...resources.iks.workers import wait_for_workers
+from ...resources.kind import Job
+from ...resources.steps import Broken, Look, Ready, Sent, Step
+from ..plan import Difference
+from . import terraform
+from .action import Part, Survey, Timeout
+from .pools import PoolAction, declared_by, holder_of, pool_place
+
+
+class ResizePool(PoolAction):
+    """Set a pool's size, and wait until it has that many healthy workers in each zone."""
+
+    name = "resize-pool"
+    size: int = Field(description="Workers in each zone.", ge=0, le=1000)
+    timeout: Timeout = None
+
+    def plan(self, survey: Survey) -> list[Part]:
+        cluster = survey.cluster(self.cluster)
+        pool = survey.pool(cluster, self.pool)
+        if pool.autoscaled:
+            raise InvalidInput(_autoscaled(pool))
+        # The size reads back long before the workers are there.
+        count = wait_for_workers(PoolRef(survey.cloud, cluster, pool.name, pool.id), {}).progress
+        if pool.size == self.size and count and isinstance(count(), Ready):
+            return []
+        if shrinks := self.size < pool.size:
+            self._check_minimum(survey, cluster, pool)
+        attribute = "worker_count" if cluster.vpc else "size_per_zone"
+        change = Difference(attribute=attribute, before=pool.size, after=self.size)
+        edits = dict.fromkeys(("size_per_zone", "worker_count", "default_pool_size"), self.size)
+        advice = terraform.new_value(
+            f"pool {pool.name}", terraform.pool_type(cluster), attribute, self.size
+        )
+        if pool.name == DEFAULT_POOL:
+            advice += f"\n# An {terraform.cluster_type(cluster)} ignores its first pool's size."
+        total = f"{self.size * len(pool.zones)} workers in all"
+        return [
+            Part(
+                resource=f"{cluster.name}/{pool.name}",
+                summary=f"{total}; those that go are not drained" if shrinks else total,
+                place=pool_place(cluster, pool.name, exclusive=shrinks),
+                differences=[] if pool.size == self.size else [change],
+                disrupts=shrinks,
+                memo={"pool_id": pool.id},
+                edits=edits,
+                declared_by=declared_by(cluster, pool.name, edits),
+                afterword=[] if holder_of(survey, cluster, pool.name).stack else [advice],
+                timeout=self.timeout,
+            )
+        ]
+
+    def steps(self, job: Job[Any]) -> Iterator[Step]:
+        facts = job.place.facts
+        ref = PoolRef(job.cloud, Cluster.from_facts(facts), facts["pool_name"], job.memo["pool_id"])
+        resize = resize_pool(ref, self.size)
+
+        def look(sent: Sent | None) -> Look:
+            assert resize.look
+            if (pool := ref.find()) and pool.autoscaled and not sent:
+                return Broken(_autoscaled(pool))
+            return resize.look(sent)
+
+        yield replace(resize, look=look)
+        yield wait_for_workers(ref, job.memo, size=self.size)
+
+    def _check_minimum(self, survey: Survey, cluster: Cluster, pool: Pool) -> None:
+        least = 2 if cluster.openshift else 1
+        left = sum(
+            (self.size if each.id == pool.id else each.size) * len(each.zones)
+            for each in list_pools(survey.cloud, cluster)
+            if not each.going
+        )
+        if left < least:
+            raise InvalidInput(
+                f"That would leave cluster {cluster.name} with {left} of the {least} "
+                f"worker{'s' * (least > 1)} that it must keep. Add workers to another pool first."
+            )
+
+
+def _autoscaled(pool: Pool) -> str:
+    return (
+        f"Pool {pool.name} is autoscaled, so the cloud refuses to resize it. Change its minSize "
+        'and maxSize, or set "enabled": false, with '
+        "`kubectl edit configmap iks-ca-configmap -n kube-system`."
+    )
