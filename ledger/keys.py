@@ -22,6 +22,8 @@
 | within:ESTATE:CONTAINER          | set    | The keys that deleting an object takes with it    |
 | stacks:ESTATE, estates           | hash   | Each stack's outputs, in template form            |
 | changes                          | stream | Changes of run state, for notifications           |
+| ping:NONCE                       | list   | The workers that have answered one ping           |
+| chat-messages, chat-message:ID:C | hash   | The Slack message that shows a run in a channel   |
 | workers, counters, rate:NAME     |        | Who is alive, metrics, the rate limit's window    |
 """
 

@@ -30,7 +30,6 @@ class Due:
 class Claim:
     due: list[Due]
     seconds_to_next: float | None
-    lag_seconds: float
 
 
 @dataclass(frozen=True)
@@ -78,7 +77,7 @@ class Leases:
 
     def claim(self, lanes: Sequence[str], limit: int) -> Claim:
         reply = self.store.call("claim", lanes=lanes, limit=limit, seconds=CLAIM_SECONDS)
-        return Claim([Due(**due) for due in reply["claimed"]], reply.get("wait"), reply["lag"])
+        return Claim([Due(**due) for due in reply["claimed"]], reply.get("wait"))
 
     @contextmanager
     def take(self, run: str, op: str, phase: str) -> Iterator[Lease | str | None]:

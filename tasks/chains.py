@@ -6,6 +6,7 @@ from typing import Any
 from celery import Celery, chain
 from celery.exceptions import Ignore
 
+from ..config.logs import about
 from ..errors import Unavailable
 from ..ledger.leases import PLAN, Due
 from ..workflows.engine import PHASES, Engine, chain_from
@@ -13,6 +14,8 @@ from ..workflows.visit import Result
 from .slots import Slots
 
 log = logging.getLogger(__name__)
+
+LOG_LEVELS = {"failed": logging.ERROR, "paused": logging.WARNING, "waiting": logging.DEBUG}
 
 
 class StepFailed(Exception):
@@ -38,13 +41,13 @@ class Chains:
             queue=self._queue,
             # The same id each time, so that Flower updates the row instead of adding one.
             task_id=f"{due.run}.{due.op}.{due.chain}.{link}",
-            shadow=f"{due.label}: {link}",
+            shadow=f"{due.label}: {link}" + (f" {int(due.chain) + 1}" if due.chain != "0" else ""),
             argsrepr=f"run {due.run}",
         )
 
     def _register(self, link: str) -> Any:
         def run(task: Any, run_id: str, number: str) -> str:
-            with self._slots.running((run_id, number)):
+            with self._slots.running((run_id, number)), about(run=run_id, operation=number):
                 result = self._run(run_id, number, link)
                 if result.status == "done" and task.request.chain:
                     self._slots.reserve((run_id, number))
@@ -61,15 +64,12 @@ class Chains:
         return register(run)
 
     def _run(self, run_id: str, number: str, link: str) -> Result:
-        context = {"run": run_id, "operation": number}
         try:
             result = self._engine.run(run_id, number, link)
         except Unavailable as error:
-            log.warning("%s", error, extra=context)
+            log.warning("%s", error)
             return Result("waiting", str(error))
         if result.status != "skipped":
-            level = {"failed": logging.ERROR, "done": logging.INFO}.get(
-                result.status, logging.DEBUG
-            )
-            log.log(level, "%s %s: %s", link, result.status, result.text, extra=context)
+            level = LOG_LEVELS.get(result.status, logging.INFO)
+            log.log(level, "%s %s: %s", link, result.status, result.text)
         return result

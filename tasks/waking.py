@@ -16,7 +16,6 @@ GATHER_SECONDS = 0.01
 class Waker:
     def __init__(self, leases: Leases, identity: Identity, slots: Slots, chains: Chains) -> None:
         self._leases, self._identity, self._slots, self._chains = leases, identity, slots, chains
-        self.lag_seconds = 0.0
 
     def wake_due(self) -> None:
         slots, pause = self._slots, IDLE_SECONDS
@@ -27,7 +26,6 @@ class Waker:
             pause = GATHER_SECONDS
         elif (free := slots.free()) > 0:
             claim = self._leases.claim(self._identity.lanes, free)
-            self.lag_seconds = claim.lag_seconds
             if claim.due:
                 self._chains.publish(claim.due)
             if claim.seconds_to_next is not None:

@@ -14,18 +14,21 @@ from kombu import Queue
 from ..cloud.calls import Service
 from ..cloud.session import Client
 from ..config.celery_settings import REQUESTS_QUEUE
+from ..config.logs import set_up_logging
 from ..config.redis_connection import connect, durability_warnings
 from ..config.settings import Settings
 from ..errors import Unavailable
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
 from ..ledger.store import Store, explained_failures
 from ..service.configuration import load_configuration
+from ..service.metrics import CallCounter
 from ..service.moorage import Moorage
 from ..workflows.engine import Engine
 from .app import make_app, shared_redis_url
 from .chains import Chains
 from .identity import Identity
 from .periodic import Context, repeat, service_jobs
+from .ping import answer_pings
 from .slots import Slots
 from .waking import Waker
 
@@ -35,11 +38,14 @@ log = logging.getLogger(__name__)
 CALLS_PER_WINDOW = 150
 WINDOW_SECONDS = 10.0
 SIGN_IN_SECONDS = 1.0
+COUNTING_SECONDS = 2.0
 
 
 def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None) -> int:
     """Works until SIGTERM or SIGINT, and lets the calls in flight finish. Gives the exit code."""
-    _set_up_logging()
+    set_up_logging()
+    # Celery leaves logging alone once this signal has a receiver.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
     configuration = load_configuration(settings.config_path)
     store = Store(connect(shared_redis_url(settings)))
     with explained_failures():
@@ -55,7 +61,8 @@ def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None
 
     # The name is also its queue's, so two workers must never share one.
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"
-    client = Client(settings, limiter=limiter)
+    calls = CallCounter(store)
+    client = Client(settings, limiter=limiter, on_answer=calls.count)
     identity = Identity(name, settings, client, store)
     leases, slots = Leases(store, name), Slots(threads)
     rule = configuration.approval_rule
@@ -63,6 +70,7 @@ def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None
     app = make_app(settings)
     app.conf.task_queues = [Queue(identity.info.queue, no_declare=True), Queue(REQUESTS_QUEUE)]
     waker = Waker(leases, identity, slots, Chains(app, engine, slots, identity.info.queue))
+    answer_pings(app, store, name)
     moorage = Moorage(_settings=settings, _store=store, _client=client)
     context = Context(name, settings, configuration, store, moorage)
 
@@ -83,6 +91,7 @@ def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
     repeat(lambda: leases.heartbeat(identity.info), HEARTBEAT_SECONDS, stopped)
     repeat(waker.wake_due, 0, draining)
+    repeat(calls.flush, COUNTING_SECONDS, draining)
     for job, seconds in service_jobs(context):
         repeat(job, seconds, draining)
     log.info("Worker %s serves %s", name, settings.cloud_label)
@@ -93,11 +102,5 @@ def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None
         stopped.set()
         with suppress(Unavailable):
             leases.sign_off(identity.info, slots.unstarted())
+            calls.flush()
     return worker.exitcode or 0
-
-
-def _set_up_logging() -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("moorage").setLevel(logging.INFO)
-    # Celery leaves logging alone once this signal has a receiver.
-    signals.setup_logging.connect(lambda **_: None, weak=False)

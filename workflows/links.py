@@ -1,5 +1,6 @@
 """The three links of an operation's chain: submit, poll and verify."""
 
+from ..ledger.counters import finished_operation
 from ..resources.steps import Broken, Effect, Ready, Seen, Send, Step, Waiting
 from . import pacing, waits, writes
 from .visit import Result, Stop, Visit
@@ -110,7 +111,7 @@ def _complete(work: Work, step: Step) -> None:
 def _succeed(visit: Visit, text: str) -> Result:
     label = visit.operation.kind or visit.operation.action
     seconds = visit.lease.now - float(visit.lease.op["started_at"])
-    visit.counters |= {f"operations:{label}": 1, f"operation_seconds:{label}": seconds}
+    visit.counters |= finished_operation(label, seconds)
     # A finished run is kept for its history, which needs none of the working state.
     visit.progress.spec, visit.progress.memo = None, {}
     return visit.end("succeeded", text)

@@ -20,7 +20,7 @@ OLDEST_READ_SECONDS = 2.0
 class Result:
     """How a link of the chain ended. Only `done` lets the next link run."""
 
-    status: Literal["done", "waiting", "failed", "skipped"]
+    status: Literal["done", "waiting", "failed", "paused", "cancelled", "skipped"]
     text: str = ""
 
 
@@ -128,7 +128,7 @@ class Visit:
         if state != self.lease.op["state"]:
             self.log(f"operation.{state}", text)
         self._commit(text, state=state)
-        status = {"failed": "failed", "paused": "waiting"}.get(state, "done")
+        status = "done" if state == "succeeded" else state
         return Result(status, text)  # pyright: ignore[reportArgumentType]
 
     def _commit(self, text: str | None, **how: Any) -> None:

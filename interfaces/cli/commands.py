@@ -5,9 +5,12 @@ a `typer.Typer` or a `TyperGroup`, for a command with sub-commands.
 """
 
 COMMANDS: dict[str, tuple[str, str]] = {
+    "demo": ("demo:demo", "See it work on a simulated cloud. Needs no account."),
+    "validate": ("checking:validate", "Check a stack file. Needs no account."),
     "plan": ("changing:plan", "Show what an apply would do. Never writes."),
     "apply": ("changing:apply", "Make the cloud match a stack file."),
     "destroy": ("changing:destroy", "Delete what a stack owns."),
+    "run": ("actions:run", "Run a one-off action, such as resize-pool."),
     "runs": ("inspecting:runs", "List runs, newest first."),
     "show": ("inspecting:show", "Show one run, with its history."),
     "watch": ("steering:watch", "Follow a run until it stops."),
@@ -18,5 +21,9 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "stacks": ("owning:stacks", "Show what each stack owns, with its outputs."),
     "forget": ("owning:forget", "Give up ownership without deleting."),
     "worker": ("serving:worker", "Run one worker on a shared Redis."),
+    "schema": ("checking:schema", "Print a JSON Schema of stack files, for editors."),
+    "up": ("hosting:up", "Run Redis, a worker, the API and Flower on this machine."),
+    "flower": ("hosting:flower", "Serve Flower, to watch runs in a browser."),
+    "doctor": ("doctor:doctor", "Check Redis, the workers, the key and the configuration."),
     "simulate": ("serving:simulate", "Serve a simulated cloud to rehearse on."),
 }

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from ...config.settings import Settings
 from ...errors import Unavailable
@@ -32,6 +32,7 @@ class Services:
     _worker: "Daemon | None" = None
     _detached: Path | None = None
     _alone: Callable[[], bool] | None = None
+    _revive: Callable[[], None] | None = None
 
     def __repr__(self) -> str:
         return "Services(…)"  # the URL may hold a password
@@ -48,6 +49,11 @@ class Services:
     def ends_with_this_command(self) -> bool:
         """Whether the worker stops when this command leaves, as nobody else wants it."""
         return bool(self._worker and self._alone and self._alone())
+
+    def revive(self) -> None:
+        """Start Redis or the worker again, whichever has died."""
+        if self._revive:
+            self._revive()
 
     def check(self) -> None:
         """Raises Unavailable if Redis or the worker has died. Cheap enough for every refresh."""
@@ -67,10 +73,15 @@ def local_services(
     is_active: Callable[[str], bool],
     worker_command: Sequence[str] = WORKER_COMMAND,
     say: Callable[[str], None] = to_stderr,
+    host_grace_seconds: float | None = None,
 ) -> Iterator[Services]:
     """Redis is ready on entry; the worker may still be starting. The last to leave stops both.
 
     `is_active(url)` must be a module's own function: another process imports it by name.
+
+    With `host_grace_seconds` this command hosts the worker. It replaces one that is running, which
+    may have another configuration; and on leaving it gives it that long to finish its calls, and
+    does not keep it for a detached run.
     """
     if settings.redis_url:
         yield Services(settings.redis_url)
@@ -89,27 +100,35 @@ def local_services(
     name = _worker_name(settings)
     with ExitStack() as stack:
         try:
-            home = stack.enter_context(closing(Home(settings.home)))
+            home = stack.enter_context(closing(Home(settings.home, host_grace_seconds)))
             if not home.redis.usable():
                 find_server(say)  # a download should not hold up others at the gate
-            stack.callback(_leave, home, is_active)
             # Also without `worker`: one that is there stays for as long as this command watches.
             presence = stack.enter_context(open_lock(home.users(name)))
             own_worker = home.daemon(name)
+            hosted = home.detached(name) if host_grace_seconds else None
+            stack.callback(_leave, home, is_active, presence, hosted)
 
             def start_worker() -> None:
                 if worker and not own_worker.usable():
                     home.detached(name).unlink(missing_ok=True)  # that was for an earlier worker
                     env = replace(settings, redis_url=home.url).to_env()
+                    if not hosted:  # a person reads this log, and no collector does
+                        env.setdefault("MOORAGE_LOG_FORMAT", "text")
                     own_worker.start(worker_command, env)
 
-            with home.gate():
-                fcntl.flock(presence, fcntl.LOCK_SH)
-                home.link_socket()
-                if not home.keeper.usable():  # first, so that nothing is ever left unwatched
-                    keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
-                    home.keeper.start([*keeper, str(home.root), is_active_name])
-                _start_redis(home, say, meanwhile=start_worker)
+            def start(replace_worker: bool = False) -> None:
+                with home.gate():
+                    fcntl.flock(presence, fcntl.LOCK_SH)
+                    home.link_socket()
+                    if not home.keeper.usable():  # first, so that nothing is ever left unwatched
+                        keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
+                        home.keeper.start([*keeper, str(home.root), is_active_name])
+                    if replace_worker:
+                        own_worker.stop()
+                    _start_redis(home, say, meanwhile=start_worker)
+
+            start(replace_worker=bool(hosted))
         except OSError as error:
             raise Unavailable(
                 f"Cannot keep Moorage's data in {settings.home}: {error.strerror or error}. "
@@ -125,7 +144,7 @@ def local_services(
             return not (shared or home.detached(name).exists())
 
         started = own_worker if worker else None
-        yield Services(home.url, home.redis, started, home.detached(name), alone)
+        yield Services(home.url, home.redis, started, home.detached(name), alone, start)
 
 
 def _worker_name(settings: Settings) -> str:
@@ -160,7 +179,9 @@ def _start_redis(home: "Home", say: Callable[[str], None], meanwhile: Callable[[
         time.sleep(0.005)
 
 
-def _leave(home: "Home", is_active: Callable[[str], bool]) -> None:
+def _leave(
+    home: "Home", is_active: Callable[[str], bool], presence: BinaryIO, hosted: Path | None
+) -> None:
     def may_be_active(url: str) -> bool:
         try:
             return is_active(url)
@@ -169,6 +190,9 @@ def _leave(home: "Home", is_active: Callable[[str], bool]) -> None:
 
     try:
         with home.gate():
+            presence.close()  # inside the gate, or the keeper might stop the worker in more haste
+            if hosted:
+                hosted.unlink(missing_ok=True)
             if home.stop_unwanted(may_be_active):
                 home.keeper.stop()
     except FileNotFoundError:  # the home was deleted under this command

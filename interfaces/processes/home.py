@@ -24,7 +24,8 @@ _USABLE_SOCKET_PATH = re.compile(r"[A-Za-z0-9_./-]{1,100}")
 
 
 class Home:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, worker_grace_seconds: float | None = None) -> None:
+        self._grace = _GRACE_SECONDS | {"worker": worker_grace_seconds or _GRACE_SECONDS["worker"]}
         self.root = root.resolve()
         self.data, self._run, self._logs = (self.root / name for name in ("redis", "run", "logs"))
         for directory in (self.data, self._run, self._logs):
@@ -47,7 +48,7 @@ class Home:
     def daemon(self, name: str) -> Daemon:
         if name not in self._daemons:
             lock, log = self._run / f"{name}.lock", self._logs / f"{name}.log"
-            self._daemons[name] = Daemon(lock, log, _GRACE_SECONDS[name.partition("-")[0]])
+            self._daemons[name] = Daemon(lock, log, self._grace[name.partition("-")[0]])
         return self._daemons[name]
 
     def workers(self) -> dict[str, Daemon]:

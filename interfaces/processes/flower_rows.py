@@ -1,0 +1,133 @@
+"""What Flower remembers: one row per step, which says what last happened to it.
+
+Celery assumes that a task runs once, so it would keep a failure for good and show every poll
+start anew. A step keeps its id through polls and resumes, and here its latest outcome wins.
+"""
+
+import ast
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from flower.events import EventsState
+
+from ...ledger.keys import key
+from ...ledger.leases import PLAN
+from ...ledger.store import Store
+
+Outcome = tuple[str, str]  # the end of an event's type, and the row's text
+
+_STEP_ID = re.compile(r"(?P<run>[^.]+)\.(?P<op>\w+)\.(?P<chain>\d+)\.(?P<link>\w+)")
+_UNDER_WAY = ("PENDING", "RECEIVED", "STARTED")
+_FINAL = ("SUCCESS", "CANCELLED", "EXPIRED")
+
+
+class _NoMetrics:
+    """Flower's own keep a series for every row's name, for ever."""
+
+    def observe_task(self, *_: object) -> None: ...
+
+    def observe_worker(self, *_: object) -> None: ...
+
+
+class Rows(EventsState):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.metrics = _NoMetrics()
+
+    def event(self, event: dict[str, Any]) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        group, _, what = event["type"].partition("-")
+        if group == "task":
+            row = self.tasks.data.get(event["uuid"])
+            if row and not _is_news(row, what, event):
+                if what == "received":  # its name, if Flower was not there at its start
+                    row.name, row.args = event["name"], event["args"]
+                    row.received = row.received or event["timestamp"]
+                    self.search_engine.upsert(row)
+                return
+            if what not in ("received", "started"):
+                event = event | {"result": _text(what, event), "exception": None, "traceback": None}
+                if row:
+                    row.state, row.failed = "PENDING", None
+        super().event(event)
+
+    def open_steps(self) -> dict[str, float]:
+        """The rows that may yet change, and when each last did."""
+        return {
+            row.uuid: row.timestamp
+            for row in self.tasks.data.values()
+            if row.state not in _FINAL and _STEP_ID.fullmatch(row.uuid)
+        }
+
+    def correct(self, row_id: str, as_of: float, outcome: Outcome) -> None:
+        what, text = outcome
+        row = self.tasks.data.get(row_id)
+        state = {"succeeded": "SUCCESS", "failed": "FAILURE"}.get(what, what.upper())
+        if row and row.timestamp == as_of and row.state != state:
+            row.state, row.result, row.timestamp = state, text, time.time()
+            self.search_engine.upsert(row)
+
+    def trim(self) -> None:
+        """Celery caps its rows and workers, but not its indexes of them."""
+        self._seen_types.intersection_update(row.name for row in self.tasks.data.values())
+        for index in (self.tasks_by_type, self.tasks_by_worker):
+            for name in [name for name, rows in index.items() if not rows]:
+                del index[name]
+        for name in self.counter.keys() - self.workers.data.keys():
+            del self.counter[name]
+
+
+def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, Outcome]:
+    """What the ledger knows of steps that have stopped. An event may have been lost, or sent
+    while Flower was down, and a step that is passed over sends none."""
+    steps = [step for row_id in row_ids if (step := _STEP_ID.fullmatch(row_id))]
+    pipeline = store.redis.pipeline(transaction=False)
+    for step in steps:
+        pipeline.hmget(key("run", step["run"]), "state", "planned", "error")
+        pipeline.hmget(key("op", step["run"], step["op"]), "state", "phase", "chain", "detail")
+    replies = pipeline.execute()
+    return {
+        step.string: outcome
+        for step, run, op in zip(steps, replies[::2], replies[1::2], strict=True)
+        if (outcome := _recorded(step, run, op))
+    }
+
+
+def _recorded(step: re.Match[str], run: list[Any], op: list[Any]) -> Outcome | None:
+    (run_state, planned, error), (state, phase, chain, detail) = run, op
+    if run_state is None:
+        return "expired", "its run is no longer in the ledger"
+    if step["link"] == PLAN:
+        if run_state in ("planning", "queued", "awaiting_approval"):
+            return None
+        if planned or run_state == "succeeded":
+            return "succeeded", "planned"
+        return run_state, error or f"the run is {run_state}"
+    if int(chain or 0) > int(step["chain"]):
+        return "succeeded", "done"
+    if state == "succeeded":
+        return state, detail if step["link"] == "verify" else "done"
+    if state in ("failed", "paused", "cancelled"):
+        return (state, detail or state) if phase == step["link"] else None
+    return None
+
+
+def _is_news(row: Any, what: str, event: dict[str, Any]) -> bool:
+    if what == "received":
+        return False
+    if what in ("started", "skipped"):
+        return row.state in _UNDER_WAY
+    # Two workers' events can overtake each other.
+    return what != "waiting" or row.state in _UNDER_WAY or event["timestamp"] >= row.timestamp
+
+
+def _text(what: str, event: dict[str, Any]) -> str:
+    """Celery sends a result or an exception as its repr."""
+    text = event.get("result") or event.get("exception") or ""
+    if what in ("succeeded", "failed"):
+        quoted = re.fullmatch(r"StepFailed\((.*)\)", text, re.DOTALL)
+        with suppress(ValueError, SyntaxError):
+            return str(ast.literal_eval(quoted[1] if quoted else text))
+    return text

@@ -1,0 +1,154 @@
+"""The whole service on one machine: Redis, a worker, the API and Flower."""
+
+import logging
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from ...config.flower_settings import (
+    LOGIN_VARIABLE,
+    flower_environment,
+    flower_logins,
+    flower_options,
+    login_file,
+    login_source,
+)
+from ...config.redis_connection import connect, display_url
+from ...config.settings import Settings
+from ...errors import Unavailable
+from ...ledger.store import Store, explained_failures
+from ...service.activity import is_active
+from ...service.configuration import load_configuration
+from ...service.health import workers_for
+from .embedded import Services, local_services
+from .ports import is_listening, reserve, url_of
+from .supervisor import Child, Restarts
+
+log = logging.getLogger(__name__)
+
+LOOPBACK = "127.0.0.1"
+SERVER_GRACE_SECONDS = 15.0
+CHECK_SECONDS = 0.2
+
+
+@dataclass(frozen=True)
+class Addresses:
+    api_host: str
+    api_port: int
+    flower_port: int
+
+
+def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], None]) -> None:
+    """Until SIGTERM or Ctrl-C. A second one stops waiting for the calls in flight."""
+    load_configuration(settings.config_path)
+    flower_options(settings.home)
+    with (
+        reserve("The API", wanted.api_host, wanted.api_port, "--api-port") as api,
+        reserve("Flower", LOOPBACK, wanted.flower_port, "--flower-port") as flower,
+    ):
+        at = Addresses(wanted.api_host, api.getsockname()[1], flower.getsockname()[1])
+    stop = _stop_on_signal()
+    grace = settings.write_timeout + 10
+    with ExitStack() as stack:
+        services = stack.enter_context(
+            local_services(settings, worker=True, is_active=is_active, host_grace_seconds=grace)
+        )
+        store = Store(stack.enter_context(connect(services.url)))
+        store.check_format()
+        children: list[Child] = []
+        stack.callback(_stop, children)
+        shared = replace(settings, redis_url=services.url)
+        _start(children, shared, at, grace if settings.redis_url else None)
+
+        while not stop.is_set() and not _ready(shared, store, at):
+            services.check()
+            for child in children:
+                child.check_started()
+            stop.wait(CHECK_SECONDS)
+        if not stop.is_set():
+            say(_directory(settings, services, at))
+        restarts = Restarts()
+        while not stop.wait(CHECK_SECONDS):
+            _revive(services, restarts)
+            for child in children:
+                child.revive()
+        say("Stopping, once the calls in flight have finished. Runs carry on at the next start.")
+
+
+def _stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+
+    def on_signal(number: int, _: object) -> None:
+        if stop.is_set() and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        # From another thread: this one may have been interrupted inside the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
+    return stop
+
+
+def _start(
+    children: list[Child], settings: Settings, at: Addresses, worker_grace: float | None
+) -> None:
+    flower = ["flower", "--host", LOOPBACK, "--port", str(at.flower_port)]
+    # In a folder of its own, so that it finds no .env file with a key in it.
+    folder = login_file(settings.home).parent
+    env = flower_environment(settings)
+    children.append(Child("Flower", flower, env, SERVER_GRACE_SECONDS, folder))
+    api = ["api", "--host", at.api_host, "--port", str(at.api_port)]
+    children.append(Child("The API", api, settings.to_env(), SERVER_GRACE_SECONDS))
+    if worker_grace:
+        children.append(Child("The worker", ["worker"], settings.to_env(), worker_grace))
+
+
+def _ready(settings: Settings, store: Store, at: Addresses) -> bool:
+    with explained_failures():
+        return (
+            is_listening(at.api_host, at.api_port)
+            and is_listening(LOOPBACK, at.flower_port)
+            and bool(workers_for(settings, store))
+        )
+
+
+def _revive(services: Services, restarts: Restarts) -> None:
+    try:
+        services.check()
+    except Unavailable:
+        if restarts.allow():
+            log.warning("Redis or the worker has stopped. Starting it again.")
+            try:
+                services.revive()
+            except (Unavailable, OSError) as error:
+                log.error("%s", error)
+
+
+def _stop(children: list[Child]) -> None:
+    with ExitStack() as stack:
+        for child in children:
+            child.ask_to_stop()
+            stack.callback(child.finish)
+
+
+def _directory(settings: Settings, services: Services, at: Addresses) -> str:
+    api = url_of(at.api_host, at.api_port)
+    prefix = flower_options(settings.home)["url_prefix"]
+    flower = f"{url_of(LOOPBACK, at.flower_port)}{f'/{prefix}' if prefix else ''}/tasks"
+    source = login_source(settings.home)
+    login = f"as in {source}"
+    if source != LOGIN_VARIABLE:
+        login = f"{flower_logins(settings.home)[0]} (kept in {source})"
+    logs = f", logs to {services.worker_log}" if services.worker_log else ""
+    return "\n".join(
+        [
+            "Moorage is up. Ctrl-C stops it.",
+            f"  API     {api}  (/openapi.json, /readyz, /metrics)",
+            f"  Flower  {flower}",
+            f"  Login   {login}",
+            f"  Worker  serves {settings.cloud_label}{logs}",
+            f"  Redis   {display_url(services.url)}",
+        ]
+    )

@@ -1,0 +1,39 @@
+"""A round trip through Celery: a heartbeat only shows that one of a worker's threads lives."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+
+from ..errors import Unavailable
+from ..ledger.keys import key
+from ..ledger.leases import WorkerInfo
+from ..ledger.store import Store, explained_failures
+
+TASK = "moorage.ping"
+PATIENCE_SECONDS = 5.0
+
+
+def answer_pings(app: Celery, store: Store, worker: str) -> None:
+    @app.task(name=TASK, shared=False, send_events=False)  # no row in Flower
+    def ping(nonce: str) -> None:
+        replies = key("ping", nonce)
+        store.redis.pipeline().rpush(replies, worker).expire(replies, 60).execute()
+
+
+def answering(app: Celery, store: Store, workers: Sequence[WorkerInfo]) -> Iterator[str]:
+    """The names of those that answer in time, as each does. Pings take the way that steps take."""
+    nonce, deadline = secrets.token_hex(8), time.monotonic() + PATIENCE_SECONDS
+    with explained_failures():
+        try:
+            for worker in workers:
+                app.send_task(TASK, [nonce], queue=worker.queue, declare=[])
+        except OperationalError as error:
+            raise Unavailable(f"Celery cannot publish to Redis: {error}") from error
+        for _ in workers:
+            left = max(deadline - time.monotonic(), 0.01)
+            if not (reply := store.redis.blpop([key("ping", nonce)], left)):
+                return
+            yield reply[1]
