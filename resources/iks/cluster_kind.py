@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...cloud.calls import Call, CallFailed
@@ -15,11 +16,13 @@ from . import cluster_steps
 from .albs import ALB_SECONDS, albs_exist, list_albs
 from .cluster_spec import OUTPUTS, ClusterSpec, cluster_attributes, cluster_outputs
 from .clusters import Cluster, cluster_key, cluster_lock
-from .managed_pool import PoolAttributes, declared_zones, refuse_change, wait_for_vpc_albs
+from .managed_pool import PoolAttributes, declared_zones, stand_in, unfinished, wait_for_vpc_albs
 from .master import LiveCluster, read_cluster
 from .pool_steps import differences
 from .pools import DEFAULT_POOL, Pool, PoolRef, find_pool
 from .refusals import advise
+from .series import numbered, tidying
+from .upgrade import Upgrade
 from .wire import given, text
 
 if TYPE_CHECKING:
@@ -28,6 +31,7 @@ if TYPE_CHECKING:
 C = TypeVar("C", bound=ClusterSpec)
 
 _HAS_DEFAULT_POOL = "has default pool"
+_UPGRADE = "upgrade"
 # Fixed by the create call and readable at once, so they tell our cluster from a namesake.
 _TELLING = ("datacenter", "vpc_id", "kube_version", "resource_group_id", "machine_type", "flavor")
 
@@ -62,9 +66,17 @@ class ClusterKind(Kind[C]):
         )
 
     def locks(self, job: Job[C]) -> Mapping[str, str]:
-        exclusive = job.action in ("create", "delete") or self.disrupts(job)
+        exclusive = (
+            job.action in ("create", "delete") or self.disrupts(job) or bool(self._upgrade(job))
+        )
         touches_pool = bool(self.pool.names() & job.changes)
         return self.cluster(job).locks(DEFAULT_POOL if touches_pool else None, exclusive=exclusive)
+
+    def disrupts(self, job: Job[C]) -> bool:
+        upgrade = self._upgrade(job)
+        return bool(
+            self.pool.replacement(job, self.default_pool(job)) or (upgrade and upgrade.workers)
+        )
 
     def cluster(self, job: Job[C]) -> Cluster:
         """Enough to address it without a read. Only a read tells whether it is OpenShift."""
@@ -79,14 +91,15 @@ class ClusterKind(Kind[C]):
         if live.going:
             return Found(live.cluster.id, {}, cluster_outputs(live, []), going=True)
         ref = PoolRef(job.cloud, live.cluster, DEFAULT_POOL)
-        pool = found if (found := ref.find()) and not found.going else None
+        pool = found if (found := ref.find()) and not found.going else stand_in(job, ref)
         attributes = self._attributes(live, pool) | live_tags(job, live.crn)
         if pool:
             attributes = self.pool.live(job, ref, pool) | attributes
         if not live.kms_enabled:
             attributes["kms_config"] = None
         outputs = cluster_outputs(live, list_albs(job.cloud, live.cluster))
-        return Found(live.cluster.id, attributes, outputs, self.pool.unmanaged(pool))
+        unmanaged, left = self.pool.unmanaged(pool), unfinished(job, ref)
+        return Found(live.cluster.id, attributes, outputs, unmanaged, unfinished=left)
 
     def check(self, job: Job[C], found: Found | None) -> None:
         if found is None or job.action == "delete":
@@ -104,27 +117,52 @@ class ClusterKind(Kind[C]):
                 f"{changed[0]} acts on the pool named {DEFAULT_POOL}, which cluster "
                 f"{job.spec.name} does not have. Set it back, and declare pools as resources."
             )
-        refuse_change(job, found, "kube_version")
-        self.pool.check(job, found)
+        if upgrade := self._upgrade(job):
+            upgrade.route()
+        self.pool.check(job, self.default_pool(job), found)
 
     def apply(self, job: Job[C]) -> Iterator[Step]:
+        return numbered(self._steps(job))
+
+    def undo(self, job: Job[C]) -> Iterator[Step]:
+        upgrade = self._upgrade(job)
+        rolls = upgrade.undo(job.memo.get(_UPGRADE, {})) if upgrade else ()
+        return tidying(chain(self.pool.undo(job, self.default_pool(job)), rolls))
+
+    def _steps(self, job: Job[C]) -> Iterator[Step]:
         if job.action == "create":
             yield self._create(job)
         new = job.action in ("create", "adopt")
         if new:
             yield self._wait_for_master(job)
+        yield from self.pool.replace(job, self.default_pool(job))
         if job.memo.get(_HAS_DEFAULT_POOL, True):
             yield from self._default_pool_steps(job, new)
         if new and job.spec.wait_till == "IngressReady":
             yield self._wait_for_ingress(job)
         if new and job.spec.wait_till == "Normal":
             yield cluster_steps.wait_until_normal(job.cloud, self.cluster(job))
+        if upgrade := self._upgrade(job):
+            yield from upgrade.steps(job.memo.setdefault(_UPGRADE, {}))
         yield from self._settings(job)
 
     def delete(self, job: Job[C]) -> Iterator[Step]:
         if job.id:
             storage = job.spec.force_delete_storage
             yield cluster_steps.delete_cluster(job.cloud, self.cluster(job), storage)
+
+    def _upgrade(self, job: Job[C]) -> Upgrade | None:
+        spec, before = job.spec, job.previous
+        version = spec.kube_version if "kube_version" in job.changes else None
+        patch = bool(spec.patch_version) and "patch_version" in job.changes
+        if job.action == "create":
+            # A create counts every attribute as changed, yet may be finishing an older version's.
+            version = version if before and before.kube_version != version else None
+            patch = False
+        if not version and not patch:
+            return None
+        workers = patch or spec.update_all_workers
+        return Upgrade(job.cloud, self.cluster(job), version, workers, drain=spec.drain)
 
     def _find(self, job: Job[C]) -> LiveCluster | None:
         ours = read_cluster(job.cloud, job.id, self.vpc) if job.id else None

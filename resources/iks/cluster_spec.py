@@ -21,12 +21,17 @@ def _stage(value: Any) -> Any:
 class ClusterSpec(Spec):
     name: ClusterName = attribute("Unique in the account and region.", Change.RECREATE)
     kube_version: Version | None = attribute(
-        "Such as `1.36` or `4.21_openshift`. Only the minor version is compared.",
+        "Such as `1.36` or `4.21_openshift`. Only the minor version counts. A later one upgrades.",
         Change.UPDATE,
         None,
     )
     update_all_workers: bool = attribute(
         "Update the workers too when `kube_version` changes.", Change.LOCAL, False
+    )
+    patch_version: str = attribute(
+        "Such as `5_1540`. Any new value rolls the outdated workers to the newest patch.",
+        Change.UPDATE,
+        "",
     )
     pod_subnet: Name | None = attribute("The CIDR for pods.", Change.RECREATE, None)
     service_subnet: Name | None = attribute("The CIDR for services.", Change.RECREATE, None)

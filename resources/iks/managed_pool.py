@@ -10,6 +10,7 @@ from ..steps import Broken, Progress, Ready, Step
 from .albs import ALB_SECONDS, albs_exist, list_albs
 from .pool_steps import resize_pool, set_labels, set_operating_system, set_taints
 from .pools import Pool, PoolRef, Zone
+from .replacement import Replacement, spare_pools
 from .values import taint_blocks, taint_map
 from .workers import wait_for_workers
 from .zone_steps import attach_zone, detach_zone
@@ -28,6 +29,7 @@ _PLAIN = (
     "entitlement",
 )
 _SURPLUS_ZONES = "surplus zones"
+_REPLACEMENT = "replacement"
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,32 @@ class PoolAttributes:
             {self.flavor, self.size, self.labels, "taints", "operating_system", "zones"}
         )
 
-    def check(self, job: Job[Any], found: Found) -> None:
-        refuse_change(job, found, self.flavor)
+    def replacement(self, job: Job[Any], ref: PoolRef) -> Replacement | None:
+        """For a new machine type, or for the pools that an unfinished replacement has left."""
+        if not (job.action == "replace" or _REPLACEMENT in job.memo or spares_of(job, ref)):
+            return None
+        wanted = self.wanted(job.spec, ref.name)
+        return Replacement(
+            ref.cloud,
+            ref.cluster,
+            ref.name,
+            job.objects,
+            wanted.flavor if self.flavor in job.changes else None,
+            drain=job.spec.drain,
+            unreadable=wanted.model_dump(include={"entitlement", "security_groups"}),
+        )
+
+    def replace(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        if replacement := self.replacement(job, ref):
+            yield from replacement.steps(job.memo.setdefault(_REPLACEMENT, {}))
+
+    def undo(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        if replacement := self.replacement(job, ref):
+            yield from replacement.undo(job.memo.get(_REPLACEMENT, {}))
+
+    def check(self, job: Job[Any], ref: PoolRef, found: Found) -> None:
+        if replacement := self.replacement(job, ref):
+            replacement.route()
         if "zones" in job.changes:
             _refuse_new_subnets(job.spec, found.attributes)
 
@@ -112,6 +138,22 @@ class PoolAttributes:
         yield from (detach_zone(ref, zone) for zone in job.memo.get(_SURPLUS_ZONES, ()))
 
 
+def spares_of(job: Job[Any], ref: PoolRef) -> list[PoolRef]:
+    return spare_pools(ref.cloud, ref.cluster, ref.name, job.objects)
+
+
+def stand_in(job: Job[Any], ref: PoolRef) -> Pool | None:
+    """The pool that does the work while a replacement has left none under the declared name."""
+    pools = (spare.find() for spare in spares_of(job, ref))
+    return next((pool for pool in pools if pool and not pool.going), None)
+
+
+def unfinished(job: Job[Any], ref: PoolRef) -> str:
+    """For `Found.unfinished`."""
+    names = ", ".join(spare.name for spare in spares_of(job, ref))
+    return f"an earlier replacement left pool {names}" if names else ""
+
+
 def declared_zones(job: Job[Any]) -> list[str]:
     """The VPC zones that this operation brings about, if it is about zones at all."""
     return [zone.name for zone in job.spec.zones] if "zones" in job.changes else []
@@ -125,15 +167,6 @@ def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:
         return albs_exist(albs, zones, {alb["alb_type"] for alb in albs})
 
     return Step(name="wait for the zones' ALBs", progress=progress, typical_seconds=ALB_SECONDS)
-
-
-def refuse_change(job: Job[Any], found: Found, name: str) -> None:
-    live, wanted = found.attributes.get(name), getattr(job.spec, name)
-    if name in job.changes and live != wanted:
-        raise InvalidInput(
-            f"{name} cannot be changed from {live} to {wanted} yet. "
-            "Set it back, or add it to ignore_changes."
-        )
 
 
 def _refuse_new_subnets(spec: Any, live: Mapping[str, Any]) -> None:

@@ -8,9 +8,10 @@ from ..attributes import Change, Spec, attribute
 from ..kind import Found, Job, Kind, OneOf, Place
 from ..steps import Step
 from .clusters import Cluster, require_cluster
-from .managed_pool import PoolAttributes
+from .managed_pool import PoolAttributes, spares_of, stand_in, unfinished
 from .pool_steps import create_pool, delete_pool
 from .pools import PoolRef
+from .series import numbered, tidying
 from .values import Name
 
 if TYPE_CHECKING:
@@ -68,11 +69,14 @@ class PoolKind(Kind[P]):
 
     def read(self, job: Job[P]) -> Found | None:
         ref = self.ref(job)
-        if (pool := ref.find_or_namesake()) is None:
+        pool = ref.find_or_namesake()
+        if pool is None or pool.going:
+            pool = stand_in(job, ref) or pool
+        if pool is None:
             return None
         attributes: dict[str, Any] = {
             "cluster": OneOf(ref.cluster.name, ref.cluster.id),
-            "worker_pool_name": pool.name,
+            "worker_pool_name": pool.name if pool.name == ref.name else OneOf(ref.name, pool.name),
         }
         if not pool.going:
             attributes |= self.pool.live(job, ref, pool)
@@ -83,17 +87,28 @@ class PoolKind(Kind[P]):
             "autoscale_enabled": pool.autoscaled,
             "state": pool.state,
         }
-        return Found(pool.id, attributes, outputs, self.pool.unmanaged(pool), pool.going)
+        unmanaged = self.pool.unmanaged(pool)
+        return Found(pool.id, attributes, outputs, unmanaged, pool.going, unfinished(job, ref))
 
     def check(self, job: Job[P], found: Found | None) -> None:
         if found and job.action != "delete":
-            self.pool.check(job, found)
+            self.pool.check(job, self.ref(job), found)
+
+    def disrupts(self, job: Job[P]) -> bool:
+        return self.pool.replacement(job, self.ref(job)) is not None
 
     def locks(self, job: Job[P]) -> Mapping[str, str]:
         ref = self.ref(job)
         return ref.cluster.locks(ref.name, exclusive=self.disrupts(job))
 
     def apply(self, job: Job[P]) -> Iterator[Step]:
+        return numbered(self._steps(job))
+
+    def undo(self, job: Job[P]) -> Iterator[Step]:
+        return tidying(self.pool.undo(job, self.ref(job)))
+
+    def _steps(self, job: Job[P]) -> Iterator[Step]:
+        yield from self.pool.replace(job, self.ref(job))
         if job.action == "create":
             yield create_pool(self.ref(job), self.pool.wanted(job.spec, job.spec.worker_pool_name))
         yield from self.pool.changes(job, self.ref(job))
@@ -101,5 +116,6 @@ class PoolKind(Kind[P]):
             yield from self.pool.settle(job, self.ref(job))
 
     def delete(self, job: Job[P]) -> Iterator[Step]:
+        yield from map(delete_pool, spares_of(job, self.ref(job)))
         if job.id:
             yield delete_pool(self.ref(job))

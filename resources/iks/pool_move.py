@@ -106,7 +106,7 @@ class Move:
             if seen.mismatch and not self.claims_target:
                 return Broken(
                     f"someone else has made a pool {self.into.name} ({seen.mismatch}). "
-                    f"Pool {self.source.name} does its work for now. Delete the new one, then resume"
+                    f"Pool {self.source.name} does the work. Delete the new one, then resume"
                 )
             self.memo["created"] = seen.id
             return seen

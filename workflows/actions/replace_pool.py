@@ -9,7 +9,7 @@ from ...cloud.session import Cloud
 from ...errors import InvalidInput
 from ...resources.iks.clusters import Cluster
 from ...resources.iks.pools import Pool, find_pool
-from ...resources.iks.replacement import Replacement, spare_pools
+from ...resources.iks.replacement import Replacement
 from ...resources.iks.series import numbered, tidying
 from ...resources.iks.values import Flavor
 from ...resources.kind import Job
@@ -65,10 +65,10 @@ class ReplacePool(PoolAction):
                 f"the name {name}. Leave out --new-name."
             )
         memo |= replacement.route()
-        if not memo["moves"] and not memo["gone"]:
-            # An attempt that was cancelled at its very end has yet to let go of the new pool.
-            if held.stack or not spare_pools(cloud, cluster, name, held.objects):
-                return []
+        # An attempt that was cancelled at its very end has yet to let go of the new pool.
+        holding = not held.stack and held.objects
+        if not (memo["moves"] or memo["gone"] or holding):
+            return []
         model = pools.get(name) or next(iter(pools.values()))
         changes = {
             "flavor" if cluster.vpc else "machine_type": (model.flavor, self.flavor),
