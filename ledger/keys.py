@@ -16,6 +16,8 @@
 | write-locks:ESTATE               | hash   | The one operation that may write to an object     |
 | waiters:NAME                     | set    | Who to wake when a lock or a stack comes free     |
 | intents:ESTATE, unsettled:SCOPE  | hash   | The operation with an open write, by object key   |
+| written:ESTATE:KEY               | hash   | Until when reads may predate an operation's write |
+| stragglers:ESTATE:PATH           | hash   | Until when a write that was resent may still land |
 | owners:ESTATE                    | hash   | Stack and address, by object key                  |
 | objects:ESTATE:STACK             | hash   | Object keys and ids, by address                   |
 | resources:ESTATE:STACK           | hash   | Last applied spec and outputs, by address         |
@@ -24,6 +26,10 @@
 | changes                          | stream | Changes of run state, for notifications           |
 | ping:NONCE                       | list   | The workers that have answered one ping           |
 | chat-messages, chat-message:ID:C | hash   | The Slack message that shows a run in a channel   |
+| destinations                     | hash   | How far each destination has read `changes`       |
+| outbox:DEST, outbox-due:DEST     | hash   | Undelivered messages, and when each is next tried |
+| schedule:LANE:NAME, schedules    | hash   | The time up to which a schedule's slots are done  |
+| slots:LANE:NAME                  | list   | What became of its latest slots                   |
 | workers, counters, rate:NAME     |        | Who is alive, metrics, the rate limit's window    |
 """
 

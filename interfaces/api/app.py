@@ -1,0 +1,70 @@
+"""Puts the API together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext, suppress
+from importlib.metadata import version
+from threading import Thread
+
+from fastapi import FastAPI
+
+from ...cloud.calls import CallFailed
+from ...config.settings import Settings
+from ...errors import MoorageError
+from ...ledger.store import explained_failures
+from ...service.configuration import Configuration
+from ...service.moorage import Moorage
+from ..chat.slack_app import SlackApp
+from . import events, runs, slack_events, starting
+from .callers import Tokens
+from .monitoring import monitoring_router
+from .openapi import describe_bodies
+from .problems import answer_errors_with_problems, documented
+from .request_log import RequestLog
+
+
+def create_app(
+    settings: Settings, configuration: Configuration, moorage: Moorage | None = None
+) -> FastAPI:
+    """Raises if a secret that the configuration names is not set, or Redis cannot be reached."""
+    tokens = Tokens(configuration)
+    moorage = moorage or Moorage(_settings=settings)
+    slack = SlackApp.if_configured(moorage, configuration)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        Thread(target=_learn_account, args=[moorage], daemon=True).start()
+        with slack or nullcontext():
+            yield
+
+    app = FastAPI(
+        title="Moorage",
+        summary="Durable provisioning workflows for IBM Cloud Kubernetes",
+        version=version("moorage"),
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        redirect_slashes=False,
+        docs_url=None,  # that page would run a third party's script where people paste tokens
+        redoc_url=None,
+    )
+    app.state.settings = settings
+    app.state.configuration = configuration
+    app.state.moorage = moorage
+    app.state.store = moorage._store
+    app.state.tokens = tokens
+    app.state.streams = events.Streams()
+    app.state.slack = slack
+    for router in (starting.router, runs.router, events.router):
+        app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
+    if slack and slack.by_http:
+        app.include_router(slack_events.router)
+    app.include_router(monitoring_router(settings, moorage._store))
+    app.add_middleware(RequestLog)
+    answer_errors_with_problems(app)
+    describe_bodies(app)
+    return app
+
+
+def _learn_account(moorage: Moorage) -> None:
+    """Ahead of the first request, which must not wait for IAM. If it fails, that one says why."""
+    with suppress(CallFailed, MoorageError), explained_failures():
+        moorage._targeting.target()

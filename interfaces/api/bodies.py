@@ -1,0 +1,111 @@
+"""Request bodies. They are read as stack files are, so that 1.30 does not become 1.3."""
+
+import json
+from typing import Annotated, Any, Literal, TypeVar
+
+from fastapi import Depends, HTTPException, Request
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from starlette.requests import ClientDisconnect
+
+from ...errors import InvalidInput
+from ...stacks.documents import parse_map
+from ...stacks.problems import Problems
+from ...stacks.validation import explain
+from .callers import Caller
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class PlanRequest(Body):
+    action: str
+    params: dict[str, Any] = Field(default_factory=dict)
+    region: str | None = Field(None, description="Of an action's cluster. A stack names its own.")
+
+
+class RunRequest(PlanRequest):
+    plan_hash: str | None = Field(
+        None, description="The hash of a plan that you have seen. The run fails if its own differs."
+    )
+
+
+class DestroyParams(Body):
+    stack: Any = Field(
+        description="The stack itself, as an object or as YAML or JSON text. Never a path.",
+        json_schema_extra={"type": ["object", "string"]},
+    )
+    variables: dict[str, Any] | None = None
+
+
+class ApplyParams(DestroyParams):
+    prune: bool = Field(False, description="Delete what was removed from the stack.")
+    replace: list[str] = Field(default_factory=list, description="Resources to make anew.")
+
+
+STACK_PARAMS: dict[str, type[DestroyParams]] = {"apply": ApplyParams, "destroy": DestroyParams}
+
+
+class Approval(Body):
+    plan_hash: str | None = Field(None, description="Approve only if this is still the plan.")
+
+
+class Verdict(Body):
+    assume: Literal["done", "not-done"] | None = Field(
+        None, description="Whether a write whose outcome cannot be learned took effect."
+    )
+    operation: str | None = Field(None, description="The resource that `assume` is about.")
+
+
+class Command(Body):
+    text: str = Field(examples=["resize-pool dev default 3"])
+
+
+async def read_limited(request: Request) -> bytes:
+    """Counted as it arrives, since a chunked body declares no length."""
+    limit = int(request.app.state.configuration.api.max_body)
+    too_large = HTTPException(
+        413, f"The body is over {limit:,} bytes. Send less, or have `api.max_body` raised."
+    )
+    if int(request.headers.get("content-length") or 0) > limit:
+        raise too_large
+    content = bytearray()
+    try:
+        async for chunk in request.stream():
+            content += chunk
+            if len(content) > limit:
+                raise too_large
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut short. Send it again.") from None
+    return bytes(content)
+
+
+async def _content(request: Request, _: Caller) -> bytes:
+    """Only once the caller is known."""
+    return await read_limited(request)
+
+
+Content = Annotated[bytes, Depends(_content)]
+
+
+def parsed(model: type[M], content: bytes) -> M:
+    """No body stands for an empty object."""
+    try:
+        json.loads(content or b"{}", parse_int=str)
+    except (ValueError, RecursionError) as error:
+        why = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise HTTPException(400, f"The body is not JSON: {why}.") from None
+    problems = Problems("")
+    data = parse_map(content, problems)
+    problems.raise_if_any()
+    return checked(model, data)
+
+
+def checked(model: type[M], data: Any, where: str = "") -> M:
+    try:
+        return model.model_validate(data)
+    except ValidationError as error:
+        lines = (where + message for _, message in explain(error.errors(), model, data))
+        raise InvalidInput("\n".join(lines)) from None

@@ -1,0 +1,63 @@
+"""The parts of the OpenAPI document that FastAPI cannot see, as bodies are read by hand."""
+
+from inspect import getdoc
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+
+from ...service.models import Event
+from ...workflows.actions.registry import ACTIONS, action_named
+from .bodies import STACK_PARAMS, Approval, Command, PlanRequest, RunRequest, Verdict
+from .problems import Problem
+
+_PLACE = "#/components/schemas/{model}"
+_STACK_HELP = {
+    "apply": "Make the cloud agree with a stack.",
+    "destroy": "Delete what a stack owns.",
+}
+
+
+def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    content = {"application/json": {"schema": _reference(model)}}
+    return {"requestBody": {"required": required, "content": content}}
+
+
+def describe_bodies(app: FastAPI) -> None:
+    generated = app.openapi
+
+    def openapi() -> dict[str, Any]:
+        document = generated()
+        document["components"]["schemas"] |= _schemas()
+        return document
+
+    app.openapi = openapi
+
+
+def _schemas() -> dict[str, Any]:
+    params: dict[str, type[BaseModel]] = {**STACK_PARAMS, **{a: action_named(a) for a in ACTIONS}}
+    models = [*params.values(), Approval, Command, Event, PlanRequest, Problem, RunRequest, Verdict]
+    _, found = models_json_schema([(each, "validation") for each in models], ref_template=_PLACE)
+    schemas = found["$defs"]
+    for name in (PlanRequest.__name__, RunRequest.__name__):
+        forms = [_form(schemas[name], action, model) for action, model in params.items()]
+        schemas[name] = {"title": name, "oneOf": forms}
+    return schemas
+
+
+def _form(request: dict[str, Any], action: str, params: type[BaseModel]) -> dict[str, Any]:
+    properties = request["properties"] | {"action": {"const": action}, "params": _reference(params)}
+    if action in STACK_PARAMS:
+        del properties["region"]
+    return request | {
+        "title": action,
+        "description": _STACK_HELP.get(action) or getdoc(params),
+        "properties": properties,
+        "required": ["action", "params"],
+    }
+
+
+def _reference(model: type[BaseModel]) -> dict[str, str]:
+    return {"$ref": _PLACE.format(model=model.__name__)}

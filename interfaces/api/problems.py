@@ -1,0 +1,76 @@
+"""Every error as an RFC 9457 problem."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+from starlette.routing import Match
+
+from ...errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound, Unavailable
+
+MEDIA_TYPE = "application/problem+json"
+_STATUSES = [(NotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422)]
+_METHODS = ("GET", "HEAD", "POST")
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str = Field(description="The cause and the next step. One line for each error.")
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    printable = detail.encode(errors="backslashreplace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+
+
+def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    content = {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}
+    return {each: {"description": HTTPStatus(each).phrase, "content": content} for each in statuses}
+
+
+def answer_errors_with_problems(app: FastAPI) -> None:
+    @app.exception_handler(MoorageError)
+    async def _explained(_: Request, error: MoorageError) -> Response:
+        if isinstance(error, Unavailable):
+            return problem(503, str(error), {"Retry-After": "5"})
+        return problem(
+            next((s for kind, s in _STATUSES if isinstance(error, kind)), 500), str(error)
+        )
+
+    @app.exception_handler(HTTPException)
+    async def _refused(request: Request, error: HTTPException) -> Response:
+        if error.status_code == 405:
+            allowed = ", ".join(_methods_at(request))
+            return problem(405, f"This path takes {allowed}.", {"Allow": allowed})
+        if error.detail == "Not Found":
+            return problem(404, "There is nothing at this path. /openapi.json lists the paths.")
+        return problem(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(RequestValidationError)
+    async def _invalid(_: Request, error: RequestValidationError) -> Response:
+        lines = (f"{' '.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        return problem(422, "\n".join(lines))
+
+    @app.exception_handler(Exception)
+    async def _unexpected(_: Request, error: Exception) -> Response:
+        return problem(
+            500, "Moorage did not expect this. The API's log has the details; please report it."
+        )
+
+
+def _methods_at(request: Request) -> list[str]:
+    """Starlette's own Allow header has only those of the path's first route."""
+    return [
+        method
+        for method in _METHODS
+        for route in request.app.routes
+        if route.matches({**request.scope, "method": method})[0] is Match.FULL
+    ]

@@ -1,0 +1,72 @@
+"""Reading and steering runs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from ...service.models import Run, RunState, RunSummary
+from .bodies import Approval, Content, Verdict, parsed
+from .callers import Caller
+from .openapi import takes
+from .problems import documented
+
+router = APIRouter(prefix="/runs", responses=documented(404))
+
+_STEERING = documented(409)
+_WITH_BODY = documented(400, 409, 413)
+
+
+@router.get("")
+def list_runs(
+    access: Caller,
+    request: Request,
+    response: Response,
+    stack: str | None = None,
+    cluster: Annotated[str | None, Query(description="Of an action, as it was named.")] = None,
+    action: str | None = None,
+    state: RunState | None = None,
+    before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 20,
+) -> list[RunSummary]:
+    """Newest first. While there are more, the `Link` header has the next page."""
+    found = access.runs(
+        stack=stack, cluster=cluster, action=action, state=state, before=before, limit=limit + 1
+    )
+    if len(found) > limit:
+        following = request.url.include_query_params(before=found[limit - 1].id)
+        response.headers["Link"] = f'<{following.path}?{following.query}>; rel="next"'
+    return found[:limit]
+
+
+@router.get("/{run_id}")
+def read_run(access: Caller, run_id: str) -> Run:
+    run = access.run(run_id)
+    if not run.stopped:
+        run.detail = access.why_no_worker(run_id) or run.detail
+    return run
+
+
+@router.post(
+    "/{run_id}/approve", openapi_extra=takes(Approval, required=False), responses=_WITH_BODY
+)
+def approve(access: Caller, run_id: str, content: Content) -> Run:
+    """Refused to anyone who asked for the run, joined it or resumed it."""
+    return access.approve(run_id, parsed(Approval, content).plan_hash)
+
+
+@router.post("/{run_id}/pause", responses=_STEERING)
+def pause(access: Caller, run_id: str) -> Run:
+    """Stop new writes. One that is already out is watched until its outcome is known."""
+    return access.pause(run_id)
+
+
+@router.post("/{run_id}/resume", openapi_extra=takes(Verdict, required=False), responses=_WITH_BODY)
+def resume(access: Caller, run_id: str, content: Content) -> Run:
+    """Continue a paused or failed run under the same id."""
+    return access.resume(run_id, **dict(parsed(Verdict, content)))
+
+
+@router.post("/{run_id}/cancel", responses=_STEERING)
+def cancel(access: Caller, run_id: str) -> Run:
+    """Stop for good. Nothing is deleted, and what was made stays owned."""
+    return access.cancel(run_id)

@@ -1,0 +1,132 @@
+"""Starting runs and plans."""
+
+import time
+from typing import Annotated, Literal
+
+import anyio
+from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from ...errors import InvalidInput
+from ...service.access import Access, Start
+from ...service.models import Plan, Run
+from ...stacks.loading import load_object, load_text
+from ...stacks.suggestions import quoted, suggestion
+from ...workflows.actions.registry import ACTIONS
+from ..chat.commands import Reply, run_command
+from .bodies import (
+    STACK_PARAMS,
+    ApplyParams,
+    Command,
+    Content,
+    PlanRequest,
+    RunRequest,
+    checked,
+    parsed,
+)
+from .callers import Caller
+from .openapi import takes
+from .problems import documented
+
+router = APIRouter()
+
+_POLL_SECONDS = 0.1
+
+IdempotencyKey = Annotated[
+    str | None,
+    Header(description="The same request and key give the same run, and start nothing."),
+]
+Wait = Annotated[float, Query(ge=0, le=60, description="Seconds to wait for a worker to plan.")]
+
+
+class PlanAnswer(Plan):
+    id: str
+    state: Literal["planning", "ready"]
+    detail: str = Field("", description="What it waits for.")
+
+
+@router.post(
+    "/runs", status_code=202, openapi_extra=takes(RunRequest), responses=documented(400, 409, 413)
+)
+def start_run(
+    access: Caller,
+    content: Content,
+    request: Request,
+    response: Response,
+    idempotency_key: IdempotencyKey = None,
+) -> Run:
+    """Answers at once. A worker does the planning."""
+    access.require_starting()
+    asked = parsed(RunRequest, content)
+    how = Start(idempotency_key=idempotency_key, confirmed_plan=asked.plan_hash)
+    run = _start(access, asked, how)
+    response.headers["Location"] = request.url_for("read_run", run_id=run.id).path
+    return run
+
+
+_PLAN_RESPONSES = documented(404, 424) | {
+    202: {"model": PlanAnswer, "description": "Still planning"}
+}
+
+
+@router.post(
+    "/plans", openapi_extra=takes(PlanRequest), responses=_PLAN_RESPONSES | documented(400, 413)
+)
+async def make_plan(
+    access: Caller, content: Content, request: Request, response: Response, wait: Wait = 30
+) -> PlanAnswer:
+    """What a run would do. Nothing is written to the cloud."""
+    access.require_starting()
+    run = await run_in_threadpool(
+        lambda: _start(access, parsed(PlanRequest, content), Start(dry_run=True))
+    )
+    response.headers["Location"] = request.url_for("read_plan", plan_id=run.id).path
+    return await read_plan(access, run.id, response, wait)
+
+
+@router.get("/plans/{plan_id}", responses=_PLAN_RESPONSES)
+async def read_plan(access: Caller, plan_id: str, response: Response, wait: Wait = 0) -> PlanAnswer:
+    """A plan that was not ready when it was asked for."""
+    end = time.monotonic() + wait
+    while not (await run_in_threadpool(access.summary, plan_id)).stopped and time.monotonic() < end:
+        await anyio.sleep(_POLL_SECONDS)
+    answer = await run_in_threadpool(_plan_answer, access, plan_id)
+    response.status_code = 200 if answer.state == "ready" else 202
+    return answer
+
+
+@router.post("/commands", openapi_extra=takes(Command), responses=documented(400, 404, 409, 413))
+def command(access: Caller, content: Content, idempotency_key: IdempotencyKey = None) -> Reply:
+    """The chat commands, for any bot. `help` lists them."""
+    return run_command(access, parsed(Command, content).text, idempotency_key)
+
+
+def _start(access: Access, asked: PlanRequest, how: Start) -> Run:
+    if asked.action in ACTIONS:
+        return access.act(asked.action, asked.params, how, asked.region)
+    if asked.action not in STACK_PARAMS:
+        hint = suggestion(asked.action, [*STACK_PARAMS, *ACTIONS])
+        raise InvalidInput(f"There is no action {quoted(asked.action)}. {hint}")
+    if asked.region:
+        raise InvalidInput("A stack names its own region. Move `region` into the stack.")
+    params = checked(STACK_PARAMS[asked.action], asked.params, "In params: ")
+    if isinstance(params.stack, str) and ":" not in params.stack:
+        raise InvalidInput(
+            "params.stack takes the stack itself, not a name or a path. Send its text."
+        )
+    load = load_text if isinstance(params.stack, str) else load_object
+    stack = load(params.stack, params.variables)
+    if isinstance(params, ApplyParams):
+        return access.start_stack("apply", stack, how, params.prune, params.replace)
+    return access.start_stack("destroy", stack, how)
+
+
+def _plan_answer(access: Access, plan_id: str) -> PlanAnswer:
+    run = access.dry_run(plan_id)
+    if run.stopped and run.state != "succeeded":
+        why = run.error or run.detail
+        raise InvalidInput(why) if run.refused else HTTPException(424, why)
+    detail = "" if run.stopped else access.why_no_worker(plan_id) or run.detail
+    state = "ready" if run.stopped else "planning"
+    return PlanAnswer(**dict(run.plan()), id=run.id, state=state, detail=detail)

@@ -1,0 +1,1 @@
+"""Commands as text, and the Slack app that takes them."""

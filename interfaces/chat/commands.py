@@ -1,0 +1,159 @@
+"""The chat commands. Slack and `POST /v1/commands` share them."""
+
+from inspect import getdoc
+
+from pydantic import BaseModel, Field, ValidationError
+
+from ...errors import InvalidInput
+from ...service.access import Access, Start
+from ...service.models import Run, RunState, RunSummary
+from ...service.wording import headline, report
+from ...stacks.suggestions import quoted, suggestion
+from ...workflows.actions.registry import ACTIONS, action_named
+from ...workflows.specs import problems_in
+from .parsing import arguments, split, usage
+
+_RUNS_LISTED = 10
+
+
+class Reply(BaseModel):
+    text: str = Field(description="Plain text. Escape it for wherever you show it.")
+    run: Run | None = Field(default=None, description="The run that was started, shown or steered.")
+    runs: list[RunSummary] | None = None
+    started: bool = Field(default=False, description="Whether the command asked for `run`.")
+
+
+class _Command(BaseModel):
+    def run_as(self, access: Access, how: Start) -> Reply:
+        raise NotImplementedError
+
+
+class _Apply(_Command):
+    """Apply a stack that the service's configuration names."""
+
+    stack: str
+    variables: dict[str, str] = Field(default_factory=dict)
+    prune: bool = Field(False, description="Delete what was removed from the stack.")
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        run = access.apply_named(self.stack, self.variables, how, self.prune)
+        return _about(access, run, started=True)
+
+
+class _Runs(_Command):
+    """List the latest runs."""
+
+    state: RunState | None = Field(None, description="Such as running or awaiting_approval.")
+    stack: str | None = None
+    cluster: str | None = None
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        runs = access.runs(**dict(self), limit=_RUNS_LISTED)
+        lines = ["The latest runs:", *map(headline, runs)] if runs else ["There are no such runs."]
+        return Reply(text="\n".join(lines), runs=runs)
+
+
+class _Show(_Command):
+    """Show a run and its operations."""
+
+    run: str
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        return _about(access, access.run(self.run))
+
+
+class _Approve(_Show):
+    """Approve the plan of someone else's run."""
+
+    plan: str | None = Field(None, description="Approve only if this is still the plan's hash.")
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        return _about(access, access.approve(self.run, self.plan))
+
+
+class _Pause(_Show):
+    """Stop a run's new writes."""
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        return _about(access, access.pause(self.run))
+
+
+class _Resume(_Show):
+    """Continue a paused or failed run."""
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        return _about(access, access.resume(self.run))
+
+
+class _Cancel(_Show):
+    """Stop a run for good. Nothing is deleted."""
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        return _about(access, access.cancel(self.run))
+
+
+class _Help(_Command):
+    """List the commands, or explain one."""
+
+    command: str | None = None
+
+    def run_as(self, access: Access, how: Start) -> Reply:
+        if self.command:
+            model = _model(self.command)
+            fields = model.model_fields.items()
+            described = [f"{name}: {f.description}" for name, f in fields if f.description]
+            return Reply(text="\n".join([_summary(model), usage(self.command, model), *described]))
+        lines = ["Commands. `help COMMAND` has the options of each."]
+        for name in (*ACTIONS, *_COMMANDS):
+            lines += [usage(name, _model(name), optional=False), f"  {_summary(_model(name))}"]
+        if stacks := access.named_stacks():
+            lines.append(f"Stacks: {', '.join(stacks)}")
+        return Reply(text="\n".join(lines))
+
+
+_COMMANDS: dict[str, type[_Command]] = {
+    "apply": _Apply,
+    "runs": _Runs,
+    "show": _Show,
+    "approve": _Approve,
+    "pause": _Pause,
+    "resume": _Resume,
+    "cancel": _Cancel,
+    "help": _Help,
+}
+
+
+def run_command(access: Access, text: str, idempotency_key: str | None = None) -> Reply:
+    name, *words = split(text) or ["help"]
+    name, how = name.lower().removeprefix("--"), Start(idempotency_key=idempotency_key)
+    model = _model(name)
+    if "--help" in words:
+        return _Help(command=name).run_as(access, how)
+    if name in ACTIONS:
+        params = arguments(name, model, words, extra=("region",))
+        region = params.pop("region", None)
+        return _about(access, access.act(name, params, how, region), started=True)
+    try:
+        command = _COMMANDS[name].model_validate(arguments(name, model, words))
+    except ValidationError as error:
+        raise InvalidInput(f"{problems_in(error)}. Write: {usage(name, model)}") from None
+    return command.run_as(access, how)
+
+
+def _model(name: str) -> type[BaseModel]:
+    if name in ACTIONS:
+        return action_named(name)
+    if name not in _COMMANDS:
+        hint = suggestion(name, [*ACTIONS, *_COMMANDS])
+        raise InvalidInput(f"There is no command {quoted(name)}. {hint} `help` lists them.")
+    return _COMMANDS[name]
+
+
+def _summary(model: type[BaseModel]) -> str:
+    return " ".join((getdoc(model) or "").partition("\n\n")[0].split())
+
+
+def _about(access: Access, run: Run, started: bool = False) -> Reply:
+    if not run.stopped:
+        run.detail = access.why_no_worker(run.id) or run.detail
+    return Reply(text="\n".join([headline(run), *report(run)]), run=run, started=started)

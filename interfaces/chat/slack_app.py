@@ -1,0 +1,138 @@
+"""The slash command and the buttons, by HTTP and by Socket Mode."""
+
+import logging
+import re
+import shlex
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event, Thread
+from typing import Any, Self
+
+from slack_bolt import Ack, App, Respond
+from slack_bolt.adapter.socket_mode import SocketModeHandler
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk import WebClient
+
+from ...errors import Forbidden, InvalidInput, MoorageError
+from ...service.access import Access
+from ...service.configuration import Configuration, read_secret
+from ...service.configuration_models import Slack
+from ...service.moorage import Moorage
+from ...service.slack import run_message, slack_client, text_message
+from ...service.slack_progress import ProgressMessages
+from ...service.wording import headline
+from .commands import run_command
+
+log = logging.getLogger(__name__)
+
+ANSWER_WITHIN_SECONDS = 1.5  # Slack allows 3, of which the network and Bolt take their share
+_THREADS = 32
+_LONGEST_RECONNECT_SECONDS = 60
+
+
+class SlackApp:
+    """While it is entered, it keeps progress messages current and Socket Mode connected."""
+
+    @classmethod
+    def if_configured(cls, moorage: Moorage, configuration: Configuration) -> "SlackApp | None":
+        """A bot with neither a signing secret nor an app token only posts notifications."""
+        slack = configuration.slack
+        if slack and (slack.signing_secret_env or slack.app_token_env):
+            return cls(moorage, configuration, slack)
+        if slack and slack.users:
+            raise InvalidInput(
+                "`slack` has users, but no way to take their commands. "
+                "Add `app_token_env` for Socket Mode, or `signing_secret_env` for HTTP."
+            )
+        return None
+
+    def __init__(self, moorage: Moorage, configuration: Configuration, slack: Slack) -> None:
+        self._moorage, self._configuration = moorage, configuration
+        self._users = {user.id: user for user in slack.users}
+        client = slack_client(slack)
+        self._progress = ProgressMessages(moorage, client)
+        self._commands = ThreadPoolExecutor(_THREADS, "slack-command")
+        self._stopping = Event()
+        self.by_http = slack.signing_secret_env is not None
+        self._app_token = slack.app_token_env and read_secret(slack.app_token_env, "Socket Mode")
+        self.bolt = App(
+            name="moorage",
+            signing_secret=slack.signing_secret_env
+            and read_secret(slack.signing_secret_env, "checking Slack's signatures"),
+            # With a token, Bolt would first ask Slack who we are, within the 3 seconds.
+            client=WebClient(base_url=client.base_url, timeout=client.timeout),
+            authorize=lambda: AuthorizeResult(enterprise_id=None, team_id=None),
+            listener_executor=ThreadPoolExecutor(_THREADS, "slack-listener"),
+        )
+        self.bolt.command(re.compile("/.*"))(self._on_command)
+        self.bolt.action(re.compile("^(approve|cancel)$"))(self._on_button)
+
+    def __enter__(self) -> Self:
+        Thread(target=self._progress.keep_current, args=[self._stopping], daemon=True).start()
+        if self._app_token:
+            Thread(target=self._stay_connected, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._commands.shutdown()
+
+    def _stay_connected(self) -> None:
+        """Once it has connected, the handler reconnects by itself."""
+        handler, pause = SocketModeHandler(self.bolt, self._app_token), 1
+        while not self._stopping.is_set():
+            try:
+                handler.connect()
+                self._stopping.wait()
+            except Exception as error:
+                log.warning("Socket Mode cannot connect, and tries again in %s s: %s", pause, error)
+                self._stopping.wait(pause)
+                pause = min(pause * 2, _LONGEST_RECONNECT_SECONDS)
+        handler.close()
+
+    def _on_command(self, ack: Ack, respond: Respond, command: dict[str, Any]) -> None:
+        # The answer goes with the acknowledgement if it can: "started" then means stored.
+        answer = self._commands.submit(
+            self._answer,
+            command["user_id"],
+            _unescaped(command.get("text", "")),
+            command.get("channel_id", ""),
+            command.get("trigger_id"),  # one for each time a person sends a command
+        )
+        try:
+            ack(**answer.result(ANSWER_WITHIN_SECONDS))
+        except TimeoutError:
+            ack("Working on it.")
+            respond(**answer.result())
+
+    def _on_button(self, ack: Ack, respond: Respond, body: dict[str, Any]) -> None:
+        ack()
+        button = body["actions"][0]
+        text = shlex.join([button["action_id"], *button["value"].split()])
+        answer = self._answer(body["user"]["id"], text, body.get("channel", {}).get("id", ""))
+        respond(**answer, response_type="ephemeral", replace_original=False)
+
+    def _answer(self, user: str, text: str, channel: str, key: str | None = None) -> dict[str, Any]:
+        """What only that user sees."""
+        try:
+            reply = run_command(self._access(user, channel), text, key and f"slack/{key}")
+            if reply.run and reply.started:
+                self._progress.follow(reply.run.id, channel, user)
+                return text_message(headline(reply.run))
+            return run_message(reply.run) if reply.run else text_message(reply.text)
+        except MoorageError as error:
+            return text_message(str(error))
+        except Exception:
+            log.exception("Unexpected error in a Slack command")
+            return text_message("Moorage did not expect this. The API's log has the details.")
+
+    def _access(self, user: str, channel: str) -> Access:
+        if user not in self._users:
+            raise Forbidden(
+                f"You have no role in Moorage. Ask an administrator to add {user} to `slack.users`."
+            )
+        via = f"slack as {user} in {channel}"
+        return Access(self._moorage, self._configuration, self._users[user], via)
+
+
+def _unescaped(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")

@@ -1,0 +1,114 @@
+"""One Slack message for each run, kept current. Redis remembers it, so any process can go on."""
+
+import logging
+from collections.abc import Mapping
+from threading import Event
+from typing import Any
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError
+
+from ..errors import NotFound, Unavailable
+from ..ledger.keys import key
+from ..ledger.store import explained_failures
+from ..workflows.plan import digest
+from .models import RunSummary
+from .moorage import Moorage
+from .slack import TIMEOUT_SECONDS, run_message
+
+log = logging.getLogger(__name__)
+
+ROUND_SECONDS = 0.5
+_UPDATE_GAP_SECONDS = 3.0  # while the state stays the same; Slack allows about 50 updates a minute
+_RETRY_SECONDS = 10.0
+_TURN_SECONDS = 2 * TIMEOUT_SECONDS + 5
+# Longer than Slack redelivers, so that a late copy of a command posts no second message.
+_REMEMBERED_SECONDS = 3600
+_CANNOT_POST = ("channel_not_found", "not_in_channel", "is_archived", "restricted_action")
+_GONE = (*_CANNOT_POST, "message_not_found", "cant_update_message", "edit_window_closed")
+_FOLLOWED = key("chat-messages")
+
+
+class ProgressMessages:
+    def __init__(self, moorage: Moorage, client: WebClient) -> None:
+        self._moorage, self._client = moorage, client
+        self._store, self._redis = moorage._store, moorage._store.redis
+
+    def follow(self, run_id: str, channel: str, user: str) -> None:
+        """A second call for the same run and channel adds no second message."""
+        name = key("chat-message", run_id, channel)
+        with explained_failures():
+            step = self._redis.pipeline()
+            step.hset(name, mapping={"run": run_id, "asked_in": channel, "user": user})
+            step.sadd(_FOLLOWED, name).execute()
+
+    def keep_current(self, stopping: Event) -> None:
+        while not stopping.wait(ROUND_SECONDS):
+            try:
+                with explained_failures():
+                    self.refresh()
+            except Unavailable as error:
+                log.warning("Slack's progress messages wait: %s", error)
+                stopping.wait(_RETRY_SECONDS)
+
+    def refresh(self) -> None:
+        for name in sorted(self._redis.smembers(_FOLLOWED)):
+            # Several processes may serve the API. One that died loses its turn by this time.
+            if self._redis.set(f"{name}:turn", 1, nx=True, ex=_TURN_SECONDS):
+                if rest := self._attempt(name):
+                    self._redis.pexpire(f"{name}:turn", int(rest * 1000))
+                else:
+                    self._redis.delete(f"{name}:turn")
+
+    def _attempt(self, name: str) -> float:
+        """The seconds for which to leave this message alone."""
+        try:
+            if self._bring_up_to_date(name, self._redis.hgetall(name)):
+                self._let_go(name)
+        except NotFound:
+            self._let_go(name)
+        except SlackApiError as error:
+            code = error.response.get("error")
+            log.warning("Slack refused a progress message: %s", code)
+            if code not in _GONE:
+                headers = {each.lower(): value for each, value in error.response.headers.items()}
+                return float(headers.get("retry-after", _RETRY_SECONDS))
+            self._let_go(name)
+        except Exception as error:  # one message's trouble must not stop the others
+            log.warning("A progress message could not be sent to Slack: %r", error)
+            return _RETRY_SECONDS
+        return 0
+
+    def _bring_up_to_date(self, name: str, kept: Mapping[str, str]) -> bool:
+        """Whether the message is final."""
+        summary, now = self._moorage.summary(kept.get("run", "")), self._store.now()
+        at_rest = summary.stopped and kept.get("summary") == summary.model_dump_json()
+        too_soon = kept.get("state") == summary.state and not summary.stopped
+        if not at_rest and not (too_soon and now - float(kept["at"]) < _UPDATE_GAP_SECONDS):
+            summary = self._show(name, kept, summary.id, now)
+        return summary.stopped and summary.state in ("succeeded", "cancelled")
+
+    def _show(self, name: str, kept: Mapping[str, str], run_id: str, now: float) -> RunSummary:
+        run = self._moorage.run(run_id)
+        message = run_message(run, None if run.stopped else self._moorage.why_no_worker(run_id))
+        summary = RunSummary.model_validate(dict(run))
+        shown = {"state": run.state, "summary": summary.model_dump_json(), "at": now}
+        if "ts" not in kept:
+            posted = self._post(kept, message)
+            shown |= {"channel": posted["channel"], "ts": posted["ts"]}
+        elif kept["digest"] != digest(message):
+            self._client.chat_update(channel=kept["channel"], ts=kept["ts"], **message)
+        self._redis.hset(name, mapping=shown | {"digest": digest(message)})
+        return summary
+
+    def _post(self, kept: Mapping[str, str], message: dict[str, Any]) -> Any:
+        """Where the bot may not write, such as a private channel, the person gets it directly."""
+        try:
+            return self._client.chat_postMessage(channel=kept["asked_in"], **message)
+        except SlackApiError as error:
+            if error.response.get("error") not in _CANNOT_POST:
+                raise
+        return self._client.chat_postMessage(channel=kept["user"], **message)
+
+    def _let_go(self, name: str) -> None:
+        self._redis.pipeline().srem(_FOLLOWED, name).expire(name, _REMEMBERED_SECONDS).execute()
