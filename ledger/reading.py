@@ -71,6 +71,14 @@ def run_ids(
         newest = f"({int(page[-1][1])}"
 
 
+def oldest_runs(store: Store, state: str) -> Iterator[dict[str, Any]]:
+    """The fields of the runs in a state, oldest first."""
+    index, after = key("runs-in", state), "-inf"
+    while page := store.redis.zrangebyscore(index, after, "+inf", 0, 100, withscores=True):
+        yield from filter(None, run_fields(store, [run_id for run_id, _ in page]))
+        after = f"({int(page[-1][1])}"
+
+
 def events(store: Store, run_id: str, after: int = 0) -> list[dict[str, Any]]:
     """A run's history. Ids count from 1."""
     stored = store.redis.lrange(key("events", run_id), after, -1)

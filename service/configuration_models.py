@@ -19,6 +19,8 @@ from pydantic import (
     model_validator,
 )
 
+from ..config.endpoints import checked_region
+from ..errors import InvalidInput
 from ..stacks.options import DURATION_FORM, duration_seconds
 from ..stacks.suggestions import quoted, suggestion
 
@@ -73,6 +75,13 @@ def _cron(text: str) -> str:
             'Give minute, hour, day, month and weekday, as in "0 20 * * mon-fri"'
         ) from None
     return text
+
+
+def _region(name: str) -> str:
+    try:
+        return checked_region(name)
+    except InvalidInput as error:
+        raise ValueError(str(error).rstrip(".")) from None
 
 
 def _timezone(name: str) -> str:
@@ -153,6 +162,7 @@ class Schedule(Section):
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
     action: str  # apply, destroy, check, or the name of an action
     params: dict[str, Any] = {}  # of the first three: StackParams
+    region: Annotated[str, AfterValidator(_region)] | None = None  # default: the worker's
     # A slot that passed while no worker ran: let it go, or run the latest one late.
     missed: Annotated[Literal["skip", "run-once"], ANY_CASE] = "skip"
 

@@ -7,6 +7,7 @@ from ..cloud.calls import CallFailed
 from ..config.settings import Settings
 from ..errors import Conflict, InvalidInput
 from ..ledger.keys import FORMAT
+from ..ledger.schedules import Turn
 from ..ledger.store import Store
 from ..workflows.plan import Request, digest
 from ..workflows.planning import run_error
@@ -52,6 +53,7 @@ def start(
     confirmed_plan: str | None = None,
     resume_on_same_key: bool = True,
     peek: bool = False,
+    turn: Turn | None = None,
 ) -> str:
     """The run's id. `peek` changes nothing, and gives the run that would be joined, or ""."""
     check_idempotency_key(idempotency_key)
@@ -71,6 +73,7 @@ def start(
         request_key=f"{target.cloud}/{digest(idempotency_key)}" if keyed else None,
         revive=resume_on_same_key,
         dry_run=dry_run,
+        turn=turn and turn.script_argument(),
         peek=peek,
         error=error,
         by=str(caller),

@@ -23,6 +23,9 @@ class Identity:
         self.lanes: list[str] = []
         self._signed_in = False
 
+    def target(self) -> Target:
+        return Target.of_lane(self.info.lane)
+
     def sign_in(self) -> None:
         """Called until it succeeds."""
         if self._signed_in:

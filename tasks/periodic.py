@@ -9,9 +9,13 @@ from dataclasses import dataclass
 from ..config.settings import Settings
 from ..errors import MoorageError
 from ..ledger.store import Store, explained_failures
+from ..ledger.target import Target
 from ..service.configuration import Configuration
 from ..service.moorage import Moorage
-from ..service.retention import expire_dry_runs
+from ..service.notifications import Notifier
+from ..service.notifications_out import destinations
+from ..service.retention import expire_dry_runs, expire_notifications, expire_runs
+from ..service.schedules import Scheduler
 
 log = logging.getLogger(__name__)
 
@@ -25,12 +29,18 @@ class Context:
     configuration: Configuration
     store: Store
     moorage: Moorage
+    target: Callable[[], Target]  # without an account until the worker has signed in
 
 
 def service_jobs(context: Context) -> list[tuple[Callable[[], object], float]]:
     """Each job, and the seconds between its turns."""
+    moorage, store, configuration = context.moorage, context.store, context.configuration
     return [
-        (lambda: expire_dry_runs(context.store), 60),
+        (Scheduler(moorage, store, configuration, context.target).tick, 0.5),
+        *((Notifier(moorage, store, each).tick, 0.5) for each in destinations(configuration)),
+        (lambda: expire_dry_runs(store), 60),
+        (lambda: expire_runs(store, configuration.retention.runs), 60),
+        (lambda: expire_notifications(store), 60),
     ]
 
 

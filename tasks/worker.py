@@ -29,6 +29,7 @@ from .chains import Chains
 from .identity import Identity
 from .periodic import Context, repeat, service_jobs
 from .ping import answer_pings
+from .requests import accept_requests
 from .slots import Slots
 from .waking import Waker
 
@@ -41,12 +42,16 @@ SIGN_IN_SECONDS = 1.0
 COUNTING_SECONDS = 2.0
 
 
-def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None) -> int:
+def run_worker(
+    settings: Settings, *, threads: int = 32, name: str | None = None, schedules: bool = True
+) -> int:
     """Works until SIGTERM or SIGINT, and lets the calls in flight finish. Gives the exit code."""
     set_up_logging()
     # Celery leaves logging alone once this signal has a receiver.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     configuration = load_configuration(settings.config_path)
+    if not schedules:
+        configuration = configuration.model_copy(update={"schedules": ()})
     store = Store(connect(shared_redis_url(settings)))
     with explained_failures():
         store.check_format()
@@ -72,7 +77,8 @@ def run_worker(settings: Settings, *, threads: int = 32, name: str | None = None
     waker = Waker(leases, identity, slots, Chains(app, engine, slots, identity.info.queue))
     answer_pings(app, store, name)
     moorage = Moorage(_settings=settings, _store=store, _client=client)
-    context = Context(name, settings, configuration, store, moorage)
+    context = Context(name, settings, configuration, store, moorage, identity.target)
+    accept_requests(app, context)
 
     draining, stopped = threading.Event(), threading.Event()
 

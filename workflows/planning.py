@@ -15,6 +15,7 @@ from ..ledger.store import Fenced, encode
 from . import pacing
 from .action_planner import plan_action
 from .plan import Plan, Request, StackRecord
+from .restored import NEVER_PLANNED
 from .stack_planner import plan_stack
 from .visit import Result
 
@@ -98,6 +99,9 @@ class Planning:
                 "The cloud changed after the plan was shown, and the plan would now differ. "
                 "Nothing was written. Run the command again to see the new plan."
             )
+        destructive = any(operation.risk for operation in plan.operations)
+        if "restored_at" in lease.run and destructive and self._field("plan_hash") != plan.hash:
+            return self._hold("cancelled", NEVER_PLANNED)
         if self.approvals.covers(plan) and not self._is_approved(plan):
             expires_in = self.approvals.expires_seconds
             lease.call("begin", plan=stored, hold="awaiting_approval", expires_in=expires_in)

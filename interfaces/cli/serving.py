@@ -20,6 +20,8 @@ def worker(
         int, typer.Option(min=1, max=1024, metavar="N", help="Calls to make at once.")
     ] = 32,
     name: Annotated[str | None, typer.Option(help="Its name in Flower and in logs.")] = None,
+    # For the worker that a command starts for itself: `moorage plan` must never fire a schedule.
+    schedules: Annotated[bool, typer.Option(hidden=True)] = True,
     debug_http: DebugHttp = False,
 ) -> int:
     """Run one worker. Any number, on any machines, share the Redis at MOORAGE_REDIS_URL."""
@@ -34,7 +36,7 @@ def worker(
 
     from ...tasks.worker import run_worker
 
-    return run_worker(settings, threads=threads, name=name)
+    return run_worker(settings, threads=threads, name=name, schedules=schedules)
 
 
 def simulate(

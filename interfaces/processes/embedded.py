@@ -19,7 +19,7 @@ if TYPE_CHECKING:  # these need POSIX, which a command with a shared Redis does 
     from .home import Home
 
 # -P: a folder named `config` or `tasks` in the user's directory must not be imported.
-WORKER_COMMAND = (sys.executable, "-P", "-m", "moorage", "worker")
+WORKER_COMMAND = (sys.executable, "-P", "-m", "moorage", "worker", "--no-schedules")
 REDIS_START_SECONDS = 120.0
 
 

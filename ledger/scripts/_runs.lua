@@ -7,13 +7,18 @@ local function record_event(run, event)
   redis.call('RPUSH', key('events', run.id), cjson.encode(event))
 end
 
+-- Retention trims the stream, and never past what a destination has yet to read.
+local function announce(lane, ...)
+  redis.call('XADD', key('changes'), '*', 'lane', lane, 'at', now, ...)
+end
+
 local function set_state(run, state, event)
   if run.state == state then return end
   if not run.dry_run then
     if run.state then redis.call('ZREM', key('runs-in', run.state), run.id) end
     redis.call('ZADD', key('runs-in', state), run.serial, run.id)
     -- In the same step as the change, so that a crash cannot lose its notification.
-    redis.call('XADD', key('changes'), 'MAXLEN', '~', 20000, '*', 'run', run.id, 'state', state)
+    announce(run.lane, 'run', run.id, 'state', state)
   end
   run.state = state
   store(key('run', run.id), {state = state, detail = '', stopped_at = STOPPED[state] and now or ''})

@@ -1,5 +1,7 @@
 -- Start a run, or join the one that the same request started. `peek` only says which it would be.
--- uses: timers runs
+-- uses: timers runs schedules
+
+if args.turn and turn_is_taken(args.turn) then return reply({refusal = 'fenced'}) end
 
 local function join(run, revive)
   if args.peek then return reply({id = run.id}) end
@@ -13,6 +15,7 @@ local function join(run, revive)
     store(key('run', run.id), {confirmed_plan = args.fields.confirmed_plan})
     resume(run, args.by)
   end
+  if args.turn then end_turn(args.turn, run.id) end
   return reply({id = run.id, joined = true})
 end
 
@@ -76,4 +79,5 @@ end
 set_state(run, args.error and 'failed' or 'planning', {by = args.by, text = args.label})
 -- At the front of the lane, so that a backlog of polls does not hold up a new request.
 if not args.error then schedule(run, 'plan', 0) end
+if args.turn then end_turn(args.turn, run.id) end
 return reply({id = run.id, joined = false})

@@ -1,0 +1,5 @@
+-- Notify of something that changed no run.
+-- uses: timers runs
+
+announce(args.lane, 'notice', args.notice)
+return reply({})

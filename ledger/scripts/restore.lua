@@ -1,0 +1,62 @@
+-- Replace the ledger with a backup, and stop all that was under way in it. One step, so no worker
+-- ever sees a restored run that is not yet paused.
+-- uses: timers runs lasting
+
+local present = lasting_keys()
+if not args.replace then
+  -- A running worker leaves counters and schedules in a ledger that holds nothing of worth.
+  for _, name in ipairs(present) do
+    local family = family_of(name)
+    if family == 'runs' or family == 'resources' or family == 'owners' then
+      return reply({refusal = 'not_empty'})
+    end
+  end
+end
+for _, name in ipairs(present) do redis.call('DEL', name) end
+
+local write = {
+  hash = function(name, field, value) redis.call('HSET', name, field, value) end,
+  list = function(name, _, item) redis.call('RPUSH', name, item) end,
+  set = function(name, _, member) redis.call('SADD', name, member) end,
+  zset = function(name, member, score) redis.call('ZADD', name, score, member) end,
+}
+for _, entry in ipairs(args.entries) do
+  local name = key(entry.key)
+  redis.call('DEL', name)
+  if entry.type == 'string' then
+    redis.call('SET', name, entry.value)
+  else
+    local each = (entry.type == 'list' or entry.type == 'set') and ipairs or pairs
+    for index, value in each(entry.value) do write[entry.type](name, index, value) end
+  end
+end
+
+local function end_leases(run)
+  end_lease(run, 'plan')
+  for op = 0, tonumber(run.operations or 0) - 1 do end_lease(run, op) end
+end
+
+local paused = {}
+-- `paused` comes first, because the others join it. A cancelled run only watches and tidies up.
+for _, state in ipairs({'paused', 'planning', 'queued', 'awaiting_approval', 'running', 'failed',
+  'cancelled'}) do
+  for _, id in ipairs(redis.call('ZRANGE', key('runs-in', state), 0, -1)) do
+    local run = load_run(id)
+    end_leases(run)
+    store(key('run', id), {restored_at = now})
+    if state ~= 'failed' and state ~= 'cancelled' then
+      set_state(run, 'paused', {by = args.by, text = 'restored'})
+      store(key('run', id), {pause_reason = 'restored', approved_hash = '', detail = args.detail})
+      redis.call('DEL', key('timers', id))
+      requeue(run)
+      paused[#paused + 1] = id
+    end
+  end
+end
+
+-- The slots since the backup may have fired in the ledger that was lost.
+for _, schedule in ipairs(redis.call('SMEMBERS', key('schedules'))) do
+  redis.call('HSET', key('schedule', schedule), 'handled_to', now)
+  redis.call('HSET', key('schedule', schedule), 'version', string.format('%.0f', now * 1000))
+end
+return reply({paused = paused})

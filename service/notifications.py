@@ -1,0 +1,84 @@
+"""Tells one destination when a run ends or needs a person, at least once."""
+
+import logging
+from datetime import UTC, datetime
+
+from ..errors import NotFound
+from ..ledger.outbox import Change, Message, Outbox
+from ..ledger.store import Store
+from ..ledger.target import Target
+from ..workflows.plan import digest
+from .configuration_models import DAY
+from .models import RunSummary
+from .moorage import Moorage
+from .notices import Notice
+from .notifications_out import Destination, Happening, NotDelivered
+
+log = logging.getLogger(__name__)
+
+NOTABLE_STATES = ("succeeded", "failed", "cancelled", "paused", "awaiting_approval")
+# Longer than a delivery can take; after it, a dead worker's message goes to another.
+CLAIM_SECONDS = 45
+FIRST_RETRY_SECONDS = 2
+LONGEST_RETRY_SECONDS = 900
+GIVE_UP_SECONDS = 7 * DAY
+
+
+class Notifier:
+    """Each has an outbox and a thread of its own, so a dead destination delays no other."""
+
+    def __init__(self, moorage: Moorage, store: Store, destination: Destination) -> None:
+        self._moorage, self._store, self._destination = moorage, store, destination
+        self._cloud = moorage._settings.cloud_id
+        # A digest, because an address may have a token in its path or query.
+        self._outbox = Outbox(store, digest([self._cloud, destination.address])[:16])
+
+    def tick(self) -> None:
+        self._fill()
+        send = self._destination.sender()  # a worker that lacks the secret claims nothing
+        while message := self._outbox.claim(CLAIM_SECONDS):
+            try:
+                send(message)
+            except NotDelivered as failure:
+                self._try_later(message, failure)
+            else:
+                self._outbox.remove(message)
+            self._fill()
+
+    def _fill(self) -> None:
+        while self._outbox.fill(self._message_for):
+            pass
+
+    def _message_for(self, change_id: str, change: Change) -> Message | None:
+        if Target.of_lane(change["lane"]).cloud != self._cloud:
+            return None  # a rehearsal on the same Redis is no news for production's channel
+        at = datetime.fromtimestamp(float(change["at"]), UTC)
+        if "notice" in change:
+            happening = Happening(at, Notice.model_validate_json(change["notice"]))
+        elif change["state"] in NOTABLE_STATES:
+            happening = self._of_run(at, change["run"], change["state"])
+        else:
+            return None
+        # Ids sort as their changes do, so a backlog goes out in order.
+        milliseconds, _, sequence = change_id.partition("-")
+        message_id = f"msg_{milliseconds}_{int(sequence):04}_{digest(change)[:8]}"
+        return Message(message_id, self._destination.body(happening), at.timestamp())
+
+    def _of_run(self, at: datetime, run_id: str, state: str) -> Happening:
+        try:
+            run = self._moorage.run(run_id)
+            data = run.model_dump(include={*RunSummary.model_fields, "error"})
+        except NotFound:
+            run, data = None, {"id": run_id, "state": state}
+        text = f"Run {run_id}: {state.replace('_', ' ')}"
+        return Happening(at, Notice(type=f"run.{state}", text=text, data=data), run)
+
+    def _try_later(self, message: Message, failure: NotDelivered) -> None:
+        label = self._destination.label
+        if self._store.now() - message.at > GIVE_UP_SECONDS:
+            log.error("Gave up on %s to %s after 7 days: %s", message.id, label, failure)
+            return self._outbox.remove(message)
+        back_off = FIRST_RETRY_SECONDS * 2 ** min(message.attempts - 1, 20)
+        wait = min(max(back_off, failure.retry_after), LONGEST_RETRY_SECONDS)
+        log.warning("%s did not take %s: %s. Next try in %d s", label, message.id, failure, wait)
+        return self._outbox.postpone(message, wait)
