@@ -46,6 +46,7 @@ class Step(BaseModel):
 
 class Operation(PlannedOperation):
     state: OperationState
+    summary: str = ""  # its `detail` in the plan, before any progress
     adopted: bool = False  # found after an unknown answer, or taken over with `adopt: true`
     started_at: datetime | None = None
     ended_at: datetime | None = None
@@ -101,7 +102,8 @@ class Run(RunSummary):
 
     def plan(self) -> Plan:
         operations = [
-            op.model_dump(include={*PlannedOperation.model_fields}) for op in self.operations
+            op.model_dump(include={*PlannedOperation.model_fields}) | {"detail": op.summary}
+            for op in self.operations
         ]
         return Plan.model_validate(
             self.model_dump(include={"stack", "action", "unpruned", "notes", "warnings"})

@@ -122,7 +122,7 @@ def _operation(stored: Mapping[str, str]) -> Operation:
     if progress.step:
         steps.append({"name": progress.step, "started_at": progress.step_began})
     return Operation.model_validate(
-        planned.model_dump(include={"resource", "action", "kind", "takes", "needs"})
+        planned.model_dump(include={"resource", "action", "kind", "summary", "takes", "needs"})
         | {
             "changes": [difference.model_dump() for difference in planned.differences],
             "destructive": bool(planned.risk),

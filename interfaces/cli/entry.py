@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import takewhile
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -46,12 +47,15 @@ def _root(
         bool,
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
+    as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
     """Durable provisioning workflows for IBM Cloud Kubernetes.
 
     Start with `moorage demo`. `moorage COMMAND --help` explains a command.
     """
     if context.invoked_subcommand is None:
+        if as_json:
+            context.fail("Name a command.")
         output.say(context.get_help())
 
 
@@ -61,7 +65,7 @@ def run(arguments: Sequence[str]) -> int:
     try:
         _check_encoding(arguments)
         command = typer.main.get_command(_app)
-        code = command.main(arguments, prog_name="moorage", standalone_mode=False) or 0
+        code = command.main(_in_order(arguments), prog_name="moorage", standalone_mode=False) or 0
         if code == INTERRUPTED:
             output.error_document("Interrupted.", code)
         return code
@@ -86,6 +90,12 @@ def main() -> NoReturn:
     # A CI job's time-out should leave a run as resumable, and say so, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(run(sys.argv[1:]))
+
+
+def _in_order(arguments: Sequence[str]) -> list[str]:
+    """A flag that most commands share may also come before the command's name."""
+    early = list(takewhile(("--json", "--debug-http").__contains__, arguments))
+    return [*arguments[len(early) :], *early]
 
 
 def _check_encoding(arguments: Sequence[str]) -> None:

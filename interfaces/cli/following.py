@@ -1,13 +1,14 @@
 """Waits for a run, and says so when something keeps it from moving."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import typer
+from rich.text import Text
 
 from ...errors import Conflict, Unavailable
-from ...service.models import Run
+from ...service.models import Plan, Run
 from . import output
 from .connection import Connection
 from .exits import INTERRUPTED, exit_code
@@ -18,6 +19,8 @@ from .run_view import say_outcome
 REDIS_PATIENCE_SECONDS = 60.0
 WORKER_CHECK_SECONDS = 2.0
 OWN_WORKER_START_SECONDS = 15.0
+
+PlanDrawer = Callable[[Plan], Text]
 
 
 def updates(connection: Connection, run_id: str) -> Iterator[Run]:
@@ -52,20 +55,26 @@ def updates(connection: Connection, run_id: str) -> Iterator[Run]:
             time.sleep(0.5)
 
 
-def follow(connection: Connection, run: Run, *, show_plan: bool = False) -> Run:
-    """Shows progress until the run stops."""
-    try:
-        with progress() as shown:
-            for run in updates(connection, run.id):  # noqa: B020
-                if show_plan and run.plan_hash:
-                    shown.say(plan_lines(run.plan()))
-                    show_plan = False
-                shown.update(run)
-    except KeyboardInterrupt:
-        run = _let_go(connection, run)
-        output.result(run)
-        raise typer.Exit(INTERRUPTED) from None
+def show_progress(connection: Connection, run: Run, draw_plan: PlanDrawer | None = None) -> Run:
+    """Until the run stops. The plan is drawn first, as soon as there is one."""
+    with progress() as shown:
+        for latest in updates(connection, run.id):
+            run = latest
+            if draw_plan and run.plan_hash:
+                shown.say(draw_plan(run.plan()))
+                draw_plan = None
+            shown.update(run)
     return run
+
+
+def follow(connection: Connection, run: Run, *, show_plan: bool = False) -> Run:
+    """The same, and Ctrl-C says what has become of the run."""
+    try:
+        return show_progress(connection, run, plan_lines if show_plan else None)
+    except KeyboardInterrupt:
+        _let_go(connection, run)
+        output.result(connection.moorage.run(run.id))
+        raise typer.Exit(INTERRUPTED) from None
 
 
 def see_through(connection: Connection, run: Run, *, detach: bool, show_plan: bool = False) -> int:
@@ -87,13 +96,13 @@ def leave_going(connection: Connection, run: Run) -> None:
         output.warn(complaint)
 
 
-def _let_go(connection: Connection, run: Run) -> Run:
+def _let_go(connection: Connection, run: Run) -> None:
     again = f"`moorage watch {run.id}` follows it"
-    if run.settling:
-        output.note(f"\nRun {run.id} is {run.state}, with a write still to be settled. {again}.")
+    if run.state == "cancelled":
+        output.note(f"\nRun {run.id} is cancelled, with a write still to be settled. {again}.")
     elif connection.services.ends_with_this_command():
-        with suppress(Conflict, Unavailable):  # it has just ended, or will be found as it is
-            run = connection.moorage._interrupt(run.id)
+        with suppress(Conflict):  # it has just ended
+            connection.moorage._interrupt(run.id)
         output.note(
             f"\nInterrupted. Nothing is lost: `moorage resume {run.id}` continues the run, "
             "as does the command that started it."
@@ -101,4 +110,3 @@ def _let_go(connection: Connection, run: Run) -> Run:
     else:
         connection.services.detach()
         output.note(f"\nThe run goes on. {again}, and `moorage pause {run.id}` stops its writes.")
-    return run

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ...service.models import Change, Plan, PlannedOperation
+from ...stacks.references import UNKNOWN
 from .drawing import count, line, value
 
 _MARKS = {
@@ -18,17 +19,23 @@ _MARKS = {
 }
 
 
-def plan_lines(plan: Plan) -> Text:
-    return Text("\n").join(_lines(plan))
+def mark(action: str) -> tuple[str, str]:
+    """The sign of an action, and its style."""
+    return _MARKS.get(action, _MARKS["update"])
 
 
-def _lines(plan: Plan) -> Iterator[Text]:
+def plan_lines(plan: Plan, *, brief: bool = False) -> Text:
+    """`brief` leaves out the attributes of what is new."""
+    return Text("\n").join(_lines(plan, brief))
+
+
+def _lines(plan: Plan, brief: bool) -> Iterator[Text]:
     subject = f"{plan.action} of stack {plan.stack}" if plan.stack else plan.action
     if plan.operations:
         yield line((f"Plan for {subject}", "bold"))
         yield line()
         for operation in plan.operations:
-            yield from _operation(operation)
+            yield from _operation(operation, brief)
         yield line()
     for resource in plan.unpruned:
         yield line(
@@ -41,24 +48,24 @@ def _lines(plan: Plan) -> Iterator[Text]:
     yield line((_totals(plan) if plan.operations else f"Nothing to do for {subject}.", "bold"))
 
 
-def _operation(operation: PlannedOperation) -> Iterator[Text]:
-    mark, style = _MARKS.get(operation.action, _MARKS["update"])
+def _operation(operation: PlannedOperation, brief: bool) -> Iterator[Text]:
+    sign, style = mark(operation.action)
     yield line(
-        (f"{mark:>3} {operation.action} ", style),
+        (f"{sign:>3} {operation.action} ", style),
         (operation.resource, "bold"),
         (f"  {operation.kind}" if operation.kind else "", "dim"),
         ("  DESTRUCTIVE" if operation.destructive else "", "bold red"),
     )
     if operation.detail:
         yield line((f"      {operation.detail}", "dim"))
-    for change in operation.changes:
-        yield _change(change)
+    if not (brief and operation.action == "create"):
+        yield from map(_change, operation.changes)
     for taken in operation.takes:
         yield line((f"      - takes with it: {taken}", "red"))
 
 
 def _change(change: Change) -> Text:
-    before, after = value(change.before), value(change.after)
+    before, after = _shown(change.before), _shown(change.after)
     if change.before is None:
         text = (f"+ {change.attribute}: {after}", "green")
     elif change.after is None:
@@ -67,6 +74,10 @@ def _change(change: Change) -> Text:
         text = (f"~ {change.attribute}: {before} -> {after}", "yellow")
     drift = "  (drift: changed outside this stack)" if change.drift else ""
     return line("      ", text, (drift, "magenta"))
+
+
+def _shown(data: object) -> str:
+    return UNKNOWN.value if data == UNKNOWN.value else value(data)
 
 
 def _totals(plan: Plan) -> str:

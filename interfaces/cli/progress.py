@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
@@ -14,6 +14,7 @@ from rich.text import Text
 from ...service.models import Operation, Run
 from . import output
 from .drawing import elapsed, line, state
+from .plan_view import mark
 
 # When not all rows fit, these get the room first.
 _URGENCY = ("failed", "paused", "running", "pending", "cancelled", "succeeded")
@@ -21,34 +22,34 @@ _ROWS_AROUND_THE_TABLE = 5
 
 
 class Lines:
-    """Also the base of the live table, which is told the same things."""
+    """Says each change of state, and each wait that lasts."""
 
     def __init__(self) -> None:
-        self._said: dict[object, tuple[str, str]] = {}
+        self._seen: dict[int | None, tuple[str, str]] = {}
+        self._said: dict[int | None, tuple[str, str]] = {}
 
     def say(self, shown: RenderableType) -> None:
         output.say(shown)
 
     def update(self, run: Run) -> None:
-        now = datetime.now(UTC)
-        if not run.stopped and self._is_news("run", run.state, run.detail):
-            self._print(now, f"run {run.id} {run.state}", run.detail)
+        if not run.stopped:
+            self._report(None, f"run {run.id} {run.state}", run.detail)
         for number, op in enumerate(run.operations):
-            if op.state != "pending" and self._is_news(number, op.state, op.detail):
+            if op.started_at:
                 took = f" after {elapsed(op.started_at, op.ended_at)}" if op.ended_at else ""
-                took = took if op.started_at else ""
-                self._print(now, f"{op.resource} {op.action} {op.state}{took}", op.detail)
+                self._report(number, f"{op.resource}: {op.action} {op.state}{took}", op.detail)
 
-    def _is_news(self, subject: object, *status: str) -> bool:
-        before, self._said[subject] = self._said.get(subject), (status[0], status[1])
-        return before != status
+    def _report(self, operation: int | None, what: str, detail: str) -> None:
+        status, said = (what, detail), self._said.get(operation)
+        lasting = self._seen.get(operation) == status
+        self._seen[operation] = status
+        if status != said and (lasting or not said or said[0] != what):
+            self._said[operation] = status
+            text = f"{datetime.now():%H:%M:%S} {what}{': ' if detail else ''}{detail}"
+            output.say(text.replace("\n", " "))
 
-    def _print(self, now: datetime, what: str, detail: str) -> None:
-        text = f"{now.astimezone():%H:%M:%S} {what}{': ' if detail else ''}{detail}"
-        output.say(text.replace("\n", " "))
 
-
-class LiveTable(Lines):
+class LiveTable:
     def __init__(self, live: Live) -> None:
         self._live = live
         self.last: Run | None = None
@@ -64,12 +65,12 @@ class LiveTable(Lines):
 class Board:
     """As many operations as the terminal has rows for, the most urgent first to get one."""
 
-    def __init__(self, run: Run, now: Callable[[], datetime] = lambda: datetime.now(UTC)) -> None:
-        self._run, self._now = run, now
+    def __init__(self, run: Run) -> None:
+        self._run = run
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self._run
-        now = self._now() if run.settling else run.stopped_at or self._now()
+        now = (run.stopped and run.stopped_at) or datetime.now(UTC)
         room = max(console.height - _ROWS_AROUND_THE_TABLE, 3)
         by_urgency = sorted(enumerate(run.operations), key=lambda op: _URGENCY.index(op[1].state))
         shown = [op for _, op in sorted(by_urgency[:room], key=lambda op: op[0])]
@@ -97,21 +98,20 @@ def _heading(run: Run, now: datetime) -> Text:
 
 def _table(operations: list[Operation], now: datetime, width: int) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold", expand=True)
-    table.add_column("Resource", no_wrap=True, max_width=width * 3 // 8)
+    table.add_column("Resource", no_wrap=True, max_width=width * 2 // 5)
     table.add_column("State", no_wrap=True)
     table.add_column("Time", no_wrap=True, justify="right")
     table.add_column("Detail", no_wrap=True, ratio=1)
     for op in operations:
         took = elapsed(op.started_at, op.ended_at or now)
-        name, style = state(op.state)
-        shown = (op.action if op.kind and op.state == "running" else name, style)
         detail = (op.detail, "dim" if op.state == "pending" else "")
-        table.add_row(line(op.resource), line(shown), took, line(detail))
+        resource = line(mark(op.action), " ", op.resource)
+        table.add_row(resource, line(state(op.state)), took, line(detail))
     return table
 
 
 @contextmanager
-def progress() -> Iterator[Lines]:
+def progress() -> Iterator[Lines | LiveTable]:
     console = output.console()
     if not (console.file.isatty() and console.is_interactive):
         yield Lines()

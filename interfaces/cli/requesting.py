@@ -25,14 +25,16 @@ def show_plan(
 def carry_out(
     connection: Connection, request: Request, *, yes: bool, detach: bool, key: str | None
 ) -> int:
-    confirmed = None if yes else _ask(connection, request, key)
+    twin = connection.moorage._twin(request, key)
+    confirmed = None if yes else _ask(connection, request, twin)
     run = connection.moorage._start(request, idempotency_key=key, confirmed_plan=confirmed)
+    if twin and twin.id == run.id:
+        output.say(f"Joining run {run.id}, which the same request started.")
     return see_through(connection, run, detach=detach, show_plan=yes)
 
 
-def _ask(connection: Connection, request: Request, key: str | None) -> str | None:
+def _ask(connection: Connection, request: Request, twin: Run | None) -> str | None:
     """The hash of the plan that was agreed to."""
-    twin = connection.moorage._twin(request, key)
     if twin and twin.state in ("succeeded", "cancelled"):  # found by its key: nothing will run
         return None
     if twin and twin.operations:
@@ -50,10 +52,8 @@ def _ask(connection: Connection, request: Request, key: str | None) -> str | Non
 
 def _offer_to_join(run: Run) -> None:
     # A fresh plan would take the run's half-done work for drift, or for someone else's.
-    left = run.plan()
-    left.operations = [op for op in run.operations if op.state != "succeeded"]
-    for number, operation in enumerate(left.operations):
-        left.operations[number] = operation.model_copy(update={"detail": ""})
+    unfinished = [op for op in run.operations if op.state != "succeeded"]
+    left = run.model_copy(update={"operations": unfinished}).plan()
     output.say(
         f"This request already has an unfinished run, {run.id} ({run.state.replace('_', ' ')}), "
         f"with {run.operations_done:,} of {run.operations_total:,} operations done. What is left:",
@@ -64,8 +64,7 @@ def _offer_to_join(run: Run) -> None:
 
 def _plan(connection: Connection, request: Request) -> Plan:
     run = connection.moorage._start(request, dry_run=True)
-    for run in updates(connection, run.id):  # noqa: B007, B020
-        pass
+    *_, run = updates(connection, run.id)
     if run.state != "succeeded":
         raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)
     return run.plan()
