@@ -53,6 +53,7 @@ def create_app(
     app.state.tokens = tokens
     app.state.streams = events.Streams()
     app.state.slack = slack
+    app.state.is_stopping = lambda: False
     for router in (starting.router, runs.router, events.router):
         app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
     if slack and slack.by_http:

@@ -1,51 +1,18 @@
 """Request bodies. They are read as stack files are, so that 1.30 does not become 1.3."""
 
 import json
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import Depends, HTTPException, Request
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from ...errors import InvalidInput
+from ...service.request_bodies import Body, checked
 from ...stacks.documents import parse_map
 from ...stacks.problems import Problems
-from ...stacks.validation import explain
 from .callers import Caller
 
 M = TypeVar("M", bound=BaseModel)
-
-
-class Body(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-
-class PlanRequest(Body):
-    action: str
-    params: dict[str, Any] = Field(default_factory=dict)
-    region: str | None = Field(None, description="Of an action's cluster. A stack names its own.")
-
-
-class RunRequest(PlanRequest):
-    plan_hash: str | None = Field(
-        None, description="The hash of a plan that you have seen. The run fails if its own differs."
-    )
-
-
-class DestroyParams(Body):
-    stack: Any = Field(
-        description="The stack itself, as an object or as YAML or JSON text. Never a path.",
-        json_schema_extra={"type": ["object", "string"]},
-    )
-    variables: dict[str, Any] | None = None
-
-
-class ApplyParams(DestroyParams):
-    prune: bool = Field(False, description="Delete what was removed from the stack.")
-    replace: list[str] = Field(default_factory=list, description="Resources to make anew.")
-
-
-STACK_PARAMS: dict[str, type[DestroyParams]] = {"apply": ApplyParams, "destroy": DestroyParams}
 
 
 class Approval(Body):
@@ -101,11 +68,3 @@ def parsed(model: type[M], content: bytes) -> M:
     data = parse_map(content, problems)
     problems.raise_if_any()
     return checked(model, data)
-
-
-def checked(model: type[M], data: Any, where: str = "") -> M:
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        lines = (where + message for _, message in explain(error.errors(), model, data))
-        raise InvalidInput("\n".join(lines)) from None

@@ -61,6 +61,7 @@ async def _counted(access: Caller, request: Request) -> AsyncIterator[Streams]:
 async def follow_events(
     access: Caller,
     run_id: str,
+    request: Request,
     streams: Annotated[Streams, Depends(_counted)],
     last_event_id: Annotated[int, Header(ge=0, le=2**31)] = 0,
 ) -> Response:
@@ -75,7 +76,7 @@ async def follow_events(
             if events or time.monotonic() - last_sent > _KEEP_ALIVE_SECONDS:
                 yield "".join(map(_frame, events)) or ": waiting\n\n"
                 after, last_sent = events[-1].id if events else after, time.monotonic()
-            if run.stopped:
+            if run.stopped or request.app.state.is_stopping():
                 return
             await anyio.sleep(_POLL_SECONDS)
             try:

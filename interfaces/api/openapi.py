@@ -8,8 +8,9 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from ...service.models import Event
+from ...service.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from ...workflows.actions.registry import ACTIONS, action_named
-from .bodies import STACK_PARAMS, Approval, Command, PlanRequest, RunRequest, Verdict
+from .bodies import Approval, Command, Verdict
 from .problems import Problem
 
 _PLACE = "#/components/schemas/{model}"

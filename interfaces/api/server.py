@@ -10,11 +10,11 @@ from ..processes.ports import reserve, url_of
 
 log = logging.getLogger(__name__)
 
-_GRACE_SECONDS = 2  # an event stream would otherwise keep the process alive until its run ends
+_GRACE_SECONDS = 5
 
 
 def make_server(app: FastAPI) -> uvicorn.Server:
-    return uvicorn.Server(
+    server = uvicorn.Server(
         uvicorn.Config(
             app,
             log_config=None,
@@ -25,6 +25,9 @@ def make_server(app: FastAPI) -> uvicorn.Server:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
     )
+    # So that event streams close by themselves, and are not cut off after the grace time.
+    app.state.is_stopping = lambda: server.should_exit
+    return server
 
 
 def serve(app: FastAPI, host: str, port: int) -> None:

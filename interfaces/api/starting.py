@@ -11,20 +11,9 @@ from pydantic import Field
 from ...errors import InvalidInput
 from ...service.access import Access, Start
 from ...service.models import Plan, Run
-from ...stacks.loading import load_object, load_text
-from ...stacks.suggestions import quoted, suggestion
-from ...workflows.actions.registry import ACTIONS
+from ...service.request_bodies import PlanRequest, RunRequest, start_asked
 from ..chat.commands import Reply, run_command
-from .bodies import (
-    STACK_PARAMS,
-    ApplyParams,
-    Command,
-    Content,
-    PlanRequest,
-    RunRequest,
-    checked,
-    parsed,
-)
+from .bodies import Command, Content, parsed
 from .callers import Caller
 from .openapi import takes
 from .problems import documented
@@ -60,7 +49,7 @@ def start_run(
     access.require_starting()
     asked = parsed(RunRequest, content)
     how = Start(idempotency_key=idempotency_key, confirmed_plan=asked.plan_hash)
-    run = _start(access, asked, how)
+    run = start_asked(access, asked, how)
     response.headers["Location"] = request.url_for("read_run", run_id=run.id).path
     return run
 
@@ -79,17 +68,21 @@ async def make_plan(
     """What a run would do. Nothing is written to the cloud."""
     access.require_starting()
     run = await run_in_threadpool(
-        lambda: _start(access, parsed(PlanRequest, content), Start(dry_run=True))
+        lambda: start_asked(access, parsed(PlanRequest, content), Start(dry_run=True))
     )
     response.headers["Location"] = request.url_for("read_plan", plan_id=run.id).path
-    return await read_plan(access, run.id, response, wait)
+    return await read_plan(access, run.id, request, response, wait)
 
 
 @router.get("/plans/{plan_id}", responses=_PLAN_RESPONSES)
-async def read_plan(access: Caller, plan_id: str, response: Response, wait: Wait = 0) -> PlanAnswer:
+async def read_plan(
+    access: Caller, plan_id: str, request: Request, response: Response, wait: Wait = 0
+) -> PlanAnswer:
     """A plan that was not ready when it was asked for."""
     end = time.monotonic() + wait
-    while not (await run_in_threadpool(access.summary, plan_id)).stopped and time.monotonic() < end:
+    while time.monotonic() < end and not request.app.state.is_stopping():
+        if (await run_in_threadpool(access.summary, plan_id)).stopped:
+            break
         await anyio.sleep(_POLL_SECONDS)
     answer = await run_in_threadpool(_plan_answer, access, plan_id)
     response.status_code = 200 if answer.state == "ready" else 202
@@ -100,26 +93,6 @@ async def read_plan(access: Caller, plan_id: str, response: Response, wait: Wait
 def command(access: Caller, content: Content, idempotency_key: IdempotencyKey = None) -> Reply:
     """The chat commands, for any bot. `help` lists them."""
     return run_command(access, parsed(Command, content).text, idempotency_key)
-
-
-def _start(access: Access, asked: PlanRequest, how: Start) -> Run:
-    if asked.action in ACTIONS:
-        return access.act(asked.action, asked.params, how, asked.region)
-    if asked.action not in STACK_PARAMS:
-        hint = suggestion(asked.action, [*STACK_PARAMS, *ACTIONS])
-        raise InvalidInput(f"There is no action {quoted(asked.action)}. {hint}")
-    if asked.region:
-        raise InvalidInput("A stack names its own region. Move `region` into the stack.")
-    params = checked(STACK_PARAMS[asked.action], asked.params, "In params: ")
-    if isinstance(params.stack, str) and ":" not in params.stack:
-        raise InvalidInput(
-            "params.stack takes the stack itself, not a name or a path. Send its text."
-        )
-    load = load_text if isinstance(params.stack, str) else load_object
-    stack = load(params.stack, params.variables)
-    if isinstance(params, ApplyParams):
-        return access.start_stack("apply", stack, how, params.prune, params.replace)
-    return access.start_stack("destroy", stack, how)
 
 
 def _plan_answer(access: Access, plan_id: str) -> PlanAnswer:

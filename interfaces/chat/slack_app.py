@@ -23,6 +23,8 @@ from ...service.wording import headline
 from .commands import run_command
 
 log = logging.getLogger(__name__)
+# Bolt warns when it finds SLACK_BOT_TOKEN and does not use it, which is as we want it.
+logging.getLogger("slack_bolt.App").addFilter(lambda entry: "will be unused" not in str(entry.msg))
 
 ANSWER_WITHIN_SECONDS = 1.5  # Slack allows 3, of which the network and Bolt take their share
 _THREADS = 32
@@ -101,7 +103,7 @@ class SlackApp:
         try:
             ack(**answer.result(ANSWER_WITHIN_SECONDS))
         except TimeoutError:
-            ack("Working on it.")
+            ack(**text_message("Working on it."))
             respond(**answer.result())
 
     def _on_button(self, ack: Ack, respond: Respond, body: dict[str, Any]) -> None:

@@ -19,7 +19,7 @@ from .clusters import Cluster, cluster_key, cluster_lock
 from .managed_pool import PoolAttributes, declared_zones, stand_in, unfinished, wait_for_vpc_albs
 from .master import LiveCluster, read_cluster
 from .pool_steps import differences
-from .pools import DEFAULT_POOL, Pool, PoolRef, find_pool
+from .pools import DEFAULT_POOL, Pool, PoolRef, find_pool, list_pools
 from .refusals import advise
 from .series import numbered, tidying
 from .upgrade import Upgrade
@@ -77,6 +77,18 @@ class ClusterKind(Kind[C]):
         return bool(
             self.pool.replacement(job, self.default_pool(job)) or (upgrade and upgrade.workers)
         )
+
+    def takes(self, job: Job[C]) -> Mapping[str, str]:
+        """So that a pool added after a delete was approved makes the plan differ."""
+        live = self._find(job)
+        if live is None or live.going:
+            return {}
+        pools = list_pools(job.cloud, live.cluster)
+        return {
+            live.cluster.pool_key(pool.name): f"worker pool {pool.name}"
+            for pool in pools
+            if pool.name != DEFAULT_POOL and not pool.going
+        }
 
     def cluster(self, job: Job[C]) -> Cluster:
         """Enough to address it without a read. Only a read tells whether it is OpenShift."""
