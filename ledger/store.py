@@ -47,7 +47,9 @@ def explained_failures() -> Iterator[None]:
         raise Unavailable("Redis refused the password. Check MOORAGE_REDIS_URL.") from error
     except (redis.ConnectionError, redis.TimeoutError) as error:
         raise Unavailable(
-            f"Redis cannot be reached: {error} Check that it is running, and MOORAGE_REDIS_URL."
+            f"Redis cannot be reached: {str(error).rstrip('.')}. Check MOORAGE_REDIS_URL, and that "
+            "Redis is running: it stops when its disk is full. Until it is back, nothing new is "
+            "sent to the cloud."
         ) from error
     except redis.ResponseError as error:
         if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):

@@ -5,6 +5,8 @@ import math
 # Longer than any write is known to take, so that absence at its end means that one was lost.
 SETTLE_SECONDS = 300.0
 MAX_SENDS = 5
+# How long after a change a read may still show what was there before it.
+STALE_SECONDS = 30.0
 # IAM's changes of access take a moment to arrive, so one 403 on a read is not yet a verdict.
 DENIAL_SECONDS = 30.0
 MAX_CRASHES = 5
@@ -35,3 +37,8 @@ def on_the_beat(now: float, gap: float, time_scale: float) -> float:
 def send_within(time_scale: float) -> float:
     """How long a recorded intent may wait to be sent. The floor is real time, for a busy host."""
     return max(10 * time_scale, 1.0)
+
+
+def longest_visit(time_scale: float) -> float:
+    """The most that one visit, with its wait for a worker, counts towards a deadline."""
+    return max(180 * time_scale, 1.0)

@@ -45,6 +45,7 @@ class Progress(Stored):
     spent: float = 0
     step_spent: float = 0
     counted_to: float | None = None
+    parked_for: float = 0
 
     adopted: bool = False
     found_after: str = ""

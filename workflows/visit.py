@@ -76,11 +76,12 @@ class Visit:
     def log(self, event: str, text: str) -> None:
         self._events.append({"type": event, "operation": self.lease.number, "text": text})
 
-    def record_intent(self, intent: Intent, effect: str) -> dict[str, Any]:
+    def record_intent(self, intent: Intent, effect: str, path: str) -> dict[str, Any]:
         reply = self.lease.call(
             "intend",
             intent=intent.model_dump(exclude_defaults=True),
             effect=effect,
+            path=path,
             undoing=self.progress.undoing,
             send_within=pacing.send_within(self.time_scale),
             settle_seconds=pacing.SETTLE_SECONDS * self.time_scale,
@@ -109,6 +110,7 @@ class Visit:
 
     def park(self, text: str, until: float) -> Result:
         self.progress.fresh_after = until
+        self.progress.parked_for = round(max(until - self.lease.now, 0), 3)
         self._commit(text, due=until)
         return Result("waiting", text)
 
@@ -146,6 +148,7 @@ class Visit:
             events=self._events,
             counters=self.counters,
             let_go=self.lets_go,
+            stale_seconds=pacing.STALE_SECONDS * self.time_scale,
             **how,
         )
         if reply:
@@ -162,9 +165,11 @@ class Visit:
         progress = self.progress
         if progress.counted_to is not None and (progress.undoing or not self.halted):
             passed = max(self.lease.now - max(progress.counted_to, resumed_at), 0)
+            # Waiting for a worker, or for a dead one's lease to end, is no fault of the cloud's.
+            passed = min(passed, progress.parked_for + pacing.longest_visit(self.time_scale))
             progress.spent += passed / self.time_scale
             progress.step_spent += passed / self.time_scale
-        progress.counted_to = self.lease.now
+        progress.counted_to, progress.parked_for = self.lease.now, 0
 
 
 def owned_by_another(object_key: str, stack: str, address: str) -> str:

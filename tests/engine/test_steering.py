@@ -83,6 +83,16 @@ def test_time_spent_paused_does_not_count_towards_a_deadline(world):
     assert world.resume(run).state == "succeeded"
 
 
+def test_time_without_a_worker_does_not_count_towards_a_deadline(world):
+    world.sim.add_faults(Fault("rate_limited", route=CREATE, seconds=30, times=3))
+    run = start(world, stack(timeout="60m"))
+    world.work_until(lambda: world.sim.count(CREATE))
+
+    world.clock.sleep(7200)
+
+    assert world.finish(run).state == "succeeded"
+
+
 def test_a_refusal_names_resource_call_code_and_incident_and_resume_finishes(world):
     world.sim.add_faults(Fault("forbidden", route=CREATE))
 
