@@ -50,6 +50,7 @@ class Dependencies:
         by_kind: dict[str, list[Resource]] = defaultdict(list)
         for draft in self._drafts.values():
             by_kind[draft.resource.kind].append(draft.resource)
+        self._limit_comparisons(by_kind)
         count = 0
         for draft in self._drafts.values():
             draft.resource.needs = sorted(self._needs(draft, by_kind))
@@ -70,6 +71,17 @@ class Dependencies:
                 self._report_cycle(cycle)
                 graph.update((address, []) for address in cycle)
         return {}
+
+    def _limit_comparisons(self, by_kind: dict[str, list[Resource]]) -> None:
+        """`Kind.follows` is asked about every pair, which is the one step that is not linear."""
+        for name, resources in by_kind.items():
+            for other in kind_named(name).may_follow:
+                if len(resources) * len(by_kind.get(other, ())) > limits.DEPENDENCIES:
+                    self._problems.stop(
+                        resources[0].lines[""],
+                        f"Each {name} may wait for each {other}, which passes the limit of "
+                        f"{limits.DEPENDENCIES:,} dependencies. Split the stack.",
+                    )
 
     def _needs(self, draft: Draft, by_kind: dict[str, list[Resource]]) -> set[str]:
         resource = draft.resource

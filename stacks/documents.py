@@ -72,7 +72,7 @@ def compose(content: bytes | str) -> Composer:
     """All documents that are not empty, and the faults in them. Raises `Unreadable`."""
     text = _decode(content)
     composer, json_error = Composer(), None
-    if re.match(r"\s*[\[{]", text):
+    if re.match(r"\s*([\[{]|//)", text):
         try:
             json.loads(text, parse_int=str)
         except RecursionError:
@@ -85,7 +85,7 @@ def compose(content: bytes | str) -> Composer:
     try:
         composer.read_yaml(text)
     except (yaml.YAMLError, UnicodeError) as error:
-        if json_error and re.match(r'[\s\[]*\{\s*["/]', text):
+        if json_error and re.match(r'(\s*//.*\n)*[\s\[]*\{\s*["/]', text):
             message = f"Not valid JSON: {json_error.msg}, column {json_error.colno}. "
             fix = "Look for a missing or extra comma, quote or bracket, or a comment."
             raise Unreadable(json_error.lineno, message + fix) from None

@@ -17,6 +17,11 @@ from .templates import Path, instance_address, parse, parse_path, unparse
 from .tree import Map, builtin, line_of, texts
 from .validation import spec_errors, unknown_name_hint
 
+# What a kind's `split` takes out before its model sees the rest.
+SHORTHANDS = {"ibm_container_worker_pool": {"zones": "Short for one zone attachment each."}}
+# Ignoring a bare `tcp:` would open a rule to every protocol.
+_MEANINGFUL_WHEN_EMPTY = ("tcp", "udp", "icmp")
+
 
 @dataclass
 class Draft:
@@ -47,8 +52,7 @@ class Expansion:
         if kind is None:
             return
         self.check_values(written, kind.name == MANIFEST_KIND)
-        # As in Terraform, null means "not declared", which lets for_each leave an attribute out.
-        fields = declarable(kind)
+        fields, also_known = declarable(kind), [*OPTIONS, *SHORTHANDS.get(kind.name, ())]
         attributes = {str(key): builtin(value) for key, value in written.items()}
         if kind.name == MANIFEST_KIND:
             if attributes.pop("documents", None) is not None:
@@ -57,14 +61,17 @@ class Expansion:
                 self._problems.add(written.lines["documents"], message)
             attributes.update(self._manifests.attributes(written))
         parts = self._split(block, kind, attributes, written)
+        # As in Terraform, null means "not declared", which lets for_each leave an attribute out.
         for name in [name for name, value in attributes.items() if value is None]:
+            if name in _MEANINGFUL_WHEN_EMPTY and block.body.get(name) is None:
+                continue
             del attributes[name]
             if name not in fields:
-                hint = unknown_name_hint(name, [*fields, *OPTIONS])
+                hint = unknown_name_hint(name, [*fields, *also_known])
                 message = f"{block.name}: Unknown attribute {quoted(name)}. {hint}"
                 self._problems.add(written.lines[name], message)
         for path, message in spec_errors(
-            kind.spec, attributes, OPTIONS, show=kind.name != MANIFEST_KIND
+            kind.spec, attributes, also_known, show=kind.name != MANIFEST_KIND
         ):
             self._problems.add(line_of(written, path, block.line), f"{block.name}: {message}")
         resource = Resource(
@@ -75,6 +82,7 @@ class Expansion:
             ignore_changes=options.ignore_changes(fields),
             adopt=bool(options.flag("adopt")),
             protect=options.flag("protect"),
+            resource_group_name=options.resource_group_name(),
             moved_from=options.moved_from(),
             lines={"": block.line} | {str(key): at for key, at in block.body.lines.items()},
         )

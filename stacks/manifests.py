@@ -73,6 +73,8 @@ class Manifests:
         for document, at in objects:
             check_text(document, at, self._problems, str(path))
             template = escaped(document)
+            if isinstance(template, Map):
+                template.lines = {k: n for k, n in document.lines.items() if k in template}
             documents.append(typed(template) if self._check(template, at, str(path)) else BROKEN)
         return documents
 
@@ -93,7 +95,9 @@ class Manifests:
         }
         missing = [name for name, value in needed.items() if not (value and isinstance(value, str))]
         if missing:
-            message = f"This Kubernetes object has no {' or '.join(missing)}. Add it, spelled so."
+            message = (
+                f"This Kubernetes object has no {' or '.join(missing)}. Add it, or check its case."
+            )
             self._problems.add(line, message, file)
         literal = [
             line_of(document, [field], line)

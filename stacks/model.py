@@ -19,6 +19,7 @@ class Resource(BaseModel):
     ignore_changes: list[str] = []
     adopt: bool = False
     protect: bool | None = None  # None keeps what the ledger remembers
+    resource_group_name: str | None = None  # in place of the stack's group
     moved_from: str | None = None  # its earlier address
     # Line in the file, of the resource (under "") and of each attribute.
     lines: dict[str, int] = {}

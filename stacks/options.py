@@ -22,6 +22,7 @@ OPTIONS = {
     "adopt": "Take over a matching resource that this stack did not create.",
     "protect": "Never delete it. Remembered until it is set to false.",
     "moved_from": "Its earlier name in this file.",
+    "resource_group_name": "The resource group to create it in, in place of the stack's.",
 }
 TIMED_ACTIONS = ("create", "update", "delete")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -94,6 +95,14 @@ class Options:
             written = self._renderer.render(written, line, self._each)
         named = [(self._address(item, at, "depends_on"), at) for item, at in items(written, line)]
         return [(path, at) for path, at in named if path]
+
+    def resource_group_name(self) -> str | None:
+        name = self._literal("resource_group_name")
+        for other in ("resource_group", "resource_group_id") if name else ():
+            if self._body.get(other) is not None:
+                message = f"Give resource_group_name or {other}, not both."
+                self._problems.add(self._line("resource_group_name"), message)
+        return name
 
     def moved_from(self) -> str | None:
         written = self._body.get("moved_from")

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from ..resources.registry import KINDS, kind_named
+from .expansion import SHORTHANDS
 from .loading import SETTINGS
 from .options import OPTIONS, TIMED_ACTIONS
 
@@ -31,12 +32,6 @@ _OPTION_TYPES: dict[str, Schema] = {
     "protect": {"type": ["boolean", "string"]},
     "moved_from": {"type": "string"},
 }
-# What a kind's `split` takes out before its model sees the rest.
-_SHORTHANDS: dict[str, Schema] = {
-    "ibm_container_worker_pool": {
-        "zones": {"description": "Short for one zone attachment each.", "items": {"type": "object"}}
-    }
-}
 
 
 def stack_schema() -> Schema:
@@ -49,7 +44,8 @@ def stack_schema() -> Schema:
         spec = definitions[own[name]]
         this_kind = {"kind": {"const": name, "description": inspect.getdoc(type(kind))}}
         properties = spec["properties"] | dict.fromkeys(OPTIONS, True) | this_kind
-        properties |= _SHORTHANDS.get(name, {})
+        properties |= {key: {"description": v} for key, v in SHORTHANDS.get(name, {}).items()}
+        properties.pop("documents", None)  # the loader fills it in
         chosen = {"properties": {"kind": {"const": name}}, "required": ["kind"]}
         cases.append({"if": chosen, "then": spec | {"title": name, "properties": properties}})
     options = {name: _OPTION_TYPES[name] | {"description": text} for name, text in OPTIONS.items()}
@@ -84,6 +80,10 @@ def _as_written(schema: Any) -> Any:
     rest = {key: value for key, value in schema.items() if key not in (*about, "title")}
     choices = rest.get("anyOf", [rest])
     others = [spelling for each in choices if (spelling := _OTHER_SPELLINGS.get(each.get("type")))]
+    if "$ref" in rest.get("items", {}):  # one block may stand for a list of one
+        others.append(rest["items"])
+    if "$ref" in rest:
+        others.append({"type": "array", "maxItems": 1, "items": rest})
     return about | {"anyOf": [*map(_inside, choices), *others, _REFERENCE]}
 
 

@@ -4,6 +4,8 @@ import re
 
 import yaml
 
+from .composer import TOO_DEEP
+
 _HCL = re.compile(
     r"""^(?:(?:resource|data|module|variable|provider|output)(?:[ ]+"[^"\n]+")+[ ]*\{
     | (?:terraform|locals)[ ]*\{ | [\w-]+[ ]*=[ ]*\S)""",
@@ -12,6 +14,7 @@ _HCL = re.compile(
 _BY_LINE = [
     (r" *(- +)?\t", "A tab is used for indentation, which YAML forbids. Indent with spaces."),
     (r" *[\xa0\u2000-\u200b\u3000]", "This line is indented with a no-break space. Retype it."),
+    (r"[^:#]*:\xa0", "A no-break space follows the colon. Retype it as a plain space."),
     (r"(<{7}|={7}|>{7})", "This is a marker of a merge conflict. Finish the merge."),
     (r"```", "This is a Markdown code fence. Remove the line."),
     (r"\s*//", "A comment starts with # in YAML, and JSON has none."),
@@ -48,6 +51,8 @@ def explain_yaml_error(error: Exception, text: str) -> tuple[int, str]:
     lines = text.split("\n")
     mark, problem = error.problem_mark, error.problem or ""
     number = min(mark.line, len(lines) - 1)
+    if "nesting depth" in problem:
+        return number + 1, TOO_DEEP
     opened = min(error.context_mark.line, number) if error.context_mark else number
     if lines[number][max(mark.column - 1, 0) : mark.column + 1] == "${":
         return number + 1, (

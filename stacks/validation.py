@@ -6,14 +6,17 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from .references import UNKNOWN, contains_unknown, resolve
+from .rendering import BROKEN
 from .suggestions import quoted, suggestion
-from .templates import parse
+from .templates import parse, unparse
 from .tree import builtin, children, describe
 
 Location = tuple[Any, ...]
 _TERRAFORM_WORDS = {
     "count": "Use for_each.",
+    "import_on_create": "Use adopt: true.",
+    "orphan_on_delete": "Use protect: true, and `moorage forget` to give it up.",
+    "patch_version": "Use `moorage run update-workers`.",
     "lifecycle": "Put ignore_changes, and protect for prevent_destroy, on the resource itself.",
 }
 _EXPECTED = {
@@ -34,10 +37,19 @@ def spec_errors(
     model: type[BaseModel], attributes: dict[str, Any], also_known: Collection[str], show: bool
 ) -> Iterator[tuple[Location, str]]:
     """What is wrong with attributes in template form, apart from values that are not known yet."""
+    awaited: set[str] = set()
+
+    def unescaped(template: str) -> str:
+        pieces = parse(template) if "${" in template else [template]
+        if all(isinstance(piece, str) for piece in pieces):
+            return "".join(map(str, pieces))
+        awaited.add(normal := unparse(pieces))
+        return normal
+
     try:
-        model.model_validate(builtin(attributes, _unescaped))
+        model.model_validate(builtin(attributes, unescaped))
     except ValidationError as error:
-        certain = [each for each in error.errors() if not _awaits_value(each, attributes)]
+        certain = [each for each in error.errors() if not _awaits_value(each, awaited)]
         yield from explain(certain, model, attributes, also_known, show)
 
 
@@ -72,6 +84,8 @@ def explain(
             if not any(at[:-1] == location[:-1] and hints[at] == misspelled for at in hints):
                 name = name if path == location else _dotted((*path, location[-1]))
                 yield path, f"{name} is required. Add it."
+        elif location and not path:  # the model moved it out of a block
+            yield path, _wrong_value(error, str(location[0]), error["input"], show)
         elif path not in said:  # a union complains once for each of its members
             said.add(path)
             yield path, _wrong_value(error, name, value, show)
@@ -92,26 +106,23 @@ def _wrong_value(error: ErrorDetails, name: str, value: Any, show: bool) -> str:
     return f"{name}: {message}." if name else f"{message[:1].upper()}{message[1:]}."
 
 
-def _unescaped(template: str) -> str:
-    """The text itself, or the template if it holds a reference."""
-    pieces = parse(template) if "${" in template else [template]
-    return "".join(map(str, pieces)) if all(isinstance(p, str) for p in pieces) else template
-
-
-def _awaits_value(error: ErrorDetails, attributes: dict[str, Any]) -> bool:
+def _awaits_value(error: ErrorDetails, awaited: set[str]) -> bool:
     if error["type"] in ("extra_forbidden", "missing"):
         return False
-    _, value = _found_at(attributes, error["loc"])
-    if isinstance(value, str):
-        return contains_unknown(resolve(value, lambda _: UNKNOWN)) or "${secret." in value
-    # A rule about several values is excused only if it stumbled over a reference.
-    return "${" in error["msg"]
+    if isinstance(error["input"], str):
+        return error["input"] in awaited
+    # A rule about several values is excused only if it stumbled over a reference, or may have
+    # stumbled over a value whose problem is already reported.
+    return "${" in error["msg"] or (BROKEN in awaited and error["type"] == "value_error")
 
 
 def _found_at(data: Any, location: Location) -> tuple[Location, Any]:
     """The part of an error's location that exists in the data, without the names of unions."""
     path: list[Any] = []
     for step in location:
+        if isinstance(step, str) and isinstance(data, list) and len(data) == 1:
+            # A block, written as Terraform's list of one.
+            path, data = ([*path, 0], data[0]) if isinstance(data[0], dict) else (path, data)
         if step in dict(children(data)):
             path.append(step)
             data = data[step]
@@ -122,14 +133,14 @@ def _fields_at(model: type[BaseModel], location: Location) -> list[str]:
     models = [model]
     for step in location:
         fields = [each.model_fields[step] for each in models if step in each.model_fields]
-        models = [inner for field in fields for inner in _models(field.annotation)] or models
+        models = [inner for field in fields for inner in models_in(field.annotation)] or models
     return [field.alias or name for each in models for name, field in each.model_fields.items()]
 
 
-def _models(annotation: Any) -> Iterator[type[BaseModel]]:
+def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
     if arguments := get_args(annotation):
         for argument in arguments:
-            yield from _models(argument)
+            yield from models_in(argument)
     elif isinstance(annotation, type) and issubclass(annotation, BaseModel):
         yield annotation
 

@@ -23,6 +23,9 @@ def read_var_file(path: str | PathLike[str]) -> dict[str, Any]:
     """The values in a YAML or JSON file, to pass as `variables`."""
     problems = Problems(fspath(path))
     values = read_map(path, problems)
+    for name in [name for name, value in values.items() if value is None]:
+        message = f"{quoted(name)} has no value. Give one, or remove it to use the default."
+        problems.add(values.lines[name], message)
     problems.raise_if_any()
     return {str(name): _Text(v) if type(v) is str else v for name, v in values.items()}
 
