@@ -98,6 +98,11 @@ class Estate:
         fields = stored and json.loads(stored)
         return Owner(fields["stack"], fields["address"]) if fields else None
 
+    def stale_until(self, object_key: str, but_for: str = "") -> float:
+        """Until when a read may predate a write to the object, other than by this operation."""
+        writers = self._redis.hgetall(key("written", self.name, object_key))
+        return max((float(until) for op, until in writers.items() if op != but_for), default=0)
+
     def contents(self, containers: Iterable[str]) -> dict[str, Owner]:
         """The owned objects that deleting these keys or ids would take along."""
         sets = [key("within", self.name, container) for container in containers if container]

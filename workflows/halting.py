@@ -29,7 +29,7 @@ def _watch(work: Work, step: Step) -> Result | None:
     """None once watching can teach no more."""
     visit, intent = work.visit, work.visit.intent
     assert intent
-    look = writes.look(visit, step)
+    look = writes.look(work, step)
     if isinstance(look, Seen):
         visit.phase = "poll"
         try:

@@ -16,7 +16,7 @@ def submit(work: Work) -> Result:
     while step := enter_step(work):
         if step.look is None:
             return visit.go_on("poll", step.name)
-        match writes.look(visit, step):
+        match writes.look(work, step):
             case Send() as order:
                 return writes.send(work, step, order)
             case Waiting(text):
@@ -44,7 +44,7 @@ def poll(work: Work) -> Result:
         just_sent = progress.fresh_after == progress.wrote_at
         if just_sent and step.typical_seconds >= LONG_WAIT_SECONDS:
             return waits.wait(visit, step, visit.lease.op.get("detail", step.name), soon=True)
-        match writes.look(visit, step):
+        match writes.look(work, step):
             case Seen() as seen:
                 writes.acknowledge(work, step, seen)
             case Send():

@@ -76,7 +76,7 @@ class Visit:
     def log(self, event: str, text: str) -> None:
         self._events.append({"type": event, "operation": self.lease.number, "text": text})
 
-    def record_intent(self, intent: Intent, effect: str, path: str) -> dict[str, Any]:
+    def record_intent(self, intent: Intent, effect: str, path: str = "") -> dict[str, Any]:
         reply = self.lease.call(
             "intend",
             intent=intent.model_dump(exclude_defaults=True),

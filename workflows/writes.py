@@ -5,22 +5,30 @@ import json
 from ..cloud.calls import Answer, Outcome, advice_for
 from ..ledger import ownership
 from ..ledger.store import encode
-from ..resources.steps import Effect, Look, Seen, Send, Sent, Step
-from . import pacing, waits
+from ..resources.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
+from . import pacing, restored, waits
 from .plan import digest
 from .progress import Intent
 from .visit import Result, Stop, Visit, owned_by_another
 from .work import Work
 
 
-def look(visit: Visit, step: Step) -> Look:
+def look(work: Work, step: Step) -> Look:
     assert step.look
-    intent = visit.intent
-    return step.look(Sent(json.loads(intent.note), intent.accepted) if intent else None)
+    visit, intent = work.visit, work.visit.intent
+    verdict = step.look(Sent(json.loads(intent.note), intent.accepted) if intent else None)
+    if isinstance(verdict, Seen):
+        # A stale read can show the namesake that was just deleted, or the value just left.
+        me = f"{visit.lease.run_id}/{visit.lease.number}"
+        if visit.reads_began < visit.estate.stale_until(work.key_of(step), but_for=me):
+            return Waiting(f"{step.name}: letting an earlier change show")
+    return verdict
 
 
 def send(work: Work, step: Step, order: Send) -> Result:
     visit, progress = work.visit, work.visit.progress
+    if held := restored.hold_back(work, step):
+        return held
     prepared = visit.cloud.prepare(order.call)
     work.before_write()
     earlier = visit.intent
@@ -35,7 +43,7 @@ def send(work: Work, step: Step, order: Send) -> Result:
     # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
     send_by = visit.clock() + pacing.send_within(visit.time_scale)
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
-    reply = visit.record_intent(intent, step.effect)
+    reply = visit.record_intent(intent, step.effect, f"{order.call.cluster_id}{order.call.path}")
     if "intent" not in reply:
         progress.sends -= 1
         return _held_back(visit, step, reply)
@@ -64,7 +72,7 @@ def send(work: Work, step: Step, order: Send) -> Result:
     if outcome is Outcome.REFUSED and (step.idempotent or answer.status != 409):
         intent.refusal = _refusal(step, answer)
     if intent.accepted and step.effect is Effect.CREATE:
-        work.own(intent.key, _new_id(step, answer))
+        work.own(intent.key, _new_id(step, answer), step.within)
     verdict = "accepted" if intent.accepted else "outcome unknown"
     return visit.go_on("poll", f"{step.name}: {answer.brief}, {verdict}")
 
@@ -79,7 +87,7 @@ def acknowledge(work: Work, step: Step, seen: Seen) -> None:
         if not ours and not visit.operation.adopt:
             visit.phase, progress.sends = "submit", 0
             raise Stop(_foreign(step, seen, object_key))
-        work.own(object_key, seen.id)
+        work.own(object_key, seen.id, step.within)
         progress.adopted |= not ours or bool(intent and not intent.accepted)
         if intent:
             visit.ownership_changes += [
@@ -141,6 +149,7 @@ def take_verdict(visit: Visit, step: Step, verdict: str) -> None:
     if visit.intent is None:
         return
     if verdict == "not-done":
+        visit.fields["vouched_for"] = visit.lease.run.get("restored_at", "")
         visit.intent, visit.phase, visit.progress.sends = None, "submit", 0
     elif step.effect is Effect.CREATE:
         # Only a look can give its id, so keep looking, but never send again.
@@ -174,6 +183,9 @@ def _held_back(visit: Visit, step: Step, reply: dict[str, str]) -> Result:
         case "unsettled":
             text = f"run {reply['holder']} has yet to learn the outcome of '{reply['step']}'"
             return waits.retry(visit, step, text)
+        case "straggler":
+            text = f"{step.name}: an earlier write to it went unanswered, and may still arrive"
+            return visit.park(text, float(reply["lands_by"]))
         case _:
             return visit.park("the run was stopped before this write", visit.lease.now)
 

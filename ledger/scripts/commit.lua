@@ -17,6 +17,9 @@ for counter, amount in pairs(args.counters) do
 end
 if op.intent_key and args.fields.intent == '' then
   redis.call('HDEL', key('intents', run.estate), op.intent_key)
+  local written = key('written', run.estate, op.intent_key)
+  redis.call('HSET', written, run.id .. '/' .. args.op, now + (args.stale_seconds or 0))
+  redis.call('EXPIRE', written, 3600)
   redis.call('SREM', key('unsettled', run.scope), run.id .. '/' .. args.op)
   redis.call('HDEL', name, 'intent_key')
   wake_waiters('run:' .. run.id)

@@ -48,6 +48,20 @@ elseif args.effect == 'delete' then
   end
 end
 
+-- A write that is harmless to repeat is resent at once, so the lost one may still land. It must
+-- not land after a different write, such as the object's deletion, and undo that.
+local stragglers, write = key('stragglers', run.estate, args.path or ''), me .. '/' .. intent.step
+for other, lands_by in pairs(load(stragglers)) do
+  if other ~= write and tonumber(lands_by) > now then
+    return reply({refusal = 'straggler', lands_by = lands_by})
+  end
+end
+local earlier = holder and cjson.decode(redis.call('HGET', name, 'intent'))
+if earlier and not earlier.accepted and earlier.settled_at > now then
+  redis.call('HSET', stragglers, write, earlier.settled_at)
+  redis.call('EXPIRE', stragglers, math.ceil(earlier.settled_at - now) + 3600)
+end
+
 intent.send_by = now + args.send_within
 intent.settled_at = intent.send_by + args.settle_seconds
 local text = cjson.encode(intent)
