@@ -82,7 +82,7 @@ class Options:
             name = self._renderer.known(item, at, "An entry of ignore_changes")
             if name == "all":
                 names.update(attributes)
-            elif name in attributes:
+            elif name is not None and name in attributes:
                 names.add(name)
             elif name is not None:
                 hint = suggestion(name, attributes)

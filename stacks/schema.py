@@ -31,6 +31,7 @@ _OPTION_TYPES: dict[str, Schema] = {
     "adopt": {"type": ["boolean", "string"]},
     "protect": {"type": ["boolean", "string"]},
     "moved_from": {"type": "string"},
+    "resource_group_name": {"type": "string"},
 }
 
 

@@ -123,9 +123,9 @@ def _found_at(data: Any, location: Location) -> tuple[Location, Any]:
         if isinstance(step, str) and isinstance(data, list) and len(data) == 1:
             # A block, written as Terraform's list of one.
             path, data = ([*path, 0], data[0]) if isinstance(data[0], dict) else (path, data)
-        if step in dict(children(data)):
+        if step in (inside := dict(children(data))):
             path.append(step)
-            data = data[step]
+            data = inside[step]
     return tuple(path), data
 
 

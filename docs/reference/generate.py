@@ -1,5 +1,8 @@
 """Writes the pages in this folder from the kinds' models: `python docs/reference/generate.py`."""
 
+# The root is the package, so the checker cannot find it by its name.
+# pyright: reportMissingImports=false
+
 import inspect
 import json
 from collections.abc import Iterable
