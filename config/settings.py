@@ -35,6 +35,8 @@ ALIASES = {
     "profile_id": ("IC_IAM_PROFILE_ID", "IBMCLOUD_IAM_PROFILE_ID"),
     "timeout": ("IC_TIMEOUT", "IBMCLOUD_TIMEOUT"),
 }
+# Calls in 10 s. IKS allows 200 from one address; the rest is left for people and other tools.
+RATE_LIMIT = 150
 READ_TIMEOUT_SECONDS = 60.0
 WRITE_TIMEOUT_SECONDS = 150.0  # IKS has been seen to take 93 s over a pool create
 
@@ -64,6 +66,7 @@ class Settings:
     home: Path = field(default_factory=lambda: platformdirs.user_data_path("moorage"))
     config_path: Path | None = None
     time_scale: float = 1.0
+    rate_limit: int = RATE_LIMIT
     read_only: bool = False
     debug_http: bool = False
 
@@ -94,6 +97,7 @@ class Settings:
             home=read.path("MOORAGE_HOME") or platformdirs.user_data_path("moorage"),
             config_path=read.path("MOORAGE_CONFIG"),
             time_scale=read.positive("MOORAGE_TIME_SCALE") or 1.0,
+            rate_limit=math.ceil(read.positive("MOORAGE_RATE_LIMIT") or RATE_LIMIT),
             read_only=read.flag("MOORAGE_READ_ONLY"),
             debug_http=read.flag("MOORAGE_DEBUG_HTTP"),
         )
@@ -120,6 +124,7 @@ class Settings:
             "MOORAGE_HOME": self.home,
             "MOORAGE_CONFIG": self.config_path,
             "MOORAGE_TIME_SCALE": self.time_scale,
+            "MOORAGE_RATE_LIMIT": self.rate_limit,
             "MOORAGE_READ_ONLY": self.read_only,
             "MOORAGE_DEBUG_HTTP": self.debug_http,
         }

@@ -35,8 +35,6 @@ from .waking import Waker
 
 log = logging.getLogger(__name__)
 
-# IKS allows 200 calls in 10 s from one address. The rest is left for people and other tools.
-CALLS_PER_WINDOW = 150
 WINDOW_SECONDS = 10.0
 SIGN_IN_SECONDS = 1.0
 COUNTING_SECONDS = 2.0
@@ -62,7 +60,7 @@ def run_worker(
         if service is Service.KUBERNETES:
             return 0
         window = WINDOW_SECONDS * settings.time_scale
-        return store.take_slot(f"{settings.cloud_id}/{service}", CALLS_PER_WINDOW, window)
+        return store.take_slot(f"{settings.cloud_id}/{service}", settings.rate_limit, window)
 
     # The name is also its queue's, so two workers must never share one.
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"
