@@ -20,7 +20,7 @@ class _Actions(LazyGroup):
         return list(ACTIONS)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if not args:
+        if args in ([], ["--json"]):
             ctx.fail(f"Name an action: {', '.join(ACTIONS)}.")
         return super().parse_args(ctx, args)
 

@@ -28,12 +28,6 @@ from .plan_view import plan_lines
 from .run_view import say_outcome
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-_FAULT_WORDS = {
-    "error_after_commit": "took effect, then answered {status}",
-    "error": "answered {status}",
-    "stray_404": "answered 404 for something that exists",
-    "invisible": "made something that read 404 at first",
-}
 
 
 def demo(
@@ -86,13 +80,17 @@ def _what_the_cloud_did(
     made = [effect for effect in simulator.effects()[effects_before:] if effect.verb == "create"]
     create_routes = {effect.route for effect in made}
     writes = Counter(call.route for call in calls if call.write)
-    faults = Counter((call.route, call.fault, call.status) for call in calls if call.fault)
+    errors = Counter(
+        (call.route, call.status, call.fault == "error_after_commit")
+        for call in calls
+        if call.status >= 400
+    )
     return {
         "calls": len(calls),
         "writes": dict(writes),
-        "faults": [
-            {"route": route, "fault": fault, "status": status, "times": times}
-            for (route, fault, status), times in faults.items()
+        "errors": [
+            {"route": route, "status": status, "took_effect": took_effect, "times": times}
+            for (route, status, took_effect), times in errors.items()
         ],
         "creates_received": sum(writes[route] for route in create_routes),
         "objects_created": len(made),
@@ -101,19 +99,19 @@ def _what_the_cloud_did(
 
 
 def _say_report(report: dict[str, Any]) -> None:
-    faults: dict[str, list[str]] = {route: [] for route in report["writes"]}
-    for each in report["faults"]:
-        what = _FAULT_WORDS.get(each["fault"], each["fault"]).format(**each)
-        faults.setdefault(each["route"], []).append(f"{each['times']} {what}")
+    errors: dict[str, list[str]] = {route: [] for route in report["writes"]}
+    for each in report["errors"]:
+        what = "took effect, then answered" if each["took_effect"] else "answered"
+        errors.setdefault(each["route"], []).append(f"{each['times']} {what} {each['status']}")
     rows = (
         (route, str(report["writes"].get(route, "")), (", ".join(played), "yellow"))
-        for route, played in faults.items()
+        for route, played in errors.items()
     )
     twice = report["duplicates"]
     output.say(
         line(),
         line(("What the cloud did", "bold")),
-        table(("Call", "Writes", "Faults"), rows),
+        table(("Call", "Writes", "Errors"), rows),
         line(
             f"It received {count(report['creates_received'], 'create')} among "
             f"{count(report['calls'], 'call')}, and made "
