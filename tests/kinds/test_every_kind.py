@@ -15,18 +15,19 @@ MISHAPS = {"a lost answer": httpx.ReadError("connection reset"), "a death": Deat
 
 
 class Unlucky(httpx.BaseTransport):
-    """Every write reaches the cloud, and its sender never learns the answer."""
+    """Every write reaches the cloud, and the first time, its sender never learns the answer."""
 
     def __init__(self, transport, mishap):
-        self.transport, self.mishap, self.struck = transport, mishap, 0
+        self.transport, self.mishap, self.struck = transport, mishap, set()
 
     def handle_request(self, request):
         response = self.transport.handle_request(request)
         if request.method == "GET" or request.url.path == "/identity/token":
             return response
-        if "dryRun" in request.url.params:
+        write = (request.method, request.url, request.content)
+        if write in self.struck:
             return response
-        self.struck += 1
+        self.struck.add(write)
         raise self.mishap
 
 

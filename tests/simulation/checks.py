@@ -1,6 +1,7 @@
 """The promise, judged by what the cloud saw. The ledger is asked only what it claims."""
 
 import json
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from urllib.parse import unquote
@@ -13,6 +14,9 @@ from simulation.workers import ORIGIN
 COSMETIC = {"tag", "untag", "set_labels", "set_taints", "disable"}
 # What an update may delete, because it is a part of the resource and not the whole.
 PARTS = {"zone", "addon", "kube_object", "lb_member"}
+# A write that took effect is never sent again, even if the cloud would turn it away. Kubernetes
+# promises that a repeat changes nothing, and the one setting cannot be read back.
+REPEATABLE = ("/kube/", "/global/network/v2/outbound-traffic-protection")
 # How the cloud holds a declared attribute, by type of object.
 ATTRIBUTES = {
     "pool": {
@@ -20,7 +24,7 @@ ATTRIBUTES = {
         **dict.fromkeys(("machine_type", "flavor"), lambda pool: pool.flavor),
         "labels": lambda pool: pool.labels,
     },
-    "cluster": {"kube_version": lambda cluster: "{}.{}".format(*cluster.version)},
+    "cluster": {"kube_version": lambda cluster: _minor(cluster)},
     "secret": {"cert_crn": lambda secret: secret.crn},
     "alb": {"enable": lambda alb: alb.usable},
 }
@@ -40,6 +44,10 @@ class Maker:
     address: str
 
 
+def _minor(cluster):
+    return "{}.{}".format(*cluster.version)
+
+
 def _label(thing):
     return f"{thing.type} {thing.name} ({thing.id})"
 
@@ -56,10 +64,12 @@ class Checks:
         self.foreign = set(world.things)
         self.makers = {}  # by id
         self.protected = set()
+        self.handed_over = set()
         self.stopped_at = {}  # by run
         self.effects = defaultdict(list)  # (verb, thing, time), by operation
         self.effective = {}  # each write that took effect, and the request that carried it
         self.last_write = {}
+        self.failed = set()
         self.replaced = set()
         self.usable_until = {}
 
@@ -73,18 +83,26 @@ class Checks:
         write = self.last_write[origin] = (origin, method, target, body)
         if origin not in self.operations:
             raise Violation("outside the plan", f"{origin} sent {method} {target}")
-        # Kubernetes promises that a repeat changes nothing. The other APIs do not.
-        if write in self.effective and not target.startswith("/kube/"):
+        self._forget_a_failed_update(write)
+        if write in self.effective and not target.startswith(REPEATABLE):
             raise Violation("twice", f"{origin} sent {method} {target} again after it took effect")
         since = self.stopped_at.get(origin.partition("/")[0])
         undoing = b'"unschedulable"' in body or "configmaps/iks-ca" in target
         if since and self.simulation.scheduler.time > since + pacing.send_within(1) and not undoing:
             raise Violation("sent while stopped", f"{origin} sent {method} {target}")
 
+    def _forget_a_failed_update(self, write):
+        """A master that went back to its old version has undone the effect by itself."""
+        origin, method, target, body = write
+        self.simulation.catch_up()
+        cluster = self.world.things.get(target.rpartition("/")[2])
+        if method == "PUT" and cluster and cluster.type == "cluster" and origin in self.failed:
+            if not cluster.pending_version and json.loads(body)["version"] != _minor(cluster):
+                self.effective.pop(write, None)
+
     def last_write_took_effect(self, origin):
         """What a person would find out. A write that never left has no effect either."""
-        write = self.last_write.get(origin)
-        return write in self.effective and self.last_write.get(f"{origin} intended") is None
+        return self.last_write.get(origin) in self.effective
 
     def effect(self, call, verb, thing):
         request = call.request
@@ -104,6 +122,9 @@ class Checks:
 
     def _created(self, operation, thing):
         self.makers[thing.id] = Maker(operation["stack"], _original(operation["address"]))
+        # In place of a namesake that was deleted, on a cluster that no stack owns.
+        if operation["stack"] == "@actions" and thing.name == operation["attributes"].get("pool"):
+            self.handed_over.add(thing.id)
         if operation.get("protect") and thing.type not in PARTS:
             self.protected.add(thing.id)
 
@@ -206,6 +227,8 @@ class Checks:
             for event in arguments["events"]:
                 if event["type"] == "operation.error":
                     raise Violation("unexpected error", f"{run}/{arguments['op']}: {event['text']}")
+            if arguments.get("state") == "failed":
+                self.failed.add(f"{run}/{arguments['op']}")
             if arguments.get("state") == "succeeded":
                 self._operation_succeeded(f"{run}/{arguments['op']}")
         elif script == "hold_plan" and "did not expect" in arguments["fields"].get("error", ""):
@@ -216,10 +239,38 @@ class Checks:
             self.stopped_at.setdefault(run, self.simulation.scheduler.time)
         else:
             self.stopped_at.pop(run, None)
-        if state == "succeeded" and self.requests[run].action == "apply":
-            self._as_declared(run, self.requests[run].body)
-        if state == "succeeded" and self.requests[run].action == "destroy":
-            self._all_gone(run, self.requests[run].body["stack"])
+        if state == "succeeded":
+            self.simulation.catch_up()
+            request = self.requests[run]
+            if request.action == "apply":
+                self._as_declared(run, request.body)
+            elif request.action == "destroy":
+                self._all_gone(run, request.body["stack"])
+            else:
+                self._as_asked(run, request.action, request.body)
+
+    def _as_asked(self, run, action, asked):
+        things = self.world.things.values()
+        [cluster] = (t for t in things if t.type == "cluster" and t.name == asked["cluster"])
+        pool = cluster.pools.get(asked.get("new_name", asked.get("pool")))
+        workers = (pool or cluster).workers.values()
+        rolls = action in ("update-workers", "upgrade-cluster")
+        truths = {
+            "size": lambda size: pool.size == size,
+            "flavor": lambda flavor: pool.flavor == flavor and pool.usable,
+            "version": lambda version: _minor(cluster) >= version,
+            "crn": lambda crn: any(secret.crn == crn for secret in cluster.secrets.values()),
+            "cluster": lambda _: (
+                not rolls
+                or all(w.version == cluster.version.worker for w in workers if not w.leaving)
+            ),
+        }
+        for name, holds in truths.items():
+            if name in asked and not holds(asked[name]):
+                raise Violation("not as asked", f"{run}: {action} succeeded, but not for {name}")
+        # What an action made on a cluster that no stack owns is now that cluster's owner's.
+        if pool and pool.id in self.makers and self.makers[pool.id].stack == "@actions":
+            self.handed_over.add(pool.id)
 
     def _operation_succeeded(self, origin):
         self.simulation.catch_up()
@@ -234,7 +285,6 @@ class Checks:
                 raise Violation("done too early", f"{origin}: {_label(thing)} is not usable")
 
     def _as_declared(self, run, document):
-        self.simulation.catch_up()
         claims = self._claims()
         for address, resource in document["resources"].items():
             ids = [i for (s, a, _), i in claims.items() if (s, a) == (document["stack"], address)]
@@ -250,7 +300,6 @@ class Checks:
                 raise Violation("not as declared", f"{run} succeeded, and {address} {gone} is gone")
 
     def _all_gone(self, run, stack):
-        self.simulation.catch_up()
         for thing in self.world.things.values():
             if thing.id in self.makers and self.makers[thing.id].stack == stack:
                 raise Violation("left behind", f"{run} destroyed {stack}, but not {_label(thing)}")
@@ -280,8 +329,8 @@ class Checks:
         keys = [k for (_, _, k), object_id in claims.items() if object_id not in things]
         keys += self.simulation.redis.hkeys(key("intents", self.simulation.estate))
         for thing in things.values():
-            if thing.id in self.makers and thing.id not in claims.values():
-                if named := next((k for k in keys if _names(k, thing)), None):
+            if thing.id in self.makers.keys() - self.handed_over - {*claims.values()}:
+                if named := next((k for k in keys if _names(k, thing, things)), None):
                     keys.remove(named)
                 elif not self._comes_with_its_parent(thing):
                     raise Violation("orphan", f"the ledger does not know {_label(thing)}")
@@ -289,19 +338,15 @@ class Checks:
     def _comes_with_its_parent(self, thing):
         """A zone of a pool that declares its zones, or the pool of a cluster's own workers."""
         maker = self.makers[thing.id]
-        lineage = list(self._lineage(thing))[1:]
-        return (
-            thing.type in ("zone", "pool")
-            and (
-                any(self.makers.get(parent.id) == maker for parent in lineage)
-                and (thing.type == "zone" or thing.name == "default")
-            )
-            or (maker.stack == "@actions" and thing.type == "zone")
-        )
+        if thing.type == "zone":
+            return self.makers.get(thing.parent) == maker
+        return thing.name == "default" and self.makers.get(thing.parent) == maker
 
 
-def _names(object_key, thing):
+def _names(object_key, thing, things):
     parts = [unquote(part) for part in object_key.split("/")]
+    if thing.type == "zone":
+        return parts[-2:] == [things[thing.parent].name, thing.name]
     if thing.name.startswith("unnamed-") or thing.type == "security_group_target":
         return thing.parent in parts and thing.type.rpartition("_")[2] in parts[1]
-    return thing.name.rpartition("/")[2] in parts[2:]
+    return re.split("[/]|^tcp:", thing.name)[-1] in parts[2:]

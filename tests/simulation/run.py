@@ -1,6 +1,7 @@
 """Runs the deterministic simulation for as many seeds as asked. Exits 1 on any violation."""
 
 import argparse
+import gc
 import logging
 import multiprocessing
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 
 sys.path[0] = str(Path(__file__).parents[1])
 
+from simulation.direct_redis import DirectRedis
 from simulation.simulation import Failure, Simulation
 from support.redis_server import RedisServer
 
@@ -20,9 +22,11 @@ PROGRESS_SECONDS = 15
 _redis = None
 
 
-def _take_server(clients):
+def _take_server(urls):
     global _redis
-    _redis = clients[multiprocessing.current_process()._identity[0] % len(clients)]
+    _redis = DirectRedis(urls.get())
+    gc.set_threshold(50_000)
+    gc.freeze()  # or every collection would walk through all that was imported
 
 
 def _play(seed, trace=False):
@@ -37,7 +41,6 @@ def _play(seed, trace=False):
 
 
 def main():
-    global _redis
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=100, help="how many")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
@@ -50,12 +53,14 @@ def main():
     totals, failed = Counter(), 0
     began = reported = time.monotonic()
     with ExitStack() as stack:
-        clients = [stack.enter_context(RedisServer()).client for _ in range(options.jobs)]
+        urls = multiprocessing.SimpleQueue()
+        for _ in range(options.jobs):
+            urls.put(stack.enter_context(RedisServer()).url)
         if options.jobs == 1:
-            [_redis] = clients
+            _take_server(urls)
             results = (_play(seed, options.trace) for seed in seeds)
         else:
-            pool = multiprocessing.get_context("fork").Pool(options.jobs, _take_server, [clients])
+            pool = multiprocessing.Pool(options.jobs, _take_server, [urls])
             results = stack.enter_context(pool).imap_unordered(_play, seeds, chunksize=10)
         for done, (counts, failure) in enumerate(results, 1):
             totals += counts

@@ -89,7 +89,7 @@ def draw_faults(rng):
 
 def draw_scripts(rng, ground):
     """A list of requests for each of the users, who all work at the same time."""
-    if rng.random() < 0.25:
+    if rng.random() < 0.18:
         cluster = rng.choice(("shop", "shop-vpc"))
         scripts = [[_action(rng, cluster, "default")] for _ in range(rng.choice((1, 1, 2)))]
         if rng.random() < 0.3:

@@ -11,16 +11,23 @@ from moorage.resources.registry import KINDS
 from moorage.resources.steps import Send
 from moorage.workflows import writes
 from moorage.workflows.actions.registry import ACTIONS
+from simulation.direct_redis import DirectRedis
 from simulation.simulation import Failure, Simulation
 
 QUICK_SEEDS = range(200)
 MOST_SEEDS_TO_SEARCH = 1000
 
 
-def test_the_promise_holds_for_a_fixed_set_of_seeds(redis_server):
+@pytest.fixture
+def redis(redis_server):
+    with DirectRedis(redis_server.url) as client:
+        yield client
+
+
+def test_the_promise_holds_for_a_fixed_set_of_seeds(redis):
     totals = Counter()
     for seed in QUICK_SEEDS:
-        totals += Simulation(redis_server.client, seed).run().totals
+        totals += Simulation(redis, seed).run().totals
 
     mishaps = ("crashes", "freezes", "ledger calls lost", "messages doubled", "messages lost")
     steering = (f"{verb} by a person" for verb in ("pause", "cancel", "resume"))
@@ -64,11 +71,12 @@ def the_fencing_check(monkeypatch):
 def the_look_before_a_resend(monkeypatch):
     look, orders = writes.look, {}
 
-    def blind_look(visit, step):
+    def blind_look(work, step):
+        visit = work.visit
         write = (visit.lease.run_id, visit.lease.number, step.name)
         if visit.intent and not visit.intent.accepted and write in orders:
             return orders[write]
-        if isinstance(seen := look(visit, step), Send):
+        if isinstance(seen := look(work, step), Send):
             orders[write] = seen
         return seen
 
@@ -82,12 +90,12 @@ def the_settle_window(monkeypatch):
 @pytest.mark.parametrize(
     "remove", [the_intent_record, the_fencing_check, the_look_before_a_resend, the_settle_window]
 )
-def test_the_promise_is_seen_to_break_without(remove, redis_server):
+def test_the_promise_is_seen_to_break_without(remove, redis):
     def breaks_it(seed):
         with pytest.MonkeyPatch.context() as monkeypatch:
             remove(monkeypatch)
             try:
-                Simulation(redis_server.client, seed).run()
+                Simulation(redis, seed).run()
             except Failure as failure:
                 assert f"--first {seed} " in str(failure)
                 return failure.rule in ("twice", "orphan", "left behind")
@@ -96,5 +104,5 @@ def test_the_promise_is_seen_to_break_without(remove, redis_server):
     seed = next(filter(breaks_it, range(MOST_SEEDS_TO_SEARCH)), None)
 
     assert seed is not None, "the simulation did not notice"
-    Simulation(redis_server.client, seed).run()  # so the removal is what broke it
+    Simulation(redis, seed).run()  # so the removal is what broke it
     print("first noticed by seed", seed)
