@@ -26,7 +26,8 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         holding = estate.holding(owner)
         record = Record.parse(holding.record)
         stack = None if owner.stack == ACTIONS_HOLDER else owner.stack
-        return Held(stack, record.spec if record else {}, holding.objects)
+        key, spec = (record.place.key, record.spec) if record else (keys[0], {})
+        return Held(stack, key, spec, holding.objects)
 
     action = action_named(request.action).model_validate(request.params)
     plan = Plan()

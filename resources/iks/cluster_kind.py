@@ -16,13 +16,21 @@ from . import cluster_steps
 from .albs import ALB_SECONDS, albs_exist, list_albs
 from .cluster_spec import OUTPUTS, ClusterSpec, cluster_attributes, cluster_outputs
 from .clusters import Cluster, cluster_key, cluster_lock
-from .managed_pool import PoolAttributes, declared_zones, stand_in, unfinished, wait_for_vpc_albs
+from .managed_pool import (
+    PoolAttributes,
+    declared_zones,
+    drops_zones,
+    stand_in,
+    unfinished,
+    wait_for_vpc_albs,
+)
 from .master import LiveCluster, read_cluster
 from .pool_steps import differences
 from .pools import DEFAULT_POOL, Pool, PoolRef, find_pool, list_pools
 from .refusals import advise
 from .series import numbered, tidying
 from .upgrade import Upgrade
+from .values import WorkerSpec
 from .wire import given, text
 
 if TYPE_CHECKING:
@@ -71,6 +79,9 @@ class ClusterKind(Kind[C]):
         )
         touches_pool = bool(self.pool.names() & job.changes)
         return self.cluster(job).locks(DEFAULT_POOL if touches_pool else None, exclusive=exclusive)
+
+    def deletes_parts(self, job: Job[C], found: Found) -> bool:
+        return drops_zones(job, found)
 
     def disrupts(self, job: Job[C]) -> bool:
         upgrade = self._upgrade(job)
@@ -174,7 +185,8 @@ class ClusterKind(Kind[C]):
         if not version and not patch:
             return None
         workers = patch or spec.update_all_workers
-        return Upgrade(job.cloud, self.cluster(job), version, workers, drain=spec.drain)
+        drain = not isinstance(spec, WorkerSpec) or spec.drain
+        return Upgrade(job.cloud, self.cluster(job), version, workers, drain=drain)
 
     def _find(self, job: Job[C]) -> LiveCluster | None:
         ours = read_cluster(job.cloud, job.id, self.vpc) if job.id else None

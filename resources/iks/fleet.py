@@ -100,13 +100,12 @@ class Fleet:
 
     def _needs_none(self, flight: Flight) -> bool:
         """Its pool or zone has gone since, or has shrunk to the workers that it has."""
-        for pool in self.pools:
-            if pool.id == flight["pool_id"] or (
-                not flight["pool_id"] and pool.name == flight["pool_name"]
-            ):
-                full = bool(flight["successor"]) and len(self.neighbours(flight)) >= pool.size
-                return full or not pool.zone(flight["zone"])
-        return True
+        # A late reading still lists the workers that we took, and not their successors.
+        there = len({*self.neighbours(flight)} - self.flights.keys())
+        pool = next((pool for pool in self.pools if pool.name == flight["pool_name"]), None)
+        if pool is None or not pool.zone(flight["zone"]) or flight["pool_id"] not in ("", pool.id):
+            return not there
+        return bool(flight["successor"]) and there >= pool.size
 
     def _describe(self, old_id: str, flight: Flight) -> str:
         if (worker := self.workers.get(flight["successor"])) is None:

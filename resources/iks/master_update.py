@@ -6,6 +6,7 @@ from ...cloud.calls import Answer, Outcome, path
 from ..steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster
 from .master import LiveCluster, live_cluster
+from .series import sent_again_on_resume
 from .versions import Minor
 from .wire import write
 
@@ -32,9 +33,6 @@ def settled_master(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Waiting | 
 
 
 def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target: Minor) -> Step:
-    """After a failed update this is a new step, so that `resume` sends the call again."""
-    failures = memo.get("failures", 0)
-
     def arrived(live: LiveCluster) -> bool:
         return (now := Minor.of(live.master_version)) is not None and now >= target
 
@@ -59,16 +57,15 @@ def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target
         memo["on the old version"] = readings = memo.get("on the old version", 0) + 1
         if readings < _READINGS_OF_FAILURE:
             return Waiting(f"the master still reads {live.master_version}")
-        memo.update({"failures": failures + 1, "on the old version": 0})
+        memo["on the old version"] = 0
         return Broken(
             f"the update to {target} failed: the master is {live.master_state or 'back'} on "
             f"{live.master_version} ({live.master_status.rstrip('.')}). See `ibmcloud ks cluster "
             f"get --cluster {cluster.id}` and remove the cause; resume then sends the update again"
         )
 
-    attempt = f" (attempt {failures + 1})" if failures else ""
-    return Step(
-        name=f"update the master to {target}{attempt}",
+    step = Step(
+        name=f"update the master to {target}",
         look=look,
         progress=progress,
         key=cluster.key,
@@ -77,6 +74,7 @@ def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target
         timeout_seconds=2 * 3600,
         quiet_seconds=_SHOWS_WITHIN_SECONDS,
     )
+    return sent_again_on_resume(step, memo)
 
 
 def _classify(answer: Answer) -> Outcome | None:

@@ -99,7 +99,15 @@ class Move:
 
         def look(sent: Sent | None) -> Look:
             assert step.look
-            if not isinstance(seen := step.look(sent), Seen):
+            seen = step.look(sent)
+            # A run that is resumed late, or restored from a backup, may have been overtaken.
+            if (
+                isinstance(seen, Send)
+                and not sent
+                and isinstance(gone := self.source.live(), Broken)
+            ):
+                return gone
+            if not isinstance(seen, Seen):
                 return seen
             if seen.id in self.memo["earlier ids"]:
                 return Waiting(f"the earlier pool {self.into.name} is still listed")

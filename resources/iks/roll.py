@@ -78,7 +78,7 @@ class Roll:
             return live
         # Fixed here, so that a patch released mid-roll cannot take a worker down a second time.
         self.memo["outdated"] = sorted(worker.id for worker in self.outdated())
-        return Ready(f"{len(self.memo['outdated'])} workers to update")
+        return Ready(f"workers to update: {len(self.memo['outdated'])}")
 
     def _wait_for_turn(self, number: int) -> Step:
         """Chooses what comes next: cordons to lift, then a worker to take down, or the end."""

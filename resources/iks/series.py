@@ -1,20 +1,36 @@
-"""Joining step series that were each written to run once in an operation."""
+"""Running steps again in one operation, where the engine takes each name only once."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
-from ..steps import Step
+from ..steps import Broken, Progress, Step
 
 
 def numbered(steps: Iterable[Step]) -> Iterator[Step]:
-    """The engine skips a name that it has done, but a long upgrade drains a worker twice."""
+    """Tells apart the steps that share a name: a long upgrade drains a worker twice."""
     seen: Counter[str] = Counter()
     for step in steps:
         seen[step.name] += 1
         yield (
             step if seen[step.name] == 1 else replace(step, name=f"{step.name} #{seen[step.name]}")
         )
+
+
+def sent_again_on_resume(step: Step, memo: dict[str, Any]) -> Step:
+    """For a write whose failure leaves nothing to repair. It then comes back as a new step."""
+    counter = f"failures to {step.name}"
+    failures = memo.get(counter, 0)
+
+    def progress() -> Progress:
+        assert step.progress
+        if isinstance(verdict := step.progress(), Broken):
+            memo[counter] = failures + 1
+        return verdict
+
+    attempt = f" (attempt {failures + 1})" if failures else ""
+    return replace(step, name=step.name + attempt, progress=progress)
 
 
 def tidying(steps: Iterable[Step]) -> Iterator[Step]:

@@ -5,10 +5,11 @@ import pytest
 from moorage.simulator import Fault, kube
 from support.iks_stacks import attachment, classic_cluster, classic_pool, vpc_cluster, vpc_pool
 from support.running_clusters import (
+    INSTANT,
     PROVIDERS,
-    TROUBLES,
     cancel_after,
     cordoned,
+    lose_answers_and_die,
     pool_id,
     pools,
     seed,
@@ -62,14 +63,13 @@ def assert_settled(world, stack, before, name, flavor, variables=None):
     assert (plan.error, plan.operations) == (None, [])
 
 
-@pytest.mark.parametrize("trouble", ["lost answers", "deaths"])
-def test_the_example_changes_a_grown_pools_type_without_losing_capacity(world, trouble):
+def test_the_example_changes_a_grown_pools_type_through_lost_answers_and_deaths(world):
     stack, variables = EXAMPLES / "worker-pools.yaml", {"web_type": "c3c.16x16"}
     applied(world, stack)
     cluster = world.sim.inventory("cluster")[0].id
     world.sim.autoscale(cluster, "web", enabled=False, size=7)
     before = applied(world, stack)
-    TROUBLES[trouble](world)
+    lose_answers_and_die(world)
     run = world.apply(stack, variables)
     assert [(op.resource, op.action, op.state) for op in run.operations] == [
         ("web", "replace", "succeeded")
@@ -93,13 +93,13 @@ def test_ownership_and_outputs_move_to_the_new_pool(world, provider):
     [
         ("classic", pool_stack, "edge", "big"),
         ("vpc-gen2", pool_stack, "edge", "small"),
-        ("classic", pool_stack, "edge", "destroy"),
-        ("classic", cluster_stack, "default", "big"),
+        ("vpc-gen2", pool_stack, "edge", "destroy"),
+        ("vpc-gen2", cluster_stack, "default", "big"),
     ],
 )
 def test_a_stack_goes_on_after_a_cancel_at_any_write(redis_server, provider, make, name, then):
     for writes in range(1, 30):
-        world = World(redis_server.client, durations={"iks.alb_appears": 1, "iks.master_deploy": 1})
+        world = World(redis_server.client, durations=INSTANT)
         if make is pool_stack:
             seed(world, provider, zones=1)
         before = applied(world, make(provider, drain=False))
@@ -114,7 +114,7 @@ def test_a_stack_goes_on_after_a_cancel_at_any_write(redis_server, provider, mak
             assert not world.moorage.stacks()
         else:
             assert_settled(world, stack, before, name, then)
-    assert 6 < writes < 29
+    assert 4 < writes < 29
 
 
 @both

@@ -1,5 +1,7 @@
 """Clusters that no stack owns, ways to trouble a run, and what the simulator then holds."""
 
+from itertools import cycle
+
 import httpx
 
 from moorage.cloud.calls import Call, Service
@@ -8,6 +10,19 @@ from support.iks_stacks import CLASSIC_ZONES, VPC_ZONES
 from support.world import Death
 
 PROVIDERS = ("classic", "vpc-gen2")
+# Shorter waits take fewer polls. They still outlast a drain, so that a roll's workers overlap.
+BRISK = {
+    "iks.master_deploy": 10,
+    "iks.master_update": 330,
+    "iks.alb_appears": 10,
+    "iks.pool_delete": 40,
+    "iks.worker_provision": 120,
+    "iks.worker_deploy": 10,
+    "iks.worker_reload": 120,
+    "iks.worker_delete": 30,
+    "iks.successor_listed": 20,
+}
+INSTANT = dict.fromkeys([*BRISK, "iks.worker_listed", "kube.autoscaler_sync"], 2)
 
 
 def seed(world, provider, zones=2, size=1, **options):
@@ -86,8 +101,14 @@ def die_at_writes(world, chosen=lambda request: True, before=False):
     return world.transport
 
 
+def lose_answers_and_die(world):
+    """No write gets an answer, and every third one kills its worker."""
+    lose_every_answer(world)
+    turns = cycle([True, False, False])
+    die_at_writes(world, lambda request: next(turns))
+
+
 TROUBLES = {
-    "calm": lambda world: None,
     "lost answers": lose_every_answer,
     "deaths": die_at_writes,
 }

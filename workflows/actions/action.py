@@ -65,6 +65,7 @@ class Held:
     """What the ledger knows of the object that a part acts on."""
 
     stack: str | None  # the one that owns or declares it
+    key: str  # of the holder's own object: another, if this one was made to replace that
     spec: Mapping[str, Any]  # as that stack last applied it
     # What the operation will find in `job.objects`, such as the temporary pool of an earlier
     # attempt that was cancelled.

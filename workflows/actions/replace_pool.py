@@ -51,6 +51,11 @@ class ReplacePool(PoolAction):
         # Half-way through a replacement, no pool has the name.
         name = old.name if (old := find_pool(cloud, cluster, self.pool)) else self.pool
         held = holder_of(survey, cluster, name)
+        if held.key not in (cluster.pool_key(name), *declared_by(cluster, name, {})):
+            raise InvalidInput(
+                f"Pool {name} was made to replace another, and that is not finished. Run that "
+                "replacement again" + (f", or apply stack {held.stack}." if held.stack else ".")
+            )
         memo: dict[str, Any] = {"unreadable": self._unreadable(cluster, held)}
         replacement = self._replacement(cloud, cluster, name, held.objects, memo)
         pools, final = replacement.pools(), replacement.final_name

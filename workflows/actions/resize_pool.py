@@ -18,6 +18,8 @@ from . import terraform
 from .action import Part, Survey, Timeout
 from .pools import PoolAction, declared_by, holder_of, pool_place
 
+_SPELLINGS: list[str] = ["size_per_zone", "worker_count", "default_pool_size"]
+
 
 class ResizePool(PoolAction):
     """Set a pool's size, and wait until it has that many healthy workers in each zone."""
@@ -39,7 +41,7 @@ class ResizePool(PoolAction):
             self._check_minimum(survey, cluster, pool)
         attribute = "worker_count" if cluster.vpc else "size_per_zone"
         change = Difference(attribute=attribute, before=pool.size, after=self.size)
-        edits = dict.fromkeys(("size_per_zone", "worker_count", "default_pool_size"), self.size)
+        edits = dict.fromkeys(_SPELLINGS, self.size)
         advice = terraform.new_value(
             f"pool {pool.name}", terraform.pool_type(cluster), attribute, self.size
         )

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from ...errors import InvalidInput
+from ...resources.iks.series import sent_again_on_resume
 from ...resources.iks.wire import text
 from ...resources.ingress.secret import (
     DEFAULT_NAMESPACE,
@@ -69,4 +70,4 @@ class RotateCertificate(Action):
         ]
 
     def steps(self, job: Job[Any]) -> Iterator[Step]:
-        yield certificate_step(job.cloud, job.place, self.crn)
+        yield sent_again_on_resume(certificate_step(job.cloud, job.place, self.crn), job.memo)
