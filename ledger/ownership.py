@@ -54,7 +54,7 @@ class Estate:
     """What is owned in one account of one cloud."""
 
     def __init__(self, store: Store, name: str) -> None:
-        self._redis = store.redis
+        self._redis, self.now = store.redis, store.now
         self.name = name
 
     @classmethod

@@ -22,6 +22,7 @@ class Draft:
     records: dict[str, Record]  # everything here is by address
     objects: dict[str, dict[str, str]]
     resource_group_id: str | None
+    began: float  # on the ledger's clock
     plan: Plan = field(default_factory=Plan)
     problems: list[str] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)
@@ -32,6 +33,7 @@ class Draft:
     deleting: dict[str, int] = field(default_factory=dict)
     to_replace: set[str] = field(default_factory=set)
     to_delete: set[str] = field(default_factory=set)
+    dropped: dict[str, list[str]] = field(default_factory=dict)  # keys that an update deletes
     # Deleted by the cloud along with another resource: that one's address.
     taken_by: dict[str, str] = field(default_factory=dict)
     doomed: set[str] = field(default_factory=set)  # keys and ids of what is to be recreated

@@ -8,12 +8,15 @@ from ..errors import InvalidInput
 from ..ledger import ownership
 from ..resources.attributes import Change, Spec
 from ..resources.kind import Found, Job, ParentMissing, Place
+from ..resources.resource_groups import resource_group_id
 from ..stacks.model import Resource
 from ..stacks.references import UNKNOWN, contains_unknown, references, resolve
 from .draft import Draft
 from .plan import Difference, Operation, Record, Source
 from .specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
 from .visit import owned_by_another
+
+_GONE = "it is gone from the cloud"
 
 
 def plan_resource(draft: Draft, resource: Resource) -> None:
@@ -28,6 +31,8 @@ class _ResourcePlanner:
         self.objects = draft.objects.get(self.address, {})
         self.attributes = resolve(resource.attributes, draft.values.__getitem__)
         self.unknown = {name for name, value in self.attributes.items() if contains_unknown(value)}
+        named = resource.resource_group_name
+        self.group = resource_group_id(draft.cloud, named) if named else draft.resource_group_id
         remembered = bool(self.record and self.record.protect)
         self.protect = remembered if resource.protect is None else resource.protect
 
@@ -47,10 +52,10 @@ class _ResourcePlanner:
             raise self._needs_replace(moved)
         if found and exists:
             return self._plan_change(job, found)
-        return self._plan_new("it is gone from the cloud" if record.complete else "")
+        return self._plan_new(_GONE if record.complete else "")
 
     def _moved_wholesale(self, record: Record) -> str:
-        group = self.draft.resource_group_id
+        group = self.group
         pairs = {
             "kind": (record.kind, self.resource.kind),
             "region": (record.region, self.draft.request.region),
@@ -93,7 +98,8 @@ class _ResourcePlanner:
             job = replace(job, action="create", changes=frozenset(acting_attributes(job.spec)))
             self.kind.check(job, None)
         declared = job.spec.declared() if job else self.attributes
-        differences = self._differences(dict.fromkeys(declared), declared)
+        vanished = declared if why == _GONE else ()
+        differences = self._differences(dict.fromkeys(declared), declared, vanished)
         locks = self.kind.locks(job) if job else self._locks_of_known_parents()
         self._add("create", locks, differences, summary=why, place=job and job.place)
         fields = self.kind.spec.model_fields
@@ -119,6 +125,8 @@ class _ResourcePlanner:
         known = {name: value for name, value in self.attributes.items() if name not in self.unknown}
         spec = build_spec(self.kind, keep_ignored(known | stand_ins, record, ignored))
         wanted = spec.model_dump(mode="json")
+        # `found` was read against what was last applied, so its unlike parts are drift.
+        parts = found.unlike_parts if record and record.complete and not record.pending else {}
         if self.kind.grouped and not (adopting or self.unknown):
             # Against the new spec, so that the plan names each object that comes or goes.
             found = self.kind.read(replace(recorded, spec=spec)) or found
@@ -132,6 +140,10 @@ class _ResourcePlanner:
             )
         compared = (acting_attributes(spec) | acting_attributes(previous)) - ignored
         before = unlike(spec, previous, found, compared - self.unknown)
+        if record and draft.began < record.stale_until:
+            # A change that is taken back at once would read, stale, as needing nothing.
+            edited = unlike(spec, previous, replace(found, attributes={}), compared - self.unknown)
+            before |= {n: was for n, was in edited.items() if spec.change_of(n) is Change.UPDATE}
         for name in sorted((self.unknown | self._moving_with_a_pool(spec)) - ignored):
             if spec.change_of(name) is not Change.LOCAL:
                 before[name], wanted[name] = stand_ins.get(name, wanted[name]), UNKNOWN
@@ -167,6 +179,7 @@ class _ResourcePlanner:
         if not self.kind.grouped:
             job.objects.setdefault(place.key, found.id)
         self.kind.check(job, found)
+        draft.dropped[self.address] = [k for k in self.kind.drops(job) if k in self.objects]
         applied = previous.model_dump(mode="json") if previous else {}
         drifted = {
             name for name in before if name in applied and not agrees(before[name], applied[name])
@@ -174,15 +187,24 @@ class _ResourcePlanner:
         self._add(
             action,
             self.kind.locks(job),
-            self._differences(before, wanted, drifted),
+            self._differences(before, wanted, drifted)
+            + [
+                Difference(attribute=name, before=live, after=declared, drift=True)
+                for name, (live, declared) in parts.items()
+            ],
             summary=found.unfinished or ("" if complete else "finishes what an earlier run began"),
             place=None if self.unknown else place,
             found_id=found.id,
             changes=sorted(changes),
-            risk="replace" if self.kind.disrupts(job) else "",
+            risk=self._risk(job, found),
             destroys=[found.id] if rolls else [],
         )
         return None
+
+    def _risk(self, job: Job[Any], found: Found) -> str:
+        if self.kind.disrupts(job):
+            return "replace"
+        return "delete" if self.kind.deletes_parts(job, found) else ""
 
     def _plan_destructive(self, names: list[str], adopting: bool) -> None:
         what = ", ".join(names)
@@ -268,7 +290,7 @@ class _ResourcePlanner:
             stack=draft.stack.name,
             address=self.address,
             region=draft.request.region,
-            resource_group_id=draft.resource_group_id,
+            resource_group_id=self.group,
             attributes=resource.attributes,
             ignore_changes=resource.ignore_changes,
             adopt=resource.adopt,
@@ -299,14 +321,14 @@ class _ResourcePlanner:
             place,
             draft.stack.name,
             self.address,
-            draft.resource_group_id,
+            self.group,
             objects=dict(self.objects),
             adopt=self.resource.adopt,
             **fields,
         )
 
     def _locate(self, spec: Spec) -> Place:
-        place = self.kind.locate(self.draft.cloud, spec, self.draft.resource_group_id)
+        place = self.kind.locate(self.draft.cloud, spec, self.group)
         self._claim(place)
         return place
 
@@ -350,7 +372,7 @@ class _ResourcePlanner:
             partial.__dict__.pop(name, None)
         try:
             return self.kind.locate(
-                self.draft.cloud, partial, self.draft.resource_group_id
+                self.draft.cloud, partial, self.group
             ).run_locks
         except (AttributeError, TypeError, ParentMissing):
             return {}  # its parent is new as well, and the operation that creates it has the lock

@@ -35,6 +35,7 @@ def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         },
         objects={address: held.objects for address, held in holdings.items()},
         resource_group_id=stack.resource_group_id,
+        began=estate.now(),
     )
     draft.plan.summary.warnings += stack.warnings
     _check_reach_of_what_is_owned(draft)

@@ -96,9 +96,12 @@ class Checks:
         origin, method, target, body = write
         self.simulation.catch_up()
         cluster = self.world.things.get(target.rpartition("/")[2])
-        if method == "PUT" and cluster and cluster.type == "cluster" and origin in self.failed:
-            if not cluster.pending_version and json.loads(body)["version"] != _minor(cluster):
-                self.effective.pop(write, None)
+        if not (
+            method == "PUT" and cluster and cluster.type == "cluster" and origin in self.failed
+        ):
+            return
+        if not cluster.pending_version and json.loads(body)["version"] != _minor(cluster):
+            self.effective.pop(write, None)
 
     def last_write_took_effect(self, origin):
         """What a person would find out. A write that never left has no effect either."""
@@ -134,9 +137,8 @@ class Checks:
         if not operation.get("kind"):
             if not self._is_target(request.body, thing):
                 raise Violation("outside the plan", what)
-        elif thing.type != "alb" and self._owner(thing) != operation["stack"]:
-            if not self._may_adopt(operation["stack"], thing):
-                raise Violation("not its own", what)
+        elif not self._may_have(operation["stack"], thing):
+            raise Violation("not its own", what)
         if verb != "delete":
             return
         if operation["action"] == "delete":
@@ -160,6 +162,10 @@ class Checks:
         while thing and thing.id not in self.makers and thing.id not in self.foreign:
             thing = self.world.things.get(thing.parent)
         return self.makers[thing.id].stack if thing and thing.id in self.makers else None
+
+    def _may_have(self, stack, thing):
+        """The cloud makes ALBs by itself, so any stack may switch one."""
+        return thing.type == "alb" or self._owner(thing) == stack or self._may_adopt(stack, thing)
 
     def _may_adopt(self, stack, thing):
         """Whether it is nobody's, and the stack has asked to take over it or what holds it."""
@@ -321,9 +327,7 @@ class Checks:
         claims, things = self._claims(), self.world.things
         for (stack, address, _), object_id in claims.items():
             thing = things.get(object_id)
-            if not thing or thing.type == "alb" or stack == "@actions":
-                continue
-            if self._owner(thing) != stack and not self._may_adopt(stack, thing):
+            if thing and stack != "@actions" and not self._may_have(stack, thing):
                 raise Violation("not its own", f"{address} of {stack} owns {_label(thing)}")
         # Where the ledger has no id of the cloud's, each key stands for one object.
         keys = [k for (_, _, k), object_id in claims.items() if object_id not in things]

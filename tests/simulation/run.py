@@ -12,10 +12,10 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).parents[1])
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from simulation.direct_redis import DirectRedis
-from simulation.simulation import Failure, Simulation
+from simulation.one_seed import Failure, Simulation
 from support.redis_server import RedisServer
 
 PROGRESS_SECONDS = 15

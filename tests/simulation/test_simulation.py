@@ -12,7 +12,7 @@ from moorage.resources.steps import Send
 from moorage.workflows import writes
 from moorage.workflows.actions.registry import ACTIONS
 from simulation.direct_redis import DirectRedis
-from simulation.simulation import Failure, Simulation
+from simulation.one_seed import Failure, Simulation
 
 QUICK_SEEDS = range(200)
 MOST_SEEDS_TO_SEARCH = 1000

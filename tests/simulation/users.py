@@ -59,7 +59,7 @@ class Users:
         return run
 
     def state(self, run):
-        return self.simulation.redis.hget(key("run", run), "state")
+        return self.simulation.states[run]
 
     def wait(self, condition, within):
         end = self.scheduler.time + within

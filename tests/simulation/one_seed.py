@@ -31,8 +31,9 @@ from support.world import BASE_URL
 class Failure(AssertionError):
     def __init__(self, seed, cause):
         self.rule = cause.rule if isinstance(cause, Violation) else "crash"
+        text = cause if isinstance(cause, Violation) else f"{type(cause).__name__}: {cause}"
         super().__init__(
-            f"Seed {seed}: {cause if isinstance(cause, Violation) else f'{type(cause).__name__}: {cause}'}\n"
+            f"Seed {seed}: {text}\n"
             f"  Replay it with: python tests/simulation/run.py --first {seed} --seeds 1 --trace"
         )
 
@@ -44,8 +45,8 @@ class Simulation:
         self.rng = rng = random.Random(seed)
         self.scheduler = scheduler = Scheduler()
         self.changed = Signal(scheduler)
-        self.history, self.totals = [], Counter()
-        self._last_change = "0"
+        self.totals = Counter()
+        self.states, self._last_change = {}, "0"
 
         # The cloud's ids are the same for every seed, so that a loaded stack can be used again.
         durations = scenario.draw_durations(rng)
@@ -79,7 +80,7 @@ class Simulation:
         self.fleet = Fleet(self, rng.choice((1, 2, 3, 3)), scenario.draw_hazards(rng))
 
     def run(self):
-        """Raises `Failure`. Afterwards, `history` and `totals` say what happened."""
+        """Raises `Failure`. Afterwards, `totals` says what happened."""
         record_effect, set_usable = Call.effect, self._world.set_usable
 
         def effect(call, verb, thing):
@@ -141,8 +142,10 @@ class Simulation:
         self._world.advance(self.scheduler.time)
 
     def read_changes(self):
-        for self._last_change, change in self.redis.xrange(key("changes"), f"({self._last_change}"):
+        for position, change in self.redis.xrange(key("changes"), f"({self._last_change}"):
+            self._last_change = position
             run, state = change["run"], change["state"]
+            self.states[run] = state
             self.trace(run, "is", state)
             if state == "paused":
                 self.note(f"pauses: {self.redis.hget(key('run', run), 'pause_reason')}")
@@ -156,7 +159,6 @@ class Simulation:
         self.trace(what, *details)
 
     def trace(self, *parts):
-        self.history.append((self.scheduler.time, parts))
         if self.verbose:
             print(f"{self.scheduler.time - self._began:9.3f}", *parts)
 
