@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from support.browser import pytest_collection_modifyitems, pytest_terminal_summary  # noqa: F401
 from support.fleet import Fleet
 from support.redis_server import RedisServer
 from support.world import World

@@ -15,6 +15,7 @@ from .options import Json
 
 if TYPE_CHECKING:
     from ...config.settings import Settings
+    from ...ledger.leases import WorkerInfo
     from ...service.health import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -62,7 +63,7 @@ def _findings(own_worker: bool) -> "Iterator[Finding]":
 
 
 def _redis_and_workers(
-    settings: "Settings", own_worker: bool, workers: list
+    settings: "Settings", own_worker: bool, workers: "list[WorkerInfo]"
 ) -> "Iterator[Finding]":
     """Fills `workers`, which the cloud's checks need even if a later one here fails."""
     from ...config.redis_connection import display_url

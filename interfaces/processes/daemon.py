@@ -44,12 +44,17 @@ class Daemon:
         self.log = log
         self._grace_seconds = grace_seconds
         self._file = open_lock(lock)  # kept open: it still works if the home is deleted
+        self._started: subprocess.Popen[bytes] | None = None
 
     def close(self) -> None:
         self._file.close()
 
     def running(self) -> bool:
         return is_locked(self._file, fcntl.LOCK_SH)
+
+    def started_here(self) -> bool:
+        """Whether the one that this object started still lives."""
+        return self._started is not None and self._started.returncode is None
 
     def usable(self) -> bool:
         """Running, and not left halfway through stopping by a command that was killed."""
@@ -74,6 +79,7 @@ class Daemon:
                 cwd=cwd,
                 start_new_session=True,  # out of reach of the terminal's Ctrl-C
             )
+        self._started = process
         threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
 
     def stop(self) -> None:

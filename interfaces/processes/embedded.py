@@ -50,6 +50,12 @@ class Services:
         """Whether the worker stops when this command leaves, as nobody else wants it."""
         return bool(self._worker and self._alone and self._alone())
 
+    def intact(self) -> bool:
+        """False once Redis or this command's own worker has died, even if another has begun."""
+        return not (self._redis and self._worker) or (
+            self._redis.running() and self._worker.started_here()
+        )
+
     def revive(self) -> None:
         """Start Redis or the worker again, whichever has died."""
         if self._revive:
@@ -117,18 +123,18 @@ def local_services(
                         env.setdefault("MOORAGE_LOG_FORMAT", "text")
                     own_worker.start(worker_command, env)
 
-            def start(replace_worker: bool = False) -> None:
+            def start() -> None:
                 with home.gate():
                     fcntl.flock(presence, fcntl.LOCK_SH)
                     home.link_socket()
                     if not home.keeper.usable():  # first, so that nothing is ever left unwatched
                         keeper = [sys.executable, "-P", "-m", f"{__package__}.keeper"]
                         home.keeper.start([*keeper, str(home.root), is_active_name])
-                    if replace_worker:
+                    if hosted and not own_worker.started_here():
                         own_worker.stop()
                     _start_redis(home, say, meanwhile=start_worker)
 
-            start(replace_worker=bool(hosted))
+            start()
         except OSError as error:
             raise Unavailable(
                 f"Cannot keep Moorage's data in {settings.home}: {error.strerror or error}. "

@@ -72,11 +72,13 @@ class Rows(EventsState):
     def trim(self) -> None:
         """Celery caps its rows and workers, but not its indexes of them."""
         self._seen_types.intersection_update(row.name for row in self.tasks.data.values())
-        for index in (self.tasks_by_type, self.tasks_by_worker):
-            for name in [name for name, rows in index.items() if not rows]:
+        for index, kept in (
+            (self.tasks_by_type, self._seen_types),
+            (self.tasks_by_worker, self.workers.data.keys()),
+            (self.counter, self.workers.data.keys()),
+        ):
+            for name in index.keys() - kept:
                 del index[name]
-        for name in self.counter.keys() - self.workers.data.keys():
-            del self.counter[name]
 
 
 def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, Outcome]:

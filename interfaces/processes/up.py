@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -29,6 +30,7 @@ from .supervisor import Child, Restarts
 log = logging.getLogger(__name__)
 
 LOOPBACK = "127.0.0.1"
+WORKER_WITH_SCHEDULES = (sys.executable, "-P", "-m", "moorage", "worker")
 SERVER_GRACE_SECONDS = 15.0
 CHECK_SECONDS = 0.2
 
@@ -53,7 +55,13 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
     grace = settings.write_timeout + 10
     with ExitStack() as stack:
         services = stack.enter_context(
-            local_services(settings, worker=True, is_active=is_active, host_grace_seconds=grace)
+            local_services(
+                settings,
+                worker=True,
+                is_active=is_active,
+                worker_command=WORKER_WITH_SCHEDULES,
+                host_grace_seconds=grace,
+            )
         )
         store = Store(stack.enter_context(connect(services.url)))
         store.check_format()
@@ -115,15 +123,12 @@ def _ready(settings: Settings, store: Store, at: Addresses) -> bool:
 
 
 def _revive(services: Services, restarts: Restarts) -> None:
-    try:
-        services.check()
-    except Unavailable:
-        if restarts.allow():
-            log.warning("Redis or the worker has stopped. Starting it again.")
-            try:
-                services.revive()
-            except (Unavailable, OSError) as error:
-                log.error("%s", error)
+    if not services.intact() and restarts.allow():
+        log.warning("Redis or the worker has stopped. Starting it again.")
+        try:
+            services.revive()
+        except (Unavailable, OSError) as error:
+            log.error("%s", error)
 
 
 def _stop(children: list[Child]) -> None:
