@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from itertools import takewhile
 from typing import Any
 
@@ -47,9 +46,17 @@ class Scheduler:
         target = self._target()
         if not target.account:
             return  # not signed in: it would only use up slots that another worker could run
+        failures = []
         for schedule in self._configuration.schedules:
-            with suppress(Fenced):
-                self._attend(schedule, ScheduleState.read(self._store, target.lane, schedule.name))
+            state = ScheduleState.read(self._store, target.lane, schedule.name)
+            try:
+                self._attend(schedule, state)
+            except Fenced:
+                continue
+            except Exception as error:  # one schedule's trouble must not stop those after it
+                failures.append(error)
+        if failures:
+            raise failures[0]
 
     def _attend(self, schedule: Schedule, state: ScheduleState) -> None:
         now = self._store.now()

@@ -33,9 +33,8 @@ def _deletes_by_name(work: Work, step: Step) -> bool:
     """Whether the id on record would fit a namesake too, as an Ingress secret's does."""
     object_key = work.key_of(step)
     object_id = work.visit.objects.get(object_key)
-    if object_id is None or (
-        step.effect is not Effect.DELETE and work.operation.action != "delete"
-    ):
+    deletes = step.effect is Effect.DELETE or work.operation.action == "delete"
+    if object_id is None or not deletes:
         return False
     return not object_id or object_key.rpartition("/")[2] in object_id.split("/")
 
