@@ -1,5 +1,7 @@
 """Finds the command, runs it, and turns whatever goes wrong into a message and an exit code."""
 
+import gc
+import os
 import signal
 import sys
 import traceback
@@ -86,10 +88,16 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> NoReturn:
+    # Both shorten start-up: imports make many lasting objects, and pydantic's search for plugins
+    # reads the metadata of every installed package.
+    gc.set_threshold(50_000)
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     output.outlive_readers()
     # A CI job's time-out should leave a run as resumable, and say so, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(run(sys.argv[1:]))
+    code = run(sys.argv[1:])
+    gc.freeze()  # spares the exit a last pass over every object
+    sys.exit(code)
 
 
 def _in_order(arguments: Sequence[str]) -> list[str]:

@@ -57,7 +57,7 @@ class Timeline:
             if options.max_width <= WIDEST
             else (WIDEST if console.is_terminal else WIDTH_IN_A_LOG)
         )
-        yield _chart(rows, run.created_at, width, ascii_only=options.ascii_only)
+        yield _chart(rows, width, ascii_only=options.ascii_only)
         yield line(
             ("* " + glyphs[0], "yellow"),
             f" critical path   {glyphs[1]} other operation   {glyphs[2]} step",
@@ -86,7 +86,8 @@ class Timeline:
         return rows
 
 
-def _chart(rows: list[_Row], origin: datetime, width: int, *, ascii_only: bool) -> Table:
+def _chart(rows: list[_Row], width: int, *, ascii_only: bool) -> Table:
+    origin = rows[0].start  # hours spent waiting for approval would squeeze the bars
     total = max(max((row.end - origin).total_seconds() for row in rows), 0.001)
     labels = min(max(line(row.label).cell_len for row in rows), width * 9 // 20)
     cells = max(width - labels - 10, 10)
