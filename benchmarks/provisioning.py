@@ -1,0 +1,135 @@
+"""Time and calls for real kinds, against the simulator at scaled real durations."""
+
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+
+from moorage.simulator import vpc
+from moorage.simulator.tables import DURATIONS
+from support.fleet import Fleet
+from support.iks_stacks import CLASSIC_ZONES, classic_pool
+from support.world import EXAMPLES, load
+
+POOL_SECONDS = sum(DURATIONS[f"iks.worker_{stage}"] for stage in ("listed", "provision", "deploy"))
+
+
+@contextmanager
+def _fleet(time_scale, **options):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Fleet(Path(folder), time_scale, **options) as fleet,
+    ):
+        if not options:
+            fleet.worker()
+        yield fleet
+
+
+def _apply(fleet, stack):
+    """The run, its seconds, and the reads and writes that it cost."""
+
+    def calls():
+        writes = fleet.sim.count(write=True) - fleet.sim.count("iam.*", write=True)
+        return fleet.sim.count(write=False) - fleet.sim.count("iam.*", write=False), writes
+
+    before = calls()
+    run = fleet.finish(fleet.moorage.apply(stack))
+    assert run.state == "succeeded", run.error
+    spent = [now - then for now, then in zip(calls(), before, strict=True)]
+    return run, (run.stopped_at - run.created_at).total_seconds(), *spent
+
+
+def five_pools(time_scale=0.1):
+    pools = {f"p{n}": classic_pool(worker_pool_name=f"p{n}", zones=3) for n in range(5)}
+    stack = load({"stack": "pools", "resources": pools})
+    with _fleet(time_scale) as fleet:
+        fleet.sim.seed_cluster("shop", zones=CLASSIC_ZONES)
+        _, seconds, reads, _ = _apply(fleet, stack)
+        _, _, reads_again, writes_again = _apply(fleet, stack)
+    return {
+        "time over the critical path": seconds / time_scale / POOL_SECONDS,
+        "reads": reads,
+        "second apply: reads": reads_again,
+        "second apply: writes": writes_again,
+    }
+
+
+def platform(time_scale=0.025):
+    """The critical path is the longest chain of dependencies, each link being the time from an
+    object's create to its being usable, as the simulator recorded them."""
+    with _fleet(time_scale) as fleet:
+        run, seconds, _, _ = _apply(fleet, load(EXAMPLES / "platform.yaml"))
+        created = {effect.id: effect.time for effect in fleet.sim.effects("create")}
+        took = {i.id: i.usable_at - created[i.id] for i in fleet.sim.inventory() if i.id in created}
+        owned = {
+            each.resource: each.objects.values() for each in fleet.moorage.stacks()[0].resources
+        }
+    done_at = []
+    for operation in run.operations:
+        own = max(took.get(object_id, 0) for object_id in owned[operation.resource])
+        done_at.append(own + max((done_at[needed] for needed in operation.needs), default=0))
+    return {"time over the critical path": seconds / max(done_at)}
+
+
+def load_balancer():
+    resources = {
+        "network": {"kind": "ibm_is_vpc", "name": "shop"},
+        "subnet": {
+            "kind": "ibm_is_subnet",
+            "vpc": "${network.id}",
+            "name": "shop",
+            "zone": "us-south-1",
+            "total_ipv4_address_count": 256,
+        },
+        "lb": {"kind": "ibm_is_lb", "name": "shop", "subnets": ["${subnet.id}"]},
+    }
+    health = {"health_type": "tcp", "health_delay": 5, "health_timeout": 2, "health_retries": 2}
+    for port in (80, 8080):
+        child, pool = {"lb": "${lb.id}"}, f"${{pool{port}.id}}"
+        resources[f"pool{port}"] = (
+            child
+            | health
+            | {
+                "kind": "ibm_is_lb_pool",
+                "name": f"p{port}",
+                "protocol": "http",
+                "algorithm": "round_robin",
+            }
+        )
+        resources[f"listener{port}"] = child | {
+            "kind": "ibm_is_lb_listener",
+            "protocol": "http",
+            "port": port,
+            "default_pool": pool,
+        }
+        resources[f"members{port}"] = child | {
+            "kind": "ibm_is_lb_pool_member",
+            "for_each": ["10.240.0.8", "10.240.0.9"],
+            "pool": pool,
+            "port": port,
+            "target_address": "${each.key}",
+        }
+    with _fleet(0.005) as fleet:
+        _apply(fleet, load({"stack": "balancer", "resources": resources}))
+        return {"provisioning cycles": sum(vpc.cycles(fleet.sim).values())}
+
+
+def start_up():
+    file = EXAMPLES / "worker-pools.yaml"
+    with _fleet(1.0, embedded=True) as fleet:
+
+        def seconds(*arguments):
+            began = time.monotonic()
+            assert fleet.run(*arguments).code == 0
+            return time.monotonic() - began
+
+        commands = {
+            "--help": ["--help"],
+            "validate": ["validate", file],
+            "embedded plan": ["plan", file],
+        }
+        return {
+            f"{name}, s": median(seconds(*words) for _ in range(3))
+            for name, words in commands.items()
+        }

@@ -1,0 +1,114 @@
+"""Runs the benchmarks, Moorage and its peers in turn, and prints each figure with its spread.
+
+python benchmarks/run.py [NAME ...] [--repeat 3] [--json] [--chart FILE]
+"""
+
+import argparse
+import json
+import sys
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
+
+import provisioning
+import scale
+import throughput
+from rich.console import Console
+from rich.table import Table
+
+RATE = "operations a second"
+
+
+def side_by_side(count=1000):
+    """One round. A ratio compares neighbours in time, so that the machine's moods cancel out."""
+    results = {name: measure(count) for name, measure in throughput.CONTENDERS.items()}
+    figures = {
+        f"{name}: {what}": value for name, each in results.items() for what, value in each.items()
+    }
+    ours = results.pop("Moorage")[RATE]
+    return figures | {f"Moorage over {name}": ours / each[RATE] for name, each in results.items()}
+
+
+BENCHMARKS = {
+    "throughput": side_by_side,
+    "five-pools": provisioning.five_pools,
+    "platform": provisioning.platform,
+    "load-balancer": provisioning.load_balancer,
+    "many-waits": scale.many_waits,
+    "growth": scale.growth,
+    "long-history": scale.long_history,
+    "more-workers": scale.more_workers,
+    "recovery": scale.recovery,
+    "start-up": provisioning.start_up,
+}
+
+
+def measure(names, repeat):
+    samples = {name: defaultdict(list) for name in names}
+    for round_number in range(1, repeat + 1):
+        for name in names:
+            print(f"round {round_number}: {name}", file=sys.stderr)
+            for what, value in BENCHMARKS[name]().items():
+                samples[name][what].append(value)
+    return {
+        name: {
+            what: {"median": median(v), "min": min(v), "max": max(v)} for what, v in figures.items()
+        }
+        for name, figures in samples.items()
+    }
+
+
+def print_table(results):
+    table = Table("Benchmark", "Figure", "Median", "Lowest", "Highest")
+    for name, figures in results.items():
+        for what, spread in figures.items():
+            table.add_row(name, what, *(f"{value:.3g}" for value in spread.values()))
+        table.add_section()
+    Console().print(table)
+
+
+def draw(figures, file):
+    from matplotlib.figure import Figure
+
+    rates = {
+        name: figures[f"{name}: {RATE}"]
+        for name in reversed(throughput.CONTENDERS)
+        if name != "No engine"
+    }
+    medians = [rate["median"] for rate in rates.values()]
+    spread = [
+        [abs(rate[end] - rate["median"]) for rate in rates.values()] for end in ("min", "max")
+    ]
+    figure = Figure(figsize=(7, 2.4), layout="tight")
+    axes = figure.subplots()
+    colours = ["#1f6feb" if name == "Moorage" else "#9aa4b2" for name in rates]
+    axes.bar_label(
+        axes.barh(list(rates), medians, xerr=spread, color=colours), fmt="%.0f", padding=4
+    )
+    axes.set_xlabel("Operations a second on one worker (median, lowest and highest)")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(file, dpi=130)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--chart", type=Path, help="draw the throughput figures to this PNG file")
+    options = parser.parse_args()
+    if unknown := set(options.names) - BENCHMARKS.keys():
+        parser.error(f"no benchmark {min(unknown)}; choose from {', '.join(BENCHMARKS)}")
+    results = measure(options.names or list(BENCHMARKS), options.repeat)
+    if options.json:
+        print(json.dumps(results, indent=2))
+    else:
+        print_table(results)
+    if options.chart and "throughput" in results:
+        draw(results["throughput"], options.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""Many waits, growth, more workers and recovery."""
+
+import random
+import time
+from statistics import median
+
+from rig import Ours, megabytes, widgets
+
+from moorage.ledger import reading
+from moorage.ledger.keys import key
+from support.redis_server import wait_for
+
+
+def many_waits(count=10_000):
+    with Ours(time_scale=1) as rig:
+        rig.moorage.apply(widgets("slow", count))
+        wait_for(lambda: time.sleep(1) or rig.calls().get("create", 0) > count, seconds=900)
+        starts = []
+        for number in range(10):
+            stack, creates = widgets(f"new{number}", 1), rig.calls()["create"]
+            began = time.monotonic()
+            rig.moorage.apply(stack)
+            wait_for(lambda creates=creates: rig.calls()["create"] > creates)
+            starts.append(time.monotonic() - began)
+        return {
+            "worker MB": megabytes(rig.workers[0]),
+            "Redis MB": rig.redis_megabytes(),
+            "slowest of 10 new runs to its first write, s": max(starts),
+        }
+
+
+def growth(small=1000, large=10_000):
+    """Each figure is the large size's cost per operation over the small size's."""
+    ratios = {}
+    for shape, per_run in (("one run", None), ("runs of 10", 10)):
+        before, after = (_cost_per_operation(count, per_run or count) for count in (small, large))
+        ratios |= {f"{shape}: {name}": after[name] / before[name] for name in before}
+    return ratios
+
+
+def _cost_per_operation(count, per_run):
+    with Ours() as rig:
+        idle = rig.redis_megabytes()
+        spent = rig.timed([widgets(f"s{n}", per_run) for n in range(count // per_run)])
+        memory = {
+            "worker memory": megabytes(rig.workers[0]),
+            "Redis memory": rig.redis_megabytes() - idle,
+        }
+        costs = {
+            "time": spent["seconds"],
+            "CPU": spent["worker_cpu"] + spent["store_cpu"],
+            **memory,
+        }
+        return {name: cost / count for name, cost in costs.items()}
+
+
+def long_history(count=100_000):
+    """`runs` and `show` among many finished runs, which are copies of a real one."""
+    with Ours() as rig:
+        [run] = rig.moorage.runs()
+        times = []
+        for serials in (range(2, 100), range(100, count + 1)):
+            _copy_run(rig.store.redis, run.id, serials)
+            times.append([_seconds(rig.moorage.runs), _seconds(lambda: rig.moorage.run(run.id))])
+        few, many = times
+        return {"runs": many[0] / few[0], "show": many[1] / few[1]}
+
+
+def _copy_run(redis, run_id, serials):
+    pipeline = redis.pipeline(transaction=False)
+    for serial in serials:
+        for name in ("run:{}", "events:{}", "op:{}:0"):
+            pipeline.copy(key(name.format(run_id)), key(name.format(f"copy{serial}")))
+        for index in ("runs", "runs-in:succeeded", "runs-of:warm"):
+            pipeline.zadd(key(index), {f"copy{serial}": serial})
+        if serial % 1000 == 0:
+            pipeline.execute()
+    pipeline.execute()
+
+
+def _seconds(call):
+    def once():
+        began = time.perf_counter()
+        call()
+        return time.perf_counter() - began
+
+    return median(once() for _ in range(300))
+
+
+def more_workers(threads=8, each=80):
+    """With few threads, so that the cloud's latency is the limit before the cores are."""
+    figures = {}
+    for workers in (1, 2, 4):
+        with Ours(workers, latency=0.2, threads=threads) as rig:
+            count = each * workers
+            spent = rig.timed([widgets("w", count)])
+            figures[f"{workers} workers: operations a second"] = count / spent["seconds"]
+    return figures | {"4 workers: Redis CPU ms each": 1000 * spent["store_cpu"] / count}
+
+
+def recovery():
+    """From `kill -9` until the other worker has taken over the last operation that it held."""
+    with Ours(2, latency=0.2) as rig:
+        run = rig.moorage.apply(widgets("w", 100))
+        # Once every create is out, so that no settle window follows the takeover.
+        wait_for(lambda: rig.calls()["create"] >= 108)
+        time.sleep(0.25 + random.random() / 10)
+        killed_at = rig.store.now()
+        rig.workers[0].kill()
+        rig.finish([run])
+        events = reading.events(rig.store, run.id)
+        moved = [event["at"] for event in events if event["type"] == "operation.recovered"]
+        assert rig.calls()["create"] == 108, "a create was repeated"
+        return {"seconds": max(moved) - killed_at}

@@ -1,0 +1,70 @@
+"""A resource kind for the stub. As a script, this is the ordinary command line with it added."""
+
+import sys
+
+from moorage.cloud.calls import Call, Service
+from moorage.resources import registry
+from moorage.resources.attributes import Change, Spec, attribute
+from moorage.resources.kind import Found, Kind, Place, key
+from moorage.resources.steps import Effect, Ready, Seen, Send, Step, Waiting
+
+
+class WidgetSpec(Spec):
+    group: str = attribute(
+        "What it is listed under, as a pool is under its cluster.", Change.RECREATE
+    )
+    name: str = attribute("Its name.", Change.RECREATE)
+
+
+class Widget(Kind[WidgetSpec]):
+    """A create, three polls and a verify. Like the real kinds, it reads a shared list first."""
+
+    name = "widget"
+    spec = WidgetSpec
+    outputs = {"id": "Its id."}
+
+    def locate(self, cloud, spec, resource_group_id):
+        return Place(key("widget", spec.name))
+
+    def read(self, job):
+        if not job.id and job.spec.name not in _get(job, f"/groups/{job.spec.group}"):
+            return None
+        return Found(job.spec.name, {}, _get(job, f"/widgets/{job.spec.name}/detail"))
+
+    def apply(self, job):
+        name, group = job.spec.name, f"/groups/{job.spec.group}"
+
+        def look(sent):
+            if (sent and sent.accepted and _get(job, f"/widgets/{name}")) or name in _get(
+                job, group
+            ):
+                return Seen(name)
+            return Send(Call(Service.IKS, "POST", group, body={"name": name}))
+
+        yield Step(
+            name=f"create widget {name}",
+            effect=Effect.CREATE,
+            look=look,
+            id_from=lambda body: body["id"],
+            progress=lambda: Ready() if _get(job, f"/widgets/{name}")["ready"] else Waiting("busy"),
+            typical_seconds=3600 if name.startswith("slow") else 8,
+        )
+
+    def delete(self, job):
+        return iter(())
+
+
+def _get(job, path):
+    return job.cloud.get(Call(Service.IKS, "GET", path))
+
+
+def register():
+    sys.modules["moorage.resources.widget"] = sys.modules[__name__]
+    registry.KINDS["widget"] = "widget:Widget"
+
+
+if __name__ == "__main__":
+    from moorage.interfaces.cli import main
+
+    register()
+    main()
