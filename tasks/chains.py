@@ -1,10 +1,11 @@
 """An operation as a Celery chain. Each link is one row in Flower, however often it is polled."""
 
 import logging
+import threading
 from typing import Any
 
 from celery import Celery, chain
-from celery.exceptions import Ignore
+from celery.worker.request import Request
 
 from ..config.logs import about
 from ..errors import Unavailable
@@ -20,6 +21,22 @@ LOG_LEVELS = {"failed": logging.ERROR, "paused": logging.WARNING, "waiting": log
 
 class StepFailed(Exception):
     """Shows in Flower. The ledger has already recorded it."""
+
+
+_ending = threading.local()
+
+
+class LinkRequest(Request):
+    """Reports a link that only parked as waiting, where Celery would report a success.
+
+    Raising `Ignore` would do too, but Celery formats a traceback for each one, which took a
+    third of a worker's time. The pool reports from the thread that ran the task.
+    """
+
+    def send_event(self, type: str, **fields: Any) -> None:
+        if type == "task-succeeded" and (result := _ending.result).status != "done":
+            type, fields = f"task-{result.status}", {"result": result.text}
+        super().send_event(type, **fields)
 
 
 class Chains:
@@ -51,15 +68,20 @@ class Chains:
                 result = self._run(run_id, number, link)
                 if result.status == "done" and task.request.chain:
                     self._slots.reserve((run_id, number))
-            if result.status == "done":
-                return result.text
             if result.status == "failed":
                 raise StepFailed(result.text)
-            task.send_event(f"task-{result.status}", result=result.text, retry=False)
-            raise Ignore
+            if result.status != "done":
+                task.request.chain = None
+            _ending.result = result
+            return result.text
 
         register = self._app.task(
-            name=f"moorage.{link}", bind=True, shared=False, throws=(StepFailed,), typing=False
+            name=f"moorage.{link}",
+            bind=True,
+            shared=False,
+            throws=(StepFailed,),
+            typing=False,
+            Request=LinkRequest,
         )
         return register(run)
 
