@@ -188,9 +188,10 @@ class Access:
             return False
         if self.grant.clusters is None or run.requested_by == self.grant.name:
             return True
-        # Someone else's run of the same stack may have gone further than this caller may.
-        locks = json.loads(self._stored(run.id, "locks") or "{}")
-        return all(name in self.grant.clusters for _, name in locked_clusters(locks))
+        # Someone else's run of the stack may go further than this caller may: only its plan tells.
+        if not (locks := self._stored(run.id, "locks")):
+            return False
+        return all(name in self.grant.clusters for _, name in locked_clusters(json.loads(locks)))
 
     def _every_run(
         self, subject: str | None, state: RunState | None, before: str | None

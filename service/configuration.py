@@ -110,10 +110,11 @@ def _checked(model: type[M], data: Any, line: int, problems: Problems) -> M | No
     try:
         return model.model_validate(data)
     except ValidationError as error:
-        # A list whose only entry is wrong is also reported as too short.
-        errors = [each for each in error.errors() if each["type"] != "too_short"] or error.errors()
-        for path, message in explain(errors, model, data):
-            problems.add(line_of(data, path, line), message.replace("?.", "?"))
+        # Only a wrong choice is quoted. Any other value may be a secret in the wrong place.
+        for show in (True, False):
+            errors = [each for each in error.errors() if (each["type"] == "literal_error") == show]
+            for path, message in explain(errors, model, data, show=show):
+                problems.add(line_of(data, path, line), message.replace("?.", "?"))
         return None
 
 

@@ -1,6 +1,7 @@
 """The sections of the file that MOORAGE_CONFIG names."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -45,6 +46,14 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
         return text
 
     return AfterValidator(check)
+
+
+def _name(text: str) -> str:
+    """In one spelling, since a name decides who may not approve."""
+    name = unicodedata.normalize("NFC", text).strip()
+    if not (0 < len(name) <= 100 and name.isprintable()):
+        raise ValueError("give 1 to 100 printable characters")
+    return name
 
 
 def _seconds(value: Any) -> Any:
@@ -96,7 +105,7 @@ def _timezone(name: str) -> str:
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
-Name = Annotated[str, _matching(r"\w[\w.@+ -]{0,99}", "up to 100 letters, digits and _ . @ + -")]
+Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[str, ...], ONE_OR_MORE]
 Variable = Annotated[
     str,
@@ -209,6 +218,6 @@ class Retention(Section):
 
 
 class ApiLimits(Section):
-    max_body: ByteSize = Field(ByteSize(4 * 2**20), ge=1024)
-    requests_per_minute: int = Field(1200, ge=1, le=100_000)  # for each token
-    max_streams: int = Field(200, ge=1)  # open event streams, for each token and process
+    max_body: ByteSize = Field(default=ByteSize(4 * 2**20), ge=1024)
+    requests_per_minute: int = Field(default=1200, ge=1, le=100_000)  # for each token
+    max_streams: int = Field(default=200, ge=1)  # open event streams, for each token and process

@@ -6,7 +6,7 @@ tokens:
     role: operator
     token_env: JENKINS_TOKEN
     stacks: [accounts]
-    clusters: [dev]
+    clusters: [accounts-prod, dev]
   - {name: release-manager, role: approver, token_env: RELEASE_MANAGER_TOKEN}
 
 approvals:
@@ -14,15 +14,15 @@ approvals:
   expiry: 8h
 
 stacks:
-  pools:
+  accounts:
     file: ../worker-pools.yaml
 
 schedules:
-  - name: check-pools
+  - name: check-accounts
     cron: "0 7 * * mon-fri"
     timezone: Europe/Berlin
     action: check
-    params: {stack: pools}
+    params: {stack: accounts}
 
 slack:
   bot_token_env: SLACK_BOT_TOKEN

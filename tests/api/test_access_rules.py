@@ -81,6 +81,7 @@ def test_other_runs_do_not_exist_for_a_limited_token(api, world):
         )
     ]
     finish(world, others[-1])
+    others.append(api.start("jenkins", applying(pool_stack(cluster="prod", size=2))))
 
     assert [run["id"] for run in api.read("team", "/runs", limit=1).json()] == [own]
     assert api.read("team", "/runs", cluster="prod").json() == []
@@ -144,6 +145,14 @@ def test_a_limited_caller_cannot_destroy_what_its_stack_owns_elsewhere(world):
 
     assert run.refused
     assert OUT_OF_REACH in run.error
+
+
+def test_a_limited_approver_sees_a_colleagues_plan_within_its_reach(api, world):
+    world.apply(pool_stack())
+    run_id = api.start("jenkins", applying(pool_stack(), "destroy"))
+    finish(world, run_id)
+
+    assert api.ask("team", f"/runs/{run_id}/approve").json()["approved_by"] == "team"
 
 
 def test_a_cluster_may_be_listed_by_its_id(world):

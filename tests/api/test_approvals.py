@@ -5,7 +5,7 @@ import pytest
 from moorage.errors import Conflict, Forbidden
 from moorage.workflows.planning import ApprovalRule
 from support.api import pool_stack
-from support.iks_stacks import classic_cluster, names
+from support.iks_stacks import VPC_ZONES, classic_cluster, names, subnets, vpc_cluster, vpc_pool
 from support.world import load
 
 HOUR = 3600
@@ -149,3 +149,32 @@ def test_all_covers_any_write_but_not_a_plan_or_an_empty_run(world):
     assert resize(2) == "succeeded"
     assert resize(3, dry_run=True) == "succeeded"
     assert resize(3) == "awaiting_approval"
+
+
+def config_map(name, **data):
+    manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+    return {"kind": "kubernetes_manifest", "cluster": "dev", "manifest": manifest}
+
+
+def addons(*names):
+    listed = [{"name": name} for name in names]
+    return {"kind": "ibm_container_addons", "cluster": "dev", "addons": listed}
+
+
+@pytest.mark.parametrize(
+    "versions",
+    [
+        [config_map("a", key="1"), config_map("a", key="2"), config_map("b", key="2")],
+        [addons("debug-tool", *more) for more in ([], ["cluster-autoscaler"], [])],
+        [vpc_pool(cluster="dev", zones=count) for count in (1, 2, 1)],
+        [vpc_cluster(zones=subnets(*VPC_ZONES[:count])) for count in (1, 2, 1)],
+    ],
+    ids=["an object", "an add-on", "a pool's zone", "a cluster's zone"],
+)
+def test_an_update_that_deletes_a_part_counts_as_delete(world, versions):
+    world.apply({"stack": "base", "resources": {"main": vpc_cluster(name="dev")}})
+    require(world, "delete")
+
+    runs = [world.apply({"stack": "s", "resources": {"it": it}}) for it in versions]
+
+    assert [run.state for run in runs] == ["succeeded", "succeeded", "awaiting_approval"]
