@@ -108,7 +108,7 @@ def _fault(rule: str) -> "Fault":
     from ...workflows.specs import problems_in
 
     kind, *pairs = rule.split(",")
-    fields = dict(pair.partition("=")[::2] for pair in pairs)
+    fields = {name: text for name, _, text in (pair.partition("=") for pair in pairs)}
     try:
         return TypeAdapter(Fault).validate_python(fields | {"kind": kind})
     except ValidationError as error:
