@@ -48,6 +48,7 @@ def send(work: Work, step: Step, order: Send) -> Result:
         progress.sends -= 1
         return _held_back(visit, step, reply)
     visit.intent = intent = Intent.model_validate_json(reply["intent"])
+    visit.phase = "poll"  # as the ledger now has it, whatever happens next
 
     answer = prepared.send(lambda: visit.clock() < send_by)
 
@@ -55,13 +56,12 @@ def send(work: Work, step: Step, order: Send) -> Result:
     outcome = _outcome(visit, step, answer)
     visit.log(f"write.{outcome}", f"{step.name}: {answer}")
     if outcome is Outcome.NOT_TAKEN:
-        visit.intent = earlier
+        visit.intent, visit.phase = earlier, "submit"
         progress.sends -= 1
         progress.waiting_since = progress.step_began
         return waits.retry(visit, step, f"{step.name} is not taken yet: {answer}", answer)
     if outcome is Outcome.REFUSED and earlier is None:
-        visit.intent = None
-        progress.sends = 0
+        visit.intent, visit.phase, progress.sends = None, "submit", 0
         raise Stop(_refusal(step, answer))
 
     # Unknown is sticky: once one send may have worked, a refusal of the next proves nothing.
@@ -80,12 +80,12 @@ def send(work: Work, step: Step, order: Send) -> Result:
 def acknowledge(work: Work, step: Step, seen: Seen) -> None:
     """The effect is there. Close the intent, and for a create, decide whose object it is."""
     visit, progress = work.visit, work.visit.progress
-    intent, visit.intent = visit.intent, None
+    intent = visit.intent
     if step.effect is Effect.CREATE:
         object_key = work.key_of(step)
         ours = visit.objects.get(object_key) in (seen.id, "") or (intent and not seen.mismatch)
         if not ours and not visit.operation.adopt:
-            visit.phase, progress.sends = "submit", 0
+            visit.intent, visit.phase, progress.sends = None, "submit", 0
             raise Stop(_foreign(step, seen, object_key))
         work.own(object_key, seen.id, step.within)
         progress.adopted |= not ours or bool(intent and not intent.accepted)
@@ -94,6 +94,8 @@ def acknowledge(work: Work, step: Step, seen: Seen) -> None:
                 ownership.own(address, child_key, "", [object_key, seen.id])
                 for address, child_key in seen.children.items()
             ]
+    # Only now: an error above must not leave the object with neither an intent nor an owner.
+    visit.intent = None
     if intent and not intent.accepted:
         progress.found_after = f"found after {intent.answer}"
         visit.counters["adoptions"] = 1

@@ -6,6 +6,7 @@ import pytest
 
 from moorage.simulator import Fault
 from moorage.workflows import pacing
+from moorage.workflows.work import Work
 from support.iks_stacks import classic_pool, names, ready_workers
 
 STACK = {"stack": "shop", "resources": {"edge": classic_pool(size=2)}}
@@ -131,3 +132,20 @@ def test_a_matching_pool_that_appears_between_plan_and_create_is_foreign(world):
 
     assert "adopt: true" in world.finish(run).error
     assert world.sim.count(write=True, route="iks.*") == 0
+
+
+@pytest.mark.parametrize("fault", [[], [Fault("error_after_commit", route=CREATE)]])
+def test_an_error_of_ours_just_after_a_write_neither_repeats_nor_orphans_it(
+    world, monkeypatch, fault
+):
+    def own_but_fail_once(*_):
+        monkeypatch.undo()
+        raise ValueError("a bug")
+
+    monkeypatch.setattr(Work, "own", own_but_fail_once)
+    world.sim.add_faults(*fault)
+    run = world.moorage.apply(world.load(STACK))
+
+    world.work_until(lambda: world.moorage.summary(run.id).stopped)
+
+    assert (world.moorage.run(run.id).state, world.sim.count(CREATE)) == ("succeeded", 1)
