@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from celery import signals
-from kombu import Queue
+from kombu.entity import Queue
 
 from ..cloud.calls import Service
 from ..cloud.session import Client

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -98,7 +98,7 @@ class Viewer(Flower):
 
 class _LiveRows(TasksView):
     def render_string(self, template_name: str, **kwargs: Any) -> bytes:
-        addition = (files(__package__) / "flower_page.html").read_bytes()
+        addition = (Path(__file__).parent / "flower_page.html").read_bytes()
         page = super().render_string(template_name, **kwargs)
         return page.replace(b"</body>", addition + b"</body>")
 

@@ -78,7 +78,7 @@ class Rows(EventsState):
             (self.counter, self.workers.data.keys()),
         ):
             for name in index.keys() - kept:
-                del index[name]
+                del index[name]  # pyright: ignore[reportIndexIssue]
 
 
 def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, Outcome]:

@@ -1,11 +1,12 @@
+import asyncio
 import json
 import re
 import signal
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
-from fastapi.testclient import TestClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.config.settings import Settings
@@ -35,10 +36,19 @@ def busy(tmp_path_factory):
         yield fleet
 
 
+class Api:
+    def __init__(self, env):
+        app = create_app(Settings.from_env(env), load_configuration(None))
+        self.http = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://api")
+
+    def get(self, path):
+        return asyncio.run(self.http.get(path))
+
+
 @pytest.fixture
 def api(monkeypatch):
     monkeypatch.setattr(monitoring, "FRESH_SECONDS", 0)
-    return lambda env: TestClient(create_app(Settings.from_env(env), load_configuration(None)))
+    return Api
 
 
 @pytest.fixture
