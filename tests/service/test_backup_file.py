@@ -37,7 +37,7 @@ def contents(world):
         "list": lambda name: redis.lrange(name, 0, -1),
         "zset": lambda name: redis.zrange(name, 0, -1, withscores=True),
     }
-    lasting = (name for name in redis.keys() if redis.ttl(name) < 0 and name != key("changes"))
+    lasting = (name for name in redis.scan_iter() if redis.ttl(name) < 0 and name != key("changes"))
     return {name: read[redis.type(name)](name) for name in lasting}
 
 
