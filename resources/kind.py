@@ -5,7 +5,7 @@ ownership, adoption, retries and the final check.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
@@ -41,7 +41,10 @@ def key(*parts: object) -> str:
 
 
 class ParentMissing(Exception):
-    """Raised by `locate` when what the spec refers to does not exist. Says which, and the fix."""
+    """What a spec or a step depends on does not exist. Says which, and the fix.
+
+    In an operation it fails the work only once it has lasted longer than reads can lag.
+    """
 
 
 class OneOf:
@@ -64,6 +67,8 @@ class Found:
     unmanaged: frozenset[str] = frozenset()
     going: bool = False  # being deleted: planned as absent, and a create waits for its name
     unfinished: str = ""  # work that `apply` has left although the attributes agree, in words
+    # For a set of objects: the live and the declared value of each part that differs, by name.
+    unlike_parts: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
     other_keys: tuple[str, ...] = ()  # under which another resource could own this same object
 
 
@@ -164,6 +169,10 @@ class Kind(ABC, Generic[S]):
         """What the cloud would delete along with it, owned or not: a description by key."""
         return {}
 
+    def drops(self, job: Job[S]) -> Collection[str]:
+        """The keys of those of a set's objects that an update deletes, and that may hold others."""
+        return ()
+
     def check(self, job: Job[S], found: Found | None) -> None:
         """While planning `job.action`: raise `InvalidInput` if it cannot or must not be done."""
         return
@@ -179,6 +188,10 @@ class Kind(ABC, Generic[S]):
     def disrupts(self, job: Job[S]) -> bool:
         """Whether `job.action` takes workers down, which approvals count as `replace`."""
         return job.action == "replace"
+
+    def deletes_parts(self, job: Job[S], found: Found) -> bool:
+        """Whether an update deletes some of its parts, which approvals count as `delete`."""
+        return False
 
     def follows(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
         """Whether this resource must wait for another that it does not refer to.
@@ -199,6 +212,6 @@ class Kind(ABC, Generic[S]):
         """Attributes as plans and history may show them, with secret values masked."""
         return attributes
 
-    def terraform_id(self, outputs: Mapping[str, Any]) -> str | None:
-        """The id by which Terraform imports this resource, or None if it cannot."""
-        return outputs["id"]
+    def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
+        """The id by which Terraform imports each of its objects, by a label for the object."""
+        return {"": outputs["id"]}

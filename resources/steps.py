@@ -97,6 +97,8 @@ class Step:
 
     key: str = ""  # the idempotency key of the object written to; default: the job's own
     effect: Effect = Effect.CHANGE
+    # For a create: keys whose deletion takes this object along, beyond `Place.within`.
+    within: tuple[str, ...] = ()
     # False when a second call could take effect twice. A lost one then pauses for a person.
     repeatable: bool = True
     # True when sending again is always harmless and is the only way to learn the outcome or to

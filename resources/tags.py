@@ -1,10 +1,11 @@
-"""User tags, which Global Tagging keeps by CRN, apart from the object itself.
+"""User and access tags, which Global Tagging keeps by CRN, apart from the object itself.
 
 A stack touches only the tags that it declares or last declared: billing and policy tools add
 their own. With none on either side no call is made, so the key needs no access to tagging.
 
-A kind declares `tags: Tags = tags_attribute()`, puts `**live_tags(job, crn)` in the attributes
-that it reads, and ends its `apply` with `yield from tag_steps(job, read_crn)`.
+A kind declares `tags: Tags = tags_attribute()`, and perhaps `access_tags` likewise, puts
+`**live_tags(job, crn)` in the attributes that it reads, and ends its `apply` with
+`yield from tag_steps(job, read_crn)`.
 """
 
 import re
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 # The largest page, and also the most user tags that one object can have.
 _MOST_TAGS = 1000
+_TYPES = {"tags": "user", "access_tags": "access"}
 
 
 def _normal(tag: str) -> str:
@@ -46,9 +48,13 @@ def tags_attribute() -> Any:
     return attribute("User tags. Those that others attach are left alone.", Change.UPDATE, [])
 
 
-def read_tags(cloud: "Cloud", crn: str) -> list[str]:
-    """Every user tag of an object, in normal form."""
-    query = {"attached_to": crn, "tag_type": "user", "limit": str(_MOST_TAGS)}
+def access_tags_attribute() -> Any:
+    return attribute("Access tags, as `key:value`, that the account has.", Change.UPDATE, [])
+
+
+def read_tags(cloud: "Cloud", crn: str, tag_type: str = "user") -> list[str]:
+    """Every tag of one type that an object has, in normal form."""
+    query = {"attached_to": crn, "tag_type": tag_type, "limit": str(_MOST_TAGS)}
     call = Call(Service.TAGGING, "GET", "/v3/tags", query)
     if (body := cloud.get(call)) is None:  # an object without tags gets an empty list
         raise CallFailed(Answer(call, Outcome.UNKNOWN, 404))
@@ -57,38 +63,44 @@ def read_tags(cloud: "Cloud", crn: str) -> list[str]:
 
 def live_tags(job: Job[Any], crn: str | None) -> dict[str, list[str]]:
     """For `Found.attributes`: those of the stack's tags that the object has now."""
-    ours = _tags_of(job.spec) | _tags_of(job.previous)
-    if not ours:
-        return {"tags": []}
-    return {"tags": [tag for tag in read_tags(job.cloud, crn) if tag in ours] if crn else []}
+    live = {}
+    for name, tag_type in _TYPES.items():
+        if hasattr(job.spec, name):
+            ours = _tags_of(job.spec, name) | _tags_of(job.previous, name)
+            attached = read_tags(job.cloud, crn, tag_type) if ours and crn else []
+            live[name] = [tag for tag in attached if tag in ours]
+    return live
 
 
 def tag_steps(job: Job[Any], read_crn: Callable[[], str | None]) -> Iterator[Step]:
     """Attach the declared tags, then detach those that are no longer declared."""
-    if "tags" not in job.changes:
-        return
-    wanted = _tags_of(job.spec)
-    for verb, tags in (("attach", wanted), ("detach", _tags_of(job.previous) - wanted)):
-        if tags:
-            yield _step(job.cloud, read_crn, verb, tags)
+    for name in _TYPES:
+        wanted = _tags_of(job.spec, name)
+        for verb, tags in (("attach", wanted), ("detach", _tags_of(job.previous, name) - wanted)):
+            if tags and name in job.changes:
+                yield _step(job.cloud, read_crn, verb, name, tags)
 
 
-def _tags_of(spec: Any) -> set[str]:
-    return set(spec.tags) if spec else set()
+def _tags_of(spec: Any, name: str) -> set[str]:
+    return set(getattr(spec, name, ()))
 
 
-def _step(cloud: "Cloud", read_crn: Callable[[], str | None], verb: str, tags: set[str]) -> Step:
+def _step(
+    cloud: "Cloud", read_crn: Callable[[], str | None], verb: str, name: str, tags: set[str]
+) -> Step:
+    query = {"tag_type": _TYPES[name]}
+
     def look(_: Sent | None) -> Look:
         if not (crn := read_crn()):
             return Waiting("its CRN cannot be read yet")
-        attached = set(read_tags(cloud, crn))
+        attached = set(read_tags(cloud, crn, _TYPES[name]))
         if not (left := tags - attached if verb == "attach" else tags & attached):
             return Seen()
         body = {"tag_names": sorted(left), "resources": [{"resource_id": crn}]}
-        return Send(Call(Service.TAGGING, "POST", f"/v3/tags/{verb}", {"tag_type": "user"}, body))
+        return Send(Call(Service.TAGGING, "POST", f"/v3/tags/{verb}", query, body))
 
     return Step(
-        name=f"{verb} tags",
+        name=f"{verb} {name.replace('_', ' ')}",
         look=look,
         classify=lambda answer: Outcome.REFUSED if _failure(answer) else None,
         advise=_failure,

@@ -16,7 +16,6 @@ _TERRAFORM_WORDS = {
     "count": "Use for_each.",
     "import_on_create": "Use adopt: true.",
     "orphan_on_delete": "Use protect: true, and `moorage forget` to give it up.",
-    "patch_version": "Use `moorage run update-workers`.",
     "lifecycle": "Put ignore_changes, and protect for prevent_destroy, on the resource itself.",
 }
 _EXPECTED = {

@@ -1,6 +1,7 @@
 """Plans deletes: what each takes with it, whether it may, and which the cloud does for us."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
@@ -8,11 +9,17 @@ from ..resources.registry import kind_named
 from .draft import Draft
 from .plan import Operation
 
+_LIFT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
+
 
 def plan_deletions(draft: Draft) -> None:
-    contents = {address: _contents(draft, address) for address in sorted(draft.to_delete)}
+    contents = {a: _contents(draft, a, draft.objects[a]) for a in sorted(draft.to_delete)}
     for address, inside in contents.items():
-        _check(draft, address, inside)
+        if _is_protected(draft, address):
+            draft.refuse(address, f"It is protected, and this would delete it. {_LIFT}")
+        _check(draft, address, inside, "it")
+    for address, keys in draft.dropped.items():
+        _check(draft, address, _contents(draft, address, keys), "what has left its manifest")
     if draft.problems:
         return
     _fold(draft, contents)
@@ -21,10 +28,10 @@ def plan_deletions(draft: Draft) -> None:
             _add(draft, address, inside)
 
 
-def _contents(draft: Draft, address: str) -> dict[str, str]:
-    """The addresses of this stack's objects inside the resource, by key."""
+def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, str]:
+    """The addresses of this stack's objects inside these objects of the resource, by key."""
     inside: dict[str, str] = {}
-    containers = [*draft.objects[address], *draft.objects[address].values()]
+    containers = [*keys, *(draft.objects[address][object_key] for object_key in keys)]
     while containers:
         found, containers = draft.estate.contents(containers), []
         for object_key, owner in found.items():
@@ -47,21 +54,26 @@ def _is_protected(draft: Draft, address: str) -> bool:
     return bool(record and record.protect) if declared is None else declared
 
 
-def _check(draft: Draft, address: str, inside: dict[str, str]) -> None:
-    lift = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
-    if _is_protected(draft, address):
-        draft.refuse(address, f"It is protected, and this would delete it. {lift}")
+def _check(draft: Draft, address: str, inside: dict[str, str], what: str) -> None:
     for child in sorted(set(inside.values()) - draft.to_delete):
         if _is_protected(draft, child):
-            draft.refuse(address, f"Deleting it would take {child}, which is protected. {lift}")
+            draft.refuse(
+                address, f"Deleting {what} would take {child}, which is protected. {_LIFT}"
+            )
         elif child in draft.stack.resources and draft.request.action != "destroy":
             draft.refuse(
-                address, f"Deleting it would take {child} with it. Remove that from the file too."
+                address,
+                f"Deleting {what} would take {child} with it. Remove that from the file too.",
             )
 
 
 def _fold(draft: Draft, contents: dict[str, dict[str, str]]) -> None:
     """Leave what is inside a deleted resource to the cloud: one call, and no half-empty cluster."""
+    # Not what is in a Namespace or of a CRD: its manifest may hold other objects too.
+    contents = {
+        address: {} if kind_named(draft.records[address].kind).grouped else inside
+        for address, inside in contents.items()
+    }
     inner = {child for inside in contents.values() for child in inside.values()}
     for address, inside in contents.items():
         if address not in inner:

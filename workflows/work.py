@@ -60,14 +60,15 @@ class Work(ABC):
             ownership.put_record(self.operation.address, record.stored())
         )
 
-    def own(self, object_key: str, object_id: str) -> None:
+    def own(self, object_key: str, object_id: str, within: tuple[str, ...] = ()) -> None:
         visit = self.visit
         if visit.record is None:
             self.remember(self.first_record())
         if visit.objects.get(object_key) != object_id:
             visit.objects[object_key] = object_id
+            containers = (*self.job.place.within, *within)
             visit.ownership_changes.append(
-                ownership.own(self.operation.address, object_key, object_id, self.job.place.within)
+                ownership.own(self.operation.address, object_key, object_id, containers)
             )
 
     def disown(self, object_key: str, *, gone: bool) -> None:

@@ -49,6 +49,18 @@ class AddonsSpec(Spec):
         min_length=1,
     )
     resource_group_id: str | None = attribute("The cluster's resource group.", Change.LOCAL, None)
+    manage_all_addons: bool = attribute(
+        "Always false: add-ons that are not listed are left alone.", Change.LOCAL, False
+    )
+
+    @field_validator("manage_all_addons")
+    @classmethod
+    def _only_those_listed(cls, manage_all: bool) -> bool:
+        if manage_all:
+            raise ValueError(
+                "Moorage never removes an add-on that it did not list; set it to false"
+            )
+        return manage_all
 
     @field_validator("addons")
     @classmethod
@@ -98,6 +110,11 @@ class Addons(Kind[AddonsSpec]):
             {"cluster": OneOf(facts["cluster_id"], facts["cluster_name"])},
             {"id": facts["cluster_id"], "versions": versions},
             unfinished="; ".join([*work, *(f"remove {name}" for name in dropped)]),
+            unlike_parts={
+                f"addons[{addon.name}]": (versions.get(addon.name), addon.version or "installed")
+                for addon in job.spec.addons
+                if not _has_version(installed.get(addon.name), addon)
+            },
         )
 
     def check(self, job: Job[AddonsSpec], found: Found | None) -> None:
@@ -121,8 +138,7 @@ class Addons(Kind[AddonsSpec]):
             if before.get(addon.name, addon).parameters_json != addon.parameters_json:
                 raise InvalidInput(f"parameters_json is read only on install. {reinstall}")
 
-    def disrupts(self, job: Job[AddonsSpec]) -> bool:
-        """An update that removes an add-on must not pass approval rules as a harmless one."""
+    def deletes_parts(self, job: Job[AddonsSpec], found: Found) -> bool:
         return not set(_owned(job)) <= {addon.name for addon in job.spec.addons}
 
     def apply(self, job: Job[AddonsSpec]) -> Iterator[Step]:

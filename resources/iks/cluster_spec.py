@@ -33,6 +33,9 @@ class ClusterSpec(Spec):
         Change.UPDATE,
         "",
     )
+    wait_for_worker_update: bool = attribute(
+        "Has no effect: Moorage always waits for the workers that it updates.", Change.LOCAL, True
+    )
     pod_subnet: Name | None = attribute("The CIDR for pods.", Change.RECREATE, None)
     service_subnet: Name | None = attribute("The CIDR for services.", Change.RECREATE, None)
     resource_group_id: Name | None = attribute(

@@ -1,6 +1,7 @@
 """TLS secrets that the service copies from Secrets Manager into a cluster."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...cloud.calls import Answer, Call
@@ -50,6 +51,11 @@ class AlbCertSpec(CertificateSpec):
 class TlsSecretSpec(CertificateSpec):
     cluster: str = attribute("The cluster's name or id.", Change.RECREATE, min_length=1)
     secret_namespace: str = attribute("The secret's namespace.", Change.RECREATE, min_length=1)
+    update_secret: int = attribute(
+        "Change this number to fetch a certificate that was renewed under the same CRN.",
+        Change.UPDATE,
+        0,
+    )
 
 
 def secret_place(cluster: Cluster, namespace: str, name: str) -> Place:
@@ -230,6 +236,28 @@ class TlsSecret(_Secret[TlsSecretSpec]):
     spec = TlsSecretSpec
     cluster_attribute = "cluster"
     namespace_attribute = "secret_namespace"
+
+    def apply(self, job: Job[TlsSecretSpec]) -> Iterator[Step]:
+        yield from super().apply(job)
+        # A new secret or CRN is fetched anyway.
+        if job.action == "update" and job.changes & {"update_secret", "cert_crn"} == {
+            "update_secret"
+        }:
+            yield _fetch_again(job.cloud, job.place, job.spec.cert_crn)
+
+
+def _fetch_again(cloud: "Cloud", place: Place, crn: str) -> Step:
+    def look(sent: Sent | None) -> Look:
+        if (secret := read_secret(cloud, place)) is None:
+            return Waiting(f"secret {place.facts['name']} to be readable")
+        reading = [_status(secret), text(secret, "lastUpdatedTimestamp")]
+        # An unchanged certificate may leave no trace, and then the 2xx is all the evidence.
+        if sent and (sent.accepted or sent.note.get("before") != reading):
+            return Seen()
+        return Send(_call("updateSecret", place, crn=crn), {"before": reading})
+
+    name = f"fetch the certificate of secret {place.facts['name']} again"
+    return replace(certificate_step(cloud, place, crn), name=name, look=look, quiet_seconds=30)
 
 
 def _identity(place: Place) -> Mapping[str, str]:

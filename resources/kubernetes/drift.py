@@ -27,8 +27,6 @@ _HOLDS_QUANTITIES = re.compile(r"\.(limits|requests|hard|capacity|sizeLimit|over
 
 def differences(wanted: dict[str, Any], live: Any) -> list[str]:
     """Paths such as `spec.replicas`, or `EDITED`. Never a value, which may be secret."""
-    if digest_of(live) != digest_of(wanted):
-        return [EDITED]
     ours = next(
         (
             entry.get("fieldsV1")
@@ -37,6 +35,11 @@ def differences(wanted: dict[str, Any], live: Any) -> list[str]:
         ),
         None,
     )
+    if digest_of(wanted) and not (ours or digest_of(live)):
+        # Someone else applied it. If it agrees, adopting it needs no write, not even our digest.
+        wanted = _without_digest(wanted)
+    elif digest_of(live) != digest_of(wanted):
+        return [EDITED]
     if ours and is_secret(wanted):
         # The digest does not cover these values, so a new one shows only by comparing.
         ours = {**ours, "f:data": None}
@@ -45,6 +48,11 @@ def differences(wanted: dict[str, Any], live: Any) -> list[str]:
 
 def digest_of(body: Any) -> str | None:
     return at(body, "metadata", "annotations", DIGEST_ANNOTATION)
+
+
+def _without_digest(body: dict[str, Any]) -> dict[str, Any]:
+    annotations = {**(at(body, "metadata", "annotations") or {}), DIGEST_ANNOTATION: None}
+    return {**body, "metadata": {**body["metadata"], "annotations": annotations}}
 
 
 def _differing(wanted: Any, live: Any, ours: Any, path: str) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """`kubernetes_manifest`: a set of Kubernetes objects, each owned under a key of its own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...cloud.calls import CallFailed
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 ManifestJob = Job[ManifestSpec]
 _MOST_LISTED = 20
+_AS_DECLARED = "(as declared)"
 
 
 class Manifest(Kind[ManifestSpec]):
@@ -68,9 +69,11 @@ class Manifest(Kind[ManifestSpec]):
             if job.objects and not job.adopt:
                 _refuse_foreign(job)
 
-    def disrupts(self, job: ManifestJob) -> bool:
-        """An update that deletes objects must not pass approval rules as a harmless one."""
+    def deletes_parts(self, job: ManifestJob, found: Found) -> bool:
         return bool(_dropped(job))
+
+    def drops(self, job: ManifestJob) -> Collection[str]:
+        return [Identity.of(document, namespaced=False).key(job) for document in _dropped(job)]
 
     def takes(self, job: ManifestJob) -> Mapping[str, str]:
         contents = {"Namespace": " and all that is in it", CRD: " and all objects of that kind"}
@@ -106,8 +109,15 @@ class Manifest(Kind[ManifestSpec]):
             shown["documents"] = {str(Identity.of(d, True)): d.digest[:8] for d in documents}
         return shown
 
-    def terraform_id(self, outputs: Mapping[str, Any]) -> str | None:
-        return None
+    def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
+        ids = {}
+        for each in outputs["objects"]:
+            namespace = f"namespace={each['namespace']}," if each["namespace"] else ""
+            ids[f"{each['kind'].lower()} {each['namespace']} {each['name']}"] = (
+                f"apiVersion={each['api_version']},kind={each['kind']},"
+                f"{namespace}name={each['name']}"
+            )
+        return ids
 
 
 def _live(job: ManifestJob) -> Iterator[tuple[Document, Identity, Any | None]]:
@@ -121,11 +131,13 @@ def _live(job: ManifestJob) -> Iterator[tuple[Document, Identity, Any | None]]:
 def _read(job: ManifestJob) -> Found | None:
     present: list[tuple[Identity, str]] = []
     work: list[str] = []
+    unlike: dict[str, tuple[str | None, str]] = {}  # never a value, which may be secret
     extra = set(job.objects)
     for document, identity, live in _live(job):
         extra.discard(identity.key(job))
         if live is None or at(live, "metadata", "deletionTimestamp"):
             work.append(f"create {identity}")
+            unlike[str(identity)] = (None, _AS_DECLARED)
             continue
         present.append((identity, uid_of(live)))
         if job.objects.get(identity.key(job)) not in (uid_of(live), ""):
@@ -135,6 +147,9 @@ def _read(job: ManifestJob) -> Found | None:
         with suppress(InvalidInput):
             if fields := differences(document.wanted(bool(identity.namespace)), live):
                 work.append(f"update {identity} ({_few(fields, ', ')})")
+                # A Secret also differs when a worker's environment has a new value for it.
+                for path in () if secrets.is_secret(document.body) else fields:
+                    unlike[f"{identity}: {path}"] = ("(changed)", _AS_DECLARED)
     if not (present or job.objects):
         return None
     declared = {(document.group, document.kind, document.name) for document in job.spec.objects}
@@ -142,7 +157,7 @@ def _read(job: ManifestJob) -> Found | None:
         # With its CRD gone, an object's key cannot be worked out, since its scope is unknown.
         if identity.namespace or (identity.group, identity.kind, identity.name) not in declared:
             work.append(f"delete {identity}")
-    return _found(job, present, _few(work, "; "))
+    return replace(_found(job, present, _few(work, "; ")), unlike_parts=unlike)
 
 
 def _found(job: ManifestJob, present: list[tuple[Identity, str]], unfinished: str) -> Found:

@@ -1,5 +1,6 @@
 """The steps that apply and delete one Kubernetes object."""
 
+from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any, Self
 from urllib.parse import unquote
@@ -9,7 +10,7 @@ from ..iks.clusters import Cluster, cluster_body
 from ..kind import Job, key
 from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .api import Api, Route, at, causes, condition, look_again_if_stale
-from .documents import Document
+from .documents import CRD, Document
 from .drift import differences, digest_of
 
 # Tries, with the engine's growing gaps between them: about two minutes, and a few seconds.
@@ -108,6 +109,7 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
         key=object_key,
         look=look,
         effect=Effect.CREATE,
+        within=tuple(container.key(job) for container in _containers(identity, route)),
         idempotent=True,
         id_from=uid_of,
         classify=classify,
@@ -115,6 +117,14 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
         typical_seconds=10,
         timeout_seconds=15 * 60,
     )
+
+
+def _containers(identity: Identity, route: Route) -> Iterator[Identity]:
+    """The Namespace and the CRD whose deletion would take the object along."""
+    if identity.namespace:
+        yield Identity("", "Namespace", "", identity.namespace)
+    if "." in identity.group:
+        yield Identity("apiextensions.k8s.io", CRD, "", f"{route.plural}.{identity.group}")
 
 
 def delete_step(job: Job[Any], object_key: str, uid: str, last_version: str | None) -> Step:

@@ -10,7 +10,7 @@ from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
 from ..kind import Found, Job, Place, key
 from ..steps import Broken, Look, Seen, Send, Sent, Step, Waiting
-from ..tags import Tags, tags_attribute
+from ..tags import Tags, access_tags_attribute, tags_attribute
 from . import lb_inline
 from .api import Item, call, dig, listing, require, status_of, with_id
 from .lb_base import LbPart, lock_name
@@ -53,6 +53,7 @@ class LbSpec(Spec):
     )
     resource_group: str | None = resource_group_attribute()
     tags: Tags = tags_attribute()
+    access_tags: Tags = access_tags_attribute()
 
 
 class LoadBalancer(LbPart[LbSpec]):

@@ -10,7 +10,7 @@ from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
 from ..kind import Job, Place, key
 from ..steps import Look, Seen, Send, Step
-from ..tags import Tags, tags_attribute
+from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, dig, listing, named
 from .base import VpcKind
 from .values import Block, Name, Nested, address, resource_group_attribute
@@ -33,7 +33,7 @@ class DnsServer(Nested):
 
 class Resolver(Nested):
     type: Literal["system", "manual"] = "system"
-    manual_servers: list[DnsServer] = []  # noqa: RUF012
+    manual_servers: list[DnsServer] = []
 
     @model_validator(mode="after")
     def _servers_go_with_manual(self) -> Self:
@@ -44,7 +44,7 @@ class Resolver(Nested):
 
 class VpcDns(Nested):
     enable_hub: bool = False
-    resolver: Block[Resolver] = []  # noqa: RUF012
+    resolver: Block[Resolver] = []
 
 
 class VpcSpec(Spec):
@@ -69,6 +69,7 @@ class VpcSpec(Spec):
         "A name for its default routing table.", Change.UPDATE, None
     )
     tags: Tags = tags_attribute()
+    access_tags: Tags = access_tags_attribute()
 
 
 class Vpc(VpcKind[VpcSpec]):

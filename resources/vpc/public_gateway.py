@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..attributes import Change, Spec, attribute
 from ..kind import Job, Place, key
-from ..tags import Tags, tags_attribute
+from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, dig, listing, named, require
 from .base import VpcKind
 from .values import Id, Name, resource_group_attribute
@@ -19,6 +19,7 @@ class PublicGatewaySpec(Spec):
     zone: str = attribute("Such as `us-south-1`.", Change.RECREATE)
     resource_group: str | None = resource_group_attribute()
     tags: Tags = tags_attribute()
+    access_tags: Tags = access_tags_attribute()
 
 
 class PublicGateway(VpcKind[PublicGatewaySpec]):

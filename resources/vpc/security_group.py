@@ -8,7 +8,7 @@ from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
 from ..kind import Job, Place, key
 from ..steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step
-from ..tags import Tags, tags_attribute
+from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, dig, fetch, listing, named, require, with_id
 from .base import VpcKind
 from .values import Id, Name, resource_group_attribute
@@ -22,6 +22,7 @@ class SecurityGroupSpec(Spec):
     name: Name = attribute("Unique in the VPC.", Change.UPDATE)
     resource_group: str | None = resource_group_attribute()
     tags: Tags = tags_attribute()
+    access_tags: Tags = access_tags_attribute()
 
 
 class SecurityGroup(VpcKind[SecurityGroupSpec]):

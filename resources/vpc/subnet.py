@@ -10,7 +10,7 @@ from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
 from ..kind import Job, Place, key
 from ..steps import Look, Seen, Send, Step
-from ..tags import Tags, tags_attribute
+from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, dig, listing, named, require, with_id
 from .base import VpcKind
 from .values import Cidr, Id, Name, resource_group_attribute
@@ -37,6 +37,7 @@ class SubnetSpec(Spec):
     routing_table: str | None = attribute("A routing table's id.", Change.UPDATE, None)
     resource_group: str | None = resource_group_attribute()
     tags: Tags = tags_attribute()
+    access_tags: Tags = access_tags_attribute()
 
     @model_validator(mode="after")
     def _has_one_size(self) -> Self:

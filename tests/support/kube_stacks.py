@@ -2,6 +2,8 @@
 
 import json
 
+from moorage.cloud.calls import Call, Service
+
 
 def stack_of(*documents, name="apps", **attributes):
     packed = document("List", "all", items=list(documents))
@@ -28,6 +30,22 @@ def deployment(**container):
     template = {"metadata": {"labels": labels}, "spec": pod}
     spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
     return document("Deployment", "web", "apps/v1", spec=spec)
+
+
+def apply_as_another(world, config_map):
+    """As Terraform would, in the namespace `default`."""
+    [cluster] = world.sim.inventory("cluster")
+    call = Call(
+        Service.KUBERNETES,
+        "PATCH",
+        f"/api/v1/namespaces/default/configmaps/{config_map['metadata']['name']}",
+        {"fieldManager": "Terraform", "force": "true"},
+        config_map,
+        headers={"Content-Type": "application/apply-patch+yaml"},
+        cluster_id=cluster.id,
+    )
+    answer = world.client.session("us-south", world.clock()).prepare(call).send(lambda: True)
+    assert answer.status in (200, 201), answer
 
 
 def all_in_redis(redis):
