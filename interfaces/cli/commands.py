@@ -23,6 +23,8 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "schedules": ("scheduling:schedules", "Show each schedule's last and next run."),
     "backup": ("backing_up:backup", "Write the whole ledger to a file."),
     "restore": ("backing_up:restore", "Load a backup. Unfinished runs come back paused."),
+    "import": ("importing:import_stack", "Print a stack from Terraform's JSON or a live cluster."),
+    "terraform": ("exporting:terraform", "Print Terraform's import blocks for what a stack owns."),
     "worker": ("serving:worker", "Run one worker on a shared Redis."),
     "schema": ("checking:schema", "Print a JSON Schema of stack files, for editors."),
     "up": ("hosting:up", "Run Redis, a worker, the API and Flower on this machine."),

@@ -19,6 +19,9 @@ from .reading import read_inventory
 from .regions import most_common, regions_of
 from .shaping import shaped
 
+# Without an attribute, a rule would allow more than it did, and an ALB would be enabled.
+_ALL_OR_NOTHING = (RULE, MANIFEST, "ibm_container_alb", "ibm_container_vpc_alb")
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -146,8 +149,7 @@ def _linked(
         _check_manifest(linked)
 
     def give_up(name: str, why: str) -> None:
-        # A rule that loses an attribute allows more than it did.
-        if instance.type in (RULE, MANIFEST) or spec.model_fields[name].is_required():
+        if instance.type in _ALL_OR_NOTHING or spec.model_fields[name].is_required():
             raise _LeftOut(f"its {name} {why}")
         del attributes[name], linked[name]
         inventory.note(instance, f"{name} is left out: it {why}.")

@@ -80,7 +80,7 @@ def _alb(alb: Instance, inventory: Inventory) -> None:
         _drop(alb, "user_ip")
     if values.get("enable") is True:
         _drop(alb, "disable_deployment")
-    _drop(alb, "cluster", "zone")
+    _drop(alb, "cluster", "zone", "type")
 
 
 def _addons(addons: Instance, inventory: Inventory) -> None:
