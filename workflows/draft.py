@@ -13,6 +13,14 @@ from .plan import Plan, Record, Request
 from .specs import recorded_job
 
 
+class TooSoon(Exception):
+    """The plan would rest on a read that may not show a recent write yet."""
+
+    def __init__(self, address: str, until: float) -> None:
+        super().__init__(f"letting the last change to {address} show")
+        self.until = until
+
+
 @dataclass
 class Draft:
     request: Request
@@ -59,6 +67,11 @@ class Draft:
     def check_reach(self, locks: Iterable[str]) -> None:
         if self.request.reach:
             self.request.reach.check(locks, self.cloud, self.estate)
+
+    def require_fresh(self, address: str, keys: Iterable[str], not_before: float = 0) -> None:
+        until = max([not_before, *map(self.estate.stale_until, keys)])
+        if self.began < until:
+            raise TooSoon(address, until)
 
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)

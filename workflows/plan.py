@@ -146,7 +146,7 @@ class Record(Stored):
     complete: bool = True  # False from when it is known to be ours until it is first usable
     pending: list[str] = []  # attributes whose change was begun and not verified
     born_at: float = 0
-    stale_until: float = 0  # until then, a read may show what was there before `spec`
+    shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
     source: Source = Source()
 
     def where(self, attribute: str) -> str:

@@ -14,6 +14,7 @@ from ..ledger.ownership import Estate
 from ..ledger.store import Fenced, encode
 from . import pacing
 from .action_planner import plan_action
+from .draft import TooSoon
 from .plan import Plan, Request, StackRecord
 from .restored import NEVER_PLANNED
 from .stack_planner import plan_stack
@@ -57,6 +58,8 @@ class Planning:
             return self._fail(str(error), refused=True)
         except CallFailed as error:
             return self._read_failed(error)
+        except TooSoon as soon:
+            return self._hold("planning", str(soon), after=soon.until - self.lease.now)
         except (Fenced, Unavailable):
             raise
         except Exception as error:

@@ -46,6 +46,9 @@ class _ResourcePlanner:
         job = draft.recorded_job(self.address)
         found = None if moved else self.kind.read(job)
         exists = found and not found.going and self._owns(found)
+        if not (exists or moved):
+            # Believing a list that lags would give up an object that exists.
+            draft.require_fresh(self.address, {record.place.key, *self.objects}, record.shows_by)
         if self.address in draft.to_replace and (exists or moved):
             return self._recreate("asked for with --replace")
         if moved:
@@ -83,6 +86,8 @@ class _ResourcePlanner:
         found = self.kind.read(job)
         if found is None or found.going or (self._owns(found) and self.objects):
             return self._create(job, why)
+        # It may be the namesake that has just been deleted.
+        self.draft.require_fresh(self.address, [job.place.key])
         if self.resource.adopt:
             self._refuse_if_owned_otherwise(found)
             return self._plan_change(job, found)
@@ -140,10 +145,9 @@ class _ResourcePlanner:
             )
         compared = (acting_attributes(spec) | acting_attributes(previous)) - ignored
         before = unlike(spec, previous, found, compared - self.unknown)
-        if record and draft.began < record.stale_until:
+        if before or not record or record.pending or record.spec != spec.declared():
             # A change that is taken back at once would read, stale, as needing nothing.
-            edited = unlike(spec, previous, replace(found, attributes={}), compared - self.unknown)
-            before |= {n: was for n, was in edited.items() if spec.change_of(n) is Change.UPDATE}
+            draft.require_fresh(self.address, {recorded.place.key, *self.objects})
         for name in sorted((self.unknown | self._moving_with_a_pool(spec)) - ignored):
             if spec.change_of(name) is not Change.LOCAL:
                 before[name], wanted[name] = stand_ins.get(name, wanted[name]), UNKNOWN

@@ -12,7 +12,7 @@ from ..resources.kind import Child, Found, Job, Place
 from ..resources.registry import kind_named
 from ..resources.steps import Ready, Step, Waiting
 from ..stacks.references import references, resolve, sole_reference
-from .pacing import STALE_SECONDS
+from .pacing import SETTLE_SECONDS
 from .plan import Carried, Record
 from .specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
 from .visit import Stop, Visit, owned_by_another
@@ -170,7 +170,7 @@ class ResourceWork(Work):
 
     def _record(self, outputs: Mapping[str, Any], *, complete: bool) -> Record:
         operation, before = self.operation, self.visit.record
-        stale_until = self.visit.now() + STALE_SECONDS * self.visit.time_scale
+        shows_by = self.visit.now() + SETTLE_SECONDS * self.visit.time_scale
         return Record(
             kind=operation.kind,
             spec=self.job.spec.declared(),
@@ -184,7 +184,7 @@ class ResourceWork(Work):
             source=operation.source,
             complete=complete,
             born_at=before.born_at if before and complete else self.visit.lease.now,
-            stale_until=stale_until if operation.changes else 0,
+            shows_by=0 if complete else shows_by,
         )
 
     def _record_of(self, address: str) -> Record:

@@ -55,7 +55,7 @@ class Visit:
         self.lets_go = False  # of its write lock
         self._events: list[dict[str, str]] = []
 
-        resumed_at = float(lease.run["resumed_at"])
+        self.resumed_at = resumed_at = float(lease.run["resumed_at"])
         self._count_time(resumed_at)
         ready_at = max(float(stored.get("ready_at", 0)), resumed_at)
         self.read_since(max(self.progress.fresh_after, ready_at, lease.now - OLDEST_READ_SECONDS))

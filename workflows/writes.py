@@ -20,8 +20,13 @@ def look(work: Work, step: Step) -> Look:
     if isinstance(verdict, Seen):
         # A stale read can show the namesake that was just deleted, or the value just left.
         me = f"{visit.lease.run_id}/{visit.lease.number}"
-        if visit.reads_began < visit.estate.stale_until(work.key_of(step), but_for=me):
+        but_for = "" if step.effect is Effect.DELETE else me  # absence may predate our own create
+        if visit.reads_began < visit.estate.stale_until(work.key_of(step), but_for):
             return Waiting(f"{step.name}: letting an earlier change show")
+    elif isinstance(verdict, Send) and not (step.repeatable or intent):
+        # The run that held our locks before us may have made this very call.
+        if visit.reads_began < visit.resumed_at + pacing.STALE_SECONDS * visit.time_scale:
+            return Waiting(f"{step.name}: letting any earlier change show")
     return verdict
 
 

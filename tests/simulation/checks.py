@@ -92,16 +92,17 @@ class Checks:
             raise Violation("sent while stopped", f"{origin} sent {method} {target}")
 
     def _forget_a_failed_update(self, write):
-        """A master that went back to its old version has undone the effect by itself."""
-        origin, method, target, body = write
-        self.simulation.catch_up()
-        cluster = self.world.things.get(target.rpartition("/")[2])
-        if not (
-            method == "PUT" and cluster and cluster.type == "cluster" and origin in self.failed
-        ):
-            return
-        if not cluster.pending_version and json.loads(body)["version"] != _minor(cluster):
-            self.effective.pop(write, None)
+        """An update that the cloud itself gave up on may be made again when a person resumes."""
+        origin, _, _, body = write
+        if origin in self.failed and write in self.effective:
+            self.simulation.catch_up()
+            _, thing, _ = self.effects[origin][-1]
+            if thing.type == "cluster" and b'"version"' in body:
+                gave_up = not thing.pending_version and json.loads(body)["version"] != _minor(thing)
+            else:
+                gave_up = thing.type == "secret" and thing.status.endswith("_failed")
+            if gave_up:
+                del self.effective[write]
 
     def last_write_took_effect(self, origin):
         """What a person would find out. A write that never left has no effect either."""
@@ -282,7 +283,9 @@ class Checks:
         self.simulation.catch_up()
         last = {thing: (verb, time) for verb, thing, time in self.effects[origin]}
         for thing, (verb, time) in last.items():
-            if thing.type in ("node", "pod") or verb in COSMETIC:
+            # A child that went inline with its parent is judged by an operation of its own.
+            inline = verb == "create" and thing.type.startswith("lb_") and thing.owner in last
+            if thing.type in ("node", "pod") or verb in COSMETIC or inline:
                 continue
             if verb in ("delete", "replace"):
                 if self.world.exists(thing):
@@ -297,6 +300,8 @@ class Checks:
             if not ids:
                 raise Violation("not as declared", f"{run} succeeded, and owns no {address}")
             for thing in filter(None, map(self.world.things.get, ids)):
+                if thing.id in self.makers and thing.usable_at is None:
+                    raise Violation("done too early", f"{run}: {_label(thing)} was never usable")
                 readers = {"name": lambda thing: thing.name} | ATTRIBUTES.get(thing.type, {})
                 for name, read in readers.items():
                     if name in resource and read(thing) != resource[name]:

@@ -95,6 +95,8 @@ class Users:
             run = self.moorage.run(paused[0])
             if not run.pause_reason or (run.pause_reason != "person" and not run.error):
                 raise Violation("no reason", f"run {run.id} is paused and does not say why")
+            if run.id in resumed:
+                self.simulation.note("paused again in the calm", run.error)
             if run.id in resumed or self.rng.random() < 0.3:
                 self.steer("cancel", run.id)
                 continue
