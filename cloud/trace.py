@@ -12,7 +12,9 @@ logger = logging.getLogger("moorage.http")
 
 _LONGEST_BODY = 8000
 _PRIVATE_KEYS = re.compile(
-    r"token$|password|passphrase|api_?key|-data$|^stringData$|last-applied-configuration", re.I
+    r"token$|password|passphrase|api_?key|-data$|^stringData$|last-applied-configuration"
+    r"|^env$",  # a drain lists everyone's pods, and some hold passwords in plain variables
+    re.I,
 )
 _PRIVATE_KEYS_BY_PATH = {"/secrets": "data", "/webhooks": "url"}
 

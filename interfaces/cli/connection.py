@@ -80,6 +80,11 @@ class Connection:
             )
         if self.settings.debug_http and (log := self.services.worker_log):
             self._traced = log.stat().st_size
+            if not self.services.intact():
+                output.note(
+                    "A worker was already running. Its calls show only if it was started with "
+                    "--debug-http or MOORAGE_DEBUG_HTTP=1."
+                )
         elif self.settings.debug_http and worker:
             output.note("Workers make most calls. To see those, run `moorage worker --debug-http`.")
 

@@ -11,7 +11,7 @@ import typer
 from ...errors import MoorageError
 from . import output
 from .exits import FAILED
-from .options import Json
+from .options import DebugHttp, Json
 
 if TYPE_CHECKING:
     from ...config.settings import Settings
@@ -26,6 +26,7 @@ def doctor(
         bool,
         typer.Option("--own-worker", help="Check only this host's worker, as a health check."),
     ] = False,
+    debug_http: DebugHttp = False,
     _json: Json = False,
 ) -> int:
     """Check the configuration, Redis, the workers, the key and the endpoints. Changes nothing.
@@ -34,7 +35,7 @@ def doctor(
     """
     from .drawing import table
 
-    findings = list(_findings(own_worker))
+    findings = list(_findings(own_worker, debug_http))
     healthy = all(each.status != "problem" for each in findings)
     rows = [(each.check, (each.status, _COLOURS[each.status]), each.detail) for each in findings]
     document = {"ok": healthy, "checks": [asdict(each) for each in findings]}
@@ -42,12 +43,12 @@ def doctor(
     return 0 if healthy else FAILED
 
 
-def _findings(own_worker: bool) -> "Iterator[Finding]":
+def _findings(own_worker: bool, debug_http: bool) -> "Iterator[Finding]":
     from ...service import health
     from .connection import read_settings
 
     try:
-        settings = read_settings()
+        settings = read_settings(debug_http)
     except MoorageError as error:
         yield health.Finding("environment", "problem", str(error))
         return

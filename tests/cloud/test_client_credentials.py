@@ -189,3 +189,15 @@ def test_neither_trace_nor_errors_hold_a_credential_even_when_echoed(server, cap
     shown = f"{caplog.text} {prepared!r} {answer} {answer!r} {answer.body}"
     values = ["hunter22", "plain-value", body["data"]["a"], stored["data"]["pw"]]
     assert [s for s in (API_KEY, "kube-token", *server.tokens, *values) if s in shown] == []
+
+
+def test_the_trace_leaves_out_the_variables_of_pods(server, caplog):
+    pod = {"spec": {"containers": [{"name": "web", "env": [{"name": "DB", "value": "hunter22"}]}]}}
+    server.script(KUBECONFIG, kubeconfig(server.url, {"token": "kube-token"}))
+    server.script("/api/v1/pods", (200, {"items": [pod]}))
+
+    cloud = server.visit(server.client({"MOORAGE_DEBUG_HTTP": "1"}))
+    cloud.get(Call(Service.KUBERNETES, "GET", "/api/v1/pods", cluster_id="c1"))
+
+    assert '"name": "web"' in caplog.text
+    assert "hunter22" not in caplog.text
