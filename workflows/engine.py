@@ -58,7 +58,10 @@ class Engine:
                         lease, self.client, self._clock(), self._time_scale, self._approvals
                     ).visit()
                 visit = Visit(lease, self.client, self._clock, asked_at, self._time_scale)
-                return _visit(visit)
+                try:
+                    return _visit(visit)
+                except Stop as refused:  # by the ledger, as the visit was ending for another reason
+                    return _fail(visit, str(refused))
         except Fenced:
             return Result("skipped", "another worker has taken over")
 

@@ -27,6 +27,7 @@ class Progress(Stored):
     begun: bool = False
     spec: dict[str, Any] | None = None
     place: Place | None = None
+    former_key: str = ""  # of an object that is being renamed
 
     memo: dict[str, Any] = {}
     done: list[tuple[str, float, float]] = []  # each step's name, start and end

@@ -164,6 +164,7 @@ class ResourceWork(Work):
         """A rename keeps the object, and changes its key."""
         assert self.visit.record
         object_id = self.visit.objects[old_key]
+        self.visit.progress.former_key = old_key
         self.disown(old_key, gone=False)
         self.own(place.key, object_id)
         self.remember(self.visit.record.model_copy(update={"place": place}))

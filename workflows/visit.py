@@ -148,6 +148,7 @@ class Visit:
             events=self._events,
             counters=self.counters,
             let_go=self.lets_go,
+            former_key=self.progress.former_key or None,
             stale_seconds=pacing.STALE_SECONDS * self.time_scale,
             **how,
         )

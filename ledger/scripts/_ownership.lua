@@ -82,10 +82,20 @@ local function rival_for(estate, stack, address, object)
   end
 end
 
+-- An open write claims its key too: what it makes must have somewhere to be recorded.
+local function writer_of(estate, stack, object)
+  local holder = redis.call('HGET', key('intents', estate), object)
+  local op = holder and pick(key('op', holder:match('^(.+)/(.+)$')), 'stack', 'address')
+  if op and op.stack ~= stack then
+    return {refusal = 'owned', key = object, stack = op.stack, address = op.address}
+  end
+end
+
 -- Asked before anything is written, because a script cannot be rolled back.
 local function first_rival(estate, stack, changes)
   for _, change in ipairs(changes) do
-    local rival = change.type == 'own' and rival_for(estate, stack, change.address, change.key)
+    local rival = change.type == 'own' and (rival_for(estate, stack, change.address, change.key)
+      or not owner_of(estate, change.key) and writer_of(estate, stack, change.key))
     if rival then return rival end
   end
 end

@@ -17,9 +17,11 @@ for counter, amount in pairs(args.counters) do
 end
 if op.intent_key and args.fields.intent == '' then
   redis.call('HDEL', key('intents', run.estate), op.intent_key)
-  local written = key('written', run.estate, op.intent_key)
-  redis.call('HSET', written, run.id .. '/' .. args.op, now + (args.stale_seconds or 0))
-  redis.call('EXPIRE', written, 3600)
+  for _, object in ipairs({op.intent_key, args.former_key}) do
+    local written = key('written', run.estate, object)
+    redis.call('HSET', written, run.id .. '/' .. args.op, now + (args.stale_seconds or 0))
+    redis.call('EXPIRE', written, 3600)
+  end
   redis.call('SREM', key('unsettled', run.scope), run.id .. '/' .. args.op)
   redis.call('HDEL', name, 'intent_key')
   wake_waiters('run:' .. run.id)

@@ -32,6 +32,8 @@ if holder and holder ~= me then
   return reply({refusal = 'unsettled', holder = id, step = open.step})
 end
 
+local taken = first_rival(run.estate, op.stack, args.changes)
+if taken then return reply(taken) end
 if args.effect == 'create' then
   local rival = rival_for(run.estate, op.stack, op.address, intent.key)
   if rival then return reply(rival) end

@@ -61,7 +61,7 @@ class PoolAttributes:
             values["zones"] = [{"name": z.name, "subnet_id": z.subnet_id} for z in pool.zones]
         declared = "taints" in job.spec.model_fields_set or (job.previous and job.previous.taints)
         if declared or pool.taints is not None:
-            values["taints"] = taint_blocks(ref.taints(pool))
+            values["taints"] = taint_blocks(ref.taints_from_list(pool))
         known = type(job.spec).model_fields
         return {name: value for name, value in values.items() if name in known and value != ""}
 
@@ -124,7 +124,8 @@ class PoolAttributes:
     def settle(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
         """Wait for the workers, and only then give up the zones that are no longer wanted."""
         zones = declared_zones(job)
-        yield wait_for_workers(ref, job.memo, zones)
+        size = getattr(job.spec, self.size) if self.size in job.changes else None
+        yield wait_for_workers(ref, job.memo, zones, size=size)
         if not zones:
             return
 
@@ -157,6 +158,11 @@ def unfinished(job: Job[Any], ref: PoolRef) -> str:
 def declared_zones(job: Job[Any]) -> list[str]:
     """The VPC zones that this operation brings about, if it is about zones at all."""
     return [zone.name for zone in job.spec.zones] if "zones" in job.changes else []
+
+
+def drops_zones(job: Job[Any], found: Found) -> bool:
+    wanted = declared_zones(job)
+    return bool(wanted) and any(z["name"] not in wanted for z in found.attributes.get("zones", ()))
 
 
 def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:

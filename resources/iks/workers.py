@@ -25,6 +25,7 @@ class Worker:
     state: str
     health: str  # on a classic cluster, the same as `state`
     ready: bool
+    cordoned: bool  # and nothing else is wrong with it
     going: bool
     message: str
     version: str
@@ -35,6 +36,11 @@ class Worker:
     @property
     def failed(self) -> bool:
         return self.state.endswith("_failed") and not self.going
+
+    @property
+    def healthy(self) -> bool:
+        """The service may report a cordon as a warning, and a roll cordons its workers itself."""
+        return self.ready or self.cordoned
 
     def belongs_to(self, pool_id: str | None, pool_name: str) -> bool:
         """By id where both sides have one, since a name passes to a pool's successor."""
@@ -93,13 +99,17 @@ def wait_for_workers(
                 return Waiting(_tally(workers, memo[name]))
         if isinstance(pool := ref.live(), Broken):
             return pool
-        if size not in (None, pool.size):
+        if size not in (None, pool.size) and not pool.autoscaled:
             return Waiting(f"the pool's size reads {pool.size}, not {size}")
         wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
             return Ready("no zones yet")
+        workers = pool_workers(ref, wanted)
+        if pool.autoscaled:
+            # The autoscaler sizes each zone by itself, so the pool's size may fit none of them.
+            wanted |= Counter(worker.zone for worker in workers if not worker.going)
         memo[name] = sum(wanted.values())
-        return _judge(ref.cluster, pool_workers(ref, wanted), Counter(wanted))
+        return _judge(ref.cluster, workers, Counter(wanted))
 
     return Step(name=name, progress=progress, typical_seconds=480 if ref.cluster.vpc else 900)
 
@@ -125,8 +135,10 @@ def _worker(body: Any) -> Worker:
     version = text(body, "kubeVersion.actual", "kubeVersion")
     desired = text(body, "lifecycle.desiredState").lower()
     going = state in ("deleting", "delete_pending") or desired == "deleted"
+    conditions = text(body, "health.message", "status").lower().replace(" ", "").split(",")
+    cordoned = {*conditions} - {"ready"} == {"schedulingdisabled"}
     if dig(body, "lifecycle") is None:
-        up = text(body, "status").lower().startswith("ready") and "pending" not in version
+        up = (conditions[0].startswith("ready") or cordoned) and "pending" not in version
     else:
         up = state == "deployed"
     interfaces = sorted(dig(body, "networkInterfaces") or (), key=lambda n: not dig(n, "primary"))
@@ -139,6 +151,7 @@ def _worker(body: Any) -> Worker:
         state=state,
         health=health,
         ready=up and health == "normal" and not going,
+        cordoned=up and cordoned and health in ("normal", "warning") and not going,
         going=going,
         message=text(body, "errorMessage", "lifecycle.message", "health.message", "status"),
         version=version,
