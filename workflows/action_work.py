@@ -68,6 +68,6 @@ class ActionWork(Work):
             )
             if found := kind_named(record.kind).read(job):
                 self.remember(record.model_copy(update={"outputs": dict(found.outputs)}))
-        elif record:
+        elif record and (self.job.spec.clears_leftovers or not visit.objects):
             visit.ownership_changes.append(ownership.drop(operation.address))
         return Ready()

@@ -143,6 +143,8 @@ class ResourceWork(Work):
         if not operation.found_id:
             if old_key != place.key:
                 self.disown(old_key, gone=False)
+            if self.kind.preexists:
+                self.own(place.key, "")  # no create will, and two stacks must not both switch it
             return
         if old_key != place.key and old_key in visit.objects:
             if self.kind.add_before_remove:

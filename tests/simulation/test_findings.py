@@ -8,12 +8,13 @@ from support.samples import SAMPLES, lay_ground, stack_of
 from support.world import load
 
 STALE = Fault("stale_read", seconds=30)
+KEEP_ANSWERS = Fault("stale_read", seconds=30, times=0)  # for STALE to repeat later
 
 
 @pytest.fixture
 def sample(world):
     ground = lay_ground(world.sim, world.clock.sleep)
-    return lambda name, **edit: stack_of("one", {name: SAMPLES[name].resource | edit}, ground)
+    return lambda at, **edit: stack_of("one", {at: SAMPLES[at].resource | edit}, ground)
 
 
 def succeeded(run):
@@ -35,7 +36,7 @@ def test_a_doubled_message_leaves_a_live_lease_alone(world, sample):
 
 def test_a_stale_list_does_not_pass_off_the_deleted_namesake_as_the_new_one(world, sample):
     succeeded(world.apply(sample("group")))
-    world.sim.add_faults(Fault("stale_read", seconds=30, times=0))  # only keeps answers
+    world.sim.add_faults(KEEP_ANSWERS)
     run = world.moorage.apply(load(sample("group")), replace=["group"])
     world.work_until(lambda: not named(world, "web"))
     world.sim.add_faults(Fault("html_504", route="vpc.create_security_group"))
@@ -50,7 +51,7 @@ def test_a_stale_list_does_not_pass_off_the_deleted_namesake_as_the_new_one(worl
 
 def test_a_change_that_is_taken_back_at_once_is_not_lost_to_a_stale_read(world, sample):
     succeeded(world.apply(sample("edge")))
-    world.sim.add_faults(Fault("stale_read", seconds=30, times=0))
+    world.sim.add_faults(KEEP_ANSWERS)
     succeeded(world.apply(sample("edge", labels={"role": "edge"})))
     world.sim.add_faults(STALE)
 
@@ -69,3 +70,81 @@ def test_a_write_that_lands_late_does_not_bring_back_a_deleted_object(world, sam
 
     world.clock.sleep(600)
     assert world.sim.inventory("kube_object") == []
+
+
+def test_a_stale_list_does_not_make_a_rename_give_up_a_new_object(world, sample):
+    world.sim.add_faults(KEEP_ANSWERS)
+    succeeded(world.apply(sample("prefix")))
+    world.sim.add_faults(STALE, Fault("stray_404", route="vpc.get_address_prefix", times=1))
+
+    succeeded(world.apply(sample("prefix", name="spare")))
+
+    assert len(world.sim.effects("create", "address_prefix")) == 1
+
+
+def test_a_stale_size_does_not_end_the_wait_for_a_resize(world, sample):
+    succeeded(world.apply(sample("edge")))
+    world.clock.sleep(600)
+    world.sim.add_faults(KEEP_ANSWERS)
+    run = world.moorage.apply(load(sample("edge", size_per_zone=2)))
+    world.work_until(lambda: world.moorage.run(run.id).operations and finished_a_step(world, run))
+    world.sim.add_faults(STALE)
+
+    succeeded(world.finish(run))
+
+    assert all(pool.usable for pool in world.sim.inventory("pool"))
+
+
+def finished_a_step(world, run):
+    return any(step.ended_at for step in world.moorage.run(run.id).operations[0].steps)
+
+
+def test_a_stale_list_does_not_let_a_second_roll_replace_the_same_worker(world):
+    world.sim.seed_cluster("shop", "vpc-gen2", version="1.34")
+    succeeded(world.act("update-master", cluster="shop", version="1.35"))
+    world.sim.add_faults(KEEP_ANSWERS)
+    first = world.moorage.act("update-workers", {"cluster": "shop", "drain": False})
+    world.work_until(world.sim.disruptions)
+    world.finish(world.moorage.cancel(first.id))
+    world.sim.add_faults(STALE)
+
+    succeeded(world.act("update-workers", cluster="shop", drain=False))
+
+    assert list(world.sim.disruptions().values()) == [1, 1]
+
+
+def test_a_rename_does_not_take_the_name_that_another_stack_is_creating(world, sample):
+    succeeded(world.apply(sample("rule")))
+    world.clock.sleep(600)
+    world.sim.add_faults(Fault("error_lands_later", route="vpc.create_*", seconds=100))
+    rival = world.moorage.apply(load(sample("rule", port_max=444) | {"stack": "two"}))
+    world.work_until(lambda: world.sim.count("vpc.create_security_group_rule") == 2)
+
+    run = world.apply(sample("rule", port_max=444))
+
+    assert "belongs to rule of stack two" in run.error
+    succeeded(world.finish(rival))
+
+
+def test_another_action_on_the_pool_does_not_give_up_a_cancelled_replacements_spare(world):
+    world.sim.seed_cluster("shop", size=1)
+    pool = {"cluster": "shop", "pool": "default"}
+    replacement = pool | {"flavor": "c3c.16x16", "drain": False}
+    first = world.moorage.act("replace-pool", replacement)
+    world.work_until(lambda: world.sim.effects("create", "pool"))
+    world.finish(world.moorage.cancel(first.id))
+    succeeded(world.act("resize-pool", **pool, size=2))
+
+    succeeded(world.act("replace-pool", **replacement))
+
+    assert [pool.name for pool in world.sim.inventory("pool")] == ["default"]
+
+
+def test_of_two_stacks_that_want_one_alb_at_once_only_its_owner_switches_it(world, sample):
+    off = world.moorage.apply(load(sample("alb", enable=False) | {"stack": "two"}))
+    on = world.moorage.apply(load(sample("alb")))
+
+    states = [world.finish(run).state for run in (off, on)]
+
+    assert sorted(states) == ["failed", "succeeded"]
+    assert len(world.sim.effects("enable")) == (states[1] == "succeeded")

@@ -103,6 +103,8 @@ class Action(Spec):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: ClassVar[str]
+    # Whether it sees to all that a cancelled attempt left, such as a temporary pool.
+    clears_leftovers: ClassVar[bool] = False
     cluster: str = Field(description="The cluster's name or id.", min_length=1, max_length=100)
 
     def scope(self) -> str:

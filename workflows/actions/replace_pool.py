@@ -24,6 +24,7 @@ class ReplacePool(PoolAction):
     """Give a pool another machine type. The old workers go only once the new ones are ready."""
 
     name = "replace-pool"
+    clears_leftovers = True
     flavor: Flavor = Field(description="The new machine type, such as bx2.8x32.", max_length=100)
     new_name: str | None = Field(
         None,
