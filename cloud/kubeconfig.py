@@ -30,8 +30,13 @@ def cluster_access(
 ) -> Access:
     """Raises CallFailed, with nothing of the kubeconfig in it."""
     if answer.status in (404, 503):
+        # In the message, since that is all that a waiting operation shows.
+        message = (
+            f"{answer.message.rstrip('.')} (without a kubeconfig the Kubernetes API cannot be "
+            "called; `--no-drain` or `drain: false` moves workers without it)"
+        )
         raise CallFailed(
-            replace(answer, outcome=Outcome.NOT_TAKEN),
+            replace(answer, outcome=Outcome.NOT_TAKEN, message=message.strip()),
             "The cluster has no kubeconfig to give. That is usual for a minute or two after it "
             "is ready; if it lasts, check that the cluster exists.",
         )

@@ -41,7 +41,8 @@ def wait_until_normal(cloud: "Cloud", cluster: Cluster) -> Step:
 
 def wait_for_one_worker(ref: PoolRef) -> Step:
     def progress() -> Progress:
-        workers = pool_workers(ref)
+        if not (workers := pool_workers(ref)) and isinstance(pool := ref.live(), Broken):
+            return pool
         if any(worker.ready for worker in workers):
             return Ready("a worker is ready")
         if workers and all(worker.failed for worker in workers):

@@ -73,7 +73,7 @@ class Fleet:
 
     def no_room_for(self, worker: Worker, limit: int) -> Waiting | None:
         # Taking a worker that is down already costs nothing, but the roll keeps to its pace.
-        down = self.in_flight() + (self._otherwise_down() if worker.ready else [])
+        down = self.in_flight() + (self._otherwise_down(worker) if worker.healthy else [])
         if len(down) < limit:
             return None
         more = f"; and {len(down) - 3} more" if len(down) > 3 else ""
@@ -96,7 +96,7 @@ class Fleet:
 
     def _is_back(self, flight: Flight, worker: Worker) -> bool:
         updated = worker.version != flight["version"] or not self.is_outdated(worker)
-        return worker.ready and updated
+        return worker.healthy and updated
 
     def _needs_none(self, flight: Flight) -> bool:
         """Its pool or zone has gone since, or has shrunk to the workers that it has."""
@@ -112,9 +112,9 @@ class Fleet:
             return f"the successor of {old_id} is not listed yet"
         return f"{worker.id} is still on {worker.version}" if worker.ready else _condition(worker)
 
-    def _otherwise_down(self) -> list[str]:
-        awaited = {flight["successor"] for flight in self.flights.values()}
-        down = [_condition(w) for w in self.workers.values() if not w.ready and w.id not in awaited]
+    def _otherwise_down(self, besides: Worker) -> list[str]:
+        counted = {besides.id, *(flight["successor"] for flight in self.flights.values())}
+        down = [_condition(w) for w in self.workers.values() if not w.ready and w.id not in counted]
         # The autoscaler sizes each zone by itself, so an autoscaled pool's size says little.
         for pool in (pool for pool in self.pools if not pool.autoscaled):
             there = Counter(

@@ -40,12 +40,22 @@ def create_pool(ref: PoolRef, wanted: Pool) -> Step:
     )
 
 
-def change_pool(ref: PoolRef, name: str, call_for: Callable[[Pool], Call | None]) -> Step:
-    """A step around the call that the live pool still needs; None means that it needs none."""
+def change_pool(
+    ref: PoolRef,
+    name: str,
+    call_for: Callable[[Pool], Call | None],
+    unreported: Callable[[Pool], bool] = lambda _: False,
+) -> Step:
+    """A step around the call that the live pool still needs; None means that it needs none.
 
-    def look(_: Sent | None) -> Look:
+    For a setting that the pool does not report, the cloud's 2xx is the only evidence.
+    """
+
+    def look(sent: Sent | None) -> Look:
         if isinstance(pool := ref.live(), Broken):
             return pool
+        if sent and sent.accepted and unreported(pool):
+            return Seen()
         return Send(call) if (call := call_for(pool)) else Seen()
 
     return Step(name=name, look=look, advise=advise, typical_seconds=15)
@@ -93,7 +103,8 @@ def set_operating_system(ref: PoolRef, system: str) -> Step:
         body = {"cluster": ref.cluster.id, "workerPool": pool.id, "operatingSystem": system}
         return write("POST", "/v2/setWorkerPoolOperatingSystem", body)
 
-    return change_pool(ref, f"set the operating system of pool {ref.name}", call_for)
+    name = f"set the operating system of pool {ref.name}"
+    return change_pool(ref, name, call_for, lambda pool: not pool.operating_system)
 
 
 def delete_pool(ref: PoolRef) -> Step:

@@ -1,15 +1,17 @@
 """Worker pools of either flavour, read from the one list that a whole cluster shares."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ...cloud.calls import Call, path
+from ...cloud.calls import Call, CallFailed, path
+from ..kind import ParentMissing
 from ..steps import Broken
 from .clusters import Cluster, cluster_list
-from .wire import dig, doubt, get, text
+from .wire import dig, doubt, get, listing, text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
@@ -103,9 +105,11 @@ class PoolRef:
     def live(self) -> Pool | Broken:
         """The pool, for a step that needs it to exist."""
         if (pool := self.find()) is None:
-            # A list that lags can drop a new pool again, which must not fail its operation.
-            why = f"pool {self.name} is not listed; if someone deleted it, cancel this run"
-            raise doubt(self.cloud, _list_call(self.cluster), why)
+            # Not `Broken`: a list that lags can drop a new pool again for a while.
+            raise ParentMissing(
+                f"pool {self.name} of cluster {self.cluster.name} is no longer listed. "
+                "If someone deleted it, cancel this run and plan again"
+            )
         if not pool.going:
             return pool
         return Broken(
@@ -121,6 +125,20 @@ class PoolRef:
         if (body := self.cloud.get(call)) is None:
             raise doubt(self.cloud, call, f"pool {pool.name} is listed but could not be read")
         return _text_map(dig(body, "taints"))
+
+    def taints_from_list(self, pool: Pool) -> dict[str, str]:
+        """As `taints`, but all of a classic cluster's pools share one read where that works.
+
+        Only the read of one pool is known to show a classic pool's taints, so a list that fails
+        or shows none proves nothing.
+        """
+        if pool.taints is None:
+            with suppress(CallFailed):
+                call = get("/v2/getWorkerPools", cluster=self.cluster.id)
+                for body in listing(self.cloud, call) or ():
+                    if text(body, "id") == pool.id and (taints := _text_map(dig(body, "taints"))):
+                        return taints
+        return self.taints(pool)
 
 
 def _list_call(cluster: Cluster) -> Call:

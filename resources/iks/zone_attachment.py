@@ -91,11 +91,11 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
 
     def apply(self, job: Job[ZoneAttachmentSpec]) -> Iterator[Step]:
         ref, spec = _ref(job), job.spec
-        vlans = {name: getattr(spec, name) or "" for name in _VLANS}
+        zone = Zone(name=spec.zone, **{name: getattr(spec, name) or "" for name in _VLANS})
         if job.action == "create":
-            yield create_attachment(ref, Zone(name=spec.zone, **vlans), owned=bool(job.id))
-        if changed := {name: vlan for name, vlan in vlans.items() if name in job.changes}:
-            yield set_vlans(ref, spec.zone, changed)
+            yield create_attachment(ref, zone, owned=bool(job.id))
+        if changed := job.changes.intersection(_VLANS):
+            yield set_vlans(ref, zone, changed, new=job.action == "create")
         if job.action == "update":
             return
         yield wait_for_workers(ref, job.memo, [spec.zone])

@@ -1,5 +1,6 @@
 """The writes that add a zone to a pool, move it to other VLANs and remove it."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from ...cloud.calls import Call, path
@@ -57,16 +58,27 @@ def create_attachment(ref: PoolRef, zone: Zone, owned: bool) -> Step:
     )
 
 
-def set_vlans(ref: PoolRef, zone: str, vlans: dict[str, str]) -> Step:
-    """`vlans` holds the fields of `Zone` to change; the call needs both, so the other is kept."""
+def set_vlans(ref: PoolRef, zone: Zone, fields: Collection[str], new: bool) -> Step:
+    """Change these fields to `zone`'s. The call needs both VLANs, so the other is kept.
+
+    `new` says that the zone was just added with them.
+    """
+
+    def reported(pool: Pool) -> Zone | None:
+        return live if (live := pool.zone(zone.name)) and live.private_vlan_id else None
 
     def call_for(pool: Pool) -> Call | None:
-        live = pool.zone(zone) or Zone(name=zone)
-        if (wanted := live.model_copy(update=vlans)) == live:
+        live = reported(pool)
+        wanted = (live or zone).model_copy(update={name: getattr(zone, name) for name in fields})
+        if wanted == live or (new and not live):
             return None
-        return write("PATCH", _zone_path(ref, pool, zone), _vlan_body(wanted))
+        return write("PATCH", _zone_path(ref, pool, zone.name), _vlan_body(wanted))
 
-    return change_pool(ref, f"set the VLANs of pool {ref.name} in {zone}", call_for)
+    def unreported(pool: Pool) -> bool:
+        return bool(pool.zone(zone.name)) and not reported(pool)
+
+    name = f"set the VLANs of pool {ref.name} in {zone.name}"
+    return change_pool(ref, name, call_for, unreported)
 
 
 def detach_zone(ref: PoolRef, zone: str) -> Step:
@@ -105,7 +117,7 @@ def _attach_call(ref: PoolRef, pool: Pool, zone: Zone) -> Call:
         return write("POST", f"{pool_path(ref, pool)}/zones", {"id": zone.name} | _vlan_body(zone))
     body = {
         "cluster": ref.cluster.id,
-        "workerPoolID": pool.id,
+        "workerPoolID": pool.name,  # despite the key, the form that IBM's provider sends
         "id": zone.name,
         "subnetID": zone.subnet_id,
     }

@@ -7,7 +7,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ..iks.wire import dig, get
+from ..iks.clusters import require_cluster
+from ..iks.pools import find_pool
 from ..steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .api import Api, at, look_again_if_stale
 
@@ -71,8 +72,8 @@ def _step(
         return Send(api.merge(_PATH, {"metadata": version, "data": {_FIELD: json.dumps(edited)}}))
 
     def progress() -> Progress:
-        live = api.cloud.get(get("/v2/getWorkerPool", cluster=api.cluster_id, workerpool=pool))
-        if live and bool(dig(live, "autoscaleEnabled")) == enabled:
+        live = find_pool(api.cloud, require_cluster(api.cloud, api.cluster_id), pool)
+        if live and live.autoscaled == enabled:
             return Ready()
         return Waiting(f"the autoscaler to {'take up' if enabled else 'let go of'} pool {pool}")
 

@@ -31,7 +31,7 @@ class MemberSpec(Spec):
     )
     target_fqdn: str = attribute("Or its domain name.", Change.UPDATE, "")
     weight: int = attribute(
-        "Its share of the traffic, under a weighted algorithm.", Change.UPDATE, 50, ge=0, le=100
+        "Its share of the traffic, under `weighted_round_robin`.", Change.UPDATE, 50, ge=0, le=100
     )
 
     @model_validator(mode="after")
@@ -50,7 +50,8 @@ def member_key(cloud: "Cloud", lb_id: str, pool_id: str, endpoint: str) -> str:
 
 
 def is_weighted(algorithm: str) -> bool:
-    return algorithm.startswith("weighted_")
+    """`weighted_forwarding` neither takes a member's weight nor shows one."""
+    return algorithm == "weighted_round_robin"
 
 
 class LbPoolMember(LbPart[MemberSpec]):

@@ -102,6 +102,12 @@ def test_a_new_load_balancer_and_its_parts_cost_one_write(world):
     assert len(world.sim.inventory("lb_member")) == 4
 
 
+def test_no_weight_is_awaited_from_a_pool_that_shows_none(world):
+    converge(world, bare(web=pool(algorithm="weighted_forwarding"), hosts=members(4, weight=10)))
+
+    assert not world.sim.count("vpc.update_*")
+
+
 def test_a_new_pool_takes_its_members_along_even_if_the_answer_is_lost(world):
     converge(world, bare())
     world.sim.add_faults(Fault("error_after_commit", route="vpc.create_lb_pool"))
