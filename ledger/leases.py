@@ -75,8 +75,10 @@ class Leases:
         self._rng = rng or random.Random()
         self._held: set[Lease] = set()
 
-    def claim(self, lanes: Sequence[str], limit: int) -> Claim:
-        reply = self.store.call("claim", lanes=lanes, limit=limit, seconds=CLAIM_SECONDS)
+    def claim(self, lanes: Sequence[str], threads: int, polls_per_thread: int = 1) -> Claim:
+        reply = self.store.call(
+            "claim", lanes=lanes, threads=threads, polls=polls_per_thread, seconds=CLAIM_SECONDS
+        )
         return Claim([Due(**due) for due in reply["claimed"]], reply.get("wait"))
 
     @contextmanager

@@ -18,22 +18,25 @@ class Slots:
         self.freed = threading.Event()
         self._lock = threading.Lock()
         self._running = 0
-        self._reserved: dict[Claimed, float] = {}
+        self._reserved: dict[Claimed, tuple[float, tuple[Claimed, ...]]] = {}
 
     def free(self) -> int:
         # A message that never arrived must not hold its slot for good.
         oldest = time.monotonic() - CLAIM_SECONDS
         with self._lock:
-            self._reserved = {item: at for item, at in self._reserved.items() if at > oldest}
+            self._reserved = {
+                item: held for item, held in self._reserved.items() if held[0] > oldest
+            }
             return self.threads - self._running - len(self._reserved)
 
-    def reserve(self, item: Claimed) -> None:
+    def reserve(self, *items: Claimed) -> None:
+        """One thread, for the one message that carries these. It is known by the first."""
         with self._lock:
-            self._reserved[item] = time.monotonic()
+            self._reserved[items[0]] = time.monotonic(), items
 
     def unstarted(self) -> list[Claimed]:
         with self._lock:
-            return list(self._reserved)
+            return [item for _, items in self._reserved.values() for item in items]
 
     @contextmanager
     def running(self, item: Claimed) -> Iterator[None]:

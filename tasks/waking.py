@@ -11,6 +11,8 @@ from .slots import Slots
 IDLE_SECONDS = 0.1
 # A busy worker lets a few threads come free first, so that one claim serves several.
 GATHER_SECONDS = 0.01
+# Few enough to be made, one after another, well within their claim.
+POLLS_PER_THREAD = 8
 
 
 class Waker:
@@ -25,9 +27,9 @@ class Waker:
         if not self._identity.lanes:
             pause = GATHER_SECONDS
         elif (free := slots.free()) > 0:
-            claim = self._leases.claim(self._identity.lanes, free)
+            claim = self._leases.claim(self._identity.lanes, free, POLLS_PER_THREAD)
             if claim.due:
-                self._chains.publish(claim.due)
+                self._chains.publish(claim.due, free)
             if claim.seconds_to_next is not None:
                 pause = min(pause, claim.seconds_to_next)
         slots.freed.wait(pause)

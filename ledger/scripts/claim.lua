@@ -2,21 +2,27 @@
 -- removes it, so a message that is lost is sent again.
 -- uses: timers
 
-local claimed, next_due = {}, nil
+-- Room is counted in polls. Any other link may take long, and so needs a whole thread.
+local claimed, next_due, room = {}, nil, args.threads * args.polls
 for _, lane in ipairs(args.lanes) do
-  local ids = redis.call('ZRANGEBYSCORE', key('due', lane), '-inf', now, 'LIMIT', 0, args.limit)
-  local share = math.ceil(args.limit / math.max(#ids, 1))
+  local ids = redis.call('ZRANGEBYSCORE', key('due', lane), '-inf', now, 'LIMIT', 0, room)
+  local share = math.ceil(room / math.max(#ids, 1))
   for _, id in ipairs(ids) do
-    local room = math.min(share, args.limit - #claimed)
     if room == 0 then break end
-    local due = redis.call('ZRANGEBYSCORE', key('timers', id), '-inf', now, 'LIMIT', 0, room)
-    for i = 1, #due do
-      local op = pick(key('op', id, due[i]), 'phase', 'label', 'chain')
-      op.run, op.op = id, due[i]
+    local spent = 0
+    for _, number in ipairs(redis.call('ZRANGEBYSCORE', key('timers', id), '-inf', now,
+      'LIMIT', 0, share)) do
+      local op = pick(key('op', id, number), 'phase', 'label', 'chain')
+      local cost = op.phase == 'poll' and 1 or args.polls
+      if cost > room then room = 0 end
+      if room == 0 or spent >= share then break end
+      room, spent = room - cost, spent + cost
+      op.run, op.op = id, number
       claimed[#claimed + 1] = op
-      redis.call('ZADD', key('timers', id), now + args.seconds, due[i])
+      redis.call('ZADD', key('timers', id), now + args.seconds, number)
     end
-    requeue({id = id, lane = lane}, now)
+    -- A run that got nothing keeps its place at the front.
+    if spent > 0 or room > 0 then requeue({id = id, lane = lane}, now) end
   end
   local first = tonumber(redis.call('ZRANGE', key('due', lane), 0, 0, 'WITHSCORES')[2])
   if first then next_due = math.min(next_due or first, first) end

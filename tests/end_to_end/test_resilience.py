@@ -206,3 +206,12 @@ def test_a_step_that_kills_its_worker_pauses_its_own_run_and_spares_the_others(f
     poisoned = fleet.moorage.run(poisoned.id)
     assert (poisoned.state, poisoned.pause_reason) == ("paused", "crashes")
     assert fleet.moorage.run(innocent.id).state == "succeeded"
+
+
+def test_many_waits_on_few_threads_share_tasks_and_all_finish(fleet):
+    fleet.worker("--threads", 2)
+
+    assert_done_once(fleet, start(fleet, *(f"pool{number}" for number in range(12))))
+
+    messages = b"".join(path.read_bytes() for path in fleet.redis.folder.rglob("*.aof"))
+    assert b"moorage.watch" in messages
