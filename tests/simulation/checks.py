@@ -68,7 +68,8 @@ class Checks:
         self.stopped_at = {}  # by run
         self.effects = defaultdict(list)  # (verb, thing, time), by operation
         self.effective = {}  # each write that took effect, and the request that carried it
-        self.last_write = {}
+        self.intended = {}  # the key of each operation's latest write
+        self.last_write = {}  # by key
         self.failed = set()
         self.replaced = set()
         self.usable_until = {}
@@ -80,7 +81,7 @@ class Checks:
 
     def sending(self, origin, method, target, body):
         self.simulation.note("writes", origin, method, target, body.decode())
-        write = self.last_write[origin] = (origin, method, target, body)
+        write = self.last_write[self.intended.get(origin)] = (origin, method, target, body)
         if origin not in self.operations:
             raise Violation("outside the plan", f"{origin} sent {method} {target}")
         self._forget_a_failed_update(write)
@@ -106,7 +107,7 @@ class Checks:
 
     def last_write_took_effect(self, origin):
         """What a person would find out. A write that never left has no effect either."""
-        return self.last_write.get(origin) in self.effective
+        return self.last_write.get(self.intended[origin]) in self.effective
 
     def effect(self, call, verb, thing):
         request = call.request
@@ -149,6 +150,10 @@ class Checks:
                 raise Violation("outside the plan", what)
         elif operation["action"] in ("replace", "replace-pool") and thing.type == "pool":
             self._check_capacity(what, thing)
+        elif thing.type == "pool":
+            # An update may clear away what a cancelled replacement left, if its plan says so.
+            if not (operation.get("risk") and thing.name in operation.get("summary", "")):
+                raise Violation("outside the plan", what)
         elif thing.type not in PARTS:
             raise Violation("outside the plan", what)
         for taken in (thing, *self._inside(thing)):
@@ -228,8 +233,10 @@ class Checks:
             for number, stored in enumerate(arguments["plan"]["operations"]):
                 self.operations[f"{run}/{number}"] = operation = json.loads(stored["definition"])
                 self.simulation.note(f"drawn: {operation.get('kind') or operation['action']}")
-        elif script == "intend" and "intent" in reply:
-            self.last_write.pop(f"{run}/{arguments['op']}", None)
+        elif script == "intend" and "refusal" not in reply:
+            self.intended[f"{run}/{arguments['op']}"] = object_key = arguments["intent"]["key"]
+            if "inherited" not in reply:
+                self.last_write.pop(object_key, None)
         elif script == "commit" and not reply:
             for event in arguments["events"]:
                 if event["type"] == "operation.error":

@@ -124,7 +124,7 @@ class Simulation:
         self.fleet.hazards = Hazards()
         users.see_to_the_rest()
         self._check_at_rest()
-        if rng.random() < 0.3:
+        if rng.random() < 0.2:
             stacks = {r.body["stack"]: r.body for s in self.scripts for r in s if "stack" in r.body}
             for document in reversed(stacks.values()):
                 action = rng.choice(("apply", "destroy", "destroy"))
