@@ -12,6 +12,7 @@ from ..ledger import reading
 from ..ledger.leases import Lease
 from ..ledger.ownership import Estate
 from ..ledger.store import Fenced, encode
+from ..resources.kind import ParentMissing
 from . import pacing
 from .action_planner import plan_action
 from .draft import TooSoon
@@ -54,7 +55,7 @@ class Planning:
             return self._hold("paused", text, pause_reason="crashes")
         try:
             return self._admit()
-        except InvalidInput as error:
+        except (InvalidInput, ParentMissing) as error:
             return self._fail(str(error), refused=True)
         except CallFailed as error:
             return self._read_failed(error)

@@ -9,6 +9,7 @@ from ..cloud.session import Cloud
 from ..errors import InvalidInput
 from ..ledger import ownership
 from ..ledger.ownership import Estate
+from ..resources.kind import ParentMissing
 from ..resources.resource_groups import resource_group_id
 from ..stacks.references import references
 from ..stacks.suggestions import suggestion
@@ -103,7 +104,7 @@ def _plan_resources(draft: Draft) -> None:
 def _blamed_on(draft: Draft, address: str) -> Iterator[None]:
     try:
         yield
-    except InvalidInput as error:
+    except (InvalidInput, ParentMissing) as error:
         draft.refuse(address, str(error))
     except CallFailed as error:
         raise CallFailed(error.answer, f"It was read for {address}. {error.advice}") from None

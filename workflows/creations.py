@@ -1,0 +1,46 @@
+"""Plans the create of a resource that is new, has vanished, or is to be made again."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..resources.kind import Job, ParentMissing
+from ..stacks.references import UNKNOWN
+from .declared import Declared
+from .specs import acting_attributes
+
+GONE = "it is gone from the cloud"
+PARENT_REPLACED = "its parent is replaced"
+
+
+def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
+    """Without a job, its place is known only once what it refers to exists."""
+    kind = declared.kind
+    if job:
+        job = replace(job, action="create", changes=frozenset(acting_attributes(job.spec)))
+        kind.check(job, None)
+    wanted = job.spec.declared() if job else declared.attributes
+    differences = declared.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
+    locks = kind.locks(job) if job else _locks_of_known_parents(declared)
+    declared.add_operation("create", locks, differences, summary=why, place=job and job.place)
+    # What the cloud fills in is unknown too, as is an output named like an attribute.
+    unknown = dict.fromkeys([*kind.spec.model_fields, *kind.outputs], UNKNOWN)
+    given = {name: value for name, value in wanted.items() if name != "id"}
+    declared.draft.values[declared.address] = unknown | given
+
+
+def plan_recreate(declared: Declared, why: str) -> None:
+    declared.draft.to_delete.add(declared.address)
+    declared.draft.doomed.update(declared.objects, declared.objects.values())
+    plan_create(declared, None, why)
+
+
+def _locks_of_known_parents(declared: Declared) -> Mapping[str, str]:
+    """A new pool locks its cluster even while, say, its subnet's id is still unknown."""
+    partial = declared.kind.spec.model_construct(**declared.known)
+    for name in declared.unknown:
+        partial.__dict__.pop(name, None)
+    try:
+        return declared.kind.locate(declared.draft.cloud, partial, declared.group).run_locks
+    except (AttributeError, TypeError, ParentMissing):
+        return {}  # its parent is new as well, and the operation that creates it has the lock

@@ -1,0 +1,186 @@
+"""Plans what a resource that exists needs: nothing, or to be adopted, changed or made again."""
+
+from collections import ChainMap
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InvalidInput
+from ..resources.attributes import Change
+from ..resources.kind import Found, Job, ParentMissing, Place
+from ..stacks.references import UNKNOWN, contains_unknown, references, resolve
+from .creations import PARENT_REPLACED, plan_recreate
+from .declared import Declared
+from .plan import Difference
+from .specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
+
+
+def plan_update(declared: Declared, recorded: Job[Any], found: Found) -> None:
+    """`recorded` is the resource as last applied, or as declared if it is being adopted."""
+    _Update(declared, recorded, found).plan()
+
+
+class _Update:
+    def __init__(self, declared: Declared, recorded: Job[Any], found: Found) -> None:
+        self.declared, self.draft, self.kind = declared, declared.draft, declared.kind
+        self.recorded_place = recorded.place
+        self.ignored = set(declared.resource.ignore_changes)
+        self.adopting = recorded.previous is None or not declared.owns(found)
+        self.record = record = None if self.adopting else declared.record
+        self.previous = None if self.adopting else recorded.previous
+        self.interrupted = bool(record and (record.pending or not record.complete))
+        # A value that is not known yet is taken to be as last applied, to give a valid spec.
+        self.stand_ins = {
+            n: record.spec[n] for n in declared.unknown if record and n in record.spec
+        }
+        attributes = keep_ignored(declared.known | self.stand_ins, record, self.ignored)
+        self.spec = build_spec(self.kind, attributes)
+        self.wanted = self.spec.model_dump(mode="json")
+        # `found` was read against what was last applied, so its unlike parts are drift.
+        self.drifted_parts = found.unlike_parts if record and not self.interrupted else {}
+        if self.kind.grouped and not (self.adopting or declared.unknown):
+            # Against the new spec, so that the plan names each object that comes or goes.
+            found = self.kind.read(replace(recorded, spec=self.spec)) or found
+        self.found = found
+
+    def plan(self) -> None:
+        declared, found, record = self.declared, self.found, self.record
+        self._refuse_removals()
+        before = self._unlike()
+        for name in self._known_only_later():
+            before[name], self.wanted[name] = self.stand_ins.get(name, self.wanted[name]), UNKNOWN
+        if destructive := [name for name in before if self.spec.change_of(name) is Change.RECREATE]:
+            return self._plan_destructive(destructive)
+        self._refuse_if_pinning()
+        pending = {n for n in record.pending if self.wanted.get(n) is not None} if record else set()
+        changes = before.keys() | (pending - self.ignored - found.unmanaged)
+        after = {name: self.wanted[name] for name in before}
+        self.draft.values[declared.address] = {**self.wanted, **found.outputs, **after}
+        if record and not (self.interrupted or changes or found.unfinished):
+            return declared.refresh(record, self.spec, found)
+        return self._add_operation(before, changes)
+
+    def _unlike(self) -> dict[str, Any]:
+        """The present value of each attribute that is not as wanted."""
+        spec, previous, record = self.spec, self.previous, self.record
+        names = acting_attributes(spec) | acting_attributes(previous)
+        names -= self.ignored | self.declared.unknown
+        before = unlike(spec, previous, self.found, names)
+        if before or not record or record.pending or record.spec != spec.declared():
+            # A change that is taken back at once would read, stale, as needing nothing.
+            keys = {self.recorded_place.key, *self.declared.objects}
+            self.draft.require_fresh(self.declared.address, keys)
+        return before
+
+    def _known_only_later(self) -> list[str]:
+        names = (self.declared.unknown | self._moving_with_a_pool()) - self.ignored
+        return sorted(name for name in names if self.spec.change_of(name) is not Change.LOCAL)
+
+    def _moving_with_a_pool(self) -> set[str]:
+        """Attributes that take an output from a resource whose id is about to change."""
+        draft, resource = self.draft, self.declared.resource
+        rolled: dict[str, dict[str, Any]] = {}
+        for needed in resource.needs:
+            if draft.action_on(needed) == "replace":
+                kind = draft.kind_of(needed)
+                outputs = kind.outputs.keys() - kind.spec.model_fields.keys()
+                rolled[needed] = draft.values[needed] | dict.fromkeys(outputs, UNKNOWN)
+        if not rolled:
+            return set()
+        later = resolve(resource.attributes, ChainMap(rolled, draft.values).__getitem__)
+        return {
+            name
+            for name, value in later.items()
+            if contains_unknown(value) and self.spec.change_of(name) is Change.UPDATE
+        }
+
+    def _refuse_removals(self) -> None:
+        applied = acting_attributes(self.previous) - self.ignored - self.declared.unknown
+        if removed := sorted(name for name in applied if self.wanted[name] is None):
+            raise InvalidInput(
+                f"{', '.join(removed)} was removed, and has no default to go back to. "
+                "Give it a value, or list it under `ignore_changes`."
+            )
+
+    def _refuse_if_pinning(self) -> None:
+        resource = self.declared.resource
+        pinned = references([resource.attributes.get(name) for name in self.kind.pins])
+        if used := sorted(pinned & self.draft.to_delete):
+            raise InvalidInput(
+                f"It uses {used[0]}, which cannot be replaced while it is in use. Add "
+                f"--replace '{resource.address}' as well, or first apply without that reference."
+            )
+
+    def _plan_destructive(self, names: list[str]) -> None:
+        declared, what = self.declared, ", ".join(names)
+        if self.adopting:
+            raise InvalidInput(
+                f"It cannot be adopted, because its {what} is not as declared and cannot be "
+                "changed in place. Declare it as it is (`moorage import` prints that)."
+            )
+        sources = references([declared.resource.attributes.get(name) for name in names])
+        if declared.unknown.issuperset(names) and sources & self.draft.to_delete:
+            return plan_recreate(declared, PARENT_REPLACED)
+        raise declared.needs_replace(what)
+
+    def _add_operation(self, before: dict[str, Any], changes: set[str]) -> None:
+        declared, kind, found = self.declared, self.kind, self.found
+        action, place = self._action(changes), self._place()
+        job = declared.job(
+            self.spec, place, action=action, changes=frozenset(changes), previous=self.previous
+        )
+        if not kind.grouped:
+            job.objects.setdefault(place.key, found.id)
+        kind.check(job, found)
+        if action == "replace" and declared.protect:
+            raise InvalidInput(
+                "A new machine type deletes its present workers and pool, and it is protected. "
+                "Set `protect: false` to allow that."
+            )
+        self.draft.dropped[declared.address] = [k for k in kind.drops(job) if k in declared.objects]
+        resumed = "finishes what an earlier run began" if self.interrupted else ""
+        declared.add_operation(
+            action,
+            kind.locks(job),
+            self._differences(before),
+            summary=found.unfinished or resumed,
+            place=None if declared.unknown else place,
+            found_id=found.id,
+            changes=sorted(changes),
+            risk=self._risk(job),
+            destroys=[found.id] if action == "replace" else [],
+        )
+
+    def _action(self, changes: set[str]) -> str:
+        if any(self.spec.change_of(name) is Change.ROLL for name in changes):
+            if self.adopting:
+                raise InvalidInput(
+                    "It cannot be adopted and have its workers replaced in one go. Adopt it with "
+                    "the machine type that it has, then change that."
+                )
+            return "replace"
+        if self.adopting:
+            return "adopt"
+        return "create" if self.record and not self.record.complete else "update"
+
+    def _place(self) -> Place:
+        if self.adopting:
+            return self.recorded_place
+        try:
+            return self.declared.locate(self.spec)
+        except ParentMissing:
+            if self.declared.unknown:
+                return self.recorded_place
+            raise
+
+    def _risk(self, job: Job[Any]) -> str:
+        if self.kind.disrupts(job):
+            return "replace"
+        return "delete" if self.kind.deletes_parts(job, self.found) else ""
+
+    def _differences(self, before: dict[str, Any]) -> list[Difference]:
+        applied = self.previous.model_dump(mode="json") if self.previous else {}
+        drifted = {n for n in before if n in applied and not agrees(before[n], applied[n])}
+        return self.declared.differences(before, self.wanted, drifted) + [
+            Difference(attribute=name, before=live, after=wanted, drift=True)
+            for name, (live, wanted) in self.drifted_parts.items()
+        ]
