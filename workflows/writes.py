@@ -25,7 +25,8 @@ def look(work: Work, step: Step) -> Look:
             return Waiting(f"{step.name}: letting an earlier change show")
     elif isinstance(verdict, Send) and not (step.repeatable or intent):
         # The run that held our locks before us may have made this very call.
-        if visit.reads_began < visit.resumed_at + pacing.STALE_SECONDS * visit.time_scale:
+        all_shown = visit.resumed_at + pacing.STALE_SECONDS * visit.time_scale
+        if visit.reads_began < all_shown:
             return Waiting(f"{step.name}: letting any earlier change show")
     return verdict
 
@@ -189,6 +190,11 @@ def _held_back(visit: Visit, step: Step, reply: dict[str, str]) -> Result:
             raise Stop(owned_by_another(reply["key"], reply["stack"], reply["address"]))
         case "unsettled":
             text = f"run {reply['holder']} has yet to learn the outcome of '{reply['step']}'"
+            if "doubted" in reply:
+                text += (
+                    f"; say whether it took effect with `moorage resume {reply['holder']} "
+                    f"--assume done|not-done '{reply['doubted']}'`"
+                )
             return waits.retry(visit, step, text)
         case "straggler":
             text = f"{step.name}: an earlier write to it went unanswered, and may still arrive"

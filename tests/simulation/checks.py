@@ -1,22 +1,14 @@
-"""The promise, judged by what the cloud saw. The ledger is asked only what it claims."""
+"""Judges what is reported, by what the cloud holds. The ledger is asked only what it claims."""
 
 import json
 import re
-from collections import defaultdict
-from dataclasses import dataclass
 from urllib.parse import unquote
 
 from moorage.ledger.keys import key
-from moorage.workflows import pacing
-from simulation.workers import ORIGIN
+from simulation.write_checks import Violation, WriteChecks, label, minor
 
 # Changes after which nothing needs to become usable.
 COSMETIC = {"tag", "untag", "set_labels", "set_taints", "disable"}
-# What an update may delete, because it is a part of the resource and not the whole.
-PARTS = {"zone", "addon", "kube_object", "lb_member"}
-# A write that took effect is never sent again, even if the cloud would turn it away. Kubernetes
-# promises that a repeat changes nothing, and the one setting cannot be read back.
-REPEATABLE = ("/kube/", "/global/network/v2/outbound-traffic-protection")
 # How the cloud holds a declared attribute, by type of object.
 ATTRIBUTES = {
     "pool": {
@@ -24,208 +16,13 @@ ATTRIBUTES = {
         **dict.fromkeys(("machine_type", "flavor"), lambda pool: pool.flavor),
         "labels": lambda pool: pool.labels,
     },
-    "cluster": {"kube_version": lambda cluster: _minor(cluster)},
+    "cluster": {"kube_version": minor},
     "secret": {"cert_crn": lambda secret: secret.crn},
     "alb": {"enable": lambda alb: alb.usable},
 }
 
 
-class Violation(BaseException):
-    """Not an Exception, so that no handler of the product can swallow it."""
-
-    def __init__(self, rule, text):
-        super().__init__(f"{rule}: {text}")
-        self.rule = rule
-
-
-@dataclass(frozen=True)
-class Maker:
-    stack: str
-    address: str
-
-
-def _minor(cluster):
-    return "{}.{}".format(*cluster.version)
-
-
-def _label(thing):
-    return f"{thing.type} {thing.name} ({thing.id})"
-
-
-def _original(address):
-    return address.replace("_moved", "")
-
-
-class Checks:
-    def __init__(self, simulation, world):
-        self.simulation, self.world = simulation, world
-        self.requests = {}  # by run
-        self.operations = {}  # as planned, by "run/number"
-        self.foreign = set(world.things)
-        self.makers = {}  # by id
-        self.protected = set()
-        self.handed_over = set()
-        self.stopped_at = {}  # by run
-        self.effects = defaultdict(list)  # (verb, thing, time), by operation
-        self.effective = {}  # each write that took effect, and the request that carried it
-        self.intended = {}  # the key of each operation's latest write
-        self.last_write = {}  # by key
-        self.failed = set()
-        self.replaced = set()
-        self.usable_until = {}
-
-    def note_foreign(self, pool_name):
-        for thing in self.world.things.values():
-            if thing.type == "pool" and thing.name == pool_name and thing.id not in self.makers:
-                self.foreign |= {thing.id, *(part.id for part in self._inside(thing))}
-
-    def sending(self, origin, method, target, body):
-        self.simulation.note("writes", origin, method, target, body.decode())
-        write = self.last_write[self.intended.get(origin)] = (origin, method, target, body)
-        if origin not in self.operations:
-            raise Violation("outside the plan", f"{origin} sent {method} {target}")
-        self._forget_a_failed_update(write)
-        if write in self.effective and not target.startswith(REPEATABLE):
-            raise Violation("twice", f"{origin} sent {method} {target} again after it took effect")
-        since = self.stopped_at.get(origin.partition("/")[0])
-        undoing = b'"unschedulable"' in body or "configmaps/iks-ca" in target
-        if since and self.simulation.scheduler.time > since + pacing.send_within(1) and not undoing:
-            raise Violation("sent while stopped", f"{origin} sent {method} {target}")
-
-    def _forget_a_failed_update(self, write):
-        """An update that the cloud itself gave up on may be made again when a person resumes."""
-        origin, _, _, body = write
-        if origin in self.failed and write in self.effective:
-            self.simulation.catch_up()
-            _, thing, _ = self.effects[origin][-1]
-            if thing.type == "cluster" and b'"version"' in body:
-                gave_up = not thing.pending_version and json.loads(body)["version"] != _minor(thing)
-            else:
-                gave_up = thing.type == "secret" and thing.status.endswith("_failed")
-            if gave_up:
-                del self.effective[write]
-
-    def last_write_took_effect(self, origin):
-        """What a person would find out. A write that never left has no effect either."""
-        return self.last_write.get(self.intended[origin]) in self.effective
-
-    def effect(self, call, verb, thing):
-        request = call.request
-        origin = request.headers[ORIGIN]
-        self.simulation.note("effects", origin, verb, _label(thing))
-        write = (origin, request.method, request.target, request.body)
-        if self.effective.setdefault(write, request) is not request:
-            raise Violation("twice", f"{origin} could {verb} {_label(thing)} a second time")
-        operation = self.operations[origin]
-        self.effects[origin].append((verb, thing, self.world.now))
-        if verb == "create":
-            self._created(operation, thing)
-        elif thing.type == "worker":
-            self._disrupted(origin, verb, thing)
-        elif thing.type not in ("node", "pod"):
-            self._changed(origin, operation, verb, thing)
-
-    def _created(self, operation, thing):
-        self.makers[thing.id] = Maker(operation["stack"], _original(operation["address"]))
-        # In place of a namesake that was deleted, on a cluster that no stack owns.
-        if operation["stack"] == "@actions" and thing.name == operation["attributes"].get("pool"):
-            self.handed_over.add(thing.id)
-        if operation.get("protect") and thing.type not in PARTS:
-            self.protected.add(thing.id)
-
-    def _changed(self, origin, operation, verb, thing):
-        what = f"{origin} ({operation['action']} {operation['resource']}): {verb} {_label(thing)}"
-        request = self.requests[origin.partition("/")[0]]
-        if not operation.get("kind"):
-            if not self._is_target(request.body, thing):
-                raise Violation("outside the plan", what)
-        elif not self._may_have(operation["stack"], thing):
-            raise Violation("not its own", what)
-        if verb != "delete":
-            return
-        if operation["action"] == "delete":
-            asked = request.action == "destroy" or any(request.options.values())
-            planned = operation.get("destroys", [])
-            if not asked or not (thing.type in PARTS or any(i in thing.id for i in planned)):
-                raise Violation("outside the plan", what)
-        elif operation["action"] in ("replace", "replace-pool") and thing.type == "pool":
-            self._check_capacity(what, thing)
-        elif thing.type == "pool":
-            # An update may clear away what a cancelled replacement left, if its plan says so.
-            if not (operation.get("risk") and thing.name in operation.get("summary", "")):
-                raise Violation("outside the plan", what)
-        elif thing.type not in PARTS:
-            raise Violation("outside the plan", what)
-        for taken in (thing, *self._inside(thing)):
-            if taken.id in self.protected:
-                raise Violation("protected", f"{what} takes {_label(taken)}")
-            maker = self.makers.get(taken.id)
-            if maker and maker.stack not in (operation["stack"], "@actions") and taken is not thing:
-                raise Violation("not its own", f"{what} takes {_label(taken)} of {maker.stack}")
-
-    def _owner(self, thing):
-        """What the cloud made by itself is theirs who made its parent."""
-        while thing and thing.id not in self.makers and thing.id not in self.foreign:
-            thing = self.world.things.get(thing.parent)
-        return self.makers[thing.id].stack if thing and thing.id in self.makers else None
-
-    def _may_have(self, stack, thing):
-        """The cloud makes ALBs by itself, so any stack may switch one."""
-        return thing.type == "alb" or self._owner(thing) == stack or self._may_adopt(stack, thing)
-
-    def _may_adopt(self, stack, thing):
-        """Whether it is nobody's, and the stack has asked to take over it or what holds it."""
-        names = {each.name for each in self._lineage(thing)}
-        return self._owner(thing) in (None, "@actions") and any(
-            resource.get("adopt") and names & {v for v in resource.values() if isinstance(v, str)}
-            for request in self.requests.values()
-            if request.body.get("stack") == stack
-            for resource in request.body["resources"].values()
-        )
-
-    def _is_target(self, parameters, thing):
-        lineage = {each.type: each for each in self._lineage(thing)}
-        pool, wanted = lineage.get("pool"), parameters.get("pool")
-        return lineage["cluster"].name == parameters["cluster"] and (
-            not (pool and wanted) or pool.name == wanted or pool.id in self.makers
-        )
-
-    def _lineage(self, thing):
-        while thing:
-            yield thing
-            thing = self.world.things.get(thing.parent)
-
-    def _inside(self, container):
-        things = self.world.things.values()
-        return [t for t in things if t is not container and container in self._lineage(t)]
-
-    def _check_capacity(self, what, old):
-        def ready(pool):
-            return sum(zone.ready for zone in pool.zones.values())
-
-        was_serving = any(worker.joined for worker in old.workers.values())
-        successors = [pool for pool in old.cluster.pools.values() if pool.id in self.makers]
-        if was_serving and not any(pool.usable and ready(pool) for pool in successors):
-            raise Violation("capacity", f"{what} before another pool is ready")
-
-    def _disrupted(self, origin, verb, worker):
-        run = origin.partition("/")[0]
-        marks = {(worker.id, "replace"), (worker.id, run), (worker.id, worker.pending_version)}
-        if marks & self.replaced:
-            raise Violation("twice", f"{origin}: {verb} {_label(worker)}")
-        self.replaced |= {(worker.id, verb), (worker.id, run)}
-        if verb == "replace":
-            successor = next(reversed(worker.pool.workers))
-            self.replaced.add((successor, run))
-        elif worker.pending_version:
-            self.replaced.add((worker.id, worker.pending_version))
-        limit = self.requests[run].body.get("max_unavailable", 1)
-        pools = worker.pool.cluster.pools.values()
-        chosen = self.requests[run].body.get("pool")
-        down = sum(pool.missing for pool in pools if chosen in (None, pool.name))
-        if down > limit and self.usable_until.get(worker.id) == self.world.now:
-            raise Violation("limit", f"{origin} has {down} workers down, and may have {limit}")
-
+class Checks(WriteChecks):
     def transition(self, script, arguments, reply):
         """Called with each of the ledger's transitions, at the moment that it is made."""
         run = arguments.get("run")
@@ -272,7 +69,7 @@ class Checks:
         truths = {
             "size": lambda size: pool.size == size,
             "flavor": lambda flavor: pool.flavor == flavor and pool.usable,
-            "version": lambda version: _minor(cluster) >= version,
+            "version": lambda version: minor(cluster) >= version,
             "crn": lambda crn: any(secret.crn == crn for secret in cluster.secrets.values()),
             "cluster": lambda _: (
                 not rolls
@@ -296,9 +93,9 @@ class Checks:
                 continue
             if verb in ("delete", "replace"):
                 if self.world.exists(thing):
-                    raise Violation("done too early", f"{origin}: {_label(thing)} is still there")
+                    raise Violation("done too early", f"{origin}: {label(thing)} is still there")
             elif not thing.usable and self.usable_until.get(thing.id, 0) <= time:
-                raise Violation("done too early", f"{origin}: {_label(thing)} is not usable")
+                raise Violation("done too early", f"{origin}: {label(thing)} is not usable")
 
     def _as_declared(self, run, document):
         claims = self._claims()
@@ -308,11 +105,11 @@ class Checks:
                 raise Violation("not as declared", f"{run} succeeded, and owns no {address}")
             for thing in filter(None, map(self.world.things.get, ids)):
                 if thing.id in self.makers and thing.usable_at is None:
-                    raise Violation("done too early", f"{run}: {_label(thing)} was never usable")
+                    raise Violation("done too early", f"{run}: {label(thing)} was never usable")
                 readers = {"name": lambda thing: thing.name} | ATTRIBUTES.get(thing.type, {})
                 for name, read in readers.items():
                     if name in resource and read(thing) != resource[name]:
-                        text = f"{run} succeeded, and {name} of {_label(thing)} is {read(thing)}"
+                        text = f"{run} succeeded, and {name} of {label(thing)} is {read(thing)}"
                         raise Violation("not as declared", text)
             if gone := [i for i in ids if i in self.makers and i not in self.world.things]:
                 raise Violation("not as declared", f"{run} succeeded, and {address} {gone} is gone")
@@ -320,7 +117,7 @@ class Checks:
     def _all_gone(self, run, stack):
         for thing in self.world.things.values():
             if thing.id in self.makers and self.makers[thing.id].stack == stack:
-                raise Violation("left behind", f"{run} destroyed {stack}, but not {_label(thing)}")
+                raise Violation("left behind", f"{run} destroyed {stack}, but not {label(thing)}")
 
     def _claims(self):
         """The id of each object that the ledger says is owned, by stack, address and key."""
@@ -340,7 +137,7 @@ class Checks:
         for (stack, address, _), object_id in claims.items():
             thing = things.get(object_id)
             if thing and stack != "@actions" and not self._may_have(stack, thing):
-                raise Violation("not its own", f"{address} of {stack} owns {_label(thing)}")
+                raise Violation("not its own", f"{address} of {stack} owns {label(thing)}")
         # Where the ledger has no id of the cloud's, each key stands for one object.
         keys = [k for (_, _, k), object_id in claims.items() if object_id not in things]
         keys += self.simulation.redis.hkeys(key("intents", self.simulation.estate))
@@ -349,7 +146,7 @@ class Checks:
                 if named := next((k for k in keys if _names(k, thing, things)), None):
                     keys.remove(named)
                 elif not self._comes_with_its_parent(thing):
-                    raise Violation("orphan", f"the ledger does not know {_label(thing)}")
+                    raise Violation("orphan", f"the ledger does not know {label(thing)}")
 
     def _comes_with_its_parent(self, thing):
         """A zone of a pool that declares its zones, or the pool of a cluster's own workers."""

@@ -19,10 +19,11 @@ from moorage.simulator import Simulator
 from moorage.simulator.routing import Call
 from moorage.simulator.server import environment
 from simulation import scenario
-from simulation.checks import Checks, Violation
+from simulation.checks import Checks
 from simulation.scheduler import Scheduler, Signal, cooperative_future
 from simulation.users import HOUR, LONGEST_RUN, Users
 from simulation.workers import Fleet, Hazards
+from simulation.write_checks import Violation
 from support.samples import lay_ground
 from support.sim_transport import SimulatorTransport
 from support.world import BASE_URL

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from moorage.errors import Conflict, NotFound
 from moorage.ledger.keys import key
-from simulation.checks import Violation
 from simulation.scenario import Request
+from simulation.write_checks import Violation
 from support.world import load
 
 HOUR = 3600
