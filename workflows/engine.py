@@ -74,15 +74,15 @@ def _visit(visit: Visit) -> Result:
     try:
         return _advance(ResourceWork(visit) if visit.operation.kind else ActionWork(visit))
     except (Stop, InvalidInput) as error:
-        return _fail(visit, str(error))
+        return _fail(visit, str(error), error)
     except CallFailed as error:
         if error.lasting:
-            return _trouble(visit, troubles, str(error), pacing.DENIAL_SECONDS)
+            return _trouble(visit, troubles, str(error), error, pacing.DENIAL_SECONDS)
         if visit.halted and not progress.undoing:
             return visit.park_for(str(error.answer), pacing.retry_gap(pacing.SETTLE_SECONDS))
         return waits.retry(visit, None, f"trying again: {error.answer}", error.answer)
     except (ParentMissing, NotYet) as error:
-        return _trouble(visit, troubles, str(error), pacing.SETTLE_SECONDS)
+        return _trouble(visit, troubles, str(error), error, pacing.SETTLE_SECONDS)
     except (Fenced, Unavailable):
         raise
     except Exception as error:
@@ -96,7 +96,7 @@ def _visit(visit: Visit) -> Result:
             "The worker's log has the details; please report it."
         )
         visit.log("operation.error", text)
-        return _trouble(visit, troubles, text, 0)
+        return _trouble(visit, troubles, text, error, 0)
 
 
 def _advance(work: Work) -> Result:
@@ -122,20 +122,21 @@ def _advance(work: Work) -> Result:
     return LINKS[visit.phase](work)
 
 
-def _trouble(visit: Visit, troubles: int, text: str, patience: float) -> Result:
+def _trouble(visit: Visit, troubles: int, text: str, cause: Exception, patience: float) -> Result:
     """Something that may pass. It fails the operation once it has lasted."""
     progress = visit.progress
     if not troubles:
         progress.trouble_since = visit.lease.now
     waited = visit.seconds_since(progress.trouble_since)
     if troubles + 1 >= MAX_SURPRISES and waited >= patience:
-        return _fail(visit, text)
+        return _fail(visit, text, cause)
     progress.troubles = troubles + 1
     return visit.park_for(text, pacing.retry_gap(waited))
 
 
-def _fail(visit: Visit, text: str) -> Result:
+def _fail(visit: Visit, text: str, cause: Exception) -> Result:
     if visit.cancelled:
+        halting.stop_watching(visit, cause)
         return visit.end("cancelled", f"could not tidy up after the cancel: {text}")
     return visit.rest(text) if visit.halted else visit.end("failed", text)
 

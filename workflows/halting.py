@@ -1,6 +1,8 @@
 """An operation whose run is paused, failed or cancelled. It sends nothing new, but watches its
 open write until the outcome is known, so that what appears is owned."""
 
+from ..cloud.calls import CallFailed
+from ..resources.kind import ParentMissing
 from ..resources.steps import Seen, Send, Step, Waiting
 from . import pacing, writes
 from .links import enter_step
@@ -50,6 +52,17 @@ def _watch(work: Work, step: Step) -> Result | None:
     else:
         intent.in_doubt = True
     return None
+
+
+def stop_watching(visit: Visit, cause: Exception) -> None:
+    """A cancelled operation cannot look for its open write, on which the next run waits."""
+    if visit.intent is None or isinstance(cause, CallFailed):
+        return  # access may come back, and the run that waits has it look again
+    if isinstance(cause, ParentMissing):
+        visit.log("write.absent", f"{visit.intent.step}: what it was sent to is gone")
+        visit.intent, visit.phase = None, "submit"
+    else:
+        visit.intent.in_doubt = True
 
 
 def _left_behind(visit: Visit) -> str:

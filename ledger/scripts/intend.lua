@@ -29,7 +29,8 @@ if holder and holder ~= me then
     return reply({inherited = theirs})
   end
   if not redis.call('ZSCORE', key('timers', id), number) then wake(other, number) end
-  return reply({refusal = 'unsettled', holder = id, step = open.step})
+  local doubted = open.in_doubt and redis.call('HGET', key('op', id, number), 'resource') or nil
+  return reply({refusal = 'unsettled', holder = id, step = open.step, doubted = doubted})
 end
 
 local taken = first_rival(run.estate, op.stack, args.changes)

@@ -26,7 +26,11 @@ elseif args.verb == 'cancel' then
 elseif args.verb == 'resume' then
   if args.assume then
     local name = key('op', run.id, args.op)
-    if redis.call('HEXISTS', name, 'intent') == 0 then return reply({refusal = 'no_doubt'}) end
+    local op = pick(name, 'state', 'intent')
+    -- A verdict that is given twice must not fall on the write that the first one let go out.
+    if not op.intent or (op.state == 'running' and not cjson.decode(op.intent).in_doubt) then
+      return reply({refusal = 'no_doubt'})
+    end
     redis.call('HSET', name, 'assume', args.assume)
     record_event(run, {type = 'operation.assumed', operation = args.op, by = args.by,
       text = args.assume})
