@@ -1,5 +1,5 @@
 -- Become the one writer of an object, such as a load balancer, until this operation ends.
--- uses: timers
+-- uses: timers runs
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
@@ -11,6 +11,7 @@ if holder and holder ~= me then
   return reply({holder = id, label = redis.call('HGET', key('op', id, op), 'label'),
     state = load_run(id).state})
 end
+release_write_lock(run, args.op) -- a load balancer that is made again has a new id
 redis.call('HSET', key('write-locks', run.estate), args.name, me)
 redis.call('HSET', key('op', run.id, args.op), 'write_lock', args.name)
 return reply({})
