@@ -20,17 +20,24 @@ def numbered(steps: Iterable[Step]) -> Iterator[Step]:
 
 def sent_again_on_resume(step: Step, memo: dict[str, Any]) -> Step:
     """For a write whose failure leaves nothing to repair. It then comes back as a new step."""
-    counter = f"failures to {step.name}"
-    failures = memo.get(counter, 0)
+    failures = failures_of(step, memo)
 
     def progress() -> Progress:
         assert step.progress
         if isinstance(verdict := step.progress(), Broken):
-            memo[counter] = failures + 1
+            memo[_counter(step)] = failures + 1
         return verdict
 
     attempt = f" (attempt {failures + 1})" if failures else ""
     return replace(step, name=step.name + attempt, progress=progress)
+
+
+def failures_of(step: Step, memo: dict[str, Any]) -> int:
+    return memo.get(_counter(step), 0)
+
+
+def _counter(step: Step) -> str:
+    return f"failures to {step.name}"
 
 
 def tidying(steps: Iterable[Step]) -> Iterator[Step]:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from ...cloud.calls import Answer, Call
 from ..attributes import Change, Spec, attribute
 from ..iks.clusters import Cluster, cluster_list, require_cluster
+from ..iks.series import failures_of, sent_again_on_resume
 from ..iks.wire import dig, get, given, text, write
 from ..kind import Found, Job, Kind, OneOf, Place, key
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
@@ -189,7 +190,10 @@ class _Secret(Kind[S]):
                 advise=_advise,
                 **_TIMING,
             )
-        yield certificate_step(job.cloud, place, spec.cert_crn, retry="created" not in job.memo)
+        step = certificate_step(job.cloud, place, spec.cert_crn)
+        if "created" in job.memo and not failures_of(step, job.memo):
+            step = certificate_step(job.cloud, place, spec.cert_crn, retry=False)
+        yield sent_again_on_resume(step, job.memo)
 
     def delete(self, job: Job[S]) -> Iterator[Step]:
         name = job.place.facts["name"]
@@ -211,13 +215,14 @@ class _Secret(Kind[S]):
                 return Broken(f"secret {name} is {status}. Check the cluster's Ingress status")
             return Waiting(f"secret {name} is {status}")
 
-        yield Step(
+        step = Step(
             name=f"delete secret {name}",
             look=look,
             progress=progress,
             effect=Effect.DELETE,
             **_TIMING,
         )
+        yield sent_again_on_resume(step, job.memo)
 
 
 class AlbCert(_Secret[AlbCertSpec]):
@@ -243,7 +248,9 @@ class TlsSecret(_Secret[TlsSecretSpec]):
         if job.action == "update" and job.changes & {"update_secret", "cert_crn"} == {
             "update_secret"
         }:
-            yield _fetch_again(job.cloud, job.place, job.spec.cert_crn)
+            yield sent_again_on_resume(
+                _fetch_again(job.cloud, job.place, job.spec.cert_crn), job.memo
+            )
 
 
 def _fetch_again(cloud: "Cloud", place: Place, crn: str) -> Step:

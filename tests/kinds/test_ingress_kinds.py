@@ -114,6 +114,21 @@ def test_a_failed_secret_fails_the_run_and_a_corrected_crn_repairs_it(world):
     assert converge(world, tls(2)) == ["iks.update_secret"]
 
 
+@pytest.mark.parametrize("earlier", [[], [tls(0)]], ids=["create", "update"])
+def test_resume_has_a_failed_secret_fetch_its_certificate_again(world, earlier):
+    world.sim.seed_cluster("shop")
+    for source in earlier:
+        converge(world, source)
+    world.sim.add_faults(Fault("secret_fails", times=1))
+    run = world.apply(tls(1))
+    assert "_failed" in said(run)
+    sent = len(writes(world))
+
+    succeeded(world.resume(run))
+
+    assert writes(world, sent) == ["iks.update_secret"]
+
+
 def test_a_create_waits_for_a_name_that_is_still_being_deleted(world):
     world.sim.seed_cluster("shop")
     converge(world, tls(1))
