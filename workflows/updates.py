@@ -13,6 +13,8 @@ from .declared import Declared
 from .plan import Difference
 from .specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
 
+_GROUP_ATTRIBUTES = {"resource_group_id", "resource_group"}  # as IKS and VPC kinds name it
+
 
 def plan_update(declared: Declared, recorded: Job[Any], found: Found) -> None:
     """`recorded` is the resource as last applied, or as declared if it is being adopted."""
@@ -45,6 +47,7 @@ class _Update:
     def plan(self) -> None:
         declared, found, record = self.declared, self.found, self.record
         self._refuse_removals()
+        self._refuse_if_in_another_group()
         before = self._unlike()
         for name in self._known_only_later():
             before[name], self.wanted[name] = self.stand_ins.get(name, self.wanted[name]), UNKNOWN
@@ -100,6 +103,15 @@ class _Update:
                 f"{', '.join(removed)} was removed, and has no default to go back to. "
                 "Give it a value, or list it under `ignore_changes`."
             )
+
+    def _refuse_if_in_another_group(self) -> None:
+        """It was made in the account's default group, and the stack has since named one."""
+        group = self.declared.group
+        if not group or not self.record or self.record.resource_group_id:
+            return
+        for name in _GROUP_ATTRIBUTES - self.spec.model_fields_set - self.ignored:
+            if not agrees(self.found.attributes.get(name) or group, group):
+                raise self.declared.needs_replace("resource group")
 
     def _refuse_if_pinning(self) -> None:
         resource = self.declared.resource

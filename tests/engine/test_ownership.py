@@ -158,3 +158,15 @@ def test_a_create_that_is_cut_short_and_then_renamed_leaves_no_orphan(world):
 
     assert world.apply(stack(network={"kind": "ibm_is_vpc", "name": "new"})).state == "succeeded"
     assert names(world, "vpc") == ["new"]
+
+
+@pytest.mark.parametrize("made", [{"kind": "ibm_is_vpc", "name": "shop"}, classic_cluster()])
+def test_a_resource_group_that_is_named_later_is_not_passed_over(world, made):
+    world.apply(stack(main=made))
+    [item] = world.sim.inventory("vpc") or world.sim.inventory("cluster")
+    elsewhere = stack(main=made) | {"resource_group_id": world.sim.add_resource_group("team")}
+
+    assert "resource group" in refusal(world.apply(elsewhere))
+    assert world.apply(elsewhere, replace=["main"]).state == "succeeded"
+    assert item.id not in [each.id for each in world.sim.inventory()]
+    assert actions(world.apply(elsewhere)) == {}
