@@ -79,6 +79,44 @@ def oldest_runs(store: Store, state: str) -> Iterator[dict[str, Any]]:
         after = f"({int(page[-1][1])}"
 
 
+def runs_by_state(store: Store) -> dict[str, int]:
+    pipeline = store.redis.pipeline()
+    for state in STATES:
+        pipeline.zcard(key("runs-in", state))
+    return dict(zip(STATES, pipeline.execute(), strict=True))
+
+
+def dry_runs_before(store: Store, moment: float, limit: int) -> list[str]:
+    return store.redis.zrangebyscore(key("dry-runs"), "-inf", moment, 0, limit)
+
+
+def standings(store: Store, of: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+    """Where each of these operations, given as run and number, and its run stand."""
+    pipeline = store.redis.pipeline(transaction=False)
+    for run_id, number in of:
+        pipeline.hmget(key("run", run_id), "state", "planned", "error")
+        pipeline.hmget(key("op", run_id, number), "state", "phase", "chain", "detail")
+    replies = pipeline.execute()
+    names = ("run_state", "planned", "error", "state", "phase", "chain", "detail")
+    return [
+        dict(zip(names, run + op, strict=True))
+        for run, op in zip(replies[::2], replies[1::2], strict=True)
+    ]
+
+
+def timer_lag(store: Store) -> float:
+    """From the timers themselves, so that it keeps rising when every worker is dead."""
+    redis, now = store.redis, store.now()
+    due = [
+        # A new run's timer is 0, to put it first.
+        timer or float(run_field(store, run_id, "created_at") or now)
+        for lane in redis.smembers(key("lanes"))
+        for run_id in redis.zrange(key("due", lane), 0, 0)
+        for _, timer in redis.zrange(key("timers", run_id), 0, 0, withscores=True)
+    ]
+    return now - min([now, *due])
+
+
 def events(store: Store, run_id: str, after: int = 0) -> list[dict[str, Any]]:
     """A run's history. Ids count from 1."""
     stored = store.redis.lrange(key("events", run_id), after, -1)

@@ -20,8 +20,7 @@ from prometheus_client.utils import floatToGoString
 
 from ..cloud.calls import Answer
 from ..ledger import reading
-from ..ledger.counters import DURATION_BUCKETS
-from ..ledger.keys import key
+from ..ledger.counters import DURATION_BUCKETS, add_counts, all_counts
 from ..ledger.store import Store, explained_failures
 
 
@@ -36,16 +35,15 @@ class CallCounter:
     def count(self, answer: Answer) -> None:
         call = answer.call
         with self._lock:
-            self._unsaved[f"{call.service}:{call.method}:{answer.status or 'none'}"] += 1
+            self._unsaved[
+                f"cloud_calls:{call.service}:{call.method}:{answer.status or 'none'}"
+            ] += 1
 
     def flush(self) -> None:
         with self._lock:
             counts = self._unsaved.copy()
-        pipeline = self._store.redis.pipeline()
-        for labels, count in counts.items():
-            pipeline.hincrbyfloat(key("counters"), f"cloud_calls:{labels}", count)
         with explained_failures():
-            pipeline.execute()
+            add_counts(self._store, counts)
         with self._lock:
             self._unsaved -= counts
 
@@ -63,10 +61,11 @@ class _Ledger(Collector):
         yield self._runs()
         yield self._workers()
         yield GaugeMetricFamily(
-            "moorage_timer_lag_seconds", "How long due work has waited for a worker.", self._lag()
+            "moorage_timer_lag_seconds",
+            "How long due work has waited for a worker.",
+            reading.timer_lag(self._store),
         )
-        stored = self._store.redis.hgetall(key("counters"))
-        counters = {tuple(name.split(":")): float(stored[name]) for name in sorted(stored)}
+        counters = all_counts(self._store)
         yield CounterMetricFamily(
             "moorage_adoptions",
             "Writes found to have taken effect after an answer that did not say so.",
@@ -76,11 +75,8 @@ class _Ledger(Collector):
         yield _durations(counters)
 
     def _runs(self) -> Metric:
-        pipeline = self._store.redis.pipeline()
-        for state in reading.STATES:
-            pipeline.zcard(key("runs-in", state))
         runs = GaugeMetricFamily("moorage_runs", "Runs in the ledger.", labels=["state"])
-        for state, count in zip(reading.STATES, pipeline.execute(), strict=True):
+        for state, count in reading.runs_by_state(self._store).items():
             runs.add_metric([state], count)
         return runs
 
@@ -90,18 +86,6 @@ class _Ledger(Collector):
         workers.add_metric(["ready"], failing.count(False))
         workers.add_metric(["cannot_sign_in"], failing.count(True))
         return workers
-
-    def _lag(self) -> float:
-        """From the timers themselves, so that it keeps rising when every worker is dead."""
-        redis, now = self._store.redis, self._store.now()
-        due = [
-            # A new run's timer is 0, to put it first.
-            timer or float(reading.run_field(self._store, run_id, "created_at") or now)
-            for lane in redis.smembers(key("lanes"))
-            for run_id in redis.zrange(key("due", lane), 0, 0)
-            for _, timer in redis.zrange(key("timers", run_id), 0, 0, withscores=True)
-        ]
-        return now - min([now, *due])
 
 
 def _cloud_calls(counters: dict[tuple[str, ...], float]) -> Metric:

@@ -3,7 +3,6 @@
 import logging
 
 from ..ledger import outbox, reading
-from ..ledger.keys import key
 from ..ledger.store import Store
 from .notifications import GIVE_UP_SECONDS
 
@@ -16,7 +15,7 @@ BATCH = 500
 
 def expire_dry_runs(store: Store) -> None:
     oldest = store.now() - DRY_RUN_SECONDS
-    for run_id in store.redis.zrangebyscore(key("dry-runs"), "-inf", oldest, 0, BATCH):
+    for run_id in reading.dry_runs_before(store, oldest, BATCH):
         store.call("expire", run=run_id)
 
 

@@ -9,7 +9,7 @@ from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
 from ..errors import NotFound, Unavailable
-from ..ledger.keys import key
+from ..ledger.chat_messages import ChatMessages
 from ..ledger.store import explained_failures
 from ..workflows.plan import digest
 from .models import RunSummary
@@ -26,21 +26,17 @@ _TURN_SECONDS = 2 * TIMEOUT_SECONDS + 5
 _REMEMBERED_SECONDS = 3600
 _CANNOT_POST = ("channel_not_found", "not_in_channel", "is_archived", "restricted_action")
 _GONE = (*_CANNOT_POST, "message_not_found", "cant_update_message", "edit_window_closed")
-_FOLLOWED = key("chat-messages")
 
 
 class ProgressMessages:
     def __init__(self, moorage: Moorage, client: WebClient) -> None:
         self._moorage, self._client = moorage, client
-        self._store, self._redis = moorage._store, moorage._store.redis
+        self._store, self._messages = moorage._store, ChatMessages(moorage._store)
 
     def follow(self, run_id: str, channel: str, user: str) -> None:
         """A second call for the same run and channel adds no second message."""
-        name = key("chat-message", run_id, channel)
         with explained_failures():
-            step = self._redis.pipeline()
-            step.hset(name, mapping={"run": run_id, "asked_in": channel, "user": user})
-            step.sadd(_FOLLOWED, name).execute()
+            self._messages.follow(run_id, channel, user)
 
     def keep_current(self, stopping: Event) -> None:
         while not stopping.wait(ROUND_SECONDS):
@@ -52,18 +48,15 @@ class ProgressMessages:
                 stopping.wait(_RETRY_SECONDS)
 
     def refresh(self) -> None:
-        for name in sorted(self._redis.smembers(_FOLLOWED)):
-            # Several processes may serve the API. One that died loses its turn by this time.
-            if self._redis.set(f"{name}:turn", 1, nx=True, ex=_TURN_SECONDS):
-                if rest := self._attempt(name):
-                    self._redis.pexpire(f"{name}:turn", int(rest * 1000))
-                else:
-                    self._redis.delete(f"{name}:turn")
+        for name in self._messages.followed():
+            # Several processes may serve the API.
+            if self._messages.take_turn(name, _TURN_SECONDS):
+                self._messages.end_turn(name, self._attempt(name))
 
     def _attempt(self, name: str) -> float:
         """The seconds for which to leave this message alone."""
         try:
-            if self._bring_up_to_date(name, self._redis.hgetall(name)):
+            if self._bring_up_to_date(name, self._messages.read(name)):
                 self._let_go(name)
         except NotFound:
             self._let_go(name)
@@ -98,7 +91,7 @@ class ProgressMessages:
             shown |= {"channel": posted["channel"], "ts": posted["ts"]}
         elif kept["digest"] != digest(message):
             self._client.chat_update(channel=kept["channel"], ts=kept["ts"], **message)
-        self._redis.hset(name, mapping=shown | {"digest": digest(message)})
+        self._messages.update(name, shown | {"digest": digest(message)})
         return summary
 
     def _post(self, kept: Mapping[str, str], message: dict[str, Any]) -> Any:
@@ -111,4 +104,4 @@ class ProgressMessages:
         return self._client.chat_postMessage(channel=kept["user"], **message)
 
     def _let_go(self, name: str) -> None:
-        self._redis.pipeline().srem(_FOLLOWED, name).expire(name, _REMEMBERED_SECONDS).execute()
+        self._messages.let_go(name, _REMEMBERED_SECONDS)

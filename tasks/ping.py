@@ -8,7 +8,7 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 
 from ..errors import Unavailable
-from ..ledger.keys import key
+from ..ledger import pings
 from ..ledger.leases import WorkerInfo
 from ..ledger.store import Store, explained_failures
 
@@ -19,8 +19,7 @@ PATIENCE_SECONDS = 5.0
 def answer_pings(app: Celery, store: Store, worker: str) -> None:
     @app.task(name=TASK, shared=False, send_events=False)  # no row in Flower
     def ping(nonce: str) -> None:
-        replies = key("ping", nonce)
-        store.redis.pipeline().rpush(replies, worker).expire(replies, 60).execute()
+        pings.answer(store, nonce, worker)
 
 
 def answering(app: Celery, store: Store, workers: Sequence[WorkerInfo]) -> Iterator[str]:
@@ -34,6 +33,6 @@ def answering(app: Celery, store: Store, workers: Sequence[WorkerInfo]) -> Itera
             raise Unavailable(f"Celery cannot publish to Redis: {error}") from error
         for _ in workers:
             left = max(deadline - time.monotonic(), 0.01)
-            if not (reply := store.redis.blpop([key("ping", nonce)], left)):
+            if not (name := pings.next_answer(store, nonce, left)):
                 return
-            yield reply[1]
+            yield name

@@ -34,10 +34,6 @@ def begin(*, as_json: bool) -> None:
     _mode.as_json, _mode.documented = as_json, False
 
 
-def wants_json() -> bool:
-    return _mode.as_json
-
-
 def plain(text: str) -> str:
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from flower.events import EventsState
 
-from ...ledger.keys import key
+from ...ledger import reading
 from ...ledger.leases import PLAN
 from ...ledger.store import Store
 
@@ -85,34 +85,30 @@ def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, Outcome
     """What the ledger knows of steps that have stopped. An event may have been lost, or sent
     while Flower was down, and a step that is passed over sends none."""
     steps = [step for row_id in row_ids if (step := _STEP_ID.fullmatch(row_id))]
-    pipeline = store.redis.pipeline(transaction=False)
-    for step in steps:
-        pipeline.hmget(key("run", step["run"]), "state", "planned", "error")
-        pipeline.hmget(key("op", step["run"], step["op"]), "state", "phase", "chain", "detail")
-    replies = pipeline.execute()
+    standings = reading.standings(store, [(step["run"], step["op"]) for step in steps])
     return {
         step.string: outcome
-        for step, run, op in zip(steps, replies[::2], replies[1::2], strict=True)
-        if (outcome := _recorded(step, run, op))
+        for step, standing in zip(steps, standings, strict=True)
+        if (outcome := _recorded(step, standing))
     }
 
 
-def _recorded(step: re.Match[str], run: list[Any], op: list[Any]) -> Outcome | None:
-    (run_state, planned, error), (state, phase, chain, detail) = run, op
+def _recorded(step: re.Match[str], standing: dict[str, Any]) -> Outcome | None:
+    run_state, state, detail = standing["run_state"], standing["state"], standing["detail"]
     if run_state is None:
         return "expired", "its run is no longer in the ledger"
     if step["link"] == PLAN:
         if run_state in ("planning", "queued", "awaiting_approval"):
             return None
-        if planned or run_state == "succeeded":
+        if standing["planned"] or run_state == "succeeded":
             return "succeeded", "planned"
-        return run_state, error or f"the run is {run_state}"
-    if int(chain or 0) > int(step["chain"]):
+        return run_state, standing["error"] or f"the run is {run_state}"
+    if int(standing["chain"] or 0) > int(step["chain"]):
         return "succeeded", "done"
     if state == "succeeded":
         return state, detail if step["link"] == "verify" else "done"
     if state in ("failed", "paused", "cancelled"):
-        return (state, detail or state) if phase == step["link"] else None
+        return (state, detail or state) if standing["phase"] == step["link"] else None
     return None
 
 

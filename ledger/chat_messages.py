@@ -1,0 +1,39 @@
+"""The chat messages that each show one run, so that any process can keep them current."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .keys import key
+from .store import Store
+
+_FOLLOWED = key("chat-messages")
+
+
+class ChatMessages:
+    def __init__(self, store: Store) -> None:
+        self._redis = store.redis
+
+    def follow(self, run_id: str, channel: str, user: str) -> None:
+        name = key("chat-message", run_id, channel)
+        step = self._redis.pipeline()
+        step.hset(name, mapping={"run": run_id, "asked_in": channel, "user": user})
+        step.sadd(_FOLLOWED, name).execute()
+
+    def followed(self) -> list[str]:
+        return sorted(self._redis.smembers(_FOLLOWED))
+
+    def take_turn(self, name: str, seconds: int) -> bool:
+        """A process that dies loses its turn after that long."""
+        return bool(self._redis.set(f"{name}:turn", 1, nx=True, ex=seconds))
+
+    def end_turn(self, name: str, rest_seconds: float) -> None:
+        self._redis.pexpire(f"{name}:turn", int(rest_seconds * 1000))  # 0 deletes it
+
+    def read(self, name: str) -> dict[str, str]:
+        return self._redis.hgetall(name)
+
+    def update(self, name: str, fields: Mapping[str, Any]) -> None:
+        self._redis.hset(name, mapping=fields)
+
+    def let_go(self, name: str, remember_seconds: int) -> None:
+        self._redis.pipeline().srem(_FOLLOWED, name).expire(name, remember_seconds).execute()
