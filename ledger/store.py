@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import redis
+from redis.exceptions import NoScriptError
 
 from ..errors import Unavailable
 from .keys import FORMAT, key
@@ -17,6 +18,10 @@ from .keys import FORMAT, key
 
 class Fenced(Exception):
     """The lease has passed to another worker. Nothing was written; stop."""
+
+
+# Whoever handles an operation's errors lets these through: they could not be recorded.
+LEDGER_FAILURES = (Fenced, Unavailable, redis.RedisError)
 
 
 def encode(value: Any) -> str:
@@ -81,7 +86,7 @@ class Store:
         with explained_failures():
             try:
                 answer = self.redis.evalsha(_digest(source), 0, now, payload)
-            except redis.exceptions.NoScriptError:
+            except NoScriptError:
                 answer = self.redis.eval(source, 0, now, payload)
         reply = json.loads(answer) or {}
         if reply.get("refusal") == "fenced":

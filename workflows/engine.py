@@ -8,15 +8,15 @@ from copy import deepcopy
 
 from ..cloud.calls import CallFailed
 from ..cloud.session import Client
-from ..errors import InvalidInput, Unavailable
+from ..errors import InvalidInput
 from ..ledger.leases import PLAN, Lease, Leases
-from ..ledger.store import Fenced, explained_failures
+from ..ledger.store import LEDGER_FAILURES, Fenced, explained_failures
 from ..resources.kind import ParentMissing
 from . import halting, links, pacing, waits, writes
 from .action_work import ActionWork
 from .planning import ApprovalRule, Planning
 from .resource_work import NotYet, ResourceWork
-from .visit import Result, Stop, Visit
+from .visit import Result, Stop, Visit, unexpected
 from .work import Work
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ class Engine:
                 try:
                     return _visit(visit)
                 except Stop as refused:  # by the ledger, as the visit was ending for another reason
-                    return _fail(visit, str(refused))
+                    return _fail(visit, str(refused), refused)
         except Fenced:
             return Result("skipped", "another worker has taken over")
 
@@ -83,18 +83,13 @@ def _visit(visit: Visit) -> Result:
         return waits.retry(visit, None, f"trying again: {error.answer}", error.answer)
     except (ParentMissing, NotYet) as error:
         return _trouble(visit, troubles, str(error), error, pacing.SETTLE_SECONDS)
-    except (Fenced, Unavailable):
+    except LEDGER_FAILURES:
         raise
     except Exception as error:
-        if type(error).__module__.startswith("redis"):
-            raise
         log.exception(
             "Unexpected error in run %s, %s", visit.lease.run_id, visit.operation.resource
         )
-        text = (
-            f"Moorage did not expect this, perhaps from an unusual answer: {type(error).__name__}. "
-            "The worker's log has the details; please report it."
-        )
+        text = unexpected(error)
         visit.log("operation.error", text)
         return _trouble(visit, troubles, text, error, 0)
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from ..cloud.calls import CallFailed, Outcome
 from ..cloud.session import Client
-from ..errors import InvalidInput, Unavailable
+from ..errors import InvalidInput
 from ..ledger import reading
 from ..ledger.leases import Lease
 from ..ledger.ownership import Estate
-from ..ledger.store import Fenced, encode
+from ..ledger.store import LEDGER_FAILURES, encode
 from ..resources.kind import ParentMissing
 from . import pacing
 from .action_planner import plan_action
@@ -19,7 +19,7 @@ from .draft import TooSoon
 from .plan import Plan, Request, StackRecord
 from .restored import NEVER_PLANNED
 from .stack_planner import plan_stack
-from .visit import Result
+from .visit import Result, unexpected
 
 log = logging.getLogger(__name__)
 
@@ -61,17 +61,11 @@ class Planning:
             return self._read_failed(error)
         except TooSoon as soon:
             return self._hold("planning", str(soon), after=soon.until - self.lease.now)
-        except (Fenced, Unavailable):
+        except LEDGER_FAILURES:
             raise
         except Exception as error:
-            if type(error).__module__.startswith("redis"):
-                raise
             log.exception("Unexpected error while planning run %s", self.lease.run_id)
-            return self._fail(
-                f"Moorage did not expect this, perhaps from an unusual answer: "
-                f"{type(error).__name__}. The worker's log has the details; please report it.",
-                refused=False,
-            )
+            return self._fail(unexpected(error), refused=False)
 
     def _admit(self) -> Result:
         lease = self.lease

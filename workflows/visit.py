@@ -173,6 +173,14 @@ class Visit:
         progress.counted_to, progress.parked_for = self.lease.now, 0
 
 
+def unexpected(error: Exception) -> str:
+    """Without the error's own text, which may quote a secret."""
+    return (
+        f"Moorage did not expect this, perhaps from an unusual answer: {type(error).__name__}. "
+        "The worker's log has the details; please report it."
+    )
+
+
 def owned_by_another(object_key: str, stack: str, address: str) -> str:
     return (
         f"{object_key} belongs to {address} of stack {stack}. Remove it from one of the two, or "
