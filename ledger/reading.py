@@ -8,16 +8,6 @@ from .keys import key
 from .leases import WorkerInfo
 from .store import Store
 
-STATES = (
-    "planning",
-    "queued",
-    "awaiting_approval",
-    "running",
-    "paused",
-    "failed",
-    "succeeded",
-    "cancelled",
-)
 # Everything but the request, which holds the whole stack.
 _RUN_FIELDS = (
     *("state", "action", "subject", "lane", "cloud_label", "serial", "dry_run", "detail", "error"),
@@ -79,11 +69,11 @@ def oldest_runs(store: Store, state: str) -> Iterator[dict[str, Any]]:
         after = f"({int(page[-1][1])}"
 
 
-def runs_by_state(store: Store) -> dict[str, int]:
+def runs_by_state(store: Store, states: Sequence[str]) -> dict[str, int]:
     pipeline = store.redis.pipeline()
-    for state in STATES:
+    for state in states:
         pipeline.zcard(key("runs-in", state))
-    return dict(zip(STATES, pipeline.execute(), strict=True))
+    return dict(zip(states, pipeline.execute(), strict=True))
 
 
 def dry_runs_before(store: Store, moment: float, limit: int) -> list[str]:

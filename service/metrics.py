@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Iterator
 from itertools import accumulate
+from typing import get_args
 
 from prometheus_client import generate_latest
 from prometheus_client.core import (
@@ -22,6 +23,7 @@ from ..cloud.calls import Answer
 from ..ledger import reading
 from ..ledger.counters import DURATION_BUCKETS, add_counts, all_counts
 from ..ledger.store import Store, explained_failures
+from .models import RunState
 
 
 class CallCounter:
@@ -76,7 +78,7 @@ class _Ledger(Collector):
 
     def _runs(self) -> Metric:
         runs = GaugeMetricFamily("moorage_runs", "Runs in the ledger.", labels=["state"])
-        for state, count in reading.runs_by_state(self._store).items():
+        for state, count in reading.runs_by_state(self._store, get_args(RunState)).items():
             runs.add_metric([state], count)
         return runs
 

@@ -1,10 +1,11 @@
 """A group of commands that builds only the one that is used."""
 
-from difflib import get_close_matches
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
+
+from ...stacks.suggestions import suggestion
 
 
 class LazyGroup(TyperGroup):
@@ -25,9 +26,8 @@ class LazyGroup(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name in self.names():
             return self.load(cmd_name)
-        near = get_close_matches(cmd_name, self.names(), n=1)
-        hint = f" Did you mean {near[0]!r}?" if near else ""
-        return ctx.fail(f"There is no {self.heading} {cmd_name[:60]!r}.{hint}")
+        hint = suggestion(cmd_name, self.names())
+        return ctx.fail(f"There is no {self.heading} {cmd_name[:60]!r}. {hint}")
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         with formatter.section(f"{self.heading.title()}s"):
