@@ -209,6 +209,8 @@ def _health(job: Job[AddonsSpec]) -> Progress:
     for addon in job.spec.addons:
         if (live := installed.get(addon.name)) is None:
             return Waiting(f"add-on {addon.name} is no longer listed")
+        if not _has_version(live, addon):  # the health of the version before
+            return Waiting(f"add-on {addon.name} still reads {text(live, 'version')}")
         state = text(live, "healthState").lower()
         # `critical` also shows while the pods start, so it is waited out, not a failure.
         if state not in ("normal", "warning"):

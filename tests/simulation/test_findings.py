@@ -82,21 +82,22 @@ def test_a_stale_list_does_not_make_a_rename_give_up_a_new_object(world, sample)
     assert len(world.sim.effects("create", "address_prefix")) == 1
 
 
-def test_a_stale_size_does_not_end_the_wait_for_a_resize(world, sample):
-    succeeded(world.apply(sample("edge")))
+@pytest.mark.parametrize("address", ["edge", "extras"])
+def test_the_stale_health_of_an_old_size_or_version_does_not_end_the_wait(world, sample, address):
+    succeeded(world.apply(sample(address)))
     world.clock.sleep(600)
     world.sim.add_faults(KEEP_ANSWERS)
-    run = world.moorage.apply(load(sample("edge", size_per_zone=2)))
-    world.work_until(lambda: world.moorage.run(run.id).operations and finished_a_step(world, run))
+    run = world.moorage.apply(load(sample(address, **SAMPLES[address].edits[0])))
+    world.work_until(lambda: waits_for_the_result(world.moorage.run(run.id)))
     world.sim.add_faults(STALE)
 
     succeeded(world.finish(run))
 
-    assert all(pool.usable for pool in world.sim.inventory("pool"))
+    assert all(item.usable for item in world.sim.inventory(SAMPLES[address].type))
 
 
-def finished_a_step(world, run):
-    return any(step.ended_at for step in world.moorage.run(run.id).operations[0].steps)
+def waits_for_the_result(run):
+    return any("wait for the" in operation.detail for operation in run.operations)
 
 
 def test_a_stale_list_does_not_let_a_second_roll_replace_the_same_worker(world):
