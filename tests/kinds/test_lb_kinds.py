@@ -342,3 +342,12 @@ def test_what_is_in_use_is_replaced_only_together_with_its_user(world, used, use
     assert writes(world, before) == []
 
     converge(world, serving(), replace=[used, user])
+
+
+def test_a_load_balancer_that_vanished_and_is_made_again_leaves_no_lock_behind(world, outsider):
+    converge(world, bare())
+    outsider.call("DELETE", f"/load_balancers/{outsider.only('/load_balancers')['id']}")
+    outsider.wait(3600)
+
+    assert converge(world, bare()) == ["vpc.create_load_balancer"]
+    assert world.store.redis.keys("moorage:write-locks:*") == []
