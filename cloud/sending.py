@@ -75,7 +75,7 @@ class Sender:
 
     def prepare(self, call: Call, region: str, after_sending: Callable[[], None]) -> Prepared:
         if self._settings.read_only:
-            advice = "To allow writes, unset MOORAGE_READ_ONLY where the worker runs."
+            advice = "To write, unset MOORAGE_READ_ONLY, also for the worker, and ask again."
             raise refusal(call, "read-only", "Moorage is read-only", advice)
         started = self._clock()
         access = self._access(call, region)

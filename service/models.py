@@ -76,6 +76,7 @@ class RunSummary(BaseModel):
     operations_total: int = 0
     operations_done: int = 0
     cloud: str
+    read_only: bool = False  # asked for under MOORAGE_READ_ONLY, so it never writes
     requested_by: str
     requested_via: str
     approved_by: str | None = None

@@ -8,6 +8,7 @@ from ..errors import InvalidInput
 from ..ledger import reading
 from ..ledger.ownership import Estate
 from ..ledger.store import Store
+from ..ledger.target import Target
 from ..resources.registry import kind_named
 from ..stacks.references import UNKNOWN, contains_unknown, resolve
 from ..workflows import plan
@@ -109,6 +110,7 @@ def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         "operations_total": fields.get("operations", 0),
         "operations_done": fields.get("count_succeeded", 0),
         "cloud": fields["cloud_label"],
+        "read_only": Target.of_lane(fields["lane"]).read_only,
         "approve_before": fields.get("approval_until") if awaits_approval else None,
     }
 

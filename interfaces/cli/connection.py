@@ -44,9 +44,15 @@ class Connection:
         service = Moorage(self.services.url, _settings=self.settings)
         self.moorage = service.acting_as(login_name(), "cli")
 
-    def need_worker(self) -> None:
+    def need_worker(self, *, read_only: bool) -> None:
         """For a command that learns only from the run that it has work for one."""
-        if self.embedded and not self.services.worker_log:
+        if not self.embedded:
+            return
+        if read_only and not self.settings.read_only:
+            # No worker that may write takes a read-only run, so the wait would never end.
+            self.settings = replace(self.settings, read_only=True)
+            self._hold(worker=True)
+        elif not self.services.worker_log:
             self._hold(worker=True)
 
     def warn_of_weak_redis(self) -> None:

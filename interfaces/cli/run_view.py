@@ -93,6 +93,11 @@ def say_outputs(outputs: Mapping[str, Any]) -> None:
 def _after_failure(run: Run) -> str:
     if run.refused:
         return f"Run {run.id} wrote nothing. Fix the cause, then run the same command again."
+    if run.read_only:
+        return (
+            f"Run {run.id} failed. It stays read-only, even if resumed. To write, run the same "
+            "command without MOORAGE_READ_ONLY."
+        )
     return f"Run {run.id} failed. Fix the cause, then continue with `moorage resume {run.id}`."
 
 

@@ -49,6 +49,7 @@ def resume(
     with connected(read_settings(debug_http), worker=True) as connection:
         before = connection.moorage.summary(run_id)
         run = connection.moorage.resume(run_id, assume=assume, operation=operation)
+        _find_worker(connection, run)
         return see_through(connection, run, detach=detach, show_plan=not before.plan_hash)
 
 
@@ -98,7 +99,7 @@ def approve(
 def _find_worker(connection: Connection, run: Run) -> None:
     """Without credentials it could do nothing, and the wait will say that no worker is there."""
     if not run.stopped and connection.settings.credentials:
-        connection.need_worker()
+        connection.need_worker(read_only=run.read_only)
 
 
 def _report(run: Run) -> None:

@@ -121,9 +121,16 @@ local function cancel(run, by, why)
   store(key('run', run.id), {detail = why or '', pause_reason = ''})
   end_lease(run, 'plan')
   unschedule(run, 'plan')
+  -- A read-only run sent nothing, and the next run would wait for a read-only worker to say so.
+  local read_only = run.lane:find('/read-only/', 1, true)
   for op = 0, tonumber(run.operations or 0) - 1 do
-    local fields = pick(key('op', run.id, op), 'state', 'token')
-    if fields.token and fields.state ~= 'succeeded' then
+    local fields = pick(key('op', run.id, op), 'state', 'token', 'intent')
+    if read_only and fields.token and fields.state ~= 'succeeded' and not fields.intent then
+      if fields.state ~= 'failed' then set_op_state(run, op, 'cancelled') end
+      end_lease(run, op)
+      release_write_lock(run, op)
+      unschedule(run, op)
+    elseif fields.token and fields.state ~= 'succeeded' then
       wake(run, op)
     elseif not fields.token then
       set_op_state(run, op, 'cancelled')

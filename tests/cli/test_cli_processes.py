@@ -48,6 +48,21 @@ def test_ctrl_c_pauses_an_embedded_run_and_the_same_command_finishes_it(embedded
     assert embedded.env["IBMCLOUD_API_KEY"] not in again.err
 
 
+def test_a_read_only_run_stays_so_and_its_advice_leads_to_the_write(embedded):
+    apply = ("apply", "stack.json", "--yes", "--json")
+    failed = embedded.run(*apply, env={"MOORAGE_READ_ONLY": "1"})
+    assert (failed.code, failed.json["read_only"]) == (1, True)
+    assert failed.err.endswith("run the same command without MOORAGE_READ_ONLY.\n")
+
+    resumed = embedded.run("resume", failed.json["id"])
+    assert (resumed.code, embedded.sim.count("iks.create_pool")) == (1, 0)
+    assert "No worker can take" not in resumed.err
+
+    written = embedded.run(*apply)
+    assert (written.code, written.json["read_only"]) == (0, False)
+    assert embedded.sim.count("iks.create_pool") == 1
+
+
 def test_the_death_of_an_embedded_worker_ends_the_wait(embedded):
     process = stuck_apply(embedded)
     (lock,) = (embedded.folder / "home" / "run").glob("worker-*.lock")

@@ -123,6 +123,8 @@ def test_ownership_is_kept_per_account(seeded):
 
     assert seeded.destroy(stack(edge=classic_pool())).operations == []
     assert "edge" in names(seeded, "pool")
+    with pytest.raises(NotFound):
+        seeded.moorage.forget("shop")
 
 
 def test_account_id_refuses_another_accounts_key(seeded):
@@ -137,6 +139,14 @@ def test_read_only_plans_but_never_writes(seeded):
     assert len(seeded.plan(stack(edge=classic_pool())).operations) == 2
     assert "MOORAGE_READ_ONLY" in seeded.apply(stack(edge=classic_pool())).error
     assert seeded.sim.count("iks.*", write=True) == 0
+
+
+def test_a_failed_read_only_run_does_not_hold_up_one_that_may_write(seeded):
+    seeded.restart(MOORAGE_READ_ONLY="1")
+    assert seeded.apply(stack(edge=classic_pool())).state == "failed"
+
+    seeded.restart(MOORAGE_READ_ONLY="")
+    assert seeded.apply(stack(edge=classic_pool())).state == "succeeded"
 
 
 def test_a_rule_cannot_be_adopted_from_another_stack_under_another_identity(world):
