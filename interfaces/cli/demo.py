@@ -108,6 +108,9 @@ def _say_report(report: dict[str, Any]) -> None:
         for route, played in errors.items()
     )
     twice = report["duplicates"]
+    # Without this, more objects than creates reads as the very fault that the demo disproves.
+    more = report["objects_created"] > report["creates_received"] and not twice
+    inline = ", since a create may include children" if more else ""
     output.say(
         line(),
         line(("What the cloud did", "bold")),
@@ -115,7 +118,7 @@ def _say_report(report: dict[str, Any]) -> None:
         line(
             f"It received {count(report['creates_received'], 'create')} among "
             f"{count(report['calls'], 'call')}, and made "
-            f"{count(report['objects_created'], 'object')}. ",
+            f"{count(report['objects_created'], 'object')}{inline}. ",
             (f"{twice} were made twice.", "bold red")
             if twice
             else ("Nothing was made twice.", "bold green"),
