@@ -1,6 +1,7 @@
 """Bad input, and the commands that need no Redis."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -96,3 +97,10 @@ def test_the_schema_accepts_the_examples_and_refuses_a_typo():
 
 def test_the_demo_plays_every_preset():
     assert set(CASES) == set(PRESETS)
+
+
+def test_the_manual_lists_every_command():
+    manual = (EXAMPLES.parent / "docs/command-line.md").read_text()
+    rows = manual.partition("\n## ")[0].splitlines()
+    first_cells = " ".join(row.split("|")[1] for row in rows if row.startswith("| `"))
+    assert set(re.findall(r"`([a-z]+)", first_cells)) == set(COMMANDS)
