@@ -28,7 +28,7 @@ def forget(
 ) -> list[str]:
     cloud = targeting.any_account.cloud
     estates = [estate for estate in Estate.all_in(store, cloud) if stack in estate.stacks()]
-    if len(estates) > 1:
+    if len(estates) > 1 or targeting.has_own_key:
         account = targeting.target().account
         estates = [estate for estate in estates if estate.account == account]
     if not estates:

@@ -18,13 +18,17 @@ class Targeting:
         self._settings, self._store, self._client = settings, store, client
         self.any_account = Target(settings.cloud_id, settings.read_only)
 
+    @property
+    def has_own_key(self) -> bool:
+        return self._settings.credentials is not None
+
     def target(self, declared_account: str | None = None) -> Target:
         """Raises CallFailed if the caller has a key and IAM does not confirm it.
 
         A caller's own key decides the account, so that a worker which happens to hold another
         account's never takes the run. Without one, the stack or the workers decide.
         """
-        if self._settings.credentials:
+        if self.has_own_key:
             return replace(self.any_account, account=self._own_account())
         accounts = sorted({target.account for target in self._served()} - {""})
         if declared_account or len(accounts) < 2:

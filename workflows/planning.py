@@ -78,7 +78,9 @@ class Planning:
                 f"Stack {request.stack.name} is for account {request.stack.account_id}, but the "
                 f"API key belongs to {target.account}. Use that account's key."
             )
-        if ahead := lease.call("take_turn", **target.script_arguments()):
+        if ahead := lease.call(
+            "take_turn", read_only=target.read_only, **target.script_arguments()
+        ):
             settling = f" to settle a write: {ahead['label']}" if "label" in ahead else ""
             text = f"waits for run {ahead['holder']} ({ahead['state']}){settling}"
             return self._hold("queued", text, after=pacing.LOCK_RECHECK_SECONDS)

@@ -10,7 +10,9 @@ if run.dry_run then return reply({}) end
 for _, id in ipairs(redis.call('LRANGE', key('line', run.scope), 0, -1)) do
   if id == run.id then break end
   local ahead = load_run(id)
-  if same_account(ahead.account, run.account) then
+  -- A read-only run can do nothing in a failed one's place, so it leaves that one resumable.
+  local spared = args.read_only and ahead.state == 'failed' and ahead.lane ~= run.lane
+  if same_account(ahead.account, run.account) and not spared then
     if ahead.state == 'failed' then cancel(ahead, nil, 'superseded by run ' .. run.id) end
     if ahead.state ~= 'cancelled' or redis.call('EXISTS', key('timers', id)) == 1 then
       wait_on('run:' .. id, run, 'plan')

@@ -143,6 +143,17 @@ def test_a_different_request_supersedes_a_failed_run_for_good(world):
         world.moorage.resume(failed.id)
 
 
+def test_a_read_only_request_leaves_a_failed_run_resumable(world):
+    world.sim.add_faults(Fault("forbidden", route=CREATE, times=1))
+    failed = world.apply(stack())
+
+    world.restart(MOORAGE_READ_ONLY="1")
+    assert "MOORAGE_READ_ONLY" in world.apply(stack()).error
+    world.restart(MOORAGE_READ_ONLY="")
+
+    assert world.resume(failed).state == "succeeded"
+
+
 def test_a_different_request_waits_for_a_running_one_and_names_it(world):
     first, second = start(world), start(world, stack(size=2))
     world.work_for(60)
