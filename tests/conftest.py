@@ -15,6 +15,9 @@ def _no_real_cloud():
         for name in list(os.environ):
             if name.startswith(("IBMCLOUD_", "IC_", "BM_", "BLUEMIX_", "MOORAGE_", "SLACK_")):
                 patch.delenv(name)
+        # Output must not depend on the terminal that the tests were started from.
+        for name in ("COLUMNS", "LINES", "FORCE_COLOR"):
+            patch.delenv(name, raising=False)
         yield
 
 
