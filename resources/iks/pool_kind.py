@@ -8,7 +8,7 @@ from ..attributes import Change, Spec, attribute
 from ..kind import Found, Job, Kind, OneOf, Place
 from ..steps import Step
 from .clusters import Cluster, require_cluster
-from .managed_pool import PoolAttributes, spares_of, stand_in, unfinished
+from .managed_pool import PoolAttributes, drops_zones, spares_of, stand_in, unfinished
 from .pool_steps import create_pool, delete_pool
 from .pools import PoolRef
 from .series import numbered, tidying
@@ -93,6 +93,9 @@ class PoolKind(Kind[P]):
     def check(self, job: Job[P], found: Found | None) -> None:
         if found and job.action != "delete":
             self.pool.check(job, self.ref(job), found)
+
+    def deletes_parts(self, job: Job[P], found: Found) -> bool:
+        return drops_zones(job, found)
 
     def disrupts(self, job: Job[P]) -> bool:
         return self.pool.replacement(job, self.ref(job)) is not None
