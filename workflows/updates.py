@@ -29,6 +29,7 @@ class _Update:
         self.adopting = recorded.previous is None or not declared.owns(found)
         self.record = record = None if self.adopting else declared.record
         self.previous = None if self.adopting else recorded.previous
+        self.pending = set(record.pending if record else ())
         self.interrupted = bool(record and (record.pending or not record.complete))
         # A value that is not known yet is taken to be as last applied, to give a valid spec.
         self.stand_ins = {
@@ -54,8 +55,7 @@ class _Update:
         if destructive := [name for name in before if self.spec.change_of(name) is Change.RECREATE]:
             return self._plan_destructive(destructive)
         self._refuse_if_pinning()
-        pending = {n for n in record.pending if self.wanted.get(n) is not None} if record else set()
-        changes = before.keys() | (pending - self.ignored - found.unmanaged)
+        changes = before.keys() | (self.pending - self.ignored - found.unmanaged)
         after = {name: self.wanted[name] for name in before}
         self.draft.values[declared.address] = {**self.wanted, **found.outputs, **after}
         if record and not (self.interrupted or changes or found.unfinished):
@@ -97,7 +97,9 @@ class _Update:
         }
 
     def _refuse_removals(self) -> None:
-        applied = acting_attributes(self.previous) - self.ignored - self.declared.unknown
+        # One that was being set when a run stopped may be in the cloud too.
+        applied = acting_attributes(self.previous) | self.pending
+        applied -= self.ignored | self.declared.unknown
         if removed := sorted(name for name in applied if self.wanted[name] is None):
             raise InvalidInput(
                 f"{', '.join(removed)} was removed, and has no default to go back to. "

@@ -3,6 +3,7 @@
 import pytest
 
 from moorage import Conflict, NotFound
+from moorage.simulator import Fault
 from support.iks_stacks import classic_cluster, classic_pool, names
 
 
@@ -180,3 +181,14 @@ def test_a_resource_group_that_is_named_later_is_not_passed_over(world, made):
     assert world.apply(elsewhere, replace=["main"]).state == "succeeded"
     assert item.id not in [each.id for each in world.sim.inventory()]
     assert actions(world.apply(elsewhere)) == {}
+
+
+def test_an_attribute_that_a_cancelled_run_was_setting_is_not_dropped_in_silence(seeded):
+    seeded.apply(stack(edge=classic_pool()))
+    newer = stack(edge=classic_pool(operating_system="UBUNTU_26_64"))
+    seeded.sim.add_faults(Fault("error_lands_later", write=True, seconds=100))
+    run = seeded.moorage.apply(seeded.load(newer))
+    seeded.work_until(lambda: seeded.sim.count(status=500))
+    seeded.finish(seeded.moorage.cancel(run.id))
+
+    assert "operating_system was removed" in refusal(seeded.apply(stack(edge=classic_pool())))
