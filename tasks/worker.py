@@ -37,6 +37,7 @@ log = logging.getLogger(__name__)
 
 WINDOW_SECONDS = 10.0
 SIGN_IN_SECONDS = 1.0
+LOOP_SECONDS = 0.1
 COUNTING_SECONDS = 2.0
 
 
@@ -91,6 +92,8 @@ def run_worker(
         without_gossip=True,
         quiet=True,
     )
+    # Celery's loop would otherwise sleep for a second on a SIGTERM, or on an event for Flower.
+    worker.timer.call_repeatedly(LOOP_SECONDS, lambda: None)
     repeat(identity.sign_in, SIGN_IN_SECONDS, draining)
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
     repeat(lambda: leases.heartbeat(identity.info), HEARTBEAT_SECONDS, stopped)
