@@ -15,9 +15,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from moorage import Unavailable
 from soak.chaos import Chaos
 from soak.lifecycle import requests
+
+from moorage import Unavailable
 from support.fleet import Fleet
 
 QUOTAS = {"vpc.vpcs": 1000, "vpc.load_balancers": 1000, "iks.clusters": 1000}
