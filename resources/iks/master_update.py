@@ -70,6 +70,8 @@ def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target
         progress=progress,
         key=cluster.key,
         classify=_classify,
+        # One that failed while nobody looked leaves no trace either, and must not be run again.
+        repeatable=False,
         typical_seconds=1200,
         timeout_seconds=2 * 3600,
         quiet_seconds=_SHOWS_WITHIN_SECONDS,

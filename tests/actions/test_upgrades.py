@@ -32,6 +32,17 @@ def test_a_master_back_on_its_old_version_is_a_failure_and_resume_tries_again(wo
     assert versions(world) == (36, {36})
 
 
+def test_an_update_that_failed_unseen_is_not_sent_again_without_a_verdict(world):
+    seed(world, "classic", version="1.35")
+    world.sim.add_faults(Fault("master_update_fails"), Fault("drop_after_commit", method="PUT"))
+    run = world.moorage.act("update-master", {"cluster": "shop", "version": "1.36"})
+    world.work_until(world.sim.effects)
+    world.clock.sleep(3600)
+
+    assert world.finish(run).pause_reason == "doubt"
+    assert len(world.sim.effects()) == 1
+
+
 def test_an_update_that_a_cancelled_run_sent_is_awaited_not_repeated(world):
     seed(world, "classic", version="1.35")
     run = world.moorage.act("update-master", {"cluster": "shop", "version": "1.36"})
