@@ -34,7 +34,7 @@ class ReportingRequest(Request):
     """
 
     def send_event(self, type: str, **fields: Any) -> None:
-        if type != "task-succeeded":
+        if type != "task-succeeded" or not self.eventer:
             return super().send_event(type, **fields)
         for row, result in _ending.results.items():
             what = "succeeded" if result.status == "done" else result.status
