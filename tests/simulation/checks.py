@@ -145,15 +145,17 @@ class Checks(WriteChecks):
             if thing.id in self.makers.keys() - self.handed_over - {*claims.values()}:
                 if named := next((k for k in keys if _names(k, thing, things)), None):
                     keys.remove(named)
-                elif not self._comes_with_its_parent(thing):
+                elif not self._comes_with_its_parent(thing, claims):
                     raise Violation("orphan", f"the ledger does not know {label(thing)}")
 
-    def _comes_with_its_parent(self, thing):
+    def _comes_with_its_parent(self, thing, claims):
         """A zone of a pool that declares its zones, or the pool of a cluster's own workers."""
         maker = self.makers[thing.id]
         if thing.type == "zone":
             return self.makers.get(thing.parent) == maker
-        return thing.name == "default" and self.makers.get(thing.parent) == maker
+        holders = {stack for (stack, _, _), held in claims.items() if held == thing.parent}
+        adopted = maker.stack in holders
+        return thing.name == "default" and (adopted or self.makers.get(thing.parent) == maker)
 
 
 def _names(object_key, thing, things):
