@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 from statistics import median
 
 from rig import Ours, megabytes, widgets
@@ -55,15 +56,18 @@ def _cost_per_operation(count, per_run):
 
 
 def long_history(count=100_000):
-    """`runs` and `show` among many finished runs, which are copies of a real one."""
-    with Ours() as rig:
-        [run] = rig.moorage.runs()
-        times = []
-        for serials in (range(2, 100), range(100, count + 1)):
-            _copy_run(rig.store.redis, run.id, serials)
-            times.append([_seconds(rig.moorage.runs), _seconds(lambda: rig.moorage.run(run.id))])
-        few, many = times
-        return {"runs": many[0] / few[0], "show": many[1] / few[1]}
+    """`runs` and `show` among many finished runs, over the same among 100. The runs are copies of
+    a real one, and the two ledgers are asked in turn."""
+    with Ours() as few, Ours() as many:
+        calls = []
+        for rig, total in ((few, 100), (many, count)):
+            [run] = rig.moorage.runs()
+            _copy_run(rig.store.redis, run.id, range(2, total + 1))
+            calls.append({"runs": rig.moorage.runs, "show": partial(rig.moorage.run, run.id)})
+        return {
+            name: median(_seconds(calls[1][name]) / _seconds(calls[0][name]) for _ in range(300))
+            for name in calls[0]
+        }
 
 
 def _copy_run(redis, run_id, serials):
@@ -79,12 +83,9 @@ def _copy_run(redis, run_id, serials):
 
 
 def _seconds(call):
-    def once():
-        began = time.perf_counter()
-        call()
-        return time.perf_counter() - began
-
-    return median(once() for _ in range(300))
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
 
 
 def more_workers(threads=8, each=80):
