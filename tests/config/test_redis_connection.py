@@ -21,6 +21,12 @@ from support.scripted_http import self_signed
 PASSWORD, ESCAPED = "hunter22/@#", "hunter22%2F%40%23"
 
 
+def listens(path):
+    """The socket's file appears a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(str(path)) == 0
+
+
 @contextmanager
 def running(directory, *options):
     """Yields a URL for its socket, and a free port that `PORT` in the options stands for."""
@@ -34,7 +40,7 @@ def running(directory, *options):
         [find_server(), *words], cwd=directory, stdout=subprocess.DEVNULL
     ) as server:
         try:
-            while not path.exists():
+            while not listens(path):
                 assert server.poll() is None
                 time.sleep(0.01)
             yield f"unix://:{ESCAPED}@{path}", port
