@@ -12,7 +12,7 @@ from ..kind import Found, Job, Place, key
 from ..steps import Broken, Look, Seen, Send, Sent, Step, Waiting
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from . import lb_inline
-from .api import Item, call, dig, listing, require, status_of, with_id
+from .api import Item, call, dig, is_going, listing, require, status_of, with_id
 from .lb_base import LbPart, lock_name
 from .lb_listener import LbListener
 from .lb_pool import LbPool
@@ -160,7 +160,9 @@ class LoadBalancer(LbPart[LbSpec]):
         if not (sent and isinstance(seen, Seen)) or seen.mismatch:
             return seen
         children = lb_inline.keys(job.cloud, item, sent.note)
-        if sent.note["members"].keys() - children.keys() and status_of(item) == "create_pending":
+        # Even when active: members that are not claimed now would later look foreign.
+        hopeless = status_of(item) == "failed" or is_going(item)
+        if sent.note["members"].keys() - children.keys() and not hopeless:
             return Waiting(f"{self.label(job)} does not list its pools yet")
         return replace(seen, children=children)
 

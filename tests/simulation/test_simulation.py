@@ -14,7 +14,8 @@ from moorage.workflows.actions.registry import ACTIONS
 from simulation.direct_redis import DirectRedis
 from simulation.one_seed import Failure, Simulation
 
-QUICK_SEEDS = range(200)
+# The first 200, and those that once found what no other test holds.
+QUICK_SEEDS = [*range(200), 4580, 5177]
 MOST_SEEDS_TO_SEARCH = 1000
 
 
