@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from moorage.workflows import pacing
 from simulation.workers import ORIGIN
 
+INLINE = {"ibm_is_lb": ("lb_pool", "lb_member", "lb_listener"), "ibm_is_lb_pool": ("lb_member",)}
 # What an update may delete, because it is a part of the resource and not the whole.
 PARTS = {"zone", "addon", "kube_object", "lb_member"}
 # A write that took effect is never sent again, even if the cloud would turn it away. Kubernetes
@@ -114,7 +115,9 @@ class WriteChecks:
         # In place of a namesake that was deleted, on a cluster that no stack owns.
         if operation["stack"] == "@actions" and thing.name == operation["attributes"].get("pool"):
             self.handed_over.add(thing.id)
-        if operation.get("protect") and thing.type not in PARTS:
+        # A child that goes inline is a resource of its own, which its parent's `protect` leaves be.
+        inline = thing.type in INLINE.get(operation.get("kind"), ())
+        if operation.get("protect") and thing.type not in PARTS and not inline:
             self.protected.add(thing.id)
 
     def _changed(self, origin, operation, verb, thing):
