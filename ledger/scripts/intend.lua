@@ -59,14 +59,15 @@ for other, lands_by in pairs(load(stragglers)) do
     return reply({refusal = 'straggler', lands_by = lands_by})
   end
 end
-local earlier = holder and cjson.decode(redis.call('HGET', name, 'intent'))
-if earlier and not earlier.accepted and earlier.settled_at > now then
-  redis.call('HSET', stragglers, write, earlier.settled_at)
-  redis.call('EXPIRE', stragglers, math.ceil(earlier.settled_at - now) + 3600)
-end
 
 intent.send_by = now + args.send_within
 intent.settled_at = intent.send_by + args.settle_seconds
+-- Of two sends, a look sees the effect of either, so the other may still be on its way.
+local earlier = holder and cjson.decode(redis.call('HGET', name, 'intent'))
+if earlier and (earlier.accepted or earlier.settled_at > now) then
+  redis.call('HSET', stragglers, write, intent.settled_at)
+  redis.call('EXPIRE', stragglers, math.ceil(intent.settled_at - now) + 3600)
+end
 local text = cjson.encode(intent)
 take_intent(text)
 change_ownership(run.estate, op.stack, args.changes)

@@ -102,7 +102,8 @@ class Users:
                 continue
             resumed.add(run.id)
             self.simulation.cloud.repair_workers()
-            doubted = [n for n, op in enumerate(run.operations) if "--assume" in op.detail]
+            verdict = f"resume {run.id} --assume"  # not one that is wanted of another run
+            doubted = [n for n, op in enumerate(run.operations) if verdict in op.detail]
             for number in doubted:
                 done = self.simulation.checks.last_write_took_effect(f"{run.id}/{number}")
                 operation = run.operations[number].resource
