@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..bodies import dig
 from .values import minor_version
-from .wire import dig, get, text
+from .wire import get, text
 from .workers import Worker
 
 if TYPE_CHECKING:
@@ -33,7 +34,9 @@ class Minor(NamedTuple):
     @property
     def working_skew(self) -> int:
         """The same by Kubernetes' and OpenShift's own policies. Past it, nodes may stop working."""
-        return self.supported_skew + 1
+        if self.openshift:
+            return 1 if self.minor % 2 else 2  # two only between the even, long-lived versions
+        return 3 if self.minor >= 28 else 2  # a kubelet before 1.25 may trail by only two
 
 
 def oldest(workers: Iterable[Worker], master: Minor) -> Minor:

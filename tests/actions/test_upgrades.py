@@ -1,6 +1,7 @@
 import pytest
 
 from moorage.errors import InvalidInput
+from moorage.resources.iks.versions import Minor
 from moorage.simulator import Fault
 from support.running_clusters import PROVIDERS, TROUBLES, cordoned, seed, versions
 
@@ -90,6 +91,20 @@ def test_a_version_that_the_master_cannot_reach_is_refused(world, version, reaso
     run = world.act("update-master", cluster="shop", version=version)
     assert run.refused
     assert reason in run.error
+
+
+@pytest.mark.parametrize(
+    ("master", "skew"), [("1.27", 2), ("1.28", 3), ("4.20_openshift", 2), ("4.21_openshift", 1)]
+)
+def test_workers_may_trail_as_far_as_upstream_says(master, skew):
+    assert Minor.of(master).working_skew == skew
+
+
+def test_an_odd_openshift_master_may_not_get_two_ahead_of_its_workers(world):
+    seed(world, "vpc-gen2", version="4.19_openshift")
+    run = world.act("update-master", cluster="shop", version="4.21")
+    assert run.refused
+    assert "may stop working past 1" in run.error
 
 
 @pytest.mark.parametrize(
