@@ -24,11 +24,12 @@ if TYPE_CHECKING:
 
 # The largest page, and also the most user tags that one object can have.
 _MOST_TAGS = 1000
+_MOST_ACCESS_TAGS = 250
 _TYPES = {"tags": "user", "access_tags": "access"}
 
 
 def _normal(tag: str) -> str:
-    """The service ignores case, and spaces around a tag or its colon."""
+    """The service ignores case. Spaces around a tag or its colon are never sent."""
     return ":".join(part.strip() for part in tag.lower().split(":"))
 
 
@@ -38,7 +39,20 @@ def _checked(tags: list[str]) -> list[str]:
             raise ValueError(
                 f"{tag!r} is not a tag: use 1 to 128 letters, digits, spaces and _ - . :"
             )
-    return sorted({_normal(tag) for tag in tags})
+    return _at_most(_MOST_TAGS, sorted({_normal(tag) for tag in tags}))
+
+
+def _checked_for_access(tags: list[str]) -> list[str]:
+    for tag in tags:
+        if not re.fullmatch(r"[^:]+:[^:]+", _normal(tag)):
+            raise ValueError(f"{tag!r} is not an access tag: write it as key:value")
+    return _at_most(_MOST_ACCESS_TAGS, tags)
+
+
+def _at_most(most: int, tags: list[str]) -> list[str]:
+    if len(tags) > most:
+        raise ValueError(f"an object can have {most:,} of these tags, not {len(tags):,}")
+    return tags
 
 
 Tags = Annotated[list[str], AfterValidator(_checked)]
@@ -49,7 +63,9 @@ def tags_attribute() -> Any:
 
 
 def access_tags_attribute() -> Any:
-    return attribute("Access tags, as `key:value`, that the account has.", Change.UPDATE, [])
+    field = attribute("Access tags, as `key:value`, that the account has.", Change.UPDATE, [])
+    field.metadata.append(AfterValidator(_checked_for_access))
+    return field
 
 
 def read_tags(cloud: "Cloud", crn: str, tag_type: str = "user") -> list[str]:

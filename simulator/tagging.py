@@ -9,6 +9,7 @@ from .routing import Api, Call
 from .world import World
 
 TAG = re.compile(r"[A-Za-z0-9 _.:-]{1,128}")
+ACCESS_TAG = re.compile(r"[^:]+:[^:]+")
 
 api = Api("tags", "/v3/tags", render_platform_error)
 
@@ -57,6 +58,8 @@ def _read(call: Call) -> tuple[list[str], set[str]]:
         isinstance(names, list) and all(isinstance(n, str) and TAG.fullmatch(n) for n in names)
     ):
         raise ApiError(400, "", "A tag has up to 128 letters, digits, spaces and _ . : -")
+    if _scope(call)[1] == "access" and not all(ACCESS_TAG.fullmatch(str(n)) for n in names):
+        raise ApiError(400, "", "An access tag has the form key:value.")
     resources = document.get("resources")
     listed = resources if isinstance(resources, list) else []
     crns = [item.get("resource_id") if isinstance(item, dict) else None for item in listed]
@@ -82,7 +85,9 @@ def change_tags(call: Call) -> Response:
         tags = call.world.service(Tags).on(call, crn)
         kept = set() if call.query.get("replace") == "true" else tags
         wanted = kept | names if attach else tags - names
-        if wanted != tags:
+        if len(wanted) > (most := 250 if _scope(call)[1] == "access" else 1000):
+            results[-1] |= {"is_error": True, "message": f"A resource has up to {most} such tags."}
+        elif wanted != tags:
             tags.clear()
             tags.update(wanted)
             call.effect("tag" if attach else "untag", thing)

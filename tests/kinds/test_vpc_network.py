@@ -1,5 +1,6 @@
 import pytest
 
+from moorage.errors import InvalidInput
 from moorage.simulator import Fault
 from support.vpc_stacks import (
     Outsider,
@@ -240,6 +241,22 @@ def test_only_the_stacks_own_tags_are_touched(world, outsider):
     assert attached() == {"billing", "env:prod", "shop"}
     converge(world, stack(net=network()))
     assert attached() == {"billing"}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "reason"),
+    [
+        ({"access_tags": ["prod"]}, "key:value"),
+        ({"access_tags": ["env: "]}, "key:value"),
+        ({"access_tags": ["a:b:c"]}, "key:value"),
+        ({"access_tags": ["a:b/c"]}, "not a tag"),
+        ({"access_tags": [f"n:{n}" for n in range(251)]}, "250 of these"),
+        ({"tags": [f"n{n}" for n in range(1001)]}, "1,000 of these"),
+    ],
+)
+def test_tags_that_the_service_would_refuse_start_no_run(world, attributes, reason):
+    with pytest.raises(InvalidInput, match=reason):
+        world.apply(stack(net=network(**attributes)))
 
 
 def test_the_stacks_resource_group_is_found_by_name(world, outsider):

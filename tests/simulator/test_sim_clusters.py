@@ -261,6 +261,17 @@ def test_tags_are_lower_cased_and_an_unknown_crn_fails_inside_a_200(user):
     assert listed["items"] == [{"name": "env:prod"}]
 
 
+def test_access_tags_are_pairs_and_a_resource_has_up_to_250(user):
+    def attach(*names):
+        document = {"resources": [{"resource_id": cluster(user)["crn"]}], "tag_names": names}
+        return user.http.post("/v3/tags/attach?tag_type=access", json=document)
+
+    user.sim.seed_cluster("shop")
+    assert attach("prod").status_code == 400
+    assert not attach(*(f"n:{n}" for n in range(250))).json()["results"][0]["is_error"]
+    assert attach("one:more").json()["results"][0]["is_error"]
+
+
 def test_a_resource_group_is_found_by_name(user):
     group = user.sim.add_resource_group("prod")
     found = user.http.get("/v2/resource_groups", params={"name": "prod"}).json()["resources"]
