@@ -3,13 +3,16 @@
 A server changes what it is given: it adds defaults, rewrites `0.5` as `500m`, and lets webhooks
 edit. But whoever changes a field later takes it from our field manager. So a field that the
 server still lists as ours is unchanged, and only the others are compared by value.
+
+Others may add to most maps and lists. But some, such as a RoleBinding's `subjects`, are atomic:
+they are owned as a whole, so an addition changes our field.
 """
 
 import json
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from .api import FIELD_MANAGER, at
 from .documents import DIGEST_ANNOTATION
@@ -25,16 +28,30 @@ _UNITS = {
 _HOLDS_QUANTITIES = re.compile(r"\.(limits|requests|hard|capacity|sizeLimit|overhead)\b")
 
 
+class _Owners(NamedTuple):
+    """The managers' `fieldsV1` at one place in an object. There, `{}` means "all of this"."""
+
+    ours: Any = None
+    others: tuple[Any, ...] = ()
+    applied: bool = False  # whether we have ever applied the object
+
+    def of(self, name: str) -> "_Owners":
+        others = tuple(tree[name] for tree in self.others if name in tree)
+        return _Owners(at(self.ours, name), others, self.applied)
+
+    @property
+    def theirs_as_a_whole(self) -> bool:
+        return self.ours is None and bool(self.others) and not any(self.others)
+
+
 def differences(wanted: dict[str, Any], live: Any) -> list[str]:
     """Paths such as `spec.replicas`, or `EDITED`. Never a value, which may be secret."""
-    ours = next(
-        (
-            entry.get("fieldsV1")
-            for entry in at(live, "metadata", "managedFields") or []
-            if (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply")
-        ),
-        None,
-    )
+    ours, others = None, []
+    for entry in at(live, "metadata", "managedFields") or []:
+        if (entry.get("manager"), entry.get("operation")) == (FIELD_MANAGER, "Apply"):
+            ours = entry.get("fieldsV1")
+        else:
+            others.append(entry.get("fieldsV1") or {})
     if digest_of(wanted) and not (ours or digest_of(live)):
         # Someone else applied it. If it agrees, adopting it needs no write, not even our digest.
         wanted = _without_digest(wanted)
@@ -43,7 +60,9 @@ def differences(wanted: dict[str, Any], live: Any) -> list[str]:
     if ours and is_secret(wanted):
         # The digest does not cover these values, so a new one shows only by comparing.
         ours = {**ours, "f:data": None}
-    return [path.removeprefix(".") for path in _differing(wanted, live, ours, "")]
+        others = [{name: tree[name] for name in tree.keys() - {"f:data"}} for tree in others]
+    owners = _Owners(ours, tuple(filter(None, others)), applied=bool(ours))
+    return [path.removeprefix(".") for path in _differing(wanted, live, owners, "")]
 
 
 def digest_of(body: Any) -> str | None:
@@ -55,30 +74,39 @@ def _without_digest(body: dict[str, Any]) -> dict[str, Any]:
     return {**body, "metadata": {**body["metadata"], "annotations": annotations}}
 
 
-def _differing(wanted: Any, live: Any, ours: Any, path: str) -> Iterator[str]:
-    if isinstance(wanted, dict):
+def _differing(wanted: Any, live: Any, owners: _Owners, path: str) -> Iterator[str]:
+    if owners.theirs_as_a_whole and isinstance(wanted, dict | list):
+        changed = list(_differing(wanted, live, _Owners(), path))
+        # In what we never applied, an added key may be only a default. An added item is not.
+        longer = isinstance(wanted, list) and len(wanted) < len(live or ())
+        added = longer or (owners.applied and live and wanted != live)
+        yield from changed or ([path] if added else [])
+    elif isinstance(wanted, dict):
         for name, value in wanted.items():
-            yield from _differing(value, at(live, name), at(ours, f"f:{name}"), f"{path}.{name}")
-    elif wanted is None or wanted == [] or ours == {}:
+            yield from _differing(value, at(live, name), owners.of(f"f:{name}"), f"{path}.{name}")
+    elif wanted is None or wanted == [] or owners.ours == {}:
         return
     elif isinstance(wanted, list):
-        yield from _differing_items(wanted, live if isinstance(live, list) else [], ours, path)
+        yield from _differing_items(wanted, live if isinstance(live, list) else [], owners, path)
     elif not _same(wanted, live, path):
         yield path
 
 
-def _differing_items(wanted: list[Any], live: list[Any], ours: Any, path: str) -> Iterator[str]:
+def _differing_items(
+    wanted: list[Any], live: list[Any], owners: _Owners, path: str
+) -> Iterator[str]:
     """In a list that is merged by key, others may add items, such as a sidecar."""
-    keyed = [(json.loads(name[2:]), ours[name]) for name in ours or {} if name.startswith("k:")]
+    ours = owners.ours or {}
+    keyed = [(json.loads(name[2:]), owners.of(name)) for name in ours if name.startswith("k:")]
     named = len({str(at(item, "name")) for item in wanted} - {"None"}) == len(wanted)
-    if any(name.startswith("v:") for name in ours or {}):
+    if any(name.startswith("v:") for name in ours):
         yield from [path] if any(item not in live for item in wanted) else []
     elif keyed or named:
         for index, item in enumerate(wanted):
             # Our key holds the defaults that the item may leave out, such as a port's protocol.
             mine = [entry for entry in keyed if _has({**entry[0], **item}, entry[0])]
             by_name = {"name": item["name"]} if "name" in item else item
-            key, fields = mine[0] if mine else (by_name, None)
+            key, fields = mine[0] if mine else (by_name, _Owners())
             found = [entry for entry in live if _has(entry, key)]
             where = f"{path}[{item.get('name', index)}]"
             options = (list(_differing(item, entry, fields, where)) for entry in found)
@@ -87,7 +115,7 @@ def _differing_items(wanted: list[Any], live: list[Any], ours: Any, path: str) -
         yield path
     else:
         for index, item in enumerate(wanted):
-            yield from _differing(item, live[index], None, f"{path}[{index}]")
+            yield from _differing(item, live[index], _Owners(), f"{path}[{index}]")
 
 
 def _has(item: Any, key: dict[str, Any]) -> bool:

@@ -114,6 +114,59 @@ def test_defaults_are_no_drift_but_an_edit_is_and_needs_force(world, server, nam
     assert server.get(path)["spec"]["replicas"] == 2
 
 
+RBAC, NETWORKING = "rbac.authorization.k8s.io/v1", "networking.k8s.io/v1"
+READERS = document(
+    "RoleBinding",
+    "a",
+    RBAC,
+    roleRef={"kind": "ClusterRole", "name": "view"},
+    subjects=[{"kind": "Group", "name": "ops"}],
+)
+MORE_READERS = {"subjects": [*READERS["subjects"], {"kind": "Group", "name": "guests"}]}
+DENY_ALL = document("NetworkPolicy", "a", NETWORKING, spec={"podSelector": {}, "ingress": []})
+SERVICE = document("Service", "a", spec={"ports": [{"port": 80}], "selector": {"app": "web"}})
+
+
+@pytest.mark.parametrize(
+    ("body", "plural", "edit", "field"),
+    [
+        (READERS, "rolebindings", MORE_READERS, "subjects"),
+        (DENY_ALL, "networkpolicies", {"spec": {"ingress": [{}]}}, "spec.ingress"),
+        (
+            DENY_ALL,
+            "networkpolicies",
+            {"spec": {"podSelector": {"matchLabels": {"app": "none"}}}},
+            "spec.podSelector",
+        ),
+        (SERVICE, "services", {"spec": {"selector": {"track": "old"}}}, "spec.selector"),
+    ],
+)
+def test_an_addition_to_an_atomic_field_is_drift(
+    world, server, namespace, app, body, plural, edit, field
+):
+    root = "/api/v1" if body["apiVersion"] == "v1" else f"/apis/{body['apiVersion']}"
+    source = app(body, force_conflicts=True)
+    succeeded(world.apply(source))
+    assert not world.plan(source).operations
+
+    server.edit(f"{root}/namespaces/{namespace}/{plural}/a", edit)
+    assert f"({field})" in world.plan(source).operations[0].detail
+    succeeded(world.apply(source))
+    assert not world.plan(source).operations
+
+
+def test_an_adopted_atomic_list_may_hold_defaults_but_no_more_items(
+    world, server, namespace, app, sent
+):
+    folder = f"/apis/{RBAC}/namespaces/{namespace}/rolebindings"
+    server.create(folder, READERS)
+    succeeded(world.apply(app(READERS, adopt=True)))
+    assert not sent
+
+    server.edit(f"{folder}/a", MORE_READERS)
+    assert "(subjects)" in world.plan(app(READERS, adopt=True)).operations[0].detail
+
+
 def test_a_removed_field_and_a_vanished_object_are_put_back(world, server, app, settings):
     source = app(config_map(mode="fast", size="1"))
     succeeded(world.apply(source))
