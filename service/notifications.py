@@ -32,11 +32,12 @@ class Notifier:
         self._cloud = moorage._settings.cloud_id
         # A digest, because an address may have a token in its path or query.
         self._outbox = Outbox(store, digest([self._cloud, destination.address])[:16])
+        self._quiet_until = 0.0
 
     def tick(self) -> None:
         self._fill()
         send = self._destination.sender()  # a worker that lacks the secret claims nothing
-        while message := self._outbox.claim(CLAIM_SECONDS):
+        while not self._quiet() and (message := self._outbox.claim(CLAIM_SECONDS)):
             try:
                 send(message)
             except NotDelivered as failure:
@@ -44,6 +45,10 @@ class Notifier:
             else:
                 self._outbox.remove(message)
             self._fill()
+
+    def _quiet(self) -> bool:
+        """`Retry-After` speaks for the destination, so the other messages wait too."""
+        return bool(self._quiet_until) and self._store.now() < self._quiet_until
 
     def _fill(self) -> None:
         while self._outbox.fill(self._message_for):
@@ -75,6 +80,8 @@ class Notifier:
 
     def _try_later(self, message: Message, failure: NotDelivered) -> None:
         label = self._destination.label
+        if failure.retry_after:
+            self._quiet_until = self._store.now() + min(failure.retry_after, LONGEST_RETRY_SECONDS)
         if self._store.now() - message.at > GIVE_UP_SECONDS:
             log.error("Gave up on %s to %s after 7 days: %s", message.id, label, failure)
             return self._outbox.remove(message)

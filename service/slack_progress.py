@@ -1,6 +1,7 @@
 """One Slack message for each run, kept current. Redis remembers it, so any process can go on."""
 
 import logging
+import time
 from collections.abc import Mapping
 from threading import Event
 from typing import Any
@@ -24,14 +25,30 @@ _RETRY_SECONDS = 10.0
 _TURN_SECONDS = 2 * TIMEOUT_SECONDS + 5
 # Longer than Slack redelivers, so that a late copy of a command posts no second message.
 _REMEMBERED_SECONDS = 3600
-_CANNOT_POST = ("channel_not_found", "not_in_channel", "is_archived", "restricted_action")
-_GONE = (*_CANNOT_POST, "message_not_found", "cant_update_message", "edit_window_closed")
+_CANNOT_POST = (
+    "channel_not_found",
+    "not_in_channel",
+    "is_archived",
+    "ekm_access_denied",
+    "restricted_action",
+    "restricted_action_read_only_channel",
+    "restricted_action_thread_only_channel",
+)
+_GONE = (
+    *_CANNOT_POST,
+    "messages_tab_disabled",
+    "message_not_found",
+    "cant_update_message",
+    "edit_window_closed",
+    "is_inactive",  # what `chat.update` says of an archived channel
+)
 
 
 class ProgressMessages:
     def __init__(self, moorage: Moorage, client: WebClient) -> None:
         self._moorage, self._client = moorage, client
         self._store, self._messages = moorage._store, ChatMessages(moorage._store)
+        self._quiet_until = 0.0
 
     def follow(self, run_id: str, channel: str, user: str) -> None:
         """A second call for the same run and channel adds no second message."""
@@ -42,13 +59,16 @@ class ProgressMessages:
         while not stopping.wait(ROUND_SECONDS):
             try:
                 with explained_failures():
-                    self.refresh()
+                    self._refresh(stopping)
             except Unavailable as error:
                 log.warning("Slack's progress messages wait: %s", error)
                 stopping.wait(_RETRY_SECONDS)
 
-    def refresh(self) -> None:
+    def _refresh(self, stopping: Event) -> None:
         for name in self._messages.followed():
+            # Waiting here, the round goes on with the next message, so none is starved.
+            if stopping.wait(max(0, self._quiet_until - time.monotonic())):
+                return
             # Several processes may serve the API.
             if self._messages.take_turn(name, _TURN_SECONDS):
                 self._messages.end_turn(name, self._attempt(name))
@@ -65,7 +85,10 @@ class ProgressMessages:
             log.warning("Slack refused a progress message: %s", code)
             if code not in _GONE:
                 headers = {each.lower(): value for each, value in error.response.headers.items()}
-                return float(headers.get("retry-after", _RETRY_SECONDS))
+                rest = float(headers.get("retry-after", _RETRY_SECONDS))
+                if error.response.status_code == 429:  # the limit is the app's, not this message's
+                    self._quiet_until = time.monotonic() + rest
+                return rest
             self._let_go(name)
         except Exception as error:  # one message's trouble must not stop the others
             log.warning("A progress message could not be sent to Slack: %r", error)

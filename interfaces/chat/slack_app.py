@@ -104,14 +104,14 @@ class SlackApp:
             ack(**answer.result(ANSWER_WITHIN_SECONDS))
         except TimeoutError:
             ack(**text_message("Working on it."))
-            respond(**answer.result())
+            _tell(respond, answer.result())
 
     def _on_button(self, ack: Ack, respond: Respond, body: dict[str, Any]) -> None:
         ack()
         button = body["actions"][0]
         text = shlex.join([button["action_id"], *button["value"].split()])
         answer = self._answer(body["user"]["id"], text, body.get("channel", {}).get("id", ""))
-        respond(**answer, response_type="ephemeral", replace_original=False)
+        _tell(respond, answer)
 
     def _answer(self, user: str, text: str, channel: str, key: str | None = None) -> dict[str, Any]:
         """What only that user sees."""
@@ -134,6 +134,13 @@ class SlackApp:
             )
         via = f"slack as {user} in {channel}"
         return Access(self._moorage, self._configuration, self._users[user], via)
+
+
+def _tell(respond: Respond, answer: dict[str, Any]) -> None:
+    """A response URL's refusal, as after its 30 minutes, raises nothing."""
+    sent = respond(**answer, response_type="ephemeral", replace_original=False)
+    if sent.status_code != 200:
+        log.warning("Slack did not take the answer to a command: status %s", sent.status_code)
 
 
 def _unescaped(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -141,8 +142,40 @@ def test_the_message_goes_on_after_a_restart_and_a_refusal(serve, slack, world):
     assert (len(slack.messages), slack.refusals) == (1, [])
 
 
-def test_where_the_bot_may_not_post_the_person_gets_the_message(api, slack):
-    slack.closed_channels.add(CHANNEL)
+def test_a_rate_limit_holds_back_every_message(api, slack):
+    slack.refusals.append((429, "ratelimited", {"Retry-After": "2"}))
+    before = time.monotonic()
+
+    say(api, slack, "jenkins", RESIZE)
+    say(api, slack, "jenkins", "resize-pool other default 3")
+    message_saying(slack, "planning")
+
+    assert time.monotonic() - before >= 2
+    wait_for(lambda: len(slack.messages) == 2, "both messages")
+
+
+def test_a_message_in_a_channel_that_was_archived_is_let_go(api, slack, world):
+    say(api, slack, "jenkins", RESIZE)
+    message_saying(slack, "planning")
+    slack.closed_channels[CHANNEL] = "is_inactive"
+    finish(world, only_run(world).id)
+
+    wait_for(lambda: not world.store.redis.exists("moorage:chat-messages"))
+    assert "succeeded" not in json.dumps(slack.messages)
+
+
+def test_an_answer_that_slack_refuses_is_logged(api, slack, caplog):
+    say(api, slack, "jenkins", RESIZE)
+    slack.response_status = 404
+
+    deliver(api, slack, slack.click(slack_id("ana"), message_saying(slack, "planning"), "Cancel"))
+
+    wait_for(lambda: "did not take the answer to a command: status 404" in caplog.text)
+
+
+@pytest.mark.parametrize("error", ["channel_not_found", "restricted_action_read_only_channel"])
+def test_where_the_bot_may_not_post_the_person_gets_the_message(api, slack, error):
+    slack.closed_channels[CHANNEL] = error
 
     say(api, slack, "jenkins", RESIZE)
 

@@ -100,6 +100,19 @@ def test_a_message_that_is_refused_does_not_hold_up_later_ones(world, worker, re
     assert receiver.types() == ["run.failed", "run.succeeded"]
 
 
+def test_retry_after_holds_back_the_other_messages_too(world, worker, receiver):
+    jobs = worker()
+    receiver.answer((429, "", {"Retry-After": 30}), (200, ""))
+    resize(world, "nowhere")
+    resize(world)
+    jobs.tick()
+    tick_after(world, jobs, 29)
+    assert receiver.types() == ["run.failed"]
+
+    tick_after(world, jobs, 2)
+    assert sorted(receiver.types()[1:]) == ["run.failed", "run.succeeded"]
+
+
 def test_a_dead_destination_is_given_up_on_aloud_and_without_its_secrets(
     world, worker, receiver, caplog
 ):

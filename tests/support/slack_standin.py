@@ -28,7 +28,8 @@ class SlackStandIn:
 
     def __init__(self):
         self.calls, self.responses, self.messages = [], [], {}
-        self.closed_channels = set()
+        self.closed_channels = {}  # each with its error
+        self.response_status = 200
         self.refusals = []  # (status, error, headers), each for one call
         self._serial = itertools.count(1)
         self._connections = queue.Queue()
@@ -98,7 +99,7 @@ class SlackStandIn:
         if method not in ("chat.postMessage", "chat.update"):
             return {"ok": False, "error": "unknown_method"}
         if body["channel"] in self.closed_channels:
-            return {"ok": False, "error": "channel_not_found"}
+            return {"ok": False, "error": self.closed_channels[body["channel"]]}
         sections = [block["text"]["text"] for block in body.get("blocks", ()) if "text" in block]
         if not all(0 < len(text) <= 3000 for text in sections):
             return {"ok": False, "error": "invalid_blocks"}
@@ -135,6 +136,7 @@ def _handler(slack):
             status, headers, answer = 200, {}, {"ok": True}
             if self.path == "/respond":
                 slack.responses.append(body)
+                status = slack.response_status
             elif slack.refusals:
                 status, error, headers = slack.refusals.pop(0)
                 answer = {"ok": False, "error": error}
