@@ -173,6 +173,10 @@ class Kind(ABC, Generic[S]):
         """The keys of those of a set's objects that an update deletes, and that may hold others."""
         return ()
 
+    def rebuilds(self, job: Job[S]) -> Collection[str]:
+        """The keys of the objects that `replace` deletes and makes anew, with what they hold."""
+        return (job.place.key,)
+
     def check(self, job: Job[S], found: Found | None) -> None:
         """While planning `job.action`: raise `InvalidInput` if it cannot or must not be done."""
         return

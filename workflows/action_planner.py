@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import partial
 
 from ..cloud.session import Cloud
 from ..errors import InvalidInput
@@ -10,6 +11,8 @@ from ..resources.registry import kind_named
 from ..stacks.options import duration_seconds
 from .actions.action import Held, Part, Survey
 from .actions.registry import action_named
+from .deletions import check_rebuild
+from .draft import TooSoon
 from .plan import Operation, Plan, Record, Request
 from .specs import build_spec
 
@@ -29,10 +32,19 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         key, spec = (record.place.key, record.spec) if record else (keys[0], {})
         return Held(stack, key, spec, holding.objects)
 
+    began = estate.now()
+
+    def require_fresh(label: str, object_key: str) -> None:
+        if began < (until := estate.stale_until(object_key)):
+            raise TooSoon(label, until)
+
     action = action_named(request.action).model_validate(request.params)
     plan = Plan()
-    for part in action.plan(Survey(cloud, held)):
+    for part in action.plan(Survey(cloud, held, require_fresh)):
         owner = owner_of([part.place.key, *part.declared_by])
+        if part.destroys:
+            protected = partial(_is_protected, estate, owner.stack)
+            check_rebuild(estate, [part.place.key], owner.stack, protected)
         plan.summary.afterword += [*_mind_the_owner(part, estate), *part.afterword]
         operation = Operation(
             resource=part.resource,
@@ -52,6 +64,11 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         )
         plan.add(operation, part.place.run_locks)
     return plan
+
+
+def _is_protected(estate: Estate, stack: str, address: str) -> bool:
+    record = Record.parse(estate.record(stack, address))
+    return bool(record and record.protect)
 
 
 def _mind_the_owner(part: Part, estate: Estate) -> list[str]:

@@ -1,10 +1,12 @@
 """Plans deletes: what each takes with it, whether it may, and which the cloud does for us."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
+from ..errors import InvalidInput
+from ..ledger.ownership import Estate
 from ..resources.registry import kind_named
 from .draft import Draft
 from .plan import Operation
@@ -15,7 +17,7 @@ _LIFT = "Declare it with `protect: false` to allow that, or give it up with `moo
 def plan_deletions(draft: Draft) -> None:
     contents = {a: _contents(draft, a, draft.objects[a]) for a in sorted(draft.to_delete)}
     for address, inside in contents.items():
-        if _is_protected(draft, address):
+        if draft.is_protected(address):
             draft.refuse(address, f"It is protected, and this would delete it. {_LIFT}")
         _check(draft, address, inside, "it")
     for address, keys in draft.dropped.items():
@@ -26,6 +28,24 @@ def plan_deletions(draft: Draft) -> None:
     for address, inside in contents.items():
         if address not in draft.taken_by:
             _add(draft, address, inside)
+
+
+def check_rebuild(
+    estate: Estate, keys: Collection[str], stack: str, is_protected: Callable[[str], bool]
+) -> None:
+    """A pool's successor gets the same zones, but their workers go: their owners must allow it."""
+    for owner in estate.contents(keys).values():
+        if owner.stack != stack:
+            raise InvalidInput(
+                f"Replacing the pool would replace the workers of {owner.address} of stack "
+                f"{owner.stack}. Destroy that first, or give it up with "
+                f"`moorage forget {owner.stack} '{owner.address}'`."
+            )
+        if is_protected(owner.address):
+            raise InvalidInput(
+                f"Replacing the pool would replace the workers of {owner.address}, which stack "
+                f"{stack} protects. {_LIFT}"
+            )
 
 
 def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, str]:
@@ -48,15 +68,9 @@ def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, st
     return inside
 
 
-def _is_protected(draft: Draft, address: str) -> bool:
-    resource, record = draft.stack.resources.get(address), draft.records.get(address)
-    declared = resource.protect if resource else None
-    return bool(record and record.protect) if declared is None else declared
-
-
 def _check(draft: Draft, address: str, inside: dict[str, str], what: str) -> None:
     for child in sorted(set(inside.values()) - draft.to_delete):
-        if _is_protected(draft, child):
+        if draft.is_protected(child):
             draft.refuse(
                 address, f"Deleting {what} would take {child}, which is protected. {_LIFT}"
             )

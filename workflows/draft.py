@@ -64,6 +64,11 @@ class Draft:
         ours = owner.stack == self.stack.name
         return self.moved.get(owner.address, owner.address) if ours else None
 
+    def is_protected(self, address: str) -> bool:
+        resource, record = self.stack.resources.get(address), self.records.get(address)
+        declared = resource.protect if resource else None
+        return bool(record and record.protect) if declared is None else declared
+
     def check_reach(self, locks: Iterable[str]) -> None:
         if self.request.reach:
             self.request.reach.check(locks, self.cloud, self.estate)

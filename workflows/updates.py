@@ -10,6 +10,7 @@ from ..resources.kind import Found, Job, ParentMissing, Place
 from ..stacks.references import UNKNOWN, contains_unknown, references, resolve
 from .creations import PARENT_REPLACED, plan_recreate
 from .declared import Declared
+from .deletions import check_rebuild
 from .plan import Difference
 from .specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
 
@@ -150,6 +151,8 @@ class _Update:
                 "A new machine type deletes its present workers and pool, and it is protected. "
                 "Set `protect: false` to allow that."
             )
+        if action == "replace":
+            self._check_rebuild(job)
         self.draft.dropped[declared.address] = [k for k in kind.drops(job) if k in declared.objects]
         resumed = "finishes what an earlier run began" if self.interrupted else ""
         declared.add_operation(
@@ -163,6 +166,14 @@ class _Update:
             risk=self._risk(job),
             destroys=[found.id] if action == "replace" else [],
         )
+
+    def _check_rebuild(self, job: Job[Any]) -> None:
+        draft = self.draft
+
+        def is_protected(address: str) -> bool:
+            return draft.is_protected(draft.moved.get(address, address))
+
+        check_rebuild(draft.estate, self.kind.rebuilds(job), draft.stack.name, is_protected)
 
     def _action(self, changes: set[str]) -> str:
         if any(self.spec.change_of(name) is Change.ROLL for name in changes):

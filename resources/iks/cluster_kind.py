@@ -1,7 +1,7 @@
 """What the classic and the VPC cluster kinds have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -88,6 +88,9 @@ class ClusterKind(Kind[C]):
         return bool(
             self.pool.replacement(job, self.default_pool(job)) or (upgrade and upgrade.workers)
         )
+
+    def rebuilds(self, job: Job[C]) -> Collection[str]:
+        return (self.cluster(job).pool_key(DEFAULT_POOL),)
 
     def takes(self, job: Job[C]) -> Mapping[str, str]:
         """So that a pool added after a delete was approved makes the plan differ."""

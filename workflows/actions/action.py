@@ -78,6 +78,9 @@ class Survey:
 
     cloud: Cloud
     held: Callable[[Sequence[str]], Held]  # given a part's key, then those of its `declared_by`
+    # Given a label and a key, before concluding that there is nothing to do: has the plan made
+    # again later if the reads may predate a write to that object.
+    require_fresh: Callable[[str, str], None]
 
     def cluster(self, name_or_id: str) -> Cluster:
         if cluster := find_cluster(self.cloud, name_or_id):
