@@ -32,7 +32,7 @@ class Fleet:
 
     def is_outdated(self, worker: Worker) -> bool:
         if (minor := Minor.of(worker.version)) is None:
-            return False  # too new to report a version
+            return not worker.joined  # too new to report a version, which may prove an old one
         system = self._systems.get(worker.pool_id)
         return (
             minor < self.master

@@ -100,12 +100,14 @@ class Roll:
             ]
             turn: dict[str, Any] = {"back": back, "last": False}
             done = f"{len(taken) - len(self._flights)} of {total} workers updated"
-            if candidates := fleet.outdated({*self.memo["outdated"]} - {*taken}):
+            left = fleet.outdated({*self.memo["outdated"]} - {*taken})
+            if candidates := [worker for worker in left if not worker.arriving]:
                 worker = fleet.next_of(candidates)
                 if not (waiting := fleet.no_room_for(worker, self.max_unavailable)):
                     turn |= {"id": worker.id, "ip": worker.ip}
             else:
-                waiting = Waiting("; ".join(fleet.in_flight())) if self._flights else None
+                awaited = [*fleet.in_flight(), *(f"{w.id} has yet to join" for w in left)]
+                waiting = Waiting("; ".join(awaited)) if awaited else None
                 turn["last"] = waiting is None
             if waiting and not back:
                 return Waiting(f"{done}; {waiting.text}")
@@ -166,7 +168,7 @@ class Roll:
             "pool_id": worker.pool_id,
             "pool_name": worker.pool_name,
             "zone": worker.zone,
-            "version": worker.version.split()[0],
+            "version": worker.version.partition(" ")[0],
             "successor": "" if self.cluster.vpc else worker.id,
         }
         return flight | {"known": fleet.neighbours(flight)}

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from ...cloud.calls import path
+from ..bodies import dig
 from ..steps import Broken, Progress, Ready, Step, Waiting
 from .clusters import Cluster, cluster_list
 from .pools import PoolRef
-from .wire import dig, get, text
+from .wire import get, text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
@@ -28,7 +29,8 @@ class Worker:
     cordoned: bool  # and nothing else is wrong with it
     going: bool
     message: str
-    version: str
+    version: str  # until it has joined, the one that it is being given, if the cloud says
+    joined: bool
     target_version: str
     operating_system: str
     pending_operation: str
@@ -36,6 +38,10 @@ class Worker:
     @property
     def failed(self) -> bool:
         return self.state.endswith("_failed") and not self.going
+
+    @property
+    def arriving(self) -> bool:
+        return not (self.joined or self.failed)
 
     @property
     def healthy(self) -> bool:
@@ -154,7 +160,8 @@ def _worker(body: Any) -> Worker:
         cordoned=up and cordoned and health in ("normal", "warning") and not going,
         going=going,
         message=text(body, "errorMessage", "lifecycle.message", "health.message", "status"),
-        version=version,
+        version=version or text(body, "kubeVersion.desired"),
+        joined=bool(version) or up,
         target_version=text(body, "kubeVersion.target", "targetVersion"),
         operating_system=text(body, "lifecycle.actualOperatingSystem"),
         pending_operation=text(body, "lifecycle.pendingOperation", "pendingOperation"),

@@ -64,8 +64,7 @@ class Checks(WriteChecks):
         things = self.world.things.values()
         [cluster] = (t for t in things if t.type == "cluster" and t.name == asked["cluster"])
         pool = cluster.pools.get(asked.get("new_name", asked.get("pool")))
-        # One whose provisioning failed has never run a version, and a roll leaves it alone.
-        workers = [w for w in (pool or cluster).workers.values() if w.state != "provision_failed"]
+        workers = (pool or cluster).workers.values()
         rolls = action in ("update-workers", "upgrade-cluster")
         truths = {
             "size": lambda size: pool.size == size,
