@@ -103,6 +103,7 @@ def acknowledge(work: Work, step: Step, seen: Seen) -> None:
     # Only now: an error above must not leave the object with neither an intent nor an owner.
     visit.intent = None
     if intent and not intent.accepted:
+        progress.wrote_at = visit.now()  # it may have landed only just now
         progress.found_after = f"found after {intent.answer}"
         visit.counters["adoptions"] = 1
         visit.log("write.found", f"{step.name}: {progress.found_after}")

@@ -30,8 +30,8 @@ class LbPart(VpcKind[S]):
 
     typical_seconds: ClassVar[float] = 60
     timeout_seconds: ClassVar[float] = 60 * 60
-    # A load balancer may still read `active` just after it has taken a change.
-    quiet_seconds: ClassVar[float] = 10
+    # For as long as a read can be stale, `active` may date from before the change.
+    quiet_seconds: ClassVar[float] = 30
 
     def obstacle(self, job: Job[S]) -> Waiting | Broken | None:
         if not (lb_id := job.place.facts.get("lb")):

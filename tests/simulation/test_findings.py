@@ -149,3 +149,61 @@ def test_of_two_stacks_that_want_one_alb_at_once_only_its_owner_switches_it(worl
 
     assert sorted(states) == ["failed", "succeeded"]
     assert len(world.sim.effects("enable")) == (states[1] == "succeeded")
+
+
+def test_a_roll_takes_a_worker_that_failed_before_it_reported_its_old_version(world):
+    world.sim.seed_cluster("shop", "vpc-gen2", version="1.34", size=1)
+    world.sim.add_faults(Fault("worker_fails", times=1))
+    assert world.act("resize-pool", cluster="shop", pool="default", size=2).state == "failed"
+
+    succeeded(world.act("upgrade-cluster", cluster="shop", version="1.35", drain=False))
+
+    assert list(world.sim.disruptions().values()) == [1, 1]
+    assert all(worker.usable for worker in world.sim.inventory("worker"))
+
+
+def test_a_stale_active_does_not_end_the_wait_for_a_load_balancer(world):
+    ground = lay_ground(world.sim, world.clock.sleep)
+    stack = stack_of("one", {"target": SAMPLES["target"].resource}, ground)
+    world.sim.add_faults(KEEP_ANSWERS)
+    run = world.moorage.apply(load(stack))
+    world.work_until(lambda: world.sim.effects("create", "security_group_target"))
+    world.sim.add_faults(Fault("stale_read", route="vpc.get_load_balancer", seconds=30))
+
+    succeeded(world.finish(run))
+
+    assert all(target.usable for target in world.sim.inventory("security_group_target"))
+
+
+def test_an_action_that_takes_a_change_back_at_once_is_not_lost_to_a_stale_read(world):
+    ground = lay_ground(world.sim, world.clock.sleep)
+    pool = {"cluster": ground["classic"], "pool": "default"}
+    world.sim.add_faults(KEEP_ANSWERS)
+    first = world.moorage.act("resize-pool", pool | {"size": 5})
+    world.work_until(lambda: world.sim.effects("resize"))
+    world.finish(world.moorage.cancel(first.id))
+    world.work_for(3)
+    world.sim.add_faults(STALE)
+
+    succeeded(world.act("resize-pool", **pool, size=2))
+
+    assert len(world.sim.effects("resize")) == 2
+
+
+@pytest.mark.parametrize(("zone_stack", "protect"), [("two", False), ("one", True)])
+def test_a_pool_is_not_replaced_under_a_zone_that_is_protected_or_anothers(
+    world, sample, zone_stack, protect
+):
+    pools = sample("edge")
+    zones = pools if zone_stack == "one" else sample("dal12") | {"stack": "two"}
+    succeeded(world.apply(pools))
+    zones["resources"] |= sample("dal12", worker_pool="edge", protect=protect)["resources"]
+    succeeded(world.apply(zones))
+    pools["resources"]["edge"]["machine_type"] = "c3c.16x16"
+
+    by_stack = world.apply(pools)
+    by_action = world.act("replace-pool", cluster="shop", pool="edge", flavor="c3c.16x16")
+
+    for run in (by_stack, by_action):
+        assert "would replace the workers of dal12" in run.error
+    assert len(world.sim.effects("create", "pool")) == 1
