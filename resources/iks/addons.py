@@ -10,10 +10,11 @@ from pydantic import field_validator
 from ...cloud.calls import Call, path
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Found, Job, Kind, OneOf, Place, key
 from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster, cluster_list, require_cluster
-from .wire import dig, get, given, listing, text, write
+from .wire import get, given, listing, text, write
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from ...cloud.calls import CallFailed, path
+from ..bodies import dig
 from ..steps import Ready, Waiting
 from .clusters import Cluster
-from .wire import dig, doubt, get, text
+from .wire import doubt, get, text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud

@@ -6,6 +6,7 @@ from pydantic import model_validator
 
 from ...cloud.calls import Call
 from ..attributes import Change, attribute
+from ..bodies import dig
 from ..kind import Job
 from .cluster_kind import ClusterKind, Ingress
 from .cluster_spec import ClusterSpec
@@ -13,7 +14,7 @@ from .managed_pool import PoolAttributes
 from .master import LiveCluster
 from .pools import ISOLATION, Pool
 from .values import ClassicWorkerSpec, Name, check_vlans
-from .wire import dig, given, text, write
+from .wire import given, text, write
 
 
 class ClassicClusterSpec(ClassicWorkerSpec, ClusterSpec):

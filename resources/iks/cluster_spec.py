@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator
 
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..tags import Tags, tags_attribute
 from .master import LiveCluster
 from .values import ClusterName, Kms, Name, Version
-from .wire import dig, text
+from .wire import text
 
 Stage = Literal["MasterNodeReady", "OneWorkerNodeReady", "IngressReady", "Normal"]
 

@@ -5,12 +5,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...cloud.calls import Call, path
+from ..bodies import dig
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster
 from .master import LiveCluster, live_cluster, read_cluster
 from .pools import PoolRef
 from .values import KmsConfig
-from .wire import dig, given, write
+from .wire import given, write
 from .workers import failure, pool_workers
 
 if TYPE_CHECKING:

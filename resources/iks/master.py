@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..bodies import dig
 from ..steps import Broken, Progress, Ready, Waiting
 from .clusters import Cluster, cluster_body
 from .values import minor_version
-from .wire import dig, text
+from .wire import text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ConfigDict
 
 from ...cloud.calls import Call, CallFailed, path
+from ..bodies import dig
 from ..kind import ParentMissing
 from ..steps import Broken
 from .clusters import Cluster, cluster_list
-from .wire import dig, doubt, get, listing, text
+from .wire import doubt, get, listing, text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud

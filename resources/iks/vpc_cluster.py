@@ -5,6 +5,7 @@ from typing import Any
 
 from ...cloud.calls import Call
 from ..attributes import Change, attribute
+from ..bodies import dig
 from ..kind import Job
 from ..steps import Step
 from .cluster_kind import ClusterKind, Ingress
@@ -15,7 +16,7 @@ from .master import LiveCluster
 from .pool_steps import vpc_pool_body
 from .pools import DEFAULT_POOL, Pool
 from .values import Labels, Name, VpcWorkerSpec
-from .wire import dig, given, write
+from .wire import given, write
 
 
 class VpcClusterSpec(VpcWorkerSpec, ClusterSpec):

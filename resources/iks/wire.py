@@ -1,10 +1,10 @@
 """Calls to the Kubernetes Service, and tolerant reading of what it answers."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from ...cloud.calls import Call, CallFailed, Outcome, Service
+from ..bodies import dig
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
@@ -21,25 +21,6 @@ def write(method: str, path: str, body: Any = None, **query: str) -> Call:
 def given(**fields: Any) -> dict[str, Any]:
     """The fields that have a value, so that the cloud chooses the rest."""
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
-
-
-def dig(body: Any, *paths: str) -> Any:
-    """The first value at one of the dotted paths, or None. Case is ignored, as IBM's SDKs do."""
-    for path in paths:
-        value = body
-        for name in path.split("."):
-            value = _member(value, name)
-        if value not in (None, ""):
-            return value
-    return None
-
-
-def _member(body: Any, name: str) -> Any:
-    if not isinstance(body, Mapping):
-        return None
-    if name in body:
-        return body[name]
-    return next((value for key, value in body.items() if key.lower() == name.lower()), None)
 
 
 def text(body: Any, *paths: str) -> str:

@@ -8,9 +8,10 @@ from pydantic import model_validator
 from ...cloud.calls import Call, path
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..iks.albs import list_albs
 from ..iks.clusters import Cluster, cluster_body, require_cluster
-from ..iks.wire import dig, doubt, get, given, text, write
+from ..iks.wire import doubt, get, given, text, write
 from ..kind import Found, Job, Kind, OneOf, ParentMissing, Place, key
 from ..steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...cloud.calls import Answer, Call
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..iks.clusters import Cluster, cluster_list, require_cluster
 from ..iks.series import failures_of, sent_again_on_resume
-from ..iks.wire import dig, get, given, text, write
+from ..iks.wire import get, given, text, write
 from ..kind import Found, Job, Kind, OneOf, Place, key
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 

@@ -74,12 +74,6 @@ def named(noun: str, items: list[Item]) -> list[str]:
     ]
 
 
-def dig(item: Any, dotted: str) -> Any:
-    for part in dotted.split("."):
-        item = item.get(part) if isinstance(item, Mapping) else None
-    return item
-
-
 def nest(values: Mapping[str, Any]) -> dict[str, Any]:
     """A body from values by dotted path. An empty reference is cleared as a whole."""
     body: dict[str, Any] = {}

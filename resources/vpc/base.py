@@ -6,10 +6,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ...cloud.calls import Answer, Call, Outcome
+from ..bodies import dig, value_at
 from ..kind import Found, Job, Kind, S
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ..tags import live_tags, tag_steps
-from .api import Item, call, dig, is_going, item_path, listing, nest, status_of, with_id
+from .api import Item, call, is_going, item_path, listing, nest, status_of, with_id
 
 _BUSY = ("load_balancer_update_conflict", "load_balancer_delete_conflict")
 # Conflicts on a delete that no amount of waiting clears.
@@ -60,7 +61,7 @@ class VpcKind(Kind[S]):
         """The attributes that the object shows. None: it does not show that one."""
         values = {}
         for name, dotted in self.fields.items():
-            value, default = dig(item, dotted), self.spec.model_fields[name].default
+            value, default = value_at(item, dotted), self.spec.model_fields[name].default
             values[name] = default if value is None and not default else value
         return values
 

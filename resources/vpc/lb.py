@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from ...cloud.calls import path
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Found, Job, Place, key
 from ..steps import Broken, Look, Seen, Send, Sent, Step, Waiting
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from . import lb_inline
-from .api import Item, call, dig, is_going, listing, require, status_of, with_id
+from .api import Item, call, is_going, listing, require, status_of, with_id
 from .lb_base import LbPart, lock_name
 from .lb_listener import LbListener
 from .lb_pool import LbPool

@@ -7,9 +7,10 @@ from pydantic import Field, model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Job, Place, key
 from ..steps import Broken, Look, Seen, Send, Step
-from .api import Item, dig, fetch
+from .api import Item, fetch
 from .lb_base import LbPart, place_in
 from .values import Block, ChildId, Id, Nested, Port
 

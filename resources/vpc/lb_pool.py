@@ -8,9 +8,10 @@ from pydantic import model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Child, Job, Place, key
 from ..steps import Look, Seen, Send, Sent
-from .api import Item, call, dig, listing, named
+from .api import Item, call, listing, named
 from .lb_base import LbPart, place_in
 from .lb_pool_member import LbPoolMember, MemberSpec, is_weighted, member_key
 from .values import Id, Name

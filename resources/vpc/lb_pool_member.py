@@ -7,9 +7,10 @@ from pydantic import AfterValidator, model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Job, Place, key
 from ..steps import Broken, Send, Step, Waiting
-from .api import Item, call, dig, fetch, is_going, listing, require
+from .api import Item, call, fetch, is_going, listing, require
 from .lb_base import LbPart, place_in
 from .values import ChildId, Id, Port, address
 

@@ -8,10 +8,11 @@ from pydantic import AfterValidator, model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Job, Place, key
 from ..steps import Look, Seen, Send, Step
 from ..tags import Tags, access_tags_attribute, tags_attribute
-from .api import Item, call, dig, listing, named
+from .api import Item, call, listing, named
 from .base import VpcKind
 from .values import Block, Name, Nested, address, resource_group_attribute
 

@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Job, Place, key
 from ..tags import Tags, access_tags_attribute, tags_attribute
-from .api import Item, dig, listing, named, require
+from .api import Item, listing, named, require
 from .base import VpcKind
 from .values import Id, Name, resource_group_attribute
 

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Job, Place, key
 from ..steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step
 from ..tags import Tags, access_tags_attribute, tags_attribute
-from .api import Item, call, dig, fetch, listing, named, require, with_id
+from .api import Item, call, fetch, listing, named, require, with_id
 from .base import VpcKind
 from .values import Id, Name, resource_group_attribute
 

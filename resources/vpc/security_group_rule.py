@@ -10,9 +10,10 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Found, Job, Place, key
 from ..steps import Send
-from .api import Item, call, dig, require
+from .api import Item, call, require
 from .base import VpcKind
 from .values import Block, Id, Name, Nested, Port, address, cidr
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Found, Job, Place, key
 from ..steps import Broken, Look, Seen, Send, Sent, Step, Waiting
-from .api import Item, call, dig, fetch, item_path, require
+from .api import Item, call, fetch, item_path, require
 from .lb_base import LbPart, place_in
 from .values import Id
 

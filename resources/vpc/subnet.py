@@ -8,10 +8,11 @@ from pydantic import model_validator
 
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
+from ..bodies import dig
 from ..kind import Job, Place, key
 from ..steps import Look, Seen, Send, Step
 from ..tags import Tags, access_tags_attribute, tags_attribute
-from .api import Item, call, dig, listing, named, require, with_id
+from .api import Item, call, listing, named, require, with_id
 from .base import VpcKind
 from .values import Cidr, Id, Name, resource_group_attribute
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from moorage.resources.iks.wire import dig, write
+from moorage.resources.bodies import dig
+from moorage.resources.iks.wire import write
 from moorage.simulator import Fault
 from support import running_clusters as running
 from support.iks_stacks import (
