@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import InvalidInput
+from ..resources.kubernetes import secrets
 from ..resources.registry import kind_named
 from . import limits
 from .blocks import Blocks
 from .expansion import Draft, declarable
-from .manifests import is_kubernetes_secret
 from .model import Resource
 from .problems import Problems
 from .references import is_secret, references, split_address
@@ -131,8 +131,8 @@ class Dependencies:
         if steps[0].text not in known:
             hint = suggestion(steps[0].text, known)
             raise InvalidInput(f"{kind.name} has no {quoted(steps[0].text)}. {hint}")
-        names_data = len(steps) == 1 or steps[1].text in ("data", "stringData")
-        if names_data and is_kubernetes_secret(resource.attributes.get(steps[0].text)):
+        names_data = len(steps) == 1 or steps[1].text in secrets.VALUE_FIELDS
+        if names_data and secrets.is_secret(resource.attributes.get(steps[0].text)):
             raise InvalidInput("a reference cannot copy a Secret's data. Use ${secret.NAME}.")
 
     def _draft(self, address: str, path: Path) -> Draft:

@@ -6,6 +6,7 @@ are added to `problems`; call `problems.raise_if_any()` once the content is chec
 
 import json
 import re
+from collections.abc import Collection
 from os import PathLike
 from typing import Any
 
@@ -14,6 +15,7 @@ import yaml
 from . import limits
 from .composer import TOO_DEEP, Composer, Unreadable
 from .problems import Problems
+from .suggestions import nearest
 from .syntax_errors import explain_yaml_error, other_language
 from .tree import Map, describe
 
@@ -54,6 +56,14 @@ def parse_map(content: bytes | str, problems: Problems) -> Map:
             others[0][1], "A second document starts here. This file takes one: remove the `---`."
         )
     return first
+
+
+def is_aside(name: str, value: Any, known: Collection[str]) -> bool:
+    """Whether a top-level key is an editor's hint, or a place to keep what aliases repeat."""
+    if name in known:
+        return False
+    anchored = getattr(value, "anchored", False) and not nearest(name, known)
+    return anchored or name == "$schema" or name.startswith("x-")
 
 
 def from_object(value: Any, problems: Problems) -> Any:

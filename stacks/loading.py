@@ -9,7 +9,7 @@ from typing import Any
 from . import limits
 from .blocks import Blocks
 from .dependencies import Dependencies
-from .documents import from_object, parse_map, read_map
+from .documents import from_object, is_aside, parse_map, read_map
 from .expansion import Expansion
 from .manifests import Manifests
 from .model import Stack
@@ -123,11 +123,9 @@ def _check_keys(root: Map, problems: Problems) -> None:
             problems.stop(root.lines[key], f"This is not a stack but {what}.")
     known, hints = [*SETTINGS, *_SECTIONS], set[str]()
     for key, value in root.items():
-        if key in known or key == "$schema" or key.startswith("x-"):
+        if key in known or is_aside(key, value, known):
             continue
         hint = suggestion(key, known)
-        if getattr(value, "anchored", False) and not hint.startswith("Did you mean"):
-            continue  # a place to keep what aliases repeat
         if isinstance(value, Map) and "kind" in value:
             hint = "If it is a resource, indent it under `resources`."
         hints.add(hint)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from ..resources.kubernetes import secrets
 from .composer import Unreadable
 from .documents import compose, read_bytes
 from .kubernetes_types import typed
@@ -15,7 +16,6 @@ from .templates import parse
 from .tree import Map, Seq, children, describe, line_of, size
 
 MANIFEST_KIND = "kubernetes_manifest"
-_SECRET_FIELDS = ("data", "stringData")
 
 
 class Manifests:
@@ -101,7 +101,7 @@ class Manifests:
             self._problems.add(line, message, file)
         literal = [
             line_of(document, [field], line)
-            for field in (_SECRET_FIELDS if is_kubernetes_secret(document) else ())
+            for field in (secrets.VALUE_FIELDS if secrets.is_secret(document) else ())
             for _, value in children(document.get(field))
             if value and not (isinstance(value, str) and holds_secret(value))
         ]
@@ -115,14 +115,6 @@ class Manifests:
         return not missing
 
 
-def is_kubernetes_secret(document: Any) -> bool:
-    return (
-        isinstance(document, dict)
-        and document.get("kind") == "Secret"
-        and document.get("apiVersion") == "v1"
-    )
-
-
 def holds_secret(template: str) -> bool:
     return "${secret." in template and any(
         not isinstance(piece, str) and is_secret(piece) for piece in parse(template)
@@ -134,9 +126,9 @@ def may_hold_secret(attributes: Map, path: tuple[Any, ...]) -> bool:
     return (
         len(path) == 3
         and path[0] == "manifest"
-        and path[1] in _SECRET_FIELDS
+        and path[1] in secrets.VALUE_FIELDS
         and isinstance(path[2], str)
-        and is_kubernetes_secret(attributes["manifest"])
+        and secrets.is_secret(attributes["manifest"])
     )
 
 

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import InvalidInput
+from ..resources.kubernetes.secrets import VALUE_FIELDS
 from . import limits
 from .problems import Problems
 from .references import SECRET_MARKER, as_text, follow
@@ -69,7 +70,7 @@ class Renderer:
             key = escape(key) if "${" in written else key
             if key in result:
                 self._problems.add(line, f"Duplicate key {quoted(key)}. Remove one of the two.")
-            secret = key in ("data", "stringData") and node.get("kind") != "ConfigMap"
+            secret = key in VALUE_FIELDS and node.get("kind") != "ConfigMap"
             result[key] = self.render(value, line, each, hidden or secret)
             result.lines[key] = line
         return result

@@ -8,19 +8,20 @@ from ...errors import InvalidInput
 from ...resources.kubernetes.secrets import masked
 from ...resources.registry import KINDS, kind_named
 from ..loading import load_text
+from ..manifests import MANIFEST_KIND
 from ..options import TIMED_ACTIONS, duration_seconds
 from ..references import SECRET_MARKER, leaves
 from ..validation import spec_errors
 from .instances import Instance, Inventory, Pending, Sensitive, holds
 from .linking import Linker, names_of
 from .printing import stack_text
-from .quirks import MANIFEST, QUIRKS, RULE
+from .quirks import QUIRKS, RULE
 from .reading import read_inventory
 from .regions import most_common, regions_of
 from .shaping import shaped
 
 # Without an attribute, a rule would allow more than it did, and an ALB would be enabled.
-_ALL_OR_NOTHING = (RULE, MANIFEST, "ibm_container_alb", "ibm_container_vpc_alb")
+_ALL_OR_NOTHING = (RULE, MANIFEST_KIND, "ibm_container_alb", "ibm_container_vpc_alb")
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def _linked(
     """Takes out of `attributes` what cannot be written, if the resource can do without it."""
     spec = kind_named(instance.type).spec
     linked = {name: linker.linked(instance, name, value) for name, value in attributes.items()}
-    if instance.type == MANIFEST:
+    if instance.type == MANIFEST_KIND:
         _check_manifest(linked)
 
     def give_up(name: str, why: str) -> None:
