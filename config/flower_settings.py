@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InvalidInput, Unavailable
+from .credentials import remember
 from .settings import Settings
 
 LOGIN_VARIABLE = "FLOWER_BASIC_AUTH"
@@ -47,6 +48,7 @@ def flower_logins(home: Path, env: Mapping[str, str] = os.environ) -> list[str]:
             f"{login_source(home, env)} must read user:password, in ASCII, "
             "with a comma between logins. Correct it, or remove it to have a login made."
         )
+    remember(*logins, *(login.partition(":")[2] for login in logins))
     return logins
 
 

@@ -4,13 +4,15 @@ import json
 import logging
 import os
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-from ..errors import InvalidInput
+from .credentials import redacted, remember_environment
+from .settings import Reader
 
 _LEVELS = ("debug", "info", "warning", "error")
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -28,15 +30,22 @@ def about(**ids: str) -> Iterator[None]:
 
 
 def set_up_logging(env: Mapping[str, str] = os.environ) -> None:
-    usual = "text" if sys.stderr.isatty() else "json"
-    as_json = _choice(env, "MOORAGE_LOG_FORMAT", ("json", "text"), usual) == "json"
-    level = _choice(env, "MOORAGE_LOG_LEVEL", _LEVELS, "info")
+    read, usual = Reader(env), "text" if sys.stderr.isatty() else "json"
+    as_json = (read.choice(("MOORAGE_LOG_FORMAT",), ("json", "text")) or usual) == "json"
+    level = read.choice(("MOORAGE_LOG_LEVEL",), _LEVELS) or "info"
+    remember_environment(env)
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines() if as_json else Text())
     # Libraries stay at warnings: below that, they log addresses, headers and message bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("moorage").setLevel(level.upper())
     logging.captureWarnings(True)
+    threading.excepthook = _log_crash  # Python's own would print the traceback as it is
+
+
+def _log_crash(crash: threading.ExceptHookArgs) -> None:
+    if crash.exc_type is not SystemExit:
+        logging.getLogger(__name__).error("A thread has crashed", exc_info=crash.exc_value)
 
 
 class JsonLines(logging.Formatter):
@@ -45,10 +54,10 @@ class JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
             "level": record.levelname.lower(),
             "logger": record.name,
-            "message": record.getMessage(),
+            "message": redacted(record.getMessage()),
         }
         if record.exc_info:
-            entry["exception"] = self.formatException(record.exc_info)
+            entry["exception"] = redacted(self.formatException(record.exc_info))
         return json.dumps(entry | _fields(record), default=str)
 
 
@@ -57,6 +66,7 @@ class Text(logging.Formatter):
         fields = "".join(f" {name}={value}" for name, value in _fields(record).items())
         text = f"{self.formatTime(record, '%F %T')} {record.levelname:<7} {record.getMessage()}"
         text += fields + (f"\n{self.formatException(record.exc_info)}" if record.exc_info else "")
+        text = redacted(text)
         # A name may hold an escape code, or a line break followed by a forged entry.
         lines = ("".join(c if c.isprintable() else " " for c in line) for line in text.split("\n"))
         return "\n    ".join(lines)
@@ -66,10 +76,3 @@ def _fields(record: logging.LogRecord) -> dict[str, Any]:
     # Only our own extras: Celery's hold whole messages.
     own = vars(record) if record.name.startswith("moorage") else {}
     return {**(_subject.get() or {}), **{k: v for k, v in own.items() if k not in _BUILT_IN}}
-
-
-def _choice(env: Mapping[str, str], name: str, choices: tuple[str, ...], default: str) -> str:
-    value = env.get(name, "").strip().lower() or default
-    if value not in choices:
-        raise InvalidInput(f"{name} is {value[:40]!r}. Use one of: {', '.join(choices)}.")
-    return value

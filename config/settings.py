@@ -5,7 +5,8 @@ import hashlib
 import io
 import math
 import os
-from collections.abc import Mapping, MutableMapping
+import re
+from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -35,10 +36,13 @@ ALIASES = {
     "profile_id": ("IC_IAM_PROFILE_ID", "IBMCLOUD_IAM_PROFILE_ID"),
     "timeout": ("IC_TIMEOUT", "IBMCLOUD_TIMEOUT"),
 }
+CREDENTIALS = ("api_key", "access_token", "refresh_token")
 # Calls in 10 s. IKS allows 200 from one address; the rest is left for people and other tools.
 RATE_LIMIT = 150
 READ_TIMEOUT_SECONDS = 60.0
 WRITE_TIMEOUT_SECONDS = 150.0  # IKS has been seen to take 93 s over a pool create
+_OWN_VARIABLE = re.compile(r"\b(MOORAGE|IC|IBMCLOUD|BM|BLUEMIX|FLOWER)_\w+")
+_TYPOGRAPHIC_QUOTES = ("\u201c", "\u201e", "\u2018")
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,7 +77,7 @@ class Settings:
     @classmethod
     def from_env(cls, env: Mapping[str, str] = os.environ) -> "Settings":
         """Raises InvalidInput, naming the variable. An empty variable counts as unset."""
-        read = _Reader(env)
+        read = Reader(env)
         visibility = read.choice(ALIASES["visibility"], VISIBILITIES) or "public"
         region_variable, region = read.first(*ALIASES["region"])
         endpoints_file = read.path(*ALIASES["endpoints_file"])
@@ -185,31 +189,49 @@ def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.en
     except UnicodeError:
         raise InvalidInput(f"{path} is not text. Save it as UTF-8.") from None
 
-    from dotenv import dotenv_values
-
     taken = set(env).union(*(names for names in ALIASES.values() if any(map(env.get, names))))
-    # No interpolation: a secret may hold `${`.
-    values = dotenv_values(stream=io.StringIO(text, newline=None), interpolate=False)
-    for name, value in values.items():
-        if value is not None and name not in taken and "=" not in name:
-            env[name] = value
+    for name, value in dict(_assignments(text, path)).items():
+        if name not in taken:
+            # The file's own bytes, as a shell would pass them on whatever the locale is.
+            env[os.fsdecode(name.encode())] = os.fsdecode(value.encode())
+
+
+def _assignments(text: str, path: Path) -> Iterator[tuple[str, str]]:
+    """Values are literal, since a secret may hold `${`. Other programs' lines may have any form."""
+    from dotenv.parser import parse_stream
+
+    for name, value, (written, line), _ in parse_stream(io.StringIO(text, newline=None)):
+        statement = written.lstrip()
+        if name and value is not None and re.fullmatch(r"[\w.-]+", name):
+            if not (_OWN_VARIABLE.match(name) and value.startswith(_TYPOGRAPHIC_QUOTES)):
+                yield name, value
+                continue
+        elif statement.startswith("#") or statement.split() == ["export", name]:
+            continue
+        # Passed over, `MOORAGE_READ_ONLY: true` would leave production open to writes.
+        if own := _OWN_VARIABLE.search(statement):
+            line += written[: written.index(own[0])].count("\n")
+            raise InvalidInput(
+                f"{path}:{line}: {own[0][:60]} cannot be read. Write it as NAME=value, and check "
+                "that any quotes on or above that line are plain ones, and closed."
+            )
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(f"moorage:{value!r}".encode()).hexdigest()[:12]
 
 
-def _credentials(read: "_Reader") -> Credentials | None:
-    api_key, access_token, refresh_token = (
-        read.credential(*ALIASES[name]) for name in ("api_key", "access_token", "refresh_token")
-    )
-    if not (api_key or access_token or refresh_token):
+def _credentials(read: "Reader") -> Credentials | None:
+    given = {name: read.credential(*ALIASES[name]) for name in CREDENTIALS}
+    if not any(given.values()):
         return None
-    return Credentials(api_key, access_token, refresh_token, read.text(*ALIASES["profile_id"]))
+    return Credentials(**given, profile_id=read.text(*ALIASES["profile_id"]))
 
 
 @dataclass(frozen=True, repr=False)
-class _Reader:
+class Reader:
+    """Each method raises InvalidInput for a bad value, naming the variable."""
+
     env: Mapping[str, str]
 
     def first(self, *names: str) -> tuple[str, str]:

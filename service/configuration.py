@@ -8,8 +8,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 
+from ..config.credentials import remember
 from ..errors import InvalidInput, NotFound
-from ..stacks.documents import read_map
+from ..stacks.documents import is_aside, read_map
 from ..stacks.loading import load_file
 from ..stacks.model import Stack
 from ..stacks.problems import Problems
@@ -74,7 +75,7 @@ def load_configuration(path: str | PathLike[str] | None) -> Configuration:
         return Configuration()
     problems = Problems(fspath(path))
     root = read_map(path, problems)
-    for name in [name for name in root if _is_aside(name, root[name])]:
+    for name in [name for name in root if is_aside(name, root[name], Configuration.model_fields)]:
         del root[name]
     configuration = _checked(Configuration, root, root.line, problems)
     _check_unique(root, problems)
@@ -94,16 +95,8 @@ def read_secret(variable: str, used_for: str) -> str:
     """Read only where it is used, so that a worker needs no API token."""
     if not (value := os.environ.get(variable, "").strip()):
         raise InvalidInput(f"{variable} is not set, and {used_for} needs it. Set it and restart.")
+    remember(value)
     return value
-
-
-def _is_aside(name: str, value: Any) -> bool:
-    """An editor's hint, or a place to keep what aliases repeat."""
-    if name in Configuration.model_fields:
-        return False
-    misspelled = suggestion(name, Configuration.model_fields).startswith("Did you mean")
-    anchored = getattr(value, "anchored", False) and not misspelled
-    return name == "$schema" or name.startswith("x-") or anchored
 
 
 def _checked(model: type[M], data: Any, line: int, problems: Problems) -> M | None:

@@ -1,5 +1,7 @@
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -123,6 +125,43 @@ def test_a_dotenv_that_is_absent_or_a_folder_is_ignored_and_a_binary_one_is_name
     (tmp_path / ".env").write_bytes(b"\x80\x00")
     with pytest.raises(InvalidInput, match="UTF-8"):
         load_dotenv(tmp_path / ".env", env)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "MOORAGE_READ_ONLY: true",
+        "MOORAGE_READ_ONLY true",
+        "MOORAGE_READ_ONLY",
+        "set MOORAGE_READ_ONLY=1",
+        '$env:MOORAGE_READ_ONLY = "1"',
+        'MOORAGE_READ_ONLY="1',
+        "MOORAGE_READ_ONLY=\u201c1\u201d",
+    ],
+)
+def test_a_setting_that_a_dotenv_file_spells_wrongly_is_refused_not_passed_over(tmp_path, written):
+    (tmp_path / ".env").write_text(f"IC_API_KEY=key\n\n{written}\n", "utf-8")
+    with pytest.raises(InvalidInput, match=r"\.env:3: MOORAGE_READ_ONLY cannot be read"):
+        load_dotenv(tmp_path / ".env", {})
+
+
+def test_comments_and_other_programs_lines_in_a_dotenv_file_do_no_harm(tmp_path):
+    text = "# MOORAGE_HOME: old\nsource other.sh\nIC_REGION=eu-de # IC_TIMEOUT\nexport IC_REGION\n"
+    (tmp_path / ".env").write_text(text)
+    env = {}
+    load_dotenv(tmp_path / ".env", env)
+    assert env == {"IC_REGION": "eu-de"}
+
+
+def test_a_dotenv_value_keeps_its_bytes_in_an_ascii_locale(tmp_path):
+    (tmp_path / ".env").write_bytes(b"MOORAGE_SECRET_A=caf\xc3\xa9")
+    program = (
+        "import os; from moorage.config.settings import load_dotenv; load_dotenv();"
+        "os.write(1, os.environb[b'MOORAGE_SECRET_A'])"
+    )
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, env=env)
+    assert printed == b"caf\xc3\xa9"
 
 
 def test_every_variable_is_documented():

@@ -1,0 +1,71 @@
+"""Every credential that this process has met, so that none reaches a log or a traceback."""
+
+import base64
+import json
+import re
+from collections import deque
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import parse_qs, quote_plus, unquote, urlsplit
+
+from .settings import ALIASES, CREDENTIALS
+
+REDACTED = "[redacted]"
+_SHORTEST = 4  # anything shorter would be found in ordinary words
+_SHAPES = re.compile(
+    r"eyJ[\w-]{6,}\.[\w.-]+"  # a JWT
+    r"|(?<=[Bb]earer )[\w.~+/=-]{16,}"
+    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+)
+# Pydantic quotes both ends of a long input, and half a credential matches no whole one.
+_QUOTED_INPUT = re.compile(r"(?<=input_value=).*(?=, input_type=)")
+
+_configured: set[str] = set()
+_issued: deque[str] = deque(maxlen=1024)  # a worker is issued new tokens for as long as it runs
+
+
+def remember(*credentials: str) -> None:
+    _configured.update(credentials)
+
+
+def remember_issued(token: str) -> None:
+    if token not in _issued.copy():
+        _issued.append(token)
+
+
+def remember_environment(env: Mapping[str, str]) -> None:
+    """Those that fixed names hold. One that the configuration names is added when it is read."""
+    names = [name for setting in CREDENTIALS for name in ALIASES[setting]]
+    remember(*(env.get(name, "").strip().removeprefix("Bearer ") for name in names))
+    remember(*(value for name, value in env.items() if name.startswith("MOORAGE_SECRET_")))
+    with suppress(ValueError):
+        redis = urlsplit(env.get("MOORAGE_REDIS_URL", "").strip())
+        password = redis.password or ""
+        remember(password, unquote(password), *parse_qs(redis.query).get("password", ()))
+
+
+def redacted(text: str) -> str:
+    known = _spellings_of(frozenset((*_configured.copy(), *_issued.copy())))
+    return without(_QUOTED_INPUT.sub(REDACTED, text), known)
+
+
+def spellings(secrets: Iterable[str]) -> list[str]:
+    """Each as a URL, JSON, Python or base64 may write it. Longest first: one may hold another."""
+    found = set()
+    for secret in {form for each in secrets for form in (each, each.strip())}:
+        if len(secret) >= _SHORTEST:
+            data = secret.encode(errors="replace")
+            found |= {secret, quote_plus(data), json.dumps(secret)[1:-1], repr(secret)[1:-1]}
+            found |= {repr(data)[2:-1], base64.b64encode(data).decode()}
+    return sorted(found, key=lambda text: (-len(text), text))
+
+
+def without(text: str, spelled: Iterable[str]) -> str:
+    """Takes out these spellings, and whatever has the shape of a credential."""
+    for secret in spelled:
+        text = text.replace(secret, REDACTED)
+    return _SHAPES.sub(REDACTED, text)
+
+
+_spellings_of = lru_cache(maxsize=1)(spellings)
