@@ -14,10 +14,11 @@ from ..stacks.model import Stack
 from ..stacks.suggestions import quoted
 from ..workflows.plan import Request, digest
 from ..workflows.reach import Reach
+from .backend import no_such_run
 from .configuration import Configuration
 from .configuration_models import Grant, StackParams
 from .models import Event, Run, RunState, RunSummary
-from .moorage import Moorage, no_such_run
+from .moorage import Moorage, backend_of
 from .requests import action_request, stack_request
 from .starting import check_idempotency_key
 
@@ -42,7 +43,8 @@ class Access:
     ) -> None:
         self._moorage = moorage.acting_as(grant.name, via)
         self._configuration = configuration
-        self._region = moorage._settings.region
+        self._backend = backend_of(self._moorage)
+        self._region = self._backend.settings.region
         self.grant = grant
         self._limited = grant.stacks is not None or grant.clusters is not None
 
@@ -162,7 +164,7 @@ class Access:
             request.reach = Reach(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
         key = how.idempotency_key
         check_idempotency_key(key)
-        return self._moorage._start(
+        return self._backend.start(
             request,
             dry_run=how.dry_run,
             idempotency_key=key and digest([self.grant.name, key]),
@@ -202,4 +204,4 @@ class Access:
 
     def _stored(self, run_id: str, field: str) -> str | None:
         with explained_failures():
-            return reading.run_field(self._moorage._store, run_id, field)
+            return reading.run_field(self._backend.store, run_id, field)

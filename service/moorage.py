@@ -1,41 +1,29 @@
 """The Python API. Every door (shell, HTTP, schedules, chat) goes through it."""
 
+import dataclasses
 import getpass
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
-from functools import wraps
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from ..config.redis_connection import connect
 from ..config.settings import Settings
-from ..errors import InvalidInput, NotFound
+from ..errors import InvalidInput
 from ..ledger import reading
-from ..ledger.store import Store, explained_failures
+from ..ledger.store import Store
 from ..stacks.model import Stack
-from ..workflows.plan import Request
 from . import holdings, steering, views
+from .backend import Backend, explained
 from .models import Event, OwnedStack, Run, RunState, RunSummary
 from .requests import action_request, stack_request
-from .starting import Caller, start
+from .starting import Caller
 from .targeting import Targeting
 
 if TYPE_CHECKING:
     from ..cloud.session import Client
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-
-def _explained(method: Callable[P, R]) -> Callable[P, R]:
-    @wraps(method)
-    def explained(*args: P.args, **kwargs: P.kwargs) -> R:
-        with explained_failures():
-            return method(*args, **kwargs)
-
-    return explained
 
 
 class Moorage:
@@ -63,13 +51,13 @@ class Moorage:
             _store = Store(connect(url))
         self._store = _store
         self._store.check_format()
-        self._targeting = Targeting(self._settings, self._store, _client)
-        self._caller = Caller(login_name(), "python")
+        targeting = Targeting(self._settings, _store, _client)
+        self._backend = Backend(_store, self._settings, targeting, Caller(login_name(), "python"))
 
     def acting_as(self, name: str, via: str) -> Self:
         """The same connection, with another name in the history."""
         other = copy(self)
-        other._caller = Caller(name, via)
+        other._backend = dataclasses.replace(self._backend, caller=Caller(name, via))
         return other
 
     def apply(
@@ -83,7 +71,7 @@ class Moorage:
         confirmed_plan: str | None = None,
     ) -> Run:
         request = stack_request("apply", stack, self._settings.region, prune, replace)
-        return self._start(
+        return self._backend.start(
             request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
         )
 
@@ -96,7 +84,7 @@ class Moorage:
         confirmed_plan: str | None = None,
     ) -> Run:
         request = stack_request("destroy", stack, self._settings.region)
-        return self._start(
+        return self._backend.start(
             request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
         )
 
@@ -111,20 +99,19 @@ class Moorage:
         confirmed_plan: str | None = None,
     ) -> Run:
         request = action_request(action, params, region or self._settings.region)
-        return self._start(
+        return self._backend.start(
             request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
         )
 
-    @_explained
     def run(self, run_id: str) -> Run:
-        return views.run_of(self._store, self._fields(run_id))
+        return self._backend.run(run_id)
 
-    @_explained
+    @explained
     def summary(self, run_id: str) -> RunSummary:
         """A run without its operations, at the same cost however many it has."""
-        return views.summary_of(self._fields(run_id))
+        return views.summary_of(self._backend.fields(run_id))
 
-    @_explained
+    @explained
     def runs(
         self,
         *,
@@ -134,7 +121,7 @@ class Moorage:
         limit: int = 20,
     ) -> list[RunSummary]:
         """Newest first. `subject` is a stack, or an action's cluster; `before` is a run's id."""
-        serial = int(self._fields(before).get("serial", 0)) if before else None
+        serial = int(self._backend.fields(before).get("serial", 0)) if before else None
         ids = reading.run_ids(self._store, subject=subject, state=state, before=serial)
         found: list[RunSummary] = []
         while len(found) < limit and (page := list(islice(ids, limit))):
@@ -142,9 +129,9 @@ class Moorage:
             found += (views.summary_of(each) for each in stored if state in (None, each["state"]))
         return found[:limit]
 
-    @_explained
+    @explained
     def events(self, run_id: str, after: int = 0) -> list[Event]:
-        self._fields(run_id)
+        self._backend.fields(run_id)
         return views.events_of(self._store, run_id, after)
 
     def watch(self, run_id: str, interval: float = 0.25) -> Iterator[Run]:
@@ -166,19 +153,19 @@ class Moorage:
         self._wait(run_id, timeout, 0.05)
         return self.run(run_id)
 
-    @_explained
+    @explained
     def why_no_worker(self, run_id: str) -> str | None:
         """A sentence if no live worker can take the run, and otherwise None."""
-        fields = self._fields(run_id)
-        return self._targeting.why_no_worker(fields["lane"], fields["cloud_label"])
+        fields = self._backend.fields(run_id)
+        return self._backend.targeting.why_no_worker(fields["lane"], fields["cloud_label"])
 
     def pause(self, run_id: str) -> Run:
         """Stop new writes. One that is already out is watched until its outcome is known."""
-        return self._steer(run_id, "pause", reason="person")
+        return self._backend.steer(run_id, "pause", reason="person")
 
     def cancel(self, run_id: str) -> Run:
         """Stop for good. Nothing is deleted, and what was made stays owned."""
-        return self._steer(run_id, "cancel")
+        return self._backend.steer(run_id, "cancel")
 
     def resume(
         self,
@@ -189,59 +176,26 @@ class Moorage:
     ) -> Run:
         """Continue a paused or failed run, perhaps with a verdict on one operation's lost write."""
         number = steering.operation_in_doubt(self.run(run_id), assume, operation)
-        target = steering.target_on_resume(self._targeting, self._fields(run_id))
-        return self._steer(run_id, "resume", assume=assume, op=number, **target.script_arguments())
+        target = steering.target_on_resume(self._backend.targeting, self._backend.fields(run_id))
+        return self._backend.steer(
+            run_id, "resume", assume=assume, op=number, **target.script_arguments()
+        )
 
     def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
         """With `plan_hash`, only if that is still the run's plan."""
-        return self._steer(run_id, "approve", plan_hash=plan_hash)
+        return self._backend.steer(run_id, "approve", plan_hash=plan_hash)
 
-    @_explained
+    @explained
     def stacks(self, name: str | None = None) -> list[OwnedStack]:
         """What is owned in this cloud, or by one stack."""
         return holdings.owned_stacks(self._store, self._settings.cloud_id, name)
 
-    @_explained
+    @explained
     def forget(self, stack: str, resource: str | None = None) -> list[str]:
         """Give up ownership without deleting anything. Answers with the resources given up."""
-        return holdings.forget(self._store, self._targeting, self._caller, stack, resource)
-
-    @_explained
-    def _start(self, request: Request, **options: Any) -> Run:
-        run_id = start(
-            self._store, self._settings, self._targeting, self._caller, request, **options
+        return holdings.forget(
+            self._store, self._backend.targeting, self._backend.caller, stack, resource
         )
-        return self.run(run_id)
-
-    @_explained
-    def _twin(self, request: Request, idempotency_key: str | None) -> Run | None:
-        """The run that this request would join, if any."""
-        run_id = start(
-            self._store,
-            self._settings,
-            self._targeting,
-            self._caller,
-            request,
-            idempotency_key=idempotency_key,
-            peek=True,
-        )
-        return self.run(run_id) if run_id else None
-
-    def _interrupt(self, run_id: str) -> Run:
-        """A pause that the same request lifts, for a command whose own worker is about to stop."""
-        return self._steer(run_id, "pause", reason="interrupted")
-
-    def _steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
-        self.summary(run_id)
-        steering.steer(self._store, run_id, verb, self._caller, arguments)
-        return self.run(run_id)
-
-    @_explained
-    def _fields(self, run_id: str) -> dict[str, Any]:
-        fields = run_id.isascii() and reading.run_fields(self._store, [run_id])[0]
-        if not fields:
-            raise no_such_run(run_id)
-        return fields
 
     def _wait(self, run_id: str, timeout: float | None, interval: float) -> None:
         end = None if timeout is None else time.monotonic() + timeout
@@ -252,8 +206,9 @@ class Moorage:
             time.sleep(min(interval, left))
 
 
-def no_such_run(run_id: str) -> NotFound:
-    return NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
+def backend_of(moorage: Moorage) -> Backend:
+    """For Moorage's own doors. A function, since a method or an attribute would be a promise."""
+    return moorage._backend
 
 
 def login_name() -> str:

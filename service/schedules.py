@@ -13,7 +13,7 @@ from ..workflows.plan import Request
 from .configuration import SCHEDULED_STACK_ACTIONS, Configuration
 from .configuration_models import Schedule, StackParams
 from .models import Run
-from .moorage import Moorage
+from .moorage import Moorage, backend_of
 from .notices import Notice
 from .requests import action_request, stack_request
 from .schedule_times import local_time, slots_after
@@ -91,9 +91,9 @@ class Scheduler:
             return self._pass(turn)
         checks = schedule.action == "check"
         turn.slots.append(_outcome(turn, schedule, slot, "checking" if checks else "started"))
-        caller = self._moorage.acting_as(f"schedule {schedule.name}", "schedule")
+        backend = backend_of(self._moorage.acting_as(f"schedule {schedule.name}", "schedule"))
         try:
-            run = caller._start(self._request(schedule), dry_run=checks, turn=turn)
+            run = backend.start(self._request(schedule), dry_run=checks, turn=turn)
         except InvalidInput as error:
             outcome = "skipped" if isinstance(error, Conflict) else "failed"
             turn.slots[-1] = _outcome(turn, schedule, slot, outcome, str(error))
@@ -102,7 +102,7 @@ class Scheduler:
         return _log_notices(turn)
 
     def _request(self, schedule: Schedule) -> Request:
-        region = schedule.region or self._moorage._settings.region
+        region = schedule.region or backend_of(self._moorage).settings.region
         if schedule.action not in SCHEDULED_STACK_ACTIONS:
             return action_request(schedule.action, schedule.params, region)
         params = StackParams.model_validate(schedule.params)

@@ -1,5 +1,6 @@
 """Puts the API together."""
 
+import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
 from importlib.metadata import version
@@ -11,15 +12,18 @@ from ...cloud.calls import CallFailed
 from ...config.settings import Settings
 from ...errors import MoorageError
 from ...ledger.store import explained_failures
+from ...service.api_tokens import Tokens
+from ...service.backend import Backend
 from ...service.configuration import Configuration
-from ...service.moorage import Moorage
+from ...service.moorage import Moorage, backend_of
 from ..chat.slack_app import SlackApp
 from . import events, runs, slack_events, starting
-from .callers import Tokens
 from .monitoring import monitoring_router
 from .openapi import describe_bodies
 from .problems import answer_errors_with_problems, documented
 from .request_log import RequestLog
+
+log = logging.getLogger(__name__)
 
 
 def create_app(
@@ -27,12 +31,15 @@ def create_app(
 ) -> FastAPI:
     """Raises if a secret that the configuration names is not set, or Redis cannot be reached."""
     tokens = Tokens(configuration)
+    for warning in tokens.warnings:
+        log.warning("%s", warning)
     moorage = moorage or Moorage(_settings=settings)
+    backend = backend_of(moorage)
     slack = SlackApp.if_configured(moorage, configuration)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        Thread(target=_learn_account, args=[moorage], daemon=True).start()
+        Thread(target=_learn_account, args=[backend], daemon=True).start()
         with slack or nullcontext():
             yield
 
@@ -49,7 +56,7 @@ def create_app(
     app.state.settings = settings
     app.state.configuration = configuration
     app.state.moorage = moorage
-    app.state.store = moorage._store
+    app.state.store = backend.store
     app.state.tokens = tokens
     app.state.streams = events.Streams()
     app.state.slack = slack
@@ -58,14 +65,14 @@ def create_app(
         app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
     if slack and slack.by_http:
         app.include_router(slack_events.router)
-    app.include_router(monitoring_router(settings, moorage._store))
+    app.include_router(monitoring_router(settings, backend.store))
     app.add_middleware(RequestLog)
     answer_errors_with_problems(app)
     describe_bodies(app)
     return app
 
 
-def _learn_account(moorage: Moorage) -> None:
+def _learn_account(backend: Backend) -> None:
     """Ahead of the first request, which must not wait for IAM. If it fails, that one says why."""
     with suppress(CallFailed, MoorageError), explained_failures():
-        moorage._targeting.target()
+        backend.targeting.target()

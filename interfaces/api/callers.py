@@ -1,60 +1,16 @@
 """Who is calling: bearer tokens, and the rate at which each may call."""
 
-import hashlib
-import logging
 import math
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from ...errors import InvalidInput
 from ...service.access import Access
-from ...service.configuration import Configuration, read_secret
+from ...service.api_tokens import Tokens
 from ...service.configuration_models import Token
 
-log = logging.getLogger(__name__)
-
-_SHORTEST_SAFE_TOKEN = 16
 _bearer = HTTPBearer(auto_error=False, description="A token of the service's configuration.")
-
-
-class Tokens:
-    """Kept by digest, so that the time a look-up takes says nothing about a token."""
-
-    def __init__(self, configuration: Configuration) -> None:
-        self._by_digest: dict[bytes, Token] = {}
-        problems = []
-        for token in configuration.tokens:
-            try:
-                self._add(token)
-            except InvalidInput as error:
-                problems.append(str(error))
-        if problems:
-            raise InvalidInput("\n".join(problems))
-        if not self:
-            log.warning("No API token is configured, so /v1 refuses every request.")
-
-    def __bool__(self) -> bool:
-        return bool(self._by_digest)
-
-    def find(self, presented: str) -> Token | None:
-        return self._by_digest.get(_digest(presented))
-
-    def _add(self, token: Token) -> None:
-        value = read_secret(token.token_env, f"the token {token.name}")
-        if not (value.isascii() and value.isprintable()):
-            raise InvalidInput(f"{token.token_env} cannot go in a header. Use ASCII characters.")
-        if len(value) < _SHORTEST_SAFE_TOKEN:
-            log.warning("%s is short enough to guess. Use `openssl rand -hex 32`.", token.token_env)
-        if (twin := self._by_digest.setdefault(_digest(value), token)) is not token:
-            raise InvalidInput(
-                f"{twin.token_env} and {token.token_env} hold the same token. Give each its own."
-            )
-
-
-def _digest(token: str) -> bytes:
-    return hashlib.sha256(token.encode()).digest()
 
 
 async def _token(

@@ -1,11 +1,10 @@
-"""`plan`, `apply` and `destroy`."""
+"""`plan`, `apply` and `destroy`. The service is imported while the worker starts."""
 
 from typing import Annotated
 
 import typer
 
 from ...errors import InvalidInput
-from ...service.requests import stack_request
 from .connection import connected, read_settings
 from .options import (
     DebugHttp,
@@ -18,7 +17,6 @@ from .options import (
     Yes,
     load_stack,
 )
-from .requesting import carry_out, show_plan
 
 Prune = Annotated[bool, typer.Option("--prune", help="Delete what is no longer in the file.")]
 Replace = Annotated[
@@ -45,8 +43,11 @@ def plan(
     settings = read_settings(debug_http)
     stack = load_stack(file, variables, variable_files)
     action = "destroy" if destroy else "apply"
-    request = stack_request(action, stack, settings.region, prune, replace or ())
     with connected(settings, worker=True) as connection:
+        from ...service.requests import stack_request
+        from .requesting import show_plan
+
+        request = stack_request(action, stack, settings.region, prune, replace or ())
         return show_plan(connection, request, check=check, graph=graph)
 
 
@@ -68,8 +69,11 @@ def apply(
     """
     settings = read_settings(debug_http)
     stack = load_stack(file, variables, variable_files)
-    request = stack_request("apply", stack, settings.region, prune, replace or ())
     with connected(settings, worker=True) as connection:
+        from ...service.requests import stack_request
+        from .requesting import carry_out
+
+        request = stack_request("apply", stack, settings.region, prune, replace or ())
         return carry_out(connection, request, yes=yes, detach=detach, key=key)
 
 
@@ -85,6 +89,10 @@ def destroy(
 ) -> int:
     """Delete all that a stack owns: plan, ask, run and watch."""
     settings = read_settings(debug_http)
-    request = stack_request("destroy", load_stack(file, variables, variable_files), settings.region)
+    stack = load_stack(file, variables, variable_files)
     with connected(settings, worker=True) as connection:
+        from ...service.requests import stack_request
+        from .requesting import carry_out
+
+        request = stack_request("destroy", stack, settings.region)
         return carry_out(connection, request, yes=yes, detach=detach, key=key)

@@ -1,21 +1,21 @@
-"""Gives a command its settings, and the service on a shared Redis or on one of its own."""
+"""Gives a command its settings, and the service on a shared Redis or on one of its own.
+
+What takes long to import is imported once the worker is starting, so that the two overlap.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import redis
-
-from ...config.redis_connection import display_url, durability_warnings
 from ...config.settings import Settings, load_dotenv
 from ...errors import InvalidInput, Unavailable
-from ...ledger.store import explained_failures
 from ...service.activity import is_active
 from ..processes.embedded import Services, local_services
 from . import output
 
 if TYPE_CHECKING:
+    from ...service.backend import Backend
     from ...service.moorage import Moorage
 
 
@@ -36,9 +36,13 @@ class Connection:
         self._held = ExitStack()
         self._traced = 0
 
-    def open(self, *, worker: bool) -> None:
-        self._hold(worker=worker)
-        # Imported only now, so that it overlaps with the worker's own start.
+    @property
+    def backend(self) -> "Backend":
+        from ...service.moorage import backend_of
+
+        return backend_of(self.moorage)
+
+    def open(self) -> None:
         from ...service.moorage import Moorage, login_name
 
         service = Moorage(self.services.url, _settings=self.settings)
@@ -51,13 +55,15 @@ class Connection:
         if read_only and not self.settings.read_only:
             # No worker that may write takes a read-only run, so the wait would never end.
             self.settings = replace(self.settings, read_only=True)
-            self._hold(worker=True)
+            self.hold(worker=True)
         elif not self.services.worker_log:
-            self._hold(worker=True)
+            self.hold(worker=True)
 
     def warn_of_weak_redis(self) -> None:
+        from ...config.redis_connection import durability_warnings
+
         if not self.embedded:
-            for warning in durability_warnings(self.moorage._store.redis):
+            for warning in durability_warnings(self.backend.store.redis):
                 output.warn(warning)
 
     def relay_trace(self) -> None:
@@ -73,7 +79,7 @@ class Connection:
     def close(self) -> None:
         self._held.close()
 
-    def _hold(self, *, worker: bool) -> None:
+    def hold(self, *, worker: bool) -> None:
         if worker and self.embedded and not self.settings.credentials:
             raise InvalidInput(
                 "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or try "
@@ -99,9 +105,16 @@ class Connection:
 def connected(settings: Settings | None = None, *, worker: bool = False) -> Iterator[Connection]:
     """`worker` starts one if Redis is the command's own, and warns of a shared one's settings."""
     with closing(Connection(settings or read_settings())) as connection:
+        connection.hold(worker=worker)
+
+        import redis
+
+        from ...config.redis_connection import display_url
+        from ...ledger.store import explained_failures
+
         try:
             with explained_failures():
-                connection.open(worker=worker)
+                connection.open()
                 if worker:
                     connection.warn_of_weak_redis()
                 yield connection

@@ -74,7 +74,7 @@ def _redis_and_workers(
     from .connection import connected
 
     with connected(settings) as connection:
-        url, store = connection.services.url, connection.moorage._store
+        url, store = connection.services.url, connection.backend.store
         workers += health.workers_for(settings, store)
         if own_worker:
             # Restarting a worker whose key is refused would mend nothing.

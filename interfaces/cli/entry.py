@@ -1,5 +1,6 @@
 """Finds the command, runs it, and turns whatever goes wrong into a message and an exit code."""
 
+import atexit
 import gc
 import os
 import signal
@@ -81,23 +82,40 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         return _fail(f"The operating system refused: {error}.", FAILED)
     except Exception as error:
-        output.note(traceback.format_exc())
+        from ...config.credentials import redacted, remember_environment
+
+        remember_environment(os.environ)
+        output.note(redacted(traceback.format_exc()))
         return _fail(
             f"Moorage did not expect this {type(error).__name__}. Please report it.", FAILED
         )
 
 
 def main() -> NoReturn:
-    # Both shorten start-up: imports make many lasting objects, and pydantic's search for plugins
-    # reads the metadata of every installed package.
-    gc.set_threshold(50_000)
-    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    _start_quickly()
     output.outlive_readers()
     # A CI job's time-out should leave a run as resumable, and say so, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    code = run(sys.argv[1:])
-    gc.freeze()  # spares the exit a last pass over every object
-    sys.exit(code)
+    codes: list[int] = []
+    atexit.register(_end_quickly, codes)  # before the libraries' handlers, so that it runs last
+    codes.append(run(sys.argv[1:]))
+    sys.exit(codes[0])
+
+
+def _start_quickly() -> None:
+    gc.set_threshold(50_000)  # imports make many lasting objects
+    # Pydantic's search for plugins reads the metadata of every installed package.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # httpx imports its own command line, with rich, click and pygments, unless that fails.
+    sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
+
+
+def _end_quickly(codes: list[int]) -> None:
+    """Threads and exit handlers have finished. All that is left is to free every object."""
+    if codes:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(codes[0])
 
 
 def _in_order(arguments: Sequence[str]) -> list[str]:

@@ -102,7 +102,7 @@ def _let_go(connection: Connection, run: Run) -> None:
         output.note(f"\nRun {run.id} is cancelled, with a write still to be settled. {again}.")
     elif connection.services.ends_with_this_command():
         with suppress(Conflict):  # it has just ended
-            connection.moorage._interrupt(run.id)
+            connection.backend.interrupt(run.id)
         output.note(
             f"\nInterrupted. Nothing is lost: `moorage resume {run.id}` continues the run, "
             "as does the command that started it."

@@ -25,9 +25,9 @@ def show_plan(
 def carry_out(
     connection: Connection, request: Request, *, yes: bool, detach: bool, key: str | None
 ) -> int:
-    twin = connection.moorage._twin(request, key)
+    twin = connection.backend.twin(request, key)
     confirmed = None if yes else _ask(connection, request, twin)
-    run = connection.moorage._start(request, idempotency_key=key, confirmed_plan=confirmed)
+    run = connection.backend.start(request, idempotency_key=key, confirmed_plan=confirmed)
     if twin and twin.id == run.id:
         output.say(f"Joining run {run.id}, which the same request started.")
     return see_through(connection, run, detach=detach, show_plan=yes)
@@ -63,7 +63,7 @@ def _offer_to_join(run: Run) -> None:
 
 
 def _plan(connection: Connection, request: Request) -> Plan:
-    run = connection.moorage._start(request, dry_run=True)
+    run = connection.backend.start(request, dry_run=True)
     *_, run = updates(connection, run.id)
     if run.state != "succeeded":
         raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)

@@ -20,7 +20,7 @@ def schedules(as_json: Json = False) -> None:
     configuration = load_configuration(settings.config_path)
     with connected(settings) as connection:
         target = Target(settings.cloud_id, settings.read_only)
-        found = schedule_statuses(connection.moorage._store, configuration, target)
+        found = schedule_statuses(connection.backend.store, configuration, target)
     if as_json:
         output.document(found)
     elif not found:

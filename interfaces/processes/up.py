@@ -21,8 +21,10 @@ from ...config.settings import Settings
 from ...errors import Unavailable
 from ...ledger.store import Store, explained_failures
 from ...service.activity import is_active
-from ...service.configuration import load_configuration
+from ...service.api_tokens import Tokens
+from ...service.configuration import Configuration, load_configuration, read_secret
 from ...service.health import workers_for
+from ...service.notifications_out import destinations
 from .embedded import Services, local_services
 from .ports import is_listening, reserve, url_of
 from .supervisor import Child, Restarts
@@ -44,7 +46,7 @@ class Addresses:
 
 def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. A second one stops waiting for the calls in flight."""
-    load_configuration(settings.config_path)
+    _check_secrets(load_configuration(settings.config_path))
     flower_options(settings.home)
     with (
         reserve("The API", wanted.api_host, wanted.api_port, "--api-port") as api,
@@ -83,6 +85,17 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
             for child in children:
                 child.revive()
         say("Stopping, once the calls in flight have finished. Runs carry on at the next start.")
+
+
+def _check_secrets(configuration: Configuration) -> None:
+    """Here the API and the only worker share one environment, so it must hold all of them."""
+    Tokens(configuration)
+    for destination in destinations(configuration):
+        destination.sender()
+    if slack := configuration.slack:
+        takes_commands = [name for name in (slack.signing_secret_env, slack.app_token_env) if name]
+        for variable in (slack.bot_token_env, *takes_commands) if takes_commands else ():
+            read_secret(variable, "Slack")
 
 
 def _stop_on_signal() -> threading.Event:

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.errors import InvalidInput
-from moorage.interfaces.api.callers import Tokens
+from moorage.service.api_tokens import Tokens
 from moorage.service.configuration import load_configuration
 from support.api import (
     ENVIRONMENT,

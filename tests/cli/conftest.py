@@ -5,7 +5,6 @@ import pytest
 
 from moorage.interfaces.cli import entry
 from moorage.interfaces.cli.connection import Connection
-from moorage.interfaces.processes.embedded import Services
 from moorage.service.moorage import Moorage, login_name
 from support.fleet import Finished
 from support.iks_stacks import classic_pool
@@ -37,8 +36,7 @@ class Shell:
 
 @pytest.fixture
 def shell(world, redis_server, tmp_path, capsys, monkeypatch):
-    def open_world(connection, worker):
-        connection.services = Services(redis_server.url)
+    def open_world(connection):
         connection.moorage = world.moorage.acting_as(login_name(), "cli")
 
     shell = Shell(world, tmp_path, capsys, monkeypatch)

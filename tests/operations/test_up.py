@@ -7,8 +7,9 @@ from contextlib import suppress
 import pytest
 
 from moorage.config.redis_connection import connect
+from moorage.errors import InvalidInput
 from moorage.interfaces.cli.entry import run as command
-from moorage.interfaces.processes.supervisor import Restarts
+from moorage.interfaces.processes.supervisor import Child, Restarts
 from moorage.ledger import reading
 from moorage.ledger.store import Store
 from moorage.simulator import Fault
@@ -93,14 +94,27 @@ def test_a_taken_port_is_named_before_anything_starts(flag, tmp_path, monkeypatc
     assert not (tmp_path / "redis").exists()
 
 
-def test_a_child_that_cannot_start_stops_up_with_its_reason(fleet):
-    config = fleet.folder / "moorage.yaml"
-    config.write_text("tokens: [{name: ci, role: viewer, token_env: UNSET_TOKEN}]")
-    ended = fleet.run(
-        "up", "--api-port", 0, "--flower-port", 0, env={"MOORAGE_CONFIG": str(config)}
-    )
-    assert ended.code == 2
-    assert "UNSET_TOKEN is not set" in ended.err and "The API could not start" in ended.err
+@pytest.mark.parametrize(
+    "configuration",
+    [
+        "tokens: [{name: ci, role: viewer, token_env: UNSET_SECRET}]",
+        "slack: {bot_token_env: HOME, signing_secret_env: UNSET_SECRET}",
+        "notifications: {webhooks: [{url: 'http://127.0.0.1:1', secret_env: UNSET_SECRET}]}",
+    ],
+)
+def test_an_unset_secret_is_named_before_anything_starts(tmp_path, configuration):
+    (tmp_path / "moorage.yaml").write_text(configuration)
+    with Fleet(tmp_path, embedded=True, env={"MOORAGE_CONFIG": "moorage.yaml"}) as fleet:
+        ended = fleet.run("up", "--api-port", 0, "--flower-port", 0)
+    assert ended.code == 2 and "UNSET_SECRET is not set" in ended.err
+    assert not (tmp_path / "home" / "redis").exists()
+
+
+def test_a_child_that_cannot_start_is_reported_and_not_restarted():
+    child = Child("The API", ["api", "--no-such-flag"], os.environ, grace_seconds=60)
+    with pytest.raises(InvalidInput, match="The API could not start"):
+        wait_for(child.check_started)
+    child.finish()
 
 
 def test_restarts_slow_down_while_a_child_keeps_dying_and_recover_afterwards():

@@ -1,0 +1,75 @@
+"""What is behind the Python API. Moorage's own doors may use it too; it is not public."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+from ..config.settings import Settings
+from ..errors import NotFound
+from ..ledger import reading
+from ..ledger.store import Store, explained_failures
+from ..workflows.plan import Request
+from . import steering, views
+from .models import Run
+from .starting import Caller, start
+from .targeting import Targeting
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def explained(method: Callable[P, R]) -> Callable[P, R]:
+    @wraps(method)
+    def explaining(*args: P.args, **kwargs: P.kwargs) -> R:
+        with explained_failures():
+            return method(*args, **kwargs)
+
+    return explaining
+
+
+@dataclass(frozen=True)
+class Backend:
+    store: Store
+    settings: Settings
+    targeting: Targeting
+    caller: Caller
+
+    @explained
+    def start(self, request: Request, **options: Any) -> Run:
+        """`options` are those of `starting.start`."""
+        return self.run(self._run_id_for(request, **options))
+
+    @explained
+    def twin(self, request: Request, idempotency_key: str | None) -> Run | None:
+        """The run that this request would join, if any."""
+        run_id = self._run_id_for(request, idempotency_key=idempotency_key, peek=True)
+        return self.run(run_id) if run_id else None
+
+    def steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
+        self.fields(run_id)
+        steering.steer(self.store, run_id, verb, self.caller, arguments)
+        return self.run(run_id)
+
+    def interrupt(self, run_id: str) -> Run:
+        """A pause that the same request lifts, for a command whose own worker is about to stop."""
+        return self.steer(run_id, "pause", reason="interrupted")
+
+    @explained
+    def run(self, run_id: str) -> Run:
+        return views.run_of(self.store, self.fields(run_id))
+
+    @explained
+    def fields(self, run_id: str) -> dict[str, Any]:
+        """A run as the ledger holds it. Raises NotFound."""
+        fields = run_id.isascii() and reading.run_fields(self.store, [run_id])[0]
+        if not fields:
+            raise no_such_run(run_id)
+        return fields
+
+    def _run_id_for(self, request: Request, **options: Any) -> str:
+        return start(self.store, self.settings, self.targeting, self.caller, request, **options)
+
+
+def no_such_run(run_id: str) -> NotFound:
+    return NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
