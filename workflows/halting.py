@@ -5,6 +5,7 @@ from ..cloud.calls import CallFailed
 from ..resources.kind import ParentMissing
 from ..resources.steps import Seen, Send, Step, Waiting
 from . import pacing, writes
+from .action_planner import ACTIONS_HOLDER
 from .links import enter_step
 from .visit import Result, Stop, Visit
 from .work import Work
@@ -23,8 +24,14 @@ def wind_down(work: Work) -> Result:
     if progress.begun and not visit.intent and next(work.undo_steps(), None):
         progress.undoing, progress.step, visit.fields["left"] = True, "", left
         return visit.next_chain("tidying up after the cancel")
-    # A failure stays in the history as one, with its cause.
-    return visit.rest() if visit.lease.op["state"] == "failed" else visit.end("cancelled", left)
+    stored = visit.lease.op
+    if stored["state"] != "failed":
+        return visit.end("cancelled", left)
+    if "left" in stored or not visit.objects:
+        return visit.rest()
+    # A failure stays one, with its cause; but what it made goes on costing money.
+    visit.fields["left"] = left
+    return visit.rest(f"{left}; it had failed: {stored['detail']}")
 
 
 def _watch(work: Work, step: Step) -> Result | None:
@@ -73,5 +80,6 @@ def _left_behind(visit: Visit) -> str:
     if visit.intent:
         parts.append("whether that write took effect is unknown, and nothing was tidied up")
     if visit.objects:
-        parts.append(f"still there, and owned by {operation.stack}: {', '.join(visit.objects)}")
+        owned = "" if operation.stack == ACTIONS_HOLDER else f", and owned by {operation.stack}"
+        parts.append(f"still there{owned}: {', '.join(visit.objects)}")
     return "; ".join(parts)

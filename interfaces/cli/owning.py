@@ -51,6 +51,15 @@ def forget(
 
 
 def _say_stack(stack: OwnedStack, *, with_resources: bool) -> None:
+    from ...workflows.action_planner import ACTIONS_HOLDER
+
+    if stack.stack == ACTIONS_HOLDER:
+        output.say(
+            line(f"Held for unfinished actions, in account {stack.account}:"),
+            *(line(f"  {key}") for resource in stack.resources for key in resource.objects),
+            "Resume the action's run, or run the action again, to finish with these.",
+        )
+        return
     owned = count(len(stack.resources), "resource")
     output.say(line((stack.stack, "bold"), f": {owned} in {stack.region}, account {stack.account}"))
     if with_resources:

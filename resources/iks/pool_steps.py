@@ -119,7 +119,7 @@ def delete_pool(ref: PoolRef) -> Step:
     def progress() -> Progress:
         if left := pool_workers(ref):
             return still_there(left)
-        return Waiting("the pool is still listed") if ref.find() else Ready()
+        return Waiting(f"pool {ref.name} is still listed") if ref.find() else Ready()
 
     return Step(
         name=f"delete pool {ref.name}",

@@ -58,6 +58,20 @@ def test_cancel_waits_for_an_open_write_and_says_what_is_left(shell, pool):
     assert shell("watch", run_id).code == 4
 
 
+def test_cancelling_a_failed_action_names_the_pool_that_it_leaves(shell):
+    shell.world.sim.seed_cluster("other")
+    shell.world.sim.add_faults(Fault("worker_fails", times=1))
+    request = ("--cluster", "other", "--pool", "default", "--flavor", "big", "--yes", "--json")
+    run_id = shell("run", "replace-pool", *request).json["id"]
+    [operation] = shell("cancel", run_id, "--json").json["operations"]
+    left, _, cause = operation["detail"].partition("; it had failed: ")
+    assert left.partition("still there: ")[2].endswith("/default-temp")
+    assert "provision_failed" in cause
+    held = shell("stacks").out
+    assert "default-temp" in held
+    assert "@actions" not in held
+
+
 def test_a_doubt_is_settled_by_the_command_that_it_prints(shell):
     shell.world.sim.seed_cluster("old", "vpc-gen2", size=1, version="1.32")
     shell.world.act("update-master", cluster="old", version="1.33")
