@@ -46,7 +46,8 @@ def test_a_size_that_reads_back_before_its_workers_is_still_awaited(world):
         ("", {"size": 0}, "0 of the 1 worker"),
         ("4.21_openshift", {"size": 1}, "1 of the 2 workers"),
         ("", {"size": 1, "pool": "scaled"}, "is autoscaled"),
-        ("", {"size": 1, "pool": "defualt"}, "it has default, scaled"),
+        ("", {"size": 1, "pool": "defualt"}, "no pool 'defualt'. Did you mean 'default'?"),
+        ("", {"size": 1, "pool": "x"}, "no pool 'x'. Known: 'default', 'scaled'."),
         ("", {"size": 1, "cluster": "shpo"}, "no cluster 'shpo'"),
     ],
 )

@@ -95,8 +95,7 @@ class Survey:
             return pool
         names = sorted(pool.name for pool in list_pools(self.cloud, cluster) if not pool.going)
         raise InvalidInput(
-            f"Cluster {cluster.name} has no pool {name_or_id!r}; it has "
-            f"{', '.join(names) or 'none'}. {suggestion(name_or_id, names)}".rstrip()
+            f"Cluster {cluster.name} has no pool {name_or_id!r}. {suggestion(name_or_id, names)}"
         )
 
 

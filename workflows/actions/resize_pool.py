@@ -48,7 +48,8 @@ class ResizePool(PoolAction):
         )
         if pool.name == DEFAULT_POOL:
             advice += f"\n# An {terraform.cluster_type(cluster)} ignores its first pool's size."
-        total = f"{self.size * len(pool.zones)} workers in all"
+        workers = self.size * len(pool.zones)
+        total = f"{workers} worker{'' if workers == 1 else 's'} in all"
         return [
             Part(
                 resource=f"{cluster.name}/{pool.name}",

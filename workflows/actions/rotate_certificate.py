@@ -61,7 +61,7 @@ class RotateCertificate(Action):
         return [
             Part(
                 resource=f"{cluster.name}/{self.namespace}/{self.secret}",
-                summary=f"in place; the secret is {status or 'pending'} now",
+                summary=f"in place; the secret's status is '{status or 'pending'}'",
                 place=place,
                 differences=[] if crn == self.crn else [change],
                 edits={"cert_crn": self.crn},
