@@ -1,6 +1,7 @@
 """An operation as a Celery chain."""
 
 import logging
+import time
 from dataclasses import astuple
 from typing import Any
 
@@ -11,7 +12,7 @@ from ..errors import Unavailable
 from ..ledger.leases import PLAN, Due
 from ..workflows.engine import PHASES, Engine, chain_from
 from ..workflows.visit import Result
-from .rows import ReportingRequest, report, row_id, row_name
+from .rows import Outcome, ReportingRequest, Row, report
 from .slots import Slots
 
 log = logging.getLogger(__name__)
@@ -24,14 +25,15 @@ class StepFailed(Exception):
 
 
 class Chains:
+    """A link costs less than its message does. So a worker that is behind saves messages: one
+    task makes several polls, and a task runs the next links of its chain itself."""
+
     def __init__(self, app: Celery, engine: Engine, slots: Slots, queue: str) -> None:
         self._app, self._engine, self._slots, self._queue = app, engine, slots, queue
         self._links = {link: self._link_task(link) for link in (PLAN, *PHASES)}
         self._watch = self._register("watch", self._poll_each, send_events=False)
 
     def publish(self, claimed: list[Due], free_threads: int) -> None:
-        """When more polls are due than threads are free, one task makes several of them: a poll
-        only reads, and costs less than a message does."""
         polls = [due for due in claimed if due.phase == "poll"]
         alone = [due for due in claimed if due.phase != "poll"]
         threads = max(free_threads - len(alone), 1)
@@ -39,67 +41,76 @@ class Chains:
             alone, polls = claimed, []
         with self._app.producer_or_acquire() as producer:
             for due in alone:
-                self._publish_chain(due, due.phase, producer)
+                self._publish_chain(due, producer)
             for batch in filter(None, (polls[start::threads] for start in range(threads))):
                 self._slots.reserve(*((due.run, due.op) for due in batch))
                 self._watch.apply_async(
                     ([astuple(due) for due in batch],), queue=self._queue, producer=producer
                 )
 
-    def _publish_chain(self, due: Due, phase: str, producer: Any = None) -> None:
+    def _publish_chain(self, due: Due, producer: Any) -> None:
         links = [
-            self._links[link].signature(
-                (due.run, due.op),
+            self._links[row.link].signature(
+                astuple(due),
                 immutable=True,
                 queue=self._queue,
-                task_id=row_id(due, link),
-                shadow=row_name(due, link),
-                argsrepr=f"run {due.run}",
+                task_id=row.id,
+                shadow=row.name,
+                argsrepr=row.args,
                 kwargsrepr="{}",
             )
-            for link in chain_from(phase)
+            for row in (Row(due, link) for link in chain_from(due.phase))
         ]
         self._slots.reserve((due.run, due.op))
         (chain(*links) if len(links) > 1 else links[0]).apply_async(producer=producer)
 
     def _link_task(self, link: str) -> Any:
-        def run(task: Any, run_id: str, number: str) -> str:
-            with self._slots.running((run_id, number)):
-                result = self._run(run_id, number, link)
-                if result.status == "done" and task.request.chain:
-                    self._slots.reserve((run_id, number))
-            if result.status == "failed":
+        def run(task: Any, *fields: str) -> str:
+            due, rest = Due(*fields), task.request.chain or []
+            with self._slots.running((due.run, due.op)):
+                outcomes = [self._run(due, link)]
+                for following in chain_from(link)[1:]:
+                    if not (rest and outcomes[-1].result.status == "done" and self._slots.behind):
+                        break
+                    rest.pop()  # Celery keeps the next link last
+                    outcomes.append(self._run(due, following))
+                result = outcomes[-1].result
+                if result.status != "done":
+                    task.request.chain = None
+                elif rest:
+                    self._slots.reserve((due.run, due.op))
+            if outcomes[0].result.status == "failed":
                 raise StepFailed(result.text)
-            if result.status != "done":
-                task.request.chain = None
-            report({task.request.id: result})
-            return result.text
+            report(outcomes)
+            return outcomes[0].result.text
 
         return self._register(link, run, bind=True, throws=(StepFailed,))
 
     def _poll_each(self, fields: list[list[str]]) -> None:
         batch = [Due(*each) for each in fields]
-        results: dict[str, Result] = {}
+        outcomes: list[Outcome] = []
         with self._slots.running((batch[0].run, batch[0].op)):
             for due in batch:
-                result = results[row_id(due, "poll")] = self._run(due.run, due.op, "poll")
-                if result.status == "done":
-                    self._publish_chain(due, "verify")
-        report(results)
+                outcomes.append(self._run(due, "poll"))
+                if outcomes[-1].result.status == "done":
+                    outcomes.append(self._run(due, "verify"))
+        report(outcomes)
 
     def _register(self, name: str, run: Any, **options: Any) -> Any:
         return self._app.task(
             name=f"moorage.{name}", shared=False, typing=False, Request=ReportingRequest, **options
         )(run)
 
-    def _run(self, run_id: str, number: str, link: str) -> Result:
-        with about(run=run_id, operation=number):
+    def _run(self, due: Due, link: str) -> Outcome:
+        began = time.monotonic()
+        with about(run=due.run, operation=due.op):
             try:
-                result = self._engine.run(run_id, number, link)
+                result = self._engine.run(due.run, due.op, link)
             except Unavailable as error:
                 log.warning("%s", error)
-                return Result("waiting", str(error))
-            if result.status != "skipped":
-                level = LOG_LEVELS.get(result.status, logging.INFO)
-                log.log(level, "%s %s: %s", link, result.status, result.text)
-        return result
+                result = Result("waiting", str(error))
+            else:
+                if result.status != "skipped":
+                    level = LOG_LEVELS.get(result.status, logging.INFO)
+                    log.log(level, "%s %s: %s", link, result.status, result.text)
+        return Outcome(Row(due, link), result, time.monotonic() - began)

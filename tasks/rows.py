@@ -1,8 +1,10 @@
 """What Flower is told. Each link of a chain is one row, however often it is polled."""
 
 import threading
+from dataclasses import dataclass
 from typing import Any
 
+from celery.worker.consumer import Consumer
 from celery.worker.request import Request
 
 from ..ledger.leases import Due
@@ -12,22 +14,40 @@ from ..workflows.visit import Result
 _ending = threading.local()
 
 
-def row_id(due: Due, link: str) -> str:
-    """The same each time, so that Flower updates the row instead of adding one."""
-    return f"{due.run}.{due.op}.{due.chain}.{link}"
+@dataclass(frozen=True)
+class Row:
+    due: Due
+    link: str
+
+    @property
+    def id(self) -> str:
+        """The same each time, so that Flower updates the row instead of adding one."""
+        return f"{self.due.run}.{self.due.op}.{self.due.chain}.{self.link}"
+
+    @property
+    def name(self) -> str:
+        number = f" {int(self.due.chain) + 1}" if self.due.chain != "0" else ""
+        return f"{self.due.label}: {self.link}{number}"
+
+    @property
+    def args(self) -> str:
+        return f"run {self.due.run}"
 
 
-def row_name(due: Due, link: str) -> str:
-    return f"{due.label}: {link}" + (f" {int(due.chain) + 1}" if due.chain != "0" else "")
+@dataclass(frozen=True)
+class Outcome:
+    row: Row
+    result: Result
+    seconds: float
 
 
-def report(results: dict[str, Result]) -> None:
-    """How the running task leaves these rows."""
-    _ending.results = results
+def report(outcomes: list[Outcome]) -> None:
+    """How the running task leaves its rows."""
+    _ending.outcomes = outcomes
 
 
 class ReportingRequest(Request):
-    """Reports a link that only parked as waiting, where Celery would report a success.
+    """Reports each link that the task ran. One that only parked is waiting, not a success.
 
     Raising `Ignore` would do too, but Celery formats a traceback for each one, which takes a
     third of a busy worker's time.
@@ -36,9 +56,27 @@ class ReportingRequest(Request):
     def send_event(self, type: str, **fields: Any) -> None:
         if type != "task-succeeded" or not self.eventer:
             return super().send_event(type, **fields)
-        for row, result in _ending.results.items():
+        for outcome in _ending.outcomes:
+            row, result = outcome.row, outcome.result
             what = "succeeded" if result.status == "done" else result.status
-            # Celery sends a result as its repr.
-            text = repr(result.text) if what == "succeeded" else result.text
-            self.eventer.send(f"task-{what}", **fields | {"uuid": row, "result": text})
+            self.eventer.send(
+                f"task-{what}",
+                uuid=row.id,
+                name=row.name,
+                args=row.args,
+                # Celery sends a result as its repr.
+                result=repr(result.text) if what in ("succeeded", "failed") else result.text,
+                runtime=outcome.seconds,
+            )
         return None
+
+
+class GatheringConsumer(Consumer):
+    """Keeps events until `send_events`, where Celery would publish nearly each on its own."""
+
+    def on_send_event_buffered(self) -> None:
+        return
+
+    def send_events(self) -> None:
+        if dispatcher := getattr(self, "event_dispatcher", None):
+            dispatcher.flush()

@@ -15,6 +15,7 @@ class Slots:
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
+        self.behind = False  # whether the last claim had to leave work that was due
         self.freed = threading.Event()
         self._lock = threading.Lock()
         self._running = 0

@@ -28,6 +28,7 @@ class Waker:
             pause = GATHER_SECONDS
         elif (free := slots.free()) > 0:
             claim = self._leases.claim(self._identity.lanes, free, POLLS_PER_THREAD)
+            slots.behind = claim.seconds_to_next == 0
             if claim.due:
                 self._chains.publish(claim.due, free)
             if claim.seconds_to_next is not None:

@@ -1,5 +1,6 @@
 """One worker: Celery's thread pool, the waking loop, heartbeats and the periodic jobs."""
 
+import gc
 import logging
 import os
 import secrets
@@ -30,6 +31,7 @@ from .identity import Identity
 from .periodic import Context, repeat, service_jobs
 from .ping import answer_pings
 from .requests import accept_requests
+from .rows import GatheringConsumer
 from .slots import Slots
 from .waking import Waker
 
@@ -91,9 +93,10 @@ def run_worker(
         without_mingle=True,
         without_gossip=True,
         quiet=True,
+        consumer_cls=GatheringConsumer,
     )
-    # Celery's loop would otherwise sleep for a second on a SIGTERM, or on an event for Flower.
-    worker.timer.call_repeatedly(LOOP_SECONDS, lambda: None)
+    # This also keeps Celery's loop from sleeping for a second on a SIGTERM.
+    worker.timer.call_repeatedly(LOOP_SECONDS, worker.consumer.send_events)
     repeat(identity.sign_in, SIGN_IN_SECONDS, draining)
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
     repeat(lambda: leases.heartbeat(identity.info), HEARTBEAT_SECONDS, stopped)
@@ -102,6 +105,7 @@ def run_worker(
     for job, seconds in service_jobs(context):
         repeat(job, seconds, draining)
     log.info("Worker %s serves %s", name, settings.cloud_label)
+    gc.freeze()  # so that collections need not walk everything that was imported
     try:
         worker.start()
     finally:

@@ -51,6 +51,9 @@ class Rows(EventsState):
                 event = event | {"result": _text(what, event), "exception": None, "traceback": None}
                 if row:
                     row.state, row.failed = "PENDING", None
+                else:  # a link that ran inside another's task is first heard of as it ends
+                    began = event["timestamp"] - (event.get("runtime") or 0)
+                    event |= {"received": began, "started": began, "kwargs": "{}"}
         super().event(event)
 
     def open_steps(self) -> dict[str, float]:

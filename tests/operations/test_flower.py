@@ -152,3 +152,22 @@ def test_a_browser_logs_in_and_sees_live_progress_with_markup_as_text(fleet):
         failed.locator("a[href^='/task/']").click()
         assert "<script>window.ran=1</script>" in page.locator("#task-page").inner_text()
         assert page.evaluate("window.ran") is None
+
+
+def test_links_that_a_busy_worker_ran_without_a_message_have_their_rows(tmp_path):
+    names = [f"pool{number}" for number in range(8)]
+    with Fleet(tmp_path, time_scale=0.001) as fleet:
+        fleet.sim.seed_cluster("shop")
+        flower = FlowerProcess(fleet)
+        fleet.worker("--threads", 1)
+        runs = [fleet.moorage.apply(pool(name)) for name in names]
+
+        for name, run in zip(names, map(fleet.finish, runs), strict=True):
+            links = {f"{name}-stack {name}: {link}" for link in ("submit", "poll", "verify")}
+            wait_for(lambda r=run, links=links: links <= {row["name"] for row in flower.rows(r.id)})
+            rows = flower.rows_when_all(run, "SUCCESS")
+            assert all(row["started"] and row["result"] for row in rows)
+        messages = b"".join(path.read_bytes() for path in fleet.redis.folder.rglob("*.aof"))
+        verifies = sum("verify" in row["name"] for row in flower.rows())
+        assert messages.count(b'"task": "moorage.submit"') > 0
+        assert messages.count(b'"task": "moorage.verify"') < verifies
