@@ -7,36 +7,48 @@ import urllib.request
 
 import httpx
 
-_READS = httpx.Limits(max_connections=None, max_keepalive_connections=64, keepalive_expiry=30)
+_READS = httpx.Limits(max_connections=None, max_keepalive_connections=2, keepalive_expiry=30)
 # A server may close an idle connection just as it is reused. A read is simply repeated, but a
 # write's outcome would be unknown for minutes, so each write has a new connection.
 _WRITES = httpx.Limits(max_connections=None, max_keepalive_connections=0)
+# Plain HTTP needs no certificates loaded, and httpx would build a context for each pool.
+_UNUSED_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 class Connections(httpx.BaseTransport):
-    """A bare transport rather than an httpx.Client: no cookies, no redirects, less CPU."""
+    """A bare transport rather than an httpx.Client: no cookies, no redirects, less CPU.
+
+    A pool tests each of its idle connections at every request, with a system call. So threads
+    take turns with several small pools, the most recently used first.
+    """
 
     def __init__(self, tls: ssl.SSLContext | None = None) -> None:
         self._tls = tls
-        self._pools: dict[tuple[str, bytes, bool], httpx.HTTPTransport] = {}
+        self._idle: dict[tuple[str, bytes, bool], list[httpx.HTTPTransport]] = {}
+        self._opened: list[httpx.HTTPTransport] = []
         self._lock = threading.Lock()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         url, is_read = request.url, request.method == "GET"
-        key = (url.scheme, url.netloc, is_read)
         with self._lock:
-            if key not in self._pools:
-                self._pools[key] = self._open(url, _READS if is_read else _WRITES)
-            pool = self._pools[key]
-        return pool.handle_request(request)
+            idle = self._idle.setdefault((url.scheme, url.netloc, is_read), [])
+            if not idle:
+                self._opened.append(self._open(url, _READS if is_read else _WRITES))
+                idle.append(self._opened[-1])
+            pool = idle.pop()
+        try:
+            return pool.handle_request(request)
+        finally:
+            idle.append(pool)
 
     def close(self) -> None:
         with self._lock:
-            while self._pools:
-                self._pools.popitem()[1].close()
+            self._idle.clear()
+            while self._opened:
+                self._opened.pop().close()
 
     def _open(self, url: httpx.URL, limits: httpx.Limits) -> httpx.HTTPTransport:
-        verify: ssl.SSLContext | bool = False  # plain HTTP needs no certificates loaded
+        verify = _UNUSED_TLS
         if url.scheme == "https":
             try:
                 verify = self._tls = self._tls or httpx.create_ssl_context()

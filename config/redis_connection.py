@@ -1,6 +1,7 @@
 """One reading of MOORAGE_REDIS_URL, for the ledger's client and for Celery."""
 
 import ssl
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -15,6 +16,7 @@ from ..errors import InvalidInput
 CONNECT_TIMEOUT_SECONDS = 5.0
 REPLY_TIMEOUT_SECONDS = 15.0  # a blocking command must wait for less than this
 _MOST_CONNECTIONS = 10_000  # redis-py raises at its limit instead of waiting
+_WARM_SECONDS = 0.02  # less than a restart of Redis takes
 
 _CERTIFICATE_CHECKS = {
     "required": ssl.CERT_REQUIRED,
@@ -43,6 +45,36 @@ class _Address:
         return f"{'rediss' if self.tls else 'redis'}://{login}{host}:{self.port}/{self.db}"
 
 
+class _Client(redis.Redis):
+    """Reuses a connection that answered a moment ago. The pool would test it with system calls,
+    and count it in and out, which together cost more than most commands."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        self._warm: list[tuple[Any, float]] = []
+
+    def execute_command(self, *command: Any, **options: Any) -> Any:
+        connection = self._connection()
+        try:
+            connection.send_command(*command)
+            return self.parse_response(connection, command[0], **options)
+        except redis.ResponseError:
+            raise
+        except BaseException:
+            connection.disconnect()  # or the next command might read this one's reply
+            raise
+        finally:
+            self._warm.append((connection, time.monotonic()))
+
+    def _connection(self) -> Any:
+        with suppress(IndexError):
+            connection, used_at = self._warm.pop()
+            if time.monotonic() - used_at < _WARM_SECONDS:
+                return connection
+            self.connection_pool.release(connection)
+        return self.connection_pool.get_connection()
+
+
 def connect(url: str) -> redis.Redis:
     """A thread-safe client that connects on first use. Raises InvalidInput for a bad URL."""
     address = _parse(url)
@@ -53,7 +85,7 @@ def connect(url: str) -> redis.Redis:
     )
     if address.tls:
         where |= {"ssl": True, **address.tls}
-    return redis.Redis(
+    return _Client(
         **where,
         db=address.db,
         username=address.username or None,

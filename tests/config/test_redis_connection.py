@@ -136,3 +136,25 @@ def test_a_bad_url_is_explained_without_its_password(url):
     with pytest.raises(InvalidInput, match="MOORAGE_REDIS_URL") as failure:
         connect(url)
     assert "hunter22" not in str(failure.value)
+
+
+def test_a_command_after_an_interrupted_one_gets_its_own_reply(directory, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    with running(directory) as (url, _):
+        client = connect(url)
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(client, "parse_response", interrupt)
+            client.echo("first")
+
+        assert client.echo("second") == "second"
+
+
+def test_an_idle_connection_that_the_server_closed_costs_no_command(directory):
+    with running(directory) as (url, _):
+        client = connect(url)
+        connect(url).client_kill_filter(_id=client.client_id())
+        time.sleep(0.1)
+
+        assert client.ping()
