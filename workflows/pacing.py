@@ -15,10 +15,10 @@ LOCK_RECHECK_SECONDS = 60.0
 
 
 def poll_gap(waited: float, typical: float) -> float:
-    """Sparse while the result is unlikely; then a twentieth of the time spent, so that looking
-    late adds about that much at worst."""
+    """Sparse while the result is unlikely; then about a fortieth of the time spent, so that
+    looking late adds a few percent at worst."""
     early = min(max(waited / 2, typical / 60), typical / 8)
-    return min(max(early if waited < typical / 4 else waited / 20, 1.0), 64.0)
+    return min(max(early if waited < typical / 4 else 1 + waited / 40, 1.0), 64.0)
 
 
 def retry_gap(waited: float) -> float:
