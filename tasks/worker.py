@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from celery import signals
+from celery.apps import worker as celery_worker
 from kombu.entity import Queue
 
 from ..cloud.calls import Service
@@ -50,6 +51,8 @@ def run_worker(
     set_up_logging()
     # Celery leaves logging alone once this signal has a receiver.
     signals.setup_logging.connect(lambda **_: None, weak=False)
+    # Its words on a signal bypass logging, and would be the only lines that are not JSON.
+    celery_worker.safe_say = lambda msg, f=None: log.info("%s", msg)
     configuration = load_configuration(settings.config_path)
     if not schedules:
         configuration = configuration.model_copy(update={"schedules": ()})

@@ -1,5 +1,6 @@
 """What real workers do when Redis, the broker, their clocks or they themselves go wrong."""
 
+import json
 import resource
 import signal
 
@@ -130,6 +131,8 @@ def test_sigterm_lets_a_call_in_flight_finish(fleet):
     fleet.sim.release()
 
     assert old.wait() == 0
+    entries = [json.loads(line) for line in old.log.read_text().splitlines()]
+    assert any("shutdown" in entry["message"] for entry in entries)
     assert_done_once(fleet, run)
     assert not event_types(fleet, run) & {"operation.recovered", "write.unknown", "write.found"}
 
