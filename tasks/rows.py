@@ -1,5 +1,6 @@
 """What Flower is told. Each link of a chain is one row, however often it is polled."""
 
+import logging
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,8 @@ from celery.worker.request import Request
 
 from ..ledger.leases import Due
 from ..workflows.visit import Result
+
+log = logging.getLogger(__name__)
 
 # The pool reports on a task from the thread that ran it.
 _ending = threading.local()
@@ -74,9 +77,21 @@ class ReportingRequest(Request):
 class GatheringConsumer(Consumer):
     """Keeps events until `send_events`, where Celery would publish nearly each on its own."""
 
+    _warned = False
+
     def on_send_event_buffered(self) -> None:
         return
 
     def send_events(self) -> None:
         if dispatcher := getattr(self, "event_dispatcher", None):
             dispatcher.flush()
+            # Celery would keep what Redis refuses without limit, and retry all of it at each flush.
+            if refused := dispatcher._outbound_buffer:
+                refused.clear()
+                if not self._warned:
+                    log.warning("Flower missed events: Redis is down, or its ACL lacks `&*`.")
+                self._warned = True
+
+    def shutdown(self) -> None:
+        self.send_events()  # those of the links that ended while the pool drained
+        super().shutdown()
