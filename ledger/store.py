@@ -12,6 +12,7 @@ from typing import Any
 import redis
 from redis.exceptions import NoScriptError
 
+from ..config.redis_connection import check_server
 from ..errors import Unavailable
 from .keys import FORMAT, key
 
@@ -22,6 +23,23 @@ class Fenced(Exception):
 
 # Whoever handles an operation's errors lets these through: they could not be recorded.
 LEDGER_FAILURES = (Fenced, Unavailable, redis.RedisError)
+
+_REFUSALS = {
+    "^OutOfMemory|OOM ": "is at its maxmemory. Raise it, or free memory",
+    "MISCONF": "cannot write to its disk. Free space there",
+    "^ReadOnly|READONLY|^MasterDown|MASTERDOWN": (
+        "is a read-only replica. Point MOORAGE_REDIS_URL at the primary"
+    ),
+    "NOREPLICAS": "has fewer replicas than its min-replicas-to-write. Bring them back",
+    r"\bBUSY ": "is busy with a script, such as a backup or a restore. Wait for it to end",
+    "^NoPermission|ACL failure|user executing the script": (
+        "denies this user a command or a key. Give it the ACL `~* &* +@all`"
+    ),
+    "DB index is out of range": "has no such database. Check the number in MOORAGE_REDIS_URL",
+    "not allowed in cluster mode|^Moved|^ClusterDown": (
+        "runs in cluster mode. Point MOORAGE_REDIS_URL at a single primary"
+    ),
+}
 
 
 def encode(value: Any) -> str:
@@ -43,6 +61,12 @@ def _digest(source: str) -> str:
     return sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
+def _cause_of(error: redis.ResponseError) -> str | None:
+    """redis-py turns a leading code into a class. From a script, Redis 6 leaves it as text."""
+    said = f"{type(error).__name__}: {error}"
+    return next((cause for sign, cause in _REFUSALS.items() if re.search(sign, said)), None)
+
+
 @contextmanager
 def explained_failures() -> Iterator[None]:
     """Turn Redis's refusals into errors that say what to do."""
@@ -50,6 +74,10 @@ def explained_failures() -> Iterator[None]:
         yield
     except redis.AuthenticationError as error:
         raise Unavailable("Redis refused the password. Check MOORAGE_REDIS_URL.") from error
+    except redis.BusyLoadingError as error:
+        raise Unavailable(
+            "Redis is still loading its data. Try again in a moment; runs then carry on."
+        ) from error
     except (redis.ConnectionError, redis.TimeoutError) as error:
         raise Unavailable(
             f"Redis cannot be reached: {str(error).rstrip('.')}. Check MOORAGE_REDIS_URL, and that "
@@ -57,13 +85,7 @@ def explained_failures() -> Iterator[None]:
             "sent to the cloud."
         ) from error
     except redis.ResponseError as error:
-        if isinstance(error, redis.OutOfMemoryError) or "OOM " in str(error):
-            cause = "is at its maxmemory. Raise it, or free memory"
-        elif "MISCONF" in str(error):
-            cause = "cannot write to its disk. Free space there"
-        elif isinstance(error, redis.ReadOnlyError) or "READONLY" in str(error):
-            cause = "is a read-only replica. Point MOORAGE_REDIS_URL at the primary"
-        else:
+        if not (cause := _cause_of(error)):
             raise
         raise Unavailable(
             f"Redis {cause}. Until then nothing new is sent to the cloud; runs then carry on."
@@ -101,6 +123,7 @@ class Store:
 
     def check_format(self) -> None:
         with explained_failures():
+            check_server(self.redis)
             stored = int(self.redis.get(key("format")) or FORMAT)
         if stored > FORMAT:
             raise Unavailable(

@@ -5,12 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from time import monotonic
-from typing import Any, Literal
-
-import redis
+from typing import Literal
 
 from ..cloud.calls import Call, CallFailed, Service
 from ..cloud.session import Client
+from ..config.redis_connection import durability
 from ..config.settings import Settings
 from ..errors import InvalidInput, MoorageError
 from ..ledger import reading
@@ -53,9 +52,8 @@ def check_configuration(settings: Settings) -> Finding:
 
 
 def check_durability(store: Store) -> Iterator[Finding]:
-    told = _ask(store.redis.info) | _ask(lambda: store.redis.config_get("appendfsync"))
-    yield Finding("persistence", *_persistence(told))
-    yield Finding("eviction", *_eviction(told))
+    for check, (status, detail) in durability(store.redis).items():
+        yield Finding(check, "warning" if status == "untold" else status, detail)
 
 
 def check_workers(settings: Settings, workers: Sequence[WorkerInfo], ping: Ping) -> Finding:
@@ -112,35 +110,3 @@ def _check_endpoint(settings: Settings, client: Client, call: Call) -> Finding:
     except InvalidInput as error:
         return Finding(check, "problem", str(error))
     return Finding(check, "ok", f"{url} answers.")
-
-
-def _ask(question: Callable[[], dict[str, Any]]) -> dict[str, Any]:
-    try:
-        return question()
-    except redis.ResponseError:  # managed services often disable CONFIG
-        return {}
-
-
-def _persistence(told: dict[str, Any]) -> tuple[Any, str]:
-    if told.get("aof_enabled") == 0:
-        return "problem", "A restart may lose runs and ownership. Set appendonly yes in Redis."
-    if told.get("aof_last_write_status", "ok") != "ok":
-        return "problem", "Redis cannot write its append-only file. Free space on its disk."
-    if (fsync := told.get("appendfsync")) == "always":
-        return "ok", "Every write is on disk before Redis answers."
-    if fsync is None:
-        return "warning", "Redis does not say how it persists. Make sure appendfsync is always."
-    return "warning", f"A crash may lose the latest writes. Change appendfsync {fsync} to always."
-
-
-def _eviction(told: dict[str, Any]) -> tuple[Any, str]:
-    if (policy := told.get("maxmemory_policy")) is None:
-        return "warning", "Redis does not say if it evicts. Make sure its policy is noeviction."
-    if policy != "noeviction":
-        return (
-            "problem",
-            f"Redis may evict records. Change maxmemory-policy {policy} to noeviction.",
-        )
-    if (limit := told.get("maxmemory")) and told["used_memory"] > 0.9 * limit:
-        return "warning", "Redis has used over 90% of its maxmemory. Raise it."
-    return "ok", "Redis evicts nothing."

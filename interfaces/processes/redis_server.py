@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
+from ...config.redis_version import OLDEST_REDIS, is_too_old
 from ...errors import Unavailable
 
 VALKEY_VERSION = "9.1.0"
@@ -22,8 +24,9 @@ def to_stderr(message: str) -> None:
 
 def find_server(say: Callable[[str], None] = to_stderr) -> str:
     """The path of a server program. The first call on a machine with none downloads one."""
-    if found := shutil.which("redis-server") or shutil.which("valkey-server"):
-        return os.path.abspath(found)
+    for found in map(shutil.which, ("redis-server", "valkey-server")):
+        if found and not is_too_old(_version_of(found)):
+            return os.path.abspath(found)
     prefix = platformdirs.user_cache_path("moorage") / f"valkey-{VALKEY_VERSION}"
     program, complete = prefix / "bin" / "valkey-server", prefix / "complete"
     if complete.exists() and program.exists():
@@ -32,7 +35,7 @@ def find_server(say: Callable[[str], None] = to_stderr) -> str:
     from filelock import FileLock
 
     say(
-        "There is no redis-server or valkey-server on PATH. "
+        f"There is no redis-server ({OLDEST_REDIS} or later) or valkey-server on PATH. "
         f"Fetching Valkey {VALKEY_VERSION} from conda-forge, once, into {prefix}."
     )
     try:
@@ -78,6 +81,14 @@ def answers(socket_path: Path) -> bool:
             return connection.recv(64).startswith(b"+PONG")
         except OSError:
             return False
+
+
+def _version_of(program: str) -> str:
+    try:
+        said = subprocess.run([program, "--version"], capture_output=True, timeout=10).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""  # starting it will say what is wrong
+    return said.decode(errors="replace").partition(" v=")[2]
 
 
 def _fetch(prefix: Path) -> None:

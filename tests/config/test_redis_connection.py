@@ -109,7 +109,7 @@ def test_a_command_whose_reply_is_lost_is_not_sent_again(directory):
         (["--appendonly", "yes"], ["appendfsync is everysec"]),
         (
             ["--maxmemory-policy", "allkeys-lru", "--rename-command", "CONFIG", ""],
-            ["allkeys-lru", "appendonly yes"],
+            ["appendonly yes", "allkeys-lru"],
         ),
     ],
 )
