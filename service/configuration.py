@@ -85,6 +85,13 @@ def load_configuration(path: str | PathLike[str] | None) -> Configuration:
             line_of(root, ["notifications", "slack"]),
             "Slack notifications need a bot. Add `slack: {bot_token_env: SLACK_BOT_TOKEN}`.",
         )
+    slack = configuration and configuration.slack
+    if slack and slack.users and not (slack.signing_secret_env or slack.app_token_env):
+        problems.add(
+            line_of(root, ["slack", "users"]),
+            "`slack` has users, but no way to take their commands. "
+            "Add `app_token_env` for Socket Mode, or `signing_secret_env` for HTTP.",
+        )
     problems.raise_if_any()
     assert configuration
     configuration._folder = Path(path).absolute().parent

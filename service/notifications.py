@@ -10,7 +10,7 @@ from ..ledger.target import Target
 from ..workflows.plan import digest
 from .configuration_models import DAY
 from .models import RunSummary
-from .moorage import Moorage
+from .moorage import Moorage, backend_of
 from .notices import Notice
 from .notifications_out import Destination, Happening, NotDelivered
 
@@ -29,7 +29,7 @@ class Notifier:
 
     def __init__(self, moorage: Moorage, store: Store, destination: Destination) -> None:
         self._moorage, self._store, self._destination = moorage, store, destination
-        self._cloud = moorage._settings.cloud_id
+        self._cloud = backend_of(moorage).settings.cloud_id
         # A digest, because an address may have a token in its path or query.
         self._outbox = Outbox(store, digest([self._cloud, destination.address])[:16])
         self._quiet_until = 0.0

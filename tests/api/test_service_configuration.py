@@ -117,3 +117,11 @@ notifications:
     ]:
         assert any(line.startswith(f"{number}: ") and words in line for line in lines), words
     assert "s3cret" not in str(caught.value)
+
+
+def test_slack_users_need_a_way_to_send_commands_but_loading_needs_no_secret(read):
+    users = "slack:\n  users: [{name: ann, id: U012AB3CD, role: operator}]\n"
+
+    with pytest.raises(InvalidInput, match=r"(?s)yaml:2.*no way to take their commands"):
+        read(users)
+    assert read(f"{users}  app_token_env: NOT_SET_HERE\n").slack.users
