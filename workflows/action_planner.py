@@ -13,11 +13,9 @@ from .actions.action import Held, Part, Survey
 from .actions.registry import action_named
 from .deletions import check_rebuild
 from .draft import TooSoon
+from .holders import ACTIONS_HOLDER
 from .plan import Operation, Plan, Record, Request
 from .specs import build_spec
-
-# Holds what an action makes on a cluster that no stack owns, until the action has finished.
-ACTIONS_HOLDER = "@actions"
 
 
 def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:

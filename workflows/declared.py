@@ -11,8 +11,8 @@ from ..resources.resource_groups import resource_group_id
 from ..stacks.model import Resource
 from ..stacks.references import UNKNOWN, contains_unknown, resolve
 from .draft import Draft
+from .holders import owned_by_another
 from .plan import Difference, Operation, Record, Source
-from .visit import owned_by_another
 
 
 class Declared:

@@ -9,6 +9,7 @@ from ..errors import InvalidInput
 from ..ledger.ownership import Estate
 from ..resources.registry import kind_named
 from .draft import Draft
+from .holders import rebuilt_under_another, taken_from_another
 from .plan import Operation
 
 _LIFT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
@@ -34,13 +35,9 @@ def check_rebuild(
     estate: Estate, keys: Collection[str], stack: str, is_protected: Callable[[str], bool]
 ) -> None:
     """A pool's successor gets the same zones, but their workers go: their owners must allow it."""
-    for owner in estate.contents(keys).values():
+    for object_key, owner in estate.contents(keys).items():
         if owner.stack != stack:
-            raise InvalidInput(
-                f"Replacing the pool would replace the workers of {owner.address} of stack "
-                f"{owner.stack}. Destroy that first, or give it up with "
-                f"`moorage forget {owner.stack} '{owner.address}'`."
-            )
+            raise InvalidInput(rebuilt_under_another(object_key, owner.stack, owner.address))
         if is_protected(owner.address):
             raise InvalidInput(
                 f"Replacing the pool would replace the workers of {owner.address}, which stack "
@@ -57,11 +54,7 @@ def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, st
         for object_key, owner in found.items():
             child = draft.address_of(owner)
             if child is None:
-                draft.refuse(
-                    address,
-                    f"Deleting it would take {owner.address} of stack {owner.stack} with it. "
-                    f"Destroy that first, or give it up with `moorage forget {owner.stack}`.",
-                )
+                draft.refuse(address, taken_from_another(object_key, owner.stack, owner.address))
             elif object_key not in inside and child != address:
                 inside[object_key] = child
                 containers += [object_key, draft.objects[child][object_key]]

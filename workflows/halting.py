@@ -5,7 +5,7 @@ from ..cloud.calls import CallFailed
 from ..resources.kind import ParentMissing
 from ..resources.steps import Seen, Send, Step, Waiting
 from . import pacing, writes
-from .action_planner import ACTIONS_HOLDER
+from .holders import ACTIONS_HOLDER
 from .links import enter_step
 from .visit import Result, Stop, Visit
 from .work import Work

@@ -6,10 +6,10 @@ from ..stacks.model import Resource
 from .creations import GONE, PARENT_REPLACED, plan_create, plan_recreate
 from .declared import Declared
 from .draft import Draft
+from .holders import owned_by_another
 from .plan import Record
 from .specs import build_spec
 from .updates import plan_update
-from .visit import owned_by_another
 
 
 def plan_resource(draft: Draft, resource: Resource) -> None:

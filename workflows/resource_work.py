@@ -12,10 +12,11 @@ from ..resources.kind import Child, Found, Job, Place
 from ..resources.registry import kind_named
 from ..resources.steps import Ready, Step, Waiting
 from ..stacks.references import references, resolve, sole_reference
+from .holders import owned_by_another
 from .pacing import SETTLE_SECONDS
 from .plan import Carried, Record
 from .specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
-from .visit import Stop, Visit, owned_by_another
+from .visit import Stop, Visit
 from .work import Work
 
 

@@ -9,6 +9,7 @@ from ..ledger.leases import CLAIM_SECONDS, Lease
 from ..ledger.ownership import Estate, OwnershipChange, parse_objects
 from ..ledger.store import encode
 from . import pacing
+from .holders import owned_by_another
 from .plan import Operation, Record
 from .progress import Intent, Progress
 
@@ -178,11 +179,4 @@ def unexpected(error: Exception) -> str:
     return (
         f"Moorage did not expect this, perhaps from an unusual answer: {type(error).__name__}. "
         "The worker's log has the details; please report it."
-    )
-
-
-def owned_by_another(object_key: str, stack: str, address: str) -> str:
-    return (
-        f"{object_key} belongs to {address} of stack {stack}. Remove it from one of the two, or "
-        f"give it up with `moorage forget {stack} '{address}'`."
     )

@@ -7,9 +7,10 @@ from ..ledger import ownership
 from ..ledger.store import encode
 from ..resources.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
 from . import pacing, restored, waits
+from .holders import owned_by_another
 from .plan import digest
 from .progress import Intent
-from .visit import Result, Stop, Visit, owned_by_another
+from .visit import Result, Stop, Visit
 from .work import Work
 
 
@@ -213,5 +214,5 @@ def _foreign(step: Step, seen: Seen, object_key: str) -> str:
     unlike = f" ({seen.mismatch})" if seen.mismatch else ""
     return (
         f"Cannot {step.name}: {object_key} exists, with id {seen.id}, and Moorage did not create "
-        f"it{unlike}. Choose another name, or take it over with `adopt: true`."
+        f"it{unlike}. Choose another name, or take it over with `adopt: true`; then apply again."
     )

@@ -51,7 +51,7 @@ def forget(
 
 
 def _say_stack(stack: OwnedStack, *, with_resources: bool) -> None:
-    from ...workflows.action_planner import ACTIONS_HOLDER
+    from ...workflows.holders import ACTIONS_HOLDER
 
     if stack.stack == ACTIONS_HOLDER:
         output.say(

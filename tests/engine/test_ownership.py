@@ -192,3 +192,22 @@ def test_an_attribute_that_a_cancelled_run_was_setting_is_not_dropped_in_silence
     seeded.finish(seeded.moorage.cancel(run.id))
 
     assert "operating_system was removed" in refusal(seeded.apply(stack(edge=classic_pool())))
+
+
+def test_what_an_unfinished_action_left_is_not_called_a_stacks(world):
+    cluster = stack(main=classic_cluster())
+    world.apply(cluster)
+    world.apply(stack("other", edge=classic_pool()))
+    world.moorage.forget("other")
+    world.sim.add_faults(Fault("worker_fails", times=1))
+    failed = world.act("replace-pool", cluster="shop", pool="edge", flavor="big", new_name="left")
+    world.finish(world.moorage.cancel(failed.id))
+    declaring = stack("other", left=classic_pool(worker_pool_name="left", zones=0, adopt=True))
+
+    for refused in (refusal(world.destroy(cluster)), refusal(world.apply(declaring))):
+        assert "unfinished action left" in refused
+        assert "/left" in refused
+        assert "run it again" in refused
+        assert "@actions" not in refused
+    world.moorage.forget("@actions")
+    assert world.destroy(cluster).state == "succeeded"
