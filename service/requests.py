@@ -29,10 +29,12 @@ def stack_request(
 def action_request(name: str, params: Mapping[str, Any], region: str) -> Request:
     if name not in ACTIONS:
         raise InvalidInput(f"There is no action {name[:60]!r}. {suggestion(name, ACTIONS)}")
+    model = action_named(name)
     try:
-        action = action_named(name).model_validate(params)
+        action = model.model_validate(params)
     except ValidationError as error:
-        raise InvalidInput(f"The parameters of {name} are wrong: {problems_in(error)}.") from None
+        problems = problems_in(error, model)
+        raise InvalidInput(f"The parameters of {name} are wrong: {problems}.") from None
     return Request(
         action=name, params=action.model_dump(mode="json"), region=checked_region(region)
     )

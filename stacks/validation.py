@@ -6,6 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from ..resources.forms import IN_WORDS
 from .rendering import BROKEN
 from .suggestions import quoted, suggestion
 from .templates import parse, unparse
@@ -29,6 +30,17 @@ _EXPECTED = {
     "frozen_set": "a list, as in [a, b]",
     "dict": "a map, as in {key: value}",
     "model": "a map, as in {key: value}",
+}
+_BOUNDS = {
+    "greater_than": "be more than {gt}",
+    "greater_than_equal": "be at least {ge}",
+    "less_than": "be less than {lt}",
+    "less_than_equal": "be at most {le}",
+    "string_too_short": "have at least {min_length} characters",
+    "string_too_long": "have at most {max_length} characters",
+    "literal_error": "be {expected}",
+    "int_from_float": "be a whole number",
+    "int_parsing_size": "be a smaller number",
 }
 
 
@@ -94,11 +106,35 @@ def unknown_name_hint(name: str, known: Collection[str]) -> str:
     return _TERRAFORM_WORDS.get(name) or suggestion(name, known)
 
 
+def rule_broken(error: ErrorDetails) -> str | None:
+    """What the value must do, in plain words. None where a validator has words of its own."""
+    kind, context = error["type"], error.get("ctx", {})
+    shape, _, fault = kind.rpartition("_")
+    if shape in _EXPECTED and fault in ("type", "parsing"):
+        return f"be {_EXPECTED[shape]}"
+    if kind == "string_pattern_mismatch":
+        return IN_WORDS.get(context["pattern"])
+    if kind == "string_too_short" and context["min_length"] == 1:
+        return "have at least one character"
+    return _BOUNDS[kind].format(**context) if kind in _BOUNDS else None
+
+
+def in_plain_words(error: ErrorDetails, name: str, example: object = None) -> str:
+    """One finding as a clause, without the input, which may be a secret."""
+    such_as = "" if example is None else f" (for example, {example})"
+    if error["type"] == "missing":
+        return f"{name} is required{such_as}"
+    if error["type"] == "extra_forbidden":
+        return f"{quoted(name)} is unknown"
+    if rule := rule_broken(error):
+        return f"{name or 'it'} must {rule}{such_as}"
+    return f"{name}: {error['msg'].removeprefix('Value error, ').rstrip('.')}".removeprefix(": ")
+
+
 def _wrong_value(error: ErrorDetails, name: str, value: Any, show: bool) -> str:
     given = quoted(value) if show and isinstance(value, str) else describe(value)
-    shape, _, fault = error["type"].rpartition("_")
-    if shape in _EXPECTED and fault in ("type", "parsing"):
-        return f"{name} must be {_EXPECTED[shape]}, but it is {given}."
+    if rule := rule_broken(error):
+        return f"{name} must {rule}, but it is {given}."
     message = error["msg"].removeprefix("Value error, ").rstrip(".")
     if message.startswith(("Input should", "String should")):
         return f"{name} must{message.partition(' should')[2]}, but it is {given}."

@@ -3,24 +3,29 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from ..cloud.session import Cloud
 from ..errors import InvalidInput
 from ..resources.attributes import Change, Spec
 from ..resources.kind import Found, Job, Kind, OneOf
 from ..resources.registry import kind_named
+from ..stacks.validation import in_plain_words
 from .plan import Record
 
 
-def problems_in(error: ValidationError) -> str:
-    """Pydantic's findings without the input, which may be a secret."""
-    return "; ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ").replace(
-            "Value error, ", ""
-        )
-        for problem in error.errors()
-    )
+def problems_in(error: ValidationError, model: type[BaseModel] | None = None) -> str:
+    """Pydantic's findings without the input, which may be a secret. `model` has the examples."""
+    fields = model.model_fields if model else {}
+    clauses: list[str] = []
+    for problem in error.errors():
+        name = ".".join(map(str, problem["loc"]))
+        examples = fields[name].examples if name in fields else None
+        clause = in_plain_words(problem, name, examples[0] if examples else None)
+        if fields and problem["type"] == "extra_forbidden":
+            clause += f" (there are {', '.join(fields)})"
+        clauses.append(clause)
+    return "; ".join(clauses)
 
 
 def build_spec(kind: Kind[Any], attributes: Mapping[str, Any]) -> Spec:

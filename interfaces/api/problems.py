@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Match
 
 from ...errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound, Unavailable
+from ...stacks.validation import in_plain_words
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = [(NotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422)]
@@ -56,7 +57,9 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def _invalid(_: Request, error: RequestValidationError) -> Response:
-        lines = (f"{' '.join(map(str, each['loc']))}: {each['msg']}." for each in error.errors())
+        lines = (
+            f"{in_plain_words(each, ' '.join(map(str, each['loc'])))}." for each in error.errors()
+        )
         return problem(422, "\n".join(lines))
 
     @app.exception_handler(Exception)

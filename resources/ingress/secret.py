@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from ...cloud.calls import Answer, Call
 from ..attributes import Change, Spec, attribute
 from ..bodies import dig
+from ..forms import SECRET_NAME
 from ..iks.clusters import Cluster, cluster_list, require_cluster
 from ..iks.series import failures_of, sent_again_on_resume
 from ..iks.wire import get, given, text, write
@@ -30,7 +31,7 @@ class CertificateSpec(Spec):
     secret_name: str = attribute(
         "The secret's name in the cluster.",
         Change.RECREATE,
-        pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$",
+        pattern=SECRET_NAME,
         max_length=63,
     )
     cert_crn: str = attribute(

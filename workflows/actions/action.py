@@ -27,12 +27,22 @@ def _duration(text: str | None) -> str | None:
 
 Timeout = Annotated[
     str | None,
-    Field(description="Pause an operation that takes longer, such as 90m.", max_length=30),
+    Field(
+        description="Pause an operation that takes longer, such as 90m.",
+        max_length=30,
+        examples=["90m"],
+    ),
     AfterValidator(_duration),
 ]
-PoolName = Annotated[str, Field(description="The pool's name or id.", min_length=1, max_length=100)]
+PoolName = Annotated[
+    str,
+    Field(description="The pool's name or id.", min_length=1, max_length=100, examples=["default"]),
+]
 Drain = Annotated[
-    bool, Field(description="Drain workers first. Without it, Kubernetes is never called.")
+    bool,
+    Field(
+        description="Drain workers first. Without it, Kubernetes is never called.", examples=[False]
+    ),
 ]
 
 
@@ -107,7 +117,9 @@ class Action(Spec):
     name: ClassVar[str]
     # Whether it sees to all that a cancelled attempt left, such as a temporary pool.
     clears_leftovers: ClassVar[bool] = False
-    cluster: str = Field(description="The cluster's name or id.", min_length=1, max_length=100)
+    cluster: str = Field(
+        description="The cluster's name or id.", min_length=1, max_length=100, examples=["shop"]
+    )
 
     def scope(self) -> str:
         """Two requests with one scope take turns, and the later supersedes one that failed."""

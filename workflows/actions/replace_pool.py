@@ -7,6 +7,7 @@ from pydantic import Field
 
 from ...cloud.session import Cloud
 from ...errors import InvalidInput
+from ...resources.forms import POOL_NAME
 from ...resources.iks.clusters import Cluster
 from ...resources.iks.pools import Pool, find_pool
 from ...resources.iks.replacement import Replacement
@@ -25,11 +26,14 @@ class ReplacePool(PoolAction):
 
     name = "replace-pool"
     clears_leftovers = True
-    flavor: Flavor = Field(description="The new machine type, such as bx2.8x32.", max_length=100)
+    flavor: Flavor = Field(
+        description="The new machine type, such as bx2.8x32.", max_length=100, examples=["bx2.8x32"]
+    )
     new_name: str | None = Field(
         None,
         description="The new pool's name. Keeping the old one takes a temporary pool.",
-        pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$",
+        pattern=POOL_NAME,
+        examples=["edge-2"],
         max_length=63,
     )
     drain: Drain = True
@@ -39,12 +43,14 @@ class ReplacePool(PoolAction):
         description="The ids of a VPC pool's own security groups, with commas between. "
         "The cloud does not tell the old pool's.",
         max_length=1000,
+        examples=["r006-1a2b,r006-3c4d"],
     )
     entitlement: str | None = Field(
         None,
         description="The pool's OpenShift licence, such as cloud_pak. "
         "The cloud does not tell the old pool's.",
         max_length=100,
+        examples=["cloud_pak"],
     )
 
     def plan(self, survey: Survey) -> list[Part]:

@@ -25,7 +25,7 @@ class ResizePool(PoolAction):
     """Set a pool's size, and wait until it has that many healthy workers in each zone."""
 
     name = "resize-pool"
-    size: int = Field(description="Workers in each zone.", ge=0, le=1000)
+    size: int = Field(description="Workers in each zone.", ge=0, le=1000, examples=[3])
     timeout: Timeout = None
 
     def plan(self, survey: Survey) -> list[Part]:

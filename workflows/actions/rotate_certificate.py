@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from ...errors import InvalidInput
+from ...resources.forms import CRN
 from ...resources.iks.series import sent_again_on_resume
 from ...resources.iks.wire import text
 from ...resources.ingress.secret import (
@@ -27,14 +28,21 @@ class RotateCertificate(Action):
     """Give an Ingress secret another certificate, in place, and wait until it reads back."""
 
     name = "rotate-certificate"
-    secret: str = Field(description="The secret's name.", min_length=1, max_length=63)
+    secret: str = Field(
+        description="The secret's name.", min_length=1, max_length=63, examples=["shop-tls"]
+    )
     crn: str = Field(
         description="The new certificate's CRN in Secrets Manager.",
-        pattern=r"^crn:\S+$",
+        pattern=CRN,
+        examples=["crn:v1:bluemix:public:secrets-manager:us-south:a/ACCOUNT:INSTANCE:secret:ID"],
         max_length=500,
     )
     namespace: str = Field(
-        DEFAULT_NAMESPACE, description="The secret's namespace.", min_length=1, max_length=63
+        DEFAULT_NAMESPACE,
+        description="The secret's namespace.",
+        min_length=1,
+        max_length=63,
+        examples=["default"],
     )
     timeout: Timeout = None
 

@@ -14,7 +14,11 @@ class UpdateWorkers(VersionAction):
 
     name = "update-workers"
     pool: str | None = Field(
-        None, description="Only this pool, by name or id.", min_length=1, max_length=100
+        None,
+        description="Only this pool, by name or id.",
+        min_length=1,
+        max_length=100,
+        examples=["default"],
     )
     max_unavailable: MaxUnavailable = 1
     drain: Drain = True

@@ -27,10 +27,13 @@ def _as_written(version: Any) -> Any:
 Version = Annotated[
     values.Version,
     BeforeValidator(_as_written),
-    Field(description="The minor version to reach, such as 1.36 or 4.21_openshift."),
+    Field(
+        description="The minor version to reach, such as 1.36 or 4.21_openshift.", examples=["1.36"]
+    ),
 ]
 MaxUnavailable = Annotated[
-    int, Field(description="How many of the cluster's workers may be down at once.", ge=1)
+    int,
+    Field(description="How many of the cluster's workers may be down at once.", ge=1, examples=[2]),
 ]
 
 
