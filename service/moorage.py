@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import islice
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from ..config.redis_connection import connect
 from ..config.settings import Settings
@@ -15,6 +15,7 @@ from ..errors import InvalidInput
 from ..ledger import reading
 from ..ledger.store import Store
 from ..stacks.model import Stack
+from ..stacks.suggestions import quoted
 from . import holdings, steering, views
 from .backend import Backend, explained
 from .models import Event, OwnedStack, Run, RunState, RunSummary
@@ -121,6 +122,10 @@ class Moorage:
         limit: int = 20,
     ) -> list[RunSummary]:
         """Newest first. `subject` is a stack, or an action's cluster; `before` is a run's id."""
+        if state is not None and state not in (states := get_args(RunState)):
+            raise InvalidInput(
+                f"There is no state {quoted(state)}. Use one of {', '.join(states)}."
+            )
         serial = int(self._backend.fields(before).get("serial", 0)) if before else None
         ids = reading.run_ids(self._store, subject=subject, state=state, before=serial)
         found: list[RunSummary] = []

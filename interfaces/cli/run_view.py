@@ -98,7 +98,16 @@ def _after_failure(run: Run) -> str:
             f"Run {run.id} failed. It stays read-only, even if resumed. To write, run the same "
             "command without MOORAGE_READ_ONLY."
         )
-    return f"Run {run.id} failed. Fix the cause, then continue with `moorage resume {run.id}`."
+    resume = f"continue with `moorage resume {run.id}`"
+    if run.action != "apply":
+        return f"Run {run.id} failed. Fix the cause, then {resume}."
+    why = "a resume keeps the run's own copy of the stack"
+    if "apply again" in (run.error or "").lower():
+        return f"Run {run.id} failed. Do as the error says, and apply again: {why}."
+    return (
+        f"Run {run.id} failed. If the cure is an edit of the stack, apply again: {why}. "
+        f"Otherwise fix the cause, then {resume}."
+    )
 
 
 def _after_pause(run: Run) -> str:

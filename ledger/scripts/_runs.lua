@@ -88,6 +88,8 @@ local function wake_operations(run)
   for op = 0, tonumber(run.operations) - 1 do
     local state = redis.call('HGET', key('op', run.id, op), 'state')
     if state == 'running' or state == 'failed' or state == 'paused' then
+      -- Its old error would be shown as what it is doing now.
+      if state ~= 'running' then store(key('op', run.id, op), {detail = 'resumed'}) end
       set_op_state(run, op, 'running')
       store(key('op', run.id, op), {error = '', pause_reason = '', ended_at = ''})
       wake(run, op)

@@ -2,7 +2,7 @@
 
 from ...cloud.calls import Answer
 
-_ADOPT = "To manage the one that exists, add `adopt: true` to this resource"
+_ADOPT = "To manage the one that exists, add `adopt: true` to this resource and apply again"
 _BY_CODE = {
     "E0007": f"A cluster has this name already. {_ADOPT}; otherwise choose another name.",
     "E0d39": f"The cluster has a pool of this name. {_ADOPT}; otherwise choose another name.",
@@ -11,7 +11,7 @@ _BY_CODE = {
         "A cluster must keep at least 1 worker (OpenShift: 2). "
         "Add workers in another pool or zone first, or delete the whole cluster."
     ),
-    "E7278": "An OpenShift cluster on VPC needs `cos_instance_crn`.",
+    "E7278": "An OpenShift cluster on VPC needs `cos_instance_crn`. Add it and apply again.",
     "P4102": "Check that each zone's `subnet_id` is a subnet of this VPC in that zone.",
 }
 

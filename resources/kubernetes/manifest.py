@@ -190,7 +190,7 @@ def _refuse_foreign(job: ManifestJob) -> None:
         if there and known not in (uid_of(live), "") and (known or not digest_of(live)):
             raise InvalidInput(
                 f"{identity} already exists, and this resource did not create it. "
-                "Leave it out, or take it over with `adopt: true`."
+                "Leave it out, or take it over with `adopt: true`; then apply again."
             )
 
 

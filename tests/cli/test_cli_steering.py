@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from moorage.errors import Unavailable
+from moorage.errors import InvalidInput, Unavailable
 from moorage.interfaces.cli import following
+from moorage.service.backup import back_up, restore
+from moorage.service.starting import Caller
 from moorage.simulator import Fault
 from moorage.workflows.planning import ApprovalRule
 from support.iks_stacks import classic_pool, names
@@ -25,10 +27,39 @@ def test_a_failure_ends_with_its_cause_and_the_next_command(shell, pool):
     run_id = failed.json["id"]
     assert failed.code == 1
     assert "403" in failed.err.partition("Error: edge")[2]
+    assert "If the cure is an edit of the stack, apply again" in failed.err
     assert failed.err.endswith(f"`moorage resume {run_id}`.\n")
     shell.world.sim.clear_faults()
     resumed = shell("resume", run_id, "--json")
     assert (resumed.code, resumed.json["id"], resumed.json["state"]) == (0, run_id, "succeeded")
+
+
+def test_a_failure_that_an_edit_cures_says_to_apply_again(shell, pool, tmp_path):
+    world, file = shell.world, tmp_path / "ledger.backup"
+    run_id = shell("apply", pool, "--yes", "--detach", "--json").json["id"]
+    world.work_until(lambda: world.moorage.summary(run_id).state == "running")
+    back_up(world.store, file)
+    assert shell("watch", run_id).code == 0
+    restore(world.store, file, Caller("ada", "cli"), replace=True)
+
+    failed = shell("resume", run_id)
+
+    assert (failed.code, "adopt: true" in failed.err) == (1, True)
+    assert "apply again" in failed.err.splitlines()[-1]
+    assert "moorage resume" not in failed.err
+    assert shell("apply", shell.stack(edge=classic_pool(adopt=True)), "--yes").code == 0
+
+
+def test_a_resumed_operation_does_not_show_its_old_error(shell, pool):
+    shell.world.sim.add_faults(Fault("forbidden", route="iks.create_pool"))
+    run_id = shell("apply", pool, "--yes", "--json").json["id"]
+    shell.world.sim.clear_faults()
+
+    resumed = shell("resume", run_id).out
+
+    running = [line for line in resumed.splitlines() if "edge: create running" in line]
+    assert running[0].endswith("running: resumed")
+    assert not any("403" in line for line in running)
 
 
 def test_a_deadline_exits_3(shell):
@@ -150,6 +181,11 @@ def test_runs_are_filtered_and_limited(shell, pool):
     assert listed("--state", "succeeded") == listed("--before", second) == [first]
     assert listed("--stack", "other") == []
     assert f"{first}  apply shop    succeeded  2/2" in shell("runs").out
+
+
+def test_an_unknown_state_is_refused_with_the_known_ones(world):
+    with pytest.raises(InvalidInput, match=r"no state 'bogus'.*awaiting_approval"):
+        world.moorage.runs(state="bogus")
 
 
 def test_the_history_is_shown_and_exported(shell, started):
