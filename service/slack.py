@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from slack_sdk import WebClient
 
 TIMEOUT_SECONDS = 10
+KEPT_CURRENT = "kept-current"  # the block id of a progress message's buttons
 _SECTION_LIMIT = 2900  # Slack refuses a message with a section of over 3,000 characters
 
 
@@ -41,7 +42,7 @@ def text_message(text: str) -> dict[str, Any]:
     return {"text": _fitted(first), "blocks": blocks}
 
 
-def run_message(run: Run, note: str | None = None) -> dict[str, Any]:
+def run_message(run: Run, note: str | None = None, block_id: str = "buttons") -> dict[str, Any]:
     """A run as it stands, with the buttons that its state allows."""
     message = text_message("\n".join([headline(run), *filter(None, [note]), *report(run)]))
     buttons = []
@@ -51,8 +52,16 @@ def run_message(run: Run, note: str | None = None) -> dict[str, Any]:
     if run.state not in ("succeeded", "cancelled") and not run.refused:
         buttons.append(_button("cancel", run.id, "danger"))
     if buttons:
-        message["blocks"].append({"type": "actions", "elements": buttons})
+        message["blocks"].append({"type": "actions", "block_id": block_id, "elements": buttons})
     return message
+
+
+def offers(message: dict[str, Any], button: dict[str, Any]) -> bool:
+    return any(
+        (each["action_id"], each["value"]) == (button["action_id"], button["value"])
+        for block in message["blocks"]
+        for each in block.get("elements", ())
+    )
 
 
 def _fitted(text: str) -> str:

@@ -14,8 +14,8 @@ from ..ledger.chat_messages import ChatMessages
 from ..ledger.store import explained_failures
 from ..workflows.plan import digest
 from .models import RunSummary
-from .moorage import Moorage
-from .slack import TIMEOUT_SECONDS, run_message
+from .moorage import Moorage, backend_of
+from .slack import KEPT_CURRENT, TIMEOUT_SECONDS, run_message
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,8 @@ _GONE = (
 class ProgressMessages:
     def __init__(self, moorage: Moorage, client: WebClient) -> None:
         self._moorage, self._client = moorage, client
-        self._store, self._messages = moorage._store, ChatMessages(moorage._store)
+        self._store = backend_of(moorage).store
+        self._messages = ChatMessages(self._store)
         self._quiet_until = 0.0
 
     def follow(self, run_id: str, channel: str, user: str) -> None:
@@ -106,7 +107,8 @@ class ProgressMessages:
 
     def _show(self, name: str, kept: Mapping[str, str], run_id: str, now: float) -> RunSummary:
         run = self._moorage.run(run_id)
-        message = run_message(run, None if run.stopped else self._moorage.why_no_worker(run_id))
+        note = None if run.stopped else self._moorage.why_no_worker(run_id)
+        message = run_message(run, note, KEPT_CURRENT)
         summary = RunSummary.model_validate(dict(run))
         shown = {"state": run.state, "summary": summary.model_dump_json(), "at": now}
         if "ts" not in kept:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..errors import Conflict, Forbidden, InvalidInput, NotFound
+from ..ledger import reading
 from ..ledger.store import Store
 from ..ledger.target import Target
 from ..stacks.suggestions import suggestion
@@ -23,8 +24,10 @@ def steer(
             raise NotFound(f"There is no run {run_id!r}. `moorage runs` lists them.")
         case "state":
             state = reply["state"].replace("_", " ")
+            approver = verb == "approve" and reading.run_field(store, run_id, "approved_by")
+            already = f"{approver} has already approved it, and " if approver else ""
             raise Conflict(
-                f"Cannot {verb} run {run_id}: its state is {state}. "
+                f"Cannot {verb} run {run_id}: {already}its state is {state}. "
                 f"`moorage show {run_id}` has its history."
             )
         case "no_doubt":

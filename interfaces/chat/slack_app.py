@@ -4,6 +4,7 @@ import logging
 import re
 import shlex
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from threading import Event, Thread
 from typing import Any, Self
 
@@ -12,12 +13,12 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk import WebClient
 
-from ...errors import Forbidden, InvalidInput, MoorageError
+from ...errors import Forbidden, MoorageError
 from ...service.access import Access
 from ...service.configuration import Configuration, read_secret
 from ...service.configuration_models import Slack
 from ...service.moorage import Moorage
-from ...service.slack import run_message, slack_client, text_message
+from ...service.slack import KEPT_CURRENT, offers, run_message, slack_client, text_message
 from ...service.slack_progress import ProgressMessages
 from ...service.wording import headline
 from .commands import run_command
@@ -40,11 +41,6 @@ class SlackApp:
         slack = configuration.slack
         if slack and (slack.signing_secret_env or slack.app_token_env):
             return cls(moorage, configuration, slack)
-        if slack and slack.users:
-            raise InvalidInput(
-                "`slack` has users, but no way to take their commands. "
-                "Add `app_token_env` for Socket Mode, or `signing_secret_env` for HTTP."
-            )
         return None
 
     def __init__(self, moorage: Moorage, configuration: Configuration, slack: Slack) -> None:
@@ -110,8 +106,14 @@ class SlackApp:
         ack()
         button = body["actions"][0]
         text = shlex.join([button["action_id"], *button["value"].split()])
-        answer = self._answer(body["user"]["id"], text, body.get("channel", {}).get("id", ""))
-        _tell(respond, answer)
+        user, channel = body["user"]["id"], body.get("channel", {}).get("id", "")
+        _tell(respond, self._answer(user, text, channel))
+        # Nothing else updates a notification or an answer, so its spent button would stay.
+        if button.get("block_id") != KEPT_CURRENT:
+            with suppress(MoorageError):  # the answer has said it
+                run = self._access(user, channel).run(button["value"].partition(" ")[0])
+                if not offers(message := run_message(run), button):
+                    respond(**message, replace_original=True)
 
     def _answer(self, user: str, text: str, channel: str, key: str | None = None) -> dict[str, Any]:
         """What only that user sees."""

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from moorage.service.backend import Backend
-from moorage.service.slack import text_message
+from moorage.service.slack import run_message, text_message
 from support.api import finish, problem, serving, slack_id, write_configuration
 from support.redis_server import wait_for
 from support.slack_standin import CHANNEL, buttons, signed
@@ -123,10 +123,28 @@ def test_the_approve_button_works_once_and_not_for_the_requester(api, slack, wor
     assert "takes approver" in click("jenkins")
     assert "has changed" in click("ben", outdated)
     assert "planning" in click("ben")
-    assert "Cannot approve" in click("ben")
+    assert "ben has already approved it" in click("ben")
     assert finish(world, run.id).state == "succeeded"
     assert [e.type for e in world.moorage.events(run.id)].count("run.approved") == 1
     assert not any(response["replace_original"] for response in slack.responses)
+
+
+def test_a_notification_loses_the_button_that_is_spent(api, slack, world):
+    run = world.finish(
+        world.moorage.act("replace-pool", {"cluster": "dev", "pool": "default", "flavor": "big"})
+    )
+    notification = run_message(run) | {"channel": CHANNEL}
+
+    def replacements():
+        return [response for response in slack.responses if response["replace_original"]]
+
+    for who in ("stranger", "jenkins"):
+        deliver(api, slack, slack.click(slack_id(who), notification, "Approve"))
+    deliver(api, slack, slack.click(slack_id("ben"), notification, "Approve"))
+
+    wait_for(lambda: "Approved by ben" in json.dumps(replacements()), "the replacement")
+    (replacement,) = replacements()
+    assert [button["action_id"] for button in buttons(replacement)] == ["cancel"]
 
 
 def test_the_message_goes_on_after_a_restart_and_a_refusal(serve, slack, world):

@@ -63,12 +63,13 @@ class SlackStandIn:
 
     def click(self, user, message, label):
         (button,) = (each for each in buttons(message) if each["text"]["text"] == label)
+        (block,) = (each for each in message["blocks"] if "elements" in each)
         return {
             "type": "block_actions",
             "user": {"id": user},
             "team": {"id": "T0TEAM"},
             "channel": {"id": message["channel"]},
-            "actions": [button | {"block_id": "b1"}],
+            "actions": [button | {"block_id": block["block_id"]}],
             "response_url": f"{self.url}/respond",
         }
 
