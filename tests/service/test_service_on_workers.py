@@ -1,9 +1,11 @@
 """Schedules, `send_task`, notifications and backups on real workers."""
 
+import re
 import socket
 import threading
 from contextlib import closing
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 import yaml
@@ -97,6 +99,22 @@ def test_another_celery_application_starts_runs_while_a_webhook_hangs(fleet, rec
 
     fleet.worker(env={"MOORAGE_READ_ONLY": "1"})
     assert "several clouds" in send(**GROW)()["data"]["detail"]
+
+
+@pytest.mark.parametrize(("query", "database"), [("", 0), ("?db=3", 3)])
+def test_the_documented_sender_reaches_a_socket(monkeypatch, query, database):
+    page = (Path(__file__).parents[2] / "docs/schedules.md").read_text()
+    [snippet] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    with RedisServer() as server:
+        assert server.url.startswith("unix://")
+        url = server.url.partition("?")[0] + query
+        monkeypatch.setenv("MOORAGE_REDIS_URL", url)
+        exec(snippet, names := {})
+        names["app"].close()
+
+        assert list(server.client.info("keyspace")) == [f"db{database}"]
+        with connect(url) as client:
+            assert client.llen("moorage") == 1
 
 
 def test_the_private_redis_is_backed_up_and_its_worker_fires_no_schedule(tmp_path):
