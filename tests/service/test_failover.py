@@ -30,7 +30,7 @@ class Pair:
         self.primary.client.set("marker", 1)
         wait_for(lambda: self.replica.client.get("marker"))
         self.replica.client.config_set("masterauth", "so that it cannot reconnect")
-        self.primary.client.client_kill_filter(_type="replica")
+        self.primary.client.client_kill_filter(_type="slave")
 
     def fail_over(self):
         self.primary.kill()
