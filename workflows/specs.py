@@ -1,17 +1,19 @@
 """Specs from attributes, and how a spec differs from what exists."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
-from ..cloud.session import Cloud
 from ..errors import InvalidInput
 from ..resources.attributes import Change, Spec
 from ..resources.kind import Found, Job, Kind, OneOf
 from ..resources.registry import kind_named
 from ..stacks.validation import in_plain_words
 from .plan import Record
+
+if TYPE_CHECKING:
+    from ..cloud.session import Cloud
 
 
 def problems_in(error: ValidationError, model: type[BaseModel] | None = None) -> str:
@@ -46,7 +48,7 @@ def keep_ignored(
 
 
 def recorded_job(
-    cloud: Cloud, stack: str, address: str, record: Record, objects: Mapping[str, str]
+    cloud: "Cloud", stack: str, address: str, record: Record, objects: Mapping[str, str]
 ) -> Job[Any]:
     """The resource as it was last applied."""
     spec = build_spec(kind_named(record.kind), record.spec)
