@@ -22,7 +22,13 @@ def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
     wanted = job.spec.declared() if job else declared.attributes
     differences = declared.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
     locks = kind.locks(job) if job else _locks_of_known_parents(declared)
-    declared.add_operation("create", locks, differences, summary=why, place=job and job.place)
+    risk = ""
+    if earlier := _left_to_clear(declared):
+        left = ", ".join(sorted(earlier.objects.keys() - {earlier.place.key}))
+        why, risk = f"takes over from {left}, which is then deleted", "replace"
+        locks = {**locks, **kind.locks(earlier)}
+    place = job and job.place
+    declared.add_operation("create", locks, differences, summary=why, place=place, risk=risk)
     # What the cloud fills in is unknown too, as is an output named like an attribute.
     unknown = dict.fromkeys([*kind.spec.model_fields, *kind.outputs], UNKNOWN)
     given = {name: value for name, value in wanted.items() if name != "id"}
@@ -33,6 +39,15 @@ def plan_recreate(declared: Declared, why: str) -> None:
     declared.draft.to_delete.add(declared.address)
     declared.draft.doomed.update(declared.objects, declared.objects.values())
     plan_create(declared, None, why)
+
+
+def _left_to_clear(declared: Declared) -> Job[Any] | None:
+    """The resource as recorded, if it holds something like the spare pool of a replacement."""
+    draft, record = declared.draft, declared.record
+    if not record or record.kind != declared.resource.kind or declared.address in draft.to_delete:
+        return None
+    recorded = draft.recorded_job(declared.address)
+    return recorded if declared.kind.disrupts(recorded) else None
 
 
 def _locks_of_known_parents(declared: Declared) -> Mapping[str, str]:

@@ -87,6 +87,7 @@ class PoolAttributes:
             wanted.flavor if self.flavor in job.changes else None,
             drain=job.spec.drain,
             unreadable=wanted.model_dump(include={"entitlement", "security_groups"}),
+            declared=job.place.key == ref.cluster.pool_key(ref.name),
         )
 
     def replace(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:

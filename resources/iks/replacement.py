@@ -53,6 +53,8 @@ class Replacement:
     drain: bool = True
     # Fields of `Pool` that the cloud does not give back, and that new pools should have.
     unreadable: Mapping[str, Any] = field(default_factory=dict)
+    # Whether a resource stands for this name, even if it has no pool under it now.
+    declared: bool = False
 
     @property
     def final_name(self) -> str:
@@ -115,6 +117,7 @@ class Replacement:
     def _moves(self, memo: dict[str, Any]) -> Iterator[Move]:
         ids: dict[str, str | None] = dict(memo.get("ids", {}))
         earlier = list(ids.values())
+        owns_name = self.declared or self.cluster.pool_key(self.name) in self.objects
         for number, (source, target) in enumerate(memo.get("moves", ())):
             move = Move(
                 source=self._ref(source, ids.pop(source)),
@@ -123,7 +126,7 @@ class Replacement:
                 settings={**self.unreadable, "flavor": memo["flavor"]},
                 drain=self.drain,
                 # A pool that nobody owned under its name, such as a cluster's first, stays so.
-                claims_target=target != self.name or self.cluster.pool_key(target) in self.objects,
+                claims_target=target != self.name or owns_name,
                 gives_up_source=source != self.name or self.final_name != self.name,
             )
             yield move

@@ -207,3 +207,30 @@ def test_a_pool_is_not_replaced_under_a_zone_that_is_protected_or_anothers(
     for run in (by_stack, by_action):
         assert "would replace the workers of dal12" in run.error
     assert len(world.sim.effects("create", "pool")) == 1
+
+
+@pytest.fixture
+def renamed(world, sample):
+    """A stack's pool `batch`, which an action has since moved to the name `fresh`."""
+    succeeded(world.apply(sample("batch")))
+    move = {"pool": "batch", "flavor": "cx2.16x32", "new_name": "fresh"}
+    succeeded(world.act("replace-pool", cluster="shop-vpc", **move))
+
+
+def test_a_stack_owns_the_pool_that_it_moves_back_to_its_declared_name(world, sample, renamed):
+    run = world.moorage.apply(load(sample("batch")))
+    world.work_until(lambda: len(world.sim.effects("create", "pool")) == 3)
+    world.finish(world.moorage.cancel(run.id))
+
+    succeeded(world.destroy(sample("batch")))
+
+    assert not {"batch", "fresh"} & {pool.name for pool in world.sim.inventory("pool")}
+
+
+def test_a_create_that_deletes_a_pool_left_by_a_replacement_says_so(world, sample, renamed):
+    world.sim.seed_pool("shop-vpc", "batch")
+
+    [planned] = world.plan(sample("batch", worker_pool_name="other")).operations
+
+    assert (planned.action, planned.destructive) == ("create", True)
+    assert "fresh, which is then deleted" in planned.summary

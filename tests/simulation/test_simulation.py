@@ -15,7 +15,7 @@ from simulation.direct_redis import DirectRedis
 from simulation.one_seed import Failure, Simulation
 
 # The first 200, and those that once found what no other test holds.
-QUICK_SEEDS = [*range(200), 4451, 4580, 5177, 6058, 6816, 8262, 8276]
+QUICK_SEEDS = [*range(200), 4451, 4580, 5177, 6058, 6816, 8262, 8276, 9648]
 MOST_SEEDS_TO_SEARCH = 1000
 
 
