@@ -21,6 +21,7 @@ from ..config.redis_connection import connect, durability_warnings
 from ..config.settings import Settings
 from ..errors import Unavailable
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
+from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
 from ..service.configuration import load_configuration
 from ..service.metrics import CallCounter
@@ -62,11 +63,14 @@ def run_worker(
         for warning in durability_warnings(store.redis):
             log.warning("%s", warning)
 
+    window = WINDOW_SECONDS * settings.time_scale
+    limits = {
+        service: RateLimit(store, f"{settings.cloud_id}/{service}", settings.rate_limit, window)
+        for service in Service
+    }
+
     def limiter(service: Service) -> float:
-        if service is Service.KUBERNETES:
-            return 0
-        window = WINDOW_SECONDS * settings.time_scale
-        return store.take_slot(f"{settings.cloud_id}/{service}", settings.rate_limit, window)
+        return 0 if service is Service.KUBERNETES else limits[service].take()
 
     # The name is also its queue's, so two workers must never share one.
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"

@@ -1,11 +1,21 @@
--- A sliding window shared by all workers: take a slot, or learn how long until one is free.
+-- A sliding window shared by all workers: take slots, or learn how long until one is free.
+-- A slot that may be kept before its use is counted from the end of that time.
 
 local name = key('rate', args.name)
-if redis.call('LLEN', name) >= args.limit then
-  local wait = tonumber(redis.call('LINDEX', name, args.limit - 1)) + args.window - now
-  if wait > 0 then return reply({wait = math.min(wait, args.window)}) end
+
+local function wait_for(count)
+  local oldest = tonumber(redis.call('LINDEX', name, args.limit - count))
+  return oldest and oldest + args.window - now or 0
 end
-redis.call('LPUSH', name, now)
+
+local count = args.count or 1
+if count > 1 and wait_for(count) > 0 then count = 1 end
+local wait = wait_for(count)
+if wait > 0 then return reply({wait = math.min(wait, args.window), count = 0}) end
+
+local stamps = {}
+for i = 1, count do stamps[i] = now + (args.keep or 0) end
+redis.call('LPUSH', name, unpack(stamps))
 redis.call('LTRIM', name, 0, args.limit - 1)
 redis.call('EXPIRE', name, math.ceil(args.window) + 60)
-return reply({wait = 0})
+return reply({wait = 0, count = count})
