@@ -40,6 +40,7 @@ _REFUSALS = {
         "runs in cluster mode. Point MOORAGE_REDIS_URL at a single primary"
     ),
 }
+_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
 
 
 def encode(value: Any) -> str:
@@ -103,7 +104,7 @@ class Store:
         source = script_source(script)
         given = {name: value for name, value in arguments.items() if value is not None}
         # Redis's JSON parser rejects an escaped lone surrogate, which a cloud's text may hold.
-        payload = json.dumps(given, ensure_ascii=False).encode(errors="replace")
+        payload = _to_json(given).encode(errors="replace")
         now = repr(self._clock()) if self._clock else ""
         with explained_failures():
             try:

@@ -39,7 +39,7 @@ class Chains:
         threads = max(free_threads - len(alone), 1)
         if len(polls) <= threads:
             alone, polls = claimed, []
-        with self._app.producer_or_acquire() as producer:
+        with self._app.producer_or_acquire() as producer, producer.batch():
             for due in alone:
                 self._publish_chain(due, producer)
             for batch in filter(None, (polls[start::threads] for start in range(threads))):

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ..ledger.ownership import OwnershipChange
 from ..resources.kind import Place
@@ -18,6 +18,8 @@ def digest(value: Any) -> str:
 
 
 class Stored(BaseModel):
+    """Those that every visit reads have default factories: a literal would be deep-copied."""
+
     def stored(self) -> str:
         return self.model_dump_json(exclude_defaults=True)
 
@@ -58,7 +60,7 @@ class Source(Stored):
     """Where a resource is declared."""
 
     file: str = ""
-    lines: dict[str, int] = {}  # by attribute
+    lines: dict[str, int] = Field(default_factory=dict)  # by attribute
 
 
 class Operation(Stored):
@@ -66,31 +68,35 @@ class Operation(Stored):
     action: str  # create, adopt, update, replace, delete, or the name of an action
     kind: str = ""  # empty for an action
     summary: str = ""
-    differences: list[Difference] = []
-    takes: list[str] = []  # what a delete takes with it
+    differences: list[Difference] = Field(default_factory=list)
+    takes: list[str] = Field(default_factory=list)  # what a delete takes with it
     risk: Literal["", "delete", "replace"] = ""  # what approval rules go by
-    needs: list[int] = []  # positions in the plan
+    needs: list[int] = Field(default_factory=list)  # positions in the plan
 
     # Whose objects these are. An action on what no stack owns uses a holder named `@cluster`.
     stack: str
     address: str
     region: str
     resource_group_id: str | None = None
-    attributes: dict[str, Any] = {}  # in template form; an action's parameters
+    attributes: dict[str, Any] = Field(
+        default_factory=dict
+    )  # in template form; an action's parameters
     place: Place | None = None  # None until what it refers to exists
     reach: Reach | None = None  # what a place that is found only later must lie within
     found_id: str = ""  # what the plan saw under that name
-    destroys: list[str] = []  # ids
-    changes: list[str] = []
-    ignore_changes: list[str] = []
+    destroys: list[str] = Field(default_factory=list)  # ids
+    changes: list[str] = Field(default_factory=list)
+    ignore_changes: list[str] = Field(default_factory=list)
     adopt: bool = False
     protect: bool = False
-    depends_on: list[str] = []  # addresses, which order a later destroy
-    timeouts: dict[str, float] = {}
-    source: Source = Source()
-    carries: list[Carried] = []
-    successors: list[str] = []  # addresses
-    memo: dict[str, Any] = {}  # what an action's planner hands to its steps
+    depends_on: list[str] = Field(default_factory=list)  # addresses, which order a later destroy
+    timeouts: dict[str, float] = Field(default_factory=dict)
+    source: Source = Field(default_factory=Source)
+    carries: list[Carried] = Field(default_factory=list)
+    successors: list[str] = Field(default_factory=list)  # addresses
+    memo: dict[str, Any] = Field(
+        default_factory=dict
+    )  # what an action's planner hands to its steps
 
     @property
     def timeout(self) -> float | None:
@@ -135,19 +141,21 @@ class Record(Stored):
     """What the ledger remembers of a resource that a stack owns."""
 
     kind: str  # empty for what an action holds while it works
-    spec: dict[str, Any] = {}  # as last applied, with references filled in
+    spec: dict[str, Any] = Field(default_factory=dict)  # as last applied, with references filled in
     place: Place
     region: str
     resource_group_id: str | None = None
-    outputs: dict[str, Any] = {}
-    depends_on: list[str] = []
+    outputs: dict[str, Any] = Field(default_factory=dict)
+    depends_on: list[str] = Field(default_factory=list)
     protect: bool = False
-    timeouts: dict[str, float] = {}
+    timeouts: dict[str, float] = Field(default_factory=dict)
     complete: bool = True  # False from when it is known to be ours until it is first usable
-    pending: list[str] = []  # attributes whose change was begun and not verified
+    pending: list[str] = Field(
+        default_factory=list
+    )  # attributes whose change was begun and not verified
     born_at: float = 0
     shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
-    source: Source = Source()
+    source: Source = Field(default_factory=Source)
 
     def where(self, attribute: str) -> str:
         line = self.source.lines.get(attribute)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from ..resources.kind import Place
 from .plan import Stored
 
@@ -29,8 +31,10 @@ class Progress(Stored):
     place: Place | None = None
     former_key: str = ""  # of an object that is being renamed
 
-    memo: dict[str, Any] = {}
-    done: list[tuple[str, float, float]] = []  # each step's name, start and end
+    memo: dict[str, Any] = Field(default_factory=dict)
+    done: list[tuple[str, float, float]] = Field(
+        default_factory=list
+    )  # each step's name, start and end
     undoing: bool = False
 
     step: str = ""
