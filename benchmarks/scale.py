@@ -17,7 +17,9 @@ def many_waits(count=10_000):
         rig.moorage.apply(widgets("slow", count))
         wait_for(lambda: time.sleep(1) or rig.calls().get("create", 0) > count, seconds=900)
         starts = []
-        for number in range(10):
+        # Over more than the longest poll gap, so that some start while all 10,000 are due.
+        for number in range(24):
+            time.sleep(2.5)
             stack, creates = widgets(f"new{number}", 1), rig.calls()["create"]
             began = time.monotonic()
             rig.moorage.apply(stack)
@@ -26,7 +28,8 @@ def many_waits(count=10_000):
         return {
             "worker MB": megabytes(rig.workers[0]),
             "Redis MB": rig.redis_megabytes(),
-            "slowest of 10 new runs to its first write, s": max(starts),
+            "a new run's first write, median s": median(starts),
+            "a new run's first write, slowest of 24, s": max(starts),
         }
 
 

@@ -75,10 +75,11 @@ class Leases:
         self._rng = rng or random.Random()
         self._held: set[Lease] = set()
 
-    def claim(self, lanes: Sequence[str], threads: int, polls_per_thread: int = 1) -> Claim:
-        reply = self.store.call(
-            "claim", lanes=lanes, threads=threads, polls=polls_per_thread, seconds=CLAIM_SECONDS
-        )
+    def claim(
+        self, lanes: Sequence[str], threads: int, polls_per_thread: int = 1, kept_free: int = 0
+    ) -> Claim:
+        room = {"threads": threads, "polls": polls_per_thread, "kept_free": kept_free}
+        reply = self.store.call("claim", lanes=lanes, seconds=CLAIM_SECONDS, **room)
         return Claim([Due(**due) for due in reply["claimed"]], reply.get("wait"))
 
     @contextmanager

@@ -13,6 +13,7 @@ IDLE_SECONDS = 0.1
 GATHER_SECONDS = 0.01
 # Few enough to be made, one after another, well within their claim.
 POLLS_PER_THREAD = 8
+SHARE_KEPT_FROM_POLLS = 1 / 8
 
 
 class Waker:
@@ -27,10 +28,13 @@ class Waker:
         if not self._identity.lanes:
             pause = GATHER_SECONDS
         elif (free := slots.free()) > 0:
-            claim = self._leases.claim(self._identity.lanes, free, POLLS_PER_THREAD)
+            kept_free = int(slots.threads * SHARE_KEPT_FROM_POLLS)
+            claim = self._leases.claim(self._identity.lanes, free, POLLS_PER_THREAD, kept_free)
             slots.behind = claim.seconds_to_next == 0
             if claim.due:
-                self._chains.publish(claim.due, free)
-            if claim.seconds_to_next is not None:
+                self._chains.publish(claim.due, free - kept_free)
+            if slots.behind and not claim.due:
+                pause = IDLE_SECONDS / 2  # only polls are due, and they wait for a thread
+            elif claim.seconds_to_next is not None:
                 pause = min(pause, claim.seconds_to_next)
         slots.freed.wait(pause)

@@ -3,26 +3,29 @@
 -- uses: timers
 
 -- Room is counted in polls. Any other link may take long, and so needs a whole thread.
+-- Polls leave the last threads free, so that a new run need not wait for a batch of them to end.
 local claimed, next_due, room = {}, nil, args.threads * args.polls
+local kept_free = args.kept_free * args.polls
 for _, lane in ipairs(args.lanes) do
   local ids = redis.call('ZRANGEBYSCORE', key('due', lane), '-inf', now, 'LIMIT', 0, room)
   local share = math.ceil(room / math.max(#ids, 1))
   for _, id in ipairs(ids) do
     if room == 0 then break end
-    local spent = 0
+    local spent, crowded_out = 0, false
     for _, number in ipairs(redis.call('ZRANGEBYSCORE', key('timers', id), '-inf', now,
       'LIMIT', 0, share)) do
       local op = pick(key('op', id, number), 'phase', 'label', 'chain')
       local cost = op.phase == 'poll' and 1 or args.polls
       if cost > room then room = 0 end
-      if room == 0 or spent >= share then break end
+      crowded_out = room == 0 or (op.phase == 'poll' and room <= kept_free)
+      if crowded_out or spent >= share then break end
       room, spent = room - cost, spent + cost
       op.run, op.op = id, number
       claimed[#claimed + 1] = op
       redis.call('ZADD', key('timers', id), now + args.seconds, number)
     end
     -- A run that got nothing keeps its place at the front.
-    if spent > 0 or room > 0 then requeue({id = id, lane = lane}, now) end
+    if spent > 0 or not crowded_out then requeue({id = id, lane = lane}, now) end
   end
   local first = tonumber(redis.call('ZRANGE', key('due', lane), 0, 0, 'WITHSCORES')[2])
   if first then next_due = math.min(next_due or first, first) end
