@@ -2,20 +2,16 @@
 
 import ssl
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from ..errors import InvalidInput, Unavailable
-from .redis_version import OLDEST_REDIS, is_too_old
-
-Verdict = tuple[Literal["ok", "warning", "problem", "untold"], str]
+from ..errors import InvalidInput
 
 CONNECT_TIMEOUT_SECONDS = 5.0
 REPLY_TIMEOUT_SECONDS = 15.0  # a blocking command must wait for less than this
@@ -120,72 +116,6 @@ def display_url(url: str) -> str:
     """Where Redis is, with no password: for errors and logs."""
     address = _parse(url)
     return address.socket_path or address.url()
-
-
-def check_server(client: redis.Redis) -> None:
-    """Refuses one that would work at first, and fail in the middle of a run."""
-    told = _ask(lambda: client.info("server"))
-    # Valkey names its mode differently, and gives the version of Redis that it matches.
-    mode = told.get("redis_mode") or told.get("server_mode")
-    if mode in ("cluster", "sentinel"):
-        raise Unavailable(
-            f"This Redis runs in {mode} mode, which Moorage does not support. "
-            "Point MOORAGE_REDIS_URL at a single primary."
-        )
-    if is_too_old(version := str(told.get("redis_version", ""))):
-        raise Unavailable(
-            f"This Redis has version {version}, and Moorage needs {OLDEST_REDIS} or later. "
-            "Upgrade it, or use Valkey."
-        )
-
-
-def durability(client: redis.Redis) -> dict[str, Verdict]:
-    """Whether this server may lose the ledger, by check."""
-    told = _ask(client.info) | _ask(lambda: client.config_get("appendfsync"))
-    return {"persistence": _persistence(told), "eviction": _eviction(told)}
-
-
-def durability_warnings(client: redis.Redis) -> list[str]:
-    """What the server will not tell is not warned about."""
-    return [text for status, text in durability(client).values() if status not in ("ok", "untold")]
-
-
-def _ask(question: Callable[[], Any]) -> dict[str, Any]:
-    try:
-        return question()
-    except redis.ResponseError:  # managed services often disable CONFIG, and a user may lack INFO
-        return {}
-
-
-def _persistence(told: dict[str, Any]) -> Verdict:
-    if told.get("aof_enabled") == 0:
-        return "problem", (
-            "Redis keeps no append-only file, so a restart may lose runs and ownership. "
-            "Set appendonly yes and appendfsync always."
-        )
-    if told.get("aof_last_write_status", "ok") != "ok":
-        return "problem", "Redis cannot write its append-only file. Free space on its disk."
-    if (fsync := told.get("appendfsync")) is None:
-        return "untold", "Redis does not say how it persists. Make sure appendfsync is always."
-    if fsync != "always":
-        return "warning", (
-            f"Redis may lose its latest writes in a crash (appendfsync is {fsync}). "
-            "Set it to always."
-        )
-    return "ok", "Every write is on disk before Redis answers."
-
-
-def _eviction(told: dict[str, Any]) -> Verdict:
-    if (policy := told.get("maxmemory_policy")) is None:
-        return "untold", "Redis does not say if it evicts. Make sure its policy is noeviction."
-    if policy != "noeviction":
-        return "problem", (
-            f"Redis may evict Moorage's records when it is full (maxmemory-policy is {policy}). "
-            "Set it to noeviction."
-        )
-    if (limit := told.get("maxmemory")) and told["used_memory"] > 0.9 * limit:
-        return "warning", "Redis has used over 90% of its maxmemory. Raise it."
-    return "ok", "Redis evicts nothing."
 
 
 def _bad(problem: str) -> InvalidInput:

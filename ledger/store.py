@@ -12,7 +12,7 @@ from typing import Any
 import redis
 from redis.exceptions import NoScriptError
 
-from ..config.redis_connection import check_server
+from ..config.redis_checks import check_server
 from ..errors import Unavailable
 from .keys import FORMAT, key
 

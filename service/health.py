@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..cloud.calls import Call, CallFailed, Service
 from ..cloud.session import Client
-from ..config.redis_connection import durability
+from ..config.redis_checks import durability
 from ..config.settings import Settings
 from ..errors import InvalidInput, MoorageError
 from ..ledger import reading

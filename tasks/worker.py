@@ -17,7 +17,8 @@ from ..cloud.calls import Service
 from ..cloud.session import Client
 from ..config.celery_settings import REQUESTS_QUEUE
 from ..config.logs import set_up_logging
-from ..config.redis_connection import connect, durability_warnings
+from ..config.redis_checks import durability_warnings
+from ..config.redis_connection import connect
 from ..config.settings import Settings
 from ..errors import Unavailable
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases

@@ -60,7 +60,7 @@ class Connection:
             self.hold(worker=True)
 
     def warn_of_weak_redis(self) -> None:
-        from ...config.redis_connection import durability_warnings
+        from ...config.redis_checks import durability_warnings
 
         if not self.embedded:
             for warning in durability_warnings(self.backend.store.redis):

@@ -7,12 +7,12 @@ import kombu
 import pytest
 import redis
 
+from moorage.config.redis_checks import durability_warnings
 from moorage.config.redis_connection import (
     broker_ssl,
     broker_url,
     connect,
     display_url,
-    durability_warnings,
 )
 from moorage.errors import InvalidInput
 from moorage.interfaces.processes.redis_server import find_server

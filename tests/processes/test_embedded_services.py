@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from moorage.config.redis_connection import connect, durability_warnings
+from moorage.config.redis_checks import durability_warnings
+from moorage.config.redis_connection import connect
 from moorage.config.settings import Credentials, Settings
 from moorage.errors import Unavailable
 from moorage.interfaces.processes import redis_server
