@@ -34,7 +34,7 @@ def _apply(fleet, stack):
         return fleet.sim.count(write=False) - fleet.sim.count("iam.*", write=False), writes
 
     before = calls()
-    run = fleet.finish(fleet.moorage.apply(stack))
+    run = fleet.moorage.wait(fleet.moorage.apply(stack).id, timeout=1800)
     assert run.state == "succeeded", run.error
     spent = [now - then for now, then in zip(calls(), before, strict=True)]
     return run, (run.stopped_at - run.created_at).total_seconds(), *spent

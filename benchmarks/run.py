@@ -7,6 +7,7 @@ import argparse
 import json
 import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -34,6 +35,7 @@ def side_by_side(count=1000):
 BENCHMARKS = {
     "throughput": side_by_side,
     "five-pools": provisioning.five_pools,
+    "five-pools-unscaled": partial(provisioning.five_pools, time_scale=1),
     "platform": provisioning.platform,
     "load-balancer": provisioning.load_balancer,
     "many-waits": scale.many_waits,
