@@ -111,7 +111,8 @@ class Visit:
 
     def park(self, text: str, until: float) -> Result:
         self.progress.fresh_after = until
-        self.progress.parked_for = round(max(until - self.lease.now, 0), 3)
+        # From now, so that a visit during which the worker froze does not pass for a long wait.
+        self.progress.parked_for = round(max(until - self.now(), 0), 3)
         self._commit(text, due=until)
         return Result("waiting", text)
 

@@ -4,6 +4,7 @@ import pytest
 
 from moorage import Conflict, InvalidInput
 from moorage.simulator import Fault
+from moorage.workflows import pacing
 from support.iks_stacks import classic_pool, names
 
 CREATE = "iks.create_pool"
@@ -91,6 +92,22 @@ def test_time_without_a_worker_does_not_count_towards_a_deadline(world):
     world.clock.sleep(7200)
 
     assert world.finish(run).state == "succeeded"
+
+
+def test_time_that_a_worker_is_frozen_does_not_count_towards_a_deadline(world, monkeypatch):
+    freezes, gap = [7200], pacing.poll_gap
+
+    def gap_after_a_freeze(*arguments):
+        world.clock.sleep(freezes.pop() if freezes else 0)
+        return gap(*arguments)
+
+    monkeypatch.setattr(pacing, "poll_gap", gap_after_a_freeze)
+    world.sim.add_faults(Fault("error", route="iks.list_workers", skip=1, times=9))
+
+    run = world.finish(start(world, stack(timeout="60m", zones=1)))
+
+    assert not freezes
+    assert run.state == "succeeded"
 
 
 def test_a_refusal_names_resource_call_code_and_incident_and_resume_finishes(world):
