@@ -12,7 +12,7 @@ from ..stacks.options import duration_seconds
 from .actions.action import Held, Part, Survey
 from .actions.registry import action_named
 from .deletions import check_rebuild
-from .draft import TooSoon
+from .freshness import Freshness
 from .holders import ACTIONS_HOLDER
 from .plan import Operation, Plan, Record, Request
 from .specs import build_spec
@@ -30,15 +30,9 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         key, spec = (record.place.key, record.spec) if record else (keys[0], {})
         return Held(stack, key, spec, holding.objects)
 
-    began = estate.now()
-
-    def require_fresh(label: str, object_key: str) -> None:
-        if began < (until := estate.stale_until(object_key)):
-            raise TooSoon(label, until)
-
     action = action_named(request.action).model_validate(request.params)
     plan = Plan()
-    for part in action.plan(Survey(cloud, held, require_fresh)):
+    for part in action.plan(Survey(cloud, held, Freshness(estate, estate.now()))):
         owner = owner_of([part.place.key, *part.declared_by])
         if part.destroys:
             protected = partial(_is_protected, estate, owner.stack)

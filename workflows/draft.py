@@ -9,16 +9,9 @@ from ..ledger.ownership import Estate, Owner
 from ..resources.kind import Job, Kind
 from ..resources.registry import kind_named
 from ..stacks.model import Stack
+from .freshness import Freshness
 from .plan import Plan, Record, Request
 from .specs import recorded_job
-
-
-class TooSoon(Exception):
-    """The plan would rest on a read that may not show a recent write yet."""
-
-    def __init__(self, address: str, until: float) -> None:
-        super().__init__(f"letting the last change to {address} show")
-        self.until = until
 
 
 @dataclass
@@ -30,7 +23,7 @@ class Draft:
     records: dict[str, Record]  # everything here is by address
     objects: dict[str, dict[str, str]]
     resource_group_id: str | None
-    began: float  # on the ledger's clock
+    freshness: Freshness
     plan: Plan = field(default_factory=Plan)
     problems: list[str] = field(default_factory=list)
     moved: dict[str, str] = field(default_factory=dict)
@@ -72,11 +65,6 @@ class Draft:
     def check_reach(self, locks: Iterable[str]) -> None:
         if self.request.reach:
             self.request.reach.check(locks, self.cloud, self.estate)
-
-    def require_fresh(self, address: str, keys: Iterable[str], not_before: float = 0) -> None:
-        until = max([not_before, *map(self.estate.stale_until, keys)])
-        if self.began < until:
-            raise TooSoon(address, until)
 
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)

@@ -78,9 +78,8 @@ class Operation(Stored):
     address: str
     region: str
     resource_group_id: str | None = None
-    attributes: dict[str, Any] = Field(
-        default_factory=dict
-    )  # in template form; an action's parameters
+    # In template form; an action's parameters.
+    attributes: dict[str, Any] = Field(default_factory=dict)
     place: Place | None = None  # None until what it refers to exists
     reach: Reach | None = None  # what a place that is found only later must lie within
     found_id: str = ""  # what the plan saw under that name
@@ -94,9 +93,8 @@ class Operation(Stored):
     source: Source = Field(default_factory=Source)
     carries: list[Carried] = Field(default_factory=list)
     successors: list[str] = Field(default_factory=list)  # addresses
-    memo: dict[str, Any] = Field(
-        default_factory=dict
-    )  # what an action's planner hands to its steps
+    # What an action's planner hands to its steps.
+    memo: dict[str, Any] = Field(default_factory=dict)
 
     @property
     def timeout(self) -> float | None:
@@ -150,9 +148,8 @@ class Record(Stored):
     protect: bool = False
     timeouts: dict[str, float] = Field(default_factory=dict)
     complete: bool = True  # False from when it is known to be ours until it is first usable
-    pending: list[str] = Field(
-        default_factory=list
-    )  # attributes whose change was begun and not verified
+    # Attributes whose change was begun and not verified.
+    pending: list[str] = Field(default_factory=list)
     born_at: float = 0
     shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
     source: Source = Field(default_factory=Source)

@@ -15,7 +15,7 @@ from ..ledger.store import LEDGER_FAILURES, encode
 from ..resources.kind import ParentMissing
 from . import pacing
 from .action_planner import plan_action
-from .draft import TooSoon
+from .freshness import TooSoon
 from .plan import Plan, Request, StackRecord
 from .restored import NEVER_PLANNED
 from .stack_planner import plan_stack

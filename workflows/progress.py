@@ -32,9 +32,8 @@ class Progress(Stored):
     former_key: str = ""  # of an object that is being renamed
 
     memo: dict[str, Any] = Field(default_factory=dict)
-    done: list[tuple[str, float, float]] = Field(
-        default_factory=list
-    )  # each step's name, start and end
+    # Each step's name, start and end.
+    done: list[tuple[str, float, float]] = Field(default_factory=list)
     undoing: bool = False
 
     step: str = ""

@@ -26,7 +26,7 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
     if not (exists or moved):
         # Believing a list that lags would give up an object that exists.
         keys = {record.place.key, *declared.objects}
-        draft.require_fresh(resource.address, keys, record.shows_by)
+        draft.freshness.require(resource.address, keys, record.shows_by)
     if resource.address in draft.to_replace and (exists or moved):
         return plan_recreate(declared, "asked for with --replace")
     if moved:
@@ -61,7 +61,7 @@ def _plan_new(declared: Declared, why: str = "") -> None:
     if found is None or found.going or (declared.owns(found) and declared.objects):
         return plan_create(declared, job, why)
     # It may be the namesake that has just been deleted.
-    declared.draft.require_fresh(resource.address, [job.place.key])
+    declared.draft.freshness.require(resource.address, [job.place.key])
     if resource.adopt:
         _refuse_if_owned_otherwise(declared.draft, found)
         return plan_update(declared, job, found)

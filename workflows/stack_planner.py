@@ -15,6 +15,7 @@ from ..stacks.references import references
 from ..stacks.suggestions import suggestion
 from .deletions import plan_deletions
 from .draft import Draft
+from .freshness import Freshness
 from .ordering import carry_children, order_operations
 from .plan import Plan, Record, Request
 from .resource_planner import plan_resource
@@ -36,7 +37,7 @@ def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         },
         objects={address: held.objects for address, held in holdings.items()},
         resource_group_id=stack.resource_group_id,
-        began=estate.now(),
+        freshness=Freshness(estate, estate.now()),
     )
     draft.plan.summary.warnings += stack.warnings
     _check_reach_of_what_is_owned(draft)

@@ -72,7 +72,7 @@ class _Update:
         if before or not record or record.pending or record.spec != spec.declared():
             # A change that is taken back at once would read, stale, as needing nothing.
             keys = {self.recorded_place.key, *self.declared.objects}
-            self.draft.require_fresh(self.declared.address, keys)
+            self.draft.freshness.require(self.declared.address, keys)
         return before
 
     def _known_only_later(self) -> list[str]:

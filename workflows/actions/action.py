@@ -16,6 +16,7 @@ from ...resources.kind import Job, Place
 from ...resources.steps import Step
 from ...stacks.options import DURATION_FORM, duration_seconds
 from ...stacks.suggestions import suggestion
+from ..freshness import Freshness
 from ..plan import Difference
 
 
@@ -88,9 +89,7 @@ class Survey:
 
     cloud: Cloud
     held: Callable[[Sequence[str]], Held]  # given a part's key, then those of its `declared_by`
-    # Given a label and a key, before concluding that there is nothing to do: has the plan made
-    # again later if the reads may predate a write to that object.
-    require_fresh: Callable[[str, str], None]
+    freshness: Freshness  # to be asked before concluding that there is nothing to do
 
     def cluster(self, name_or_id: str) -> Cluster:
         if cluster := find_cluster(self.cloud, name_or_id):

@@ -80,7 +80,7 @@ class ReplacePool(PoolAction):
         # An attempt that was cancelled at its very end has yet to let go of the new pool.
         holding = not held.stack and held.objects
         if not (memo["moves"] or memo["gone"] or holding):
-            survey.require_fresh(f"pool {name}", cluster.pool_key(name))
+            survey.freshness.require(f"pool {name}", [cluster.pool_key(name)])
             return []
         model = pools.get(name) or next(iter(pools.values()))
         changes = {

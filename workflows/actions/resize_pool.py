@@ -36,7 +36,7 @@ class ResizePool(PoolAction):
         # The size reads back long before the workers are there.
         count = wait_for_workers(PoolRef(survey.cloud, cluster, pool.name, pool.id), {}).progress
         if pool.size == self.size and count and isinstance(count(), Ready):
-            survey.require_fresh(f"pool {pool.name}", cluster.pool_key(pool.name))
+            survey.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
             return []
         if shrinks := self.size < pool.size:
             self._check_minimum(survey, cluster, pool)

@@ -62,7 +62,7 @@ class RotateCertificate(Action):
                 "lists them; give another namespace with --namespace."
             )
         if crn == self.crn and status in ("created", "updated"):
-            survey.require_fresh(f"secret {self.secret}", place.key)
+            survey.freshness.require(f"secret {self.secret}", [place.key])
             return []
         change = Difference(attribute="cert_crn", before=crn, after=self.crn)
         advice = terraform.new_value(f"secret {self.secret}", _RESOURCE_TYPES, "cert_crn", self.crn)
