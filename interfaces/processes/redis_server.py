@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import platformdirs
@@ -83,6 +84,7 @@ def answers(socket_path: Path) -> bool:
             return False
 
 
+@cache
 def _version_of(program: str) -> str:
     try:
         said = subprocess.run([program, "--version"], capture_output=True, timeout=10).stdout
