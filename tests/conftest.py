@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -19,6 +20,13 @@ def _no_real_cloud():
         for name in ("COLUMNS", "LINES", "FORCE_COLOR"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _ctrl_c_works():
+    """A shell's background job ignores SIGINT, and so would every process that a test starts."""
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
