@@ -21,6 +21,7 @@ VPC_QUERY = {"version": "2026-10-06", "generation": "2"}
 LONGEST_SLOT_WAIT_SECONDS = 1.0
 SLOT_BUDGET_SECONDS = 5.0
 FRESH_SECONDS = 300.0
+RATE_LIMITED = "rate limit"
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,7 @@ class Sender:
                 answer = Answer(
                     call,
                     Outcome.NOT_TAKEN,
-                    code="rate limit",
+                    code=RATE_LIMITED,
                     message="Moorage is keeping within the cloud's rate limit",
                     retry_after=wait,
                     sent=False,

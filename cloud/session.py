@@ -10,7 +10,7 @@ import httpx
 
 from ..config.settings import Settings
 from .calls import Answer, Call, CallFailed, Outcome, Service
-from .sending import Prepared, Sender
+from .sending import RATE_LIMITED, Prepared, Sender
 from .sharing import Shared
 
 __all__ = ["Client", "Cloud", "Prepared"]
@@ -36,7 +36,7 @@ class Client:
         sleep: Callable[[float], object] = time.sleep,
         on_answer: Callable[[Answer], None] | None = None,
     ) -> None:
-        self._clock = clock
+        self._clock, self._sleep = clock, sleep
         self._lasting_seconds = LASTING_SECONDS * settings.time_scale
         self._sender = Sender(settings, limiter, transport, clock, sleep, on_answer)
         self._reads = Shared[Answer](clock, capacity=256)
@@ -45,9 +45,14 @@ class Client:
     def account_id(self) -> str:
         return self._sender.tokens.account_id()
 
-    def session(self, region: str, since: float) -> "Cloud":
-        """A view whose reads all began at or after `since`, a time on the client's clock."""
-        return Cloud(self, region, since)
+    def session(
+        self, region: str, since: float, *, region_stated: bool = False, patient: bool = False
+    ) -> "Cloud":
+        """A view whose reads all began at or after `since`, a time on the client's clock.
+
+        A `patient` one waits for the rate limiter however long it takes, where another fails.
+        """
+        return Cloud(self, region, since, region_stated, patient)
 
     def close(self) -> None:
         self._sender.transport.close()
@@ -72,8 +77,12 @@ class Client:
 class Cloud:
     """One visit's view. A repeated read gives the same answer. Never edit a body."""
 
-    def __init__(self, client: Client, region: str, since: float) -> None:
+    def __init__(
+        self, client: Client, region: str, since: float, region_stated: bool, patient: bool
+    ) -> None:
         self.region = region
+        self.region_stated = region_stated  # someone named it; otherwise it is only a default
+        self._patient = patient
         self._client = client
         self._since = since
         self._seen: dict[tuple[Hashable, bool], Answer] = {}
@@ -83,7 +92,9 @@ class Cloud:
         return self._client.account_id()
 
     def in_region(self, region: str) -> "Cloud":
-        return self if region == self.region else Cloud(self._client, region, self._since)
+        if region == self.region:
+            return self
+        return Cloud(self._client, region, self._since, self.region_stated, self._patient)
 
     def read(self, call: Call, *, lasting: bool = False) -> Answer:
         """Any 2xx or 404; anything else raises CallFailed.
@@ -95,9 +106,14 @@ class Cloud:
         query, headers = frozenset(call.query.items()), frozenset(call.headers.items())
         key = (call.service, self.region, call.cluster_id, call.path, query, headers)
         answer = self._seen.get((key, lasting)) or self._seen.get((key, False))
-        if answer is None:
-            answer = self._client._read(key, call, self.region, self._since, lasting)
-            self._seen[key, lasting] = answer
+        while answer is None:
+            try:
+                answer = self._client._read(key, call, self.region, self._since, lasting)
+                self._seen[key, lasting] = answer
+            except CallFailed as failure:
+                if not self._patient or failure.answer.code != RATE_LIMITED:
+                    raise
+                self._client._sleep(failure.answer.retry_after)
         return answer
 
     def get(self, call: Call, *, lasting: bool = False) -> Any | None:
