@@ -4,19 +4,20 @@ An operation is a series of steps, each around at most one write. A step only re
 the engine owns sending, time, retries and the ledger. It rebuilds the series from the job on
 every visit and takes the first step that is not done, so:
 
-- the code that yields steps makes no calls, and yields the same names for the same memo;
+- the code that yields steps makes no calls, and yields the same ids for the same memo;
 - it may use what earlier steps put in the memo, because it is advanced lazily;
 - `look` and `progress` may run any number of times, on any worker.
 
 A read that fails raises `CallFailed`. Let it through: the engine tries again later.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
 from ..cloud.calls import Answer, Call, Outcome
+from .losses import Loss
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,10 @@ class Effect(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    name: str  # unique in its operation, and shown to people: "create pool edge"
+    name: str  # shown to people: "create pool edge"
+    # Unique in its operation, and stored: a run in flight finds its place by it. It is the name
+    # unless given, so whoever rewords a released step must give its former name here.
+    id: str = ""
 
     # Runs before the write (with None), and after it (with `Sent`) until it answers `Seen`.
     # It must answer `Seen` as soon as the write shows, without waiting for readiness: a `Send`
@@ -97,6 +101,9 @@ class Step:
 
     key: str = ""  # the idempotency key of the object written to; default: the job's own
     effect: Effect = Effect.CHANGE
+    # What the write would take away now. It is sent only if that was agreed to. Default: the
+    # object itself for `Effect.DELETE`, and otherwise nothing.
+    losses: Callable[[], Iterable[Loss]] | None = None
     # For a create: keys whose deletion takes this object along, beyond `Place.within`.
     within: tuple[str, ...] = ()
     # False when a second call could take effect twice. A lost one then pauses for a person.
@@ -116,3 +123,11 @@ class Step:
     # Readings within this long after the write do not count as ready, for a cloud that still
     # shows the old healthy state just after a call.
     quiet_seconds: float = 0
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            object.__setattr__(self, "id", self.name)
+
+    def renamed(self, prefix: str = "", suffix: str = "") -> "Step":
+        """The same work as another step of the series."""
+        return replace(self, name=prefix + self.name + suffix, id=prefix + self.id + suffix)

@@ -119,10 +119,11 @@ def _operation(stored: Mapping[str, str]) -> Operation:
     planned = plan.Operation.model_validate_json(stored["definition"])
     progress = Progress.model_validate_json(stored.get("progress", "{}"))
     steps = [
-        {"name": name, "started_at": began, "ended_at": end} for name, began, end in progress.done
+        {"name": progress.name_of(step_id), "started_at": began, "ended_at": end}
+        for step_id, began, end in progress.done
     ]
     if progress.step:
-        steps.append({"name": progress.step, "started_at": progress.step_began})
+        steps.append({"name": progress.name_of(progress.step), "started_at": progress.step_began})
     return Operation.model_validate(
         planned.model_dump(include={"resource", "action", "kind", "summary", "takes", "needs"})
         | {

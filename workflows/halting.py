@@ -74,9 +74,9 @@ def stop_watching(visit: Visit, cause: Exception) -> None:
 
 def _left_behind(visit: Visit) -> str:
     progress, operation = visit.progress, visit.operation
-    parts = [f"stopped at '{progress.step}'" if progress.step else "stopped"]
+    parts = [f"stopped at '{progress.name_of(progress.step)}'" if progress.step else "stopped"]
     if progress.done:
-        parts.append(f"last finished: '{progress.done[-1][0]}'")
+        parts.append(f"last finished: '{progress.name_of(progress.done[-1][0])}'")
     if visit.intent:
         parts.append("whether that write took effect is unknown, and nothing was tidied up")
     if visit.objects:

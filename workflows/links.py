@@ -91,10 +91,12 @@ def verify(work: Work) -> Result:
 def enter_step(work: Work) -> Step | None:
     visit, progress = work.visit, work.visit.progress
     step = work.current_step()
-    name = step.name if step else ""
-    if name != progress.step:
+    step_id = step.id if step else ""
+    if step and step.name != step_id:
+        progress.names[step_id] = step.name
+    if step_id != progress.step:
         assert visit.intent is None, f"'{progress.step}' vanished with its write still open"
-        progress.step, progress.sends, progress.step_spent, progress.wrote_at = name, 0, 0, 0
+        progress.step, progress.sends, progress.step_spent, progress.wrote_at = step_id, 0, 0, 0
         progress.step_began = progress.waiting_since = visit.lease.now
         visit.phase = "submit"
     return step
@@ -102,7 +104,7 @@ def enter_step(work: Work) -> Step | None:
 
 def _complete(work: Work, step: Step) -> None:
     visit, progress = work.visit, work.visit.progress
-    progress.done.append((step.name, progress.step_began, round(visit.now(), 3)))
+    progress.done.append((step.id, progress.step_began, round(visit.now(), 3)))
     progress.step, progress.step_began, progress.step_spent = "", 0, 0
     if step.effect is Effect.DELETE:
         work.disown(work.key_of(step), gone=True)

@@ -12,7 +12,7 @@ class Intent(Stored):
     """A write that may have gone out, and whose effect has not been seen."""
 
     key: str
-    step: str
+    step: str  # its id
     fingerprint: str  # of the spec that it was made from
     note: str = "{}"  # JSON, kept as text because Lua cannot tell an empty list from an empty map
     send_by: float = 0
@@ -32,11 +32,12 @@ class Progress(Stored):
     former_key: str = ""  # of an object that is being renamed
 
     memo: dict[str, Any] = Field(default_factory=dict)
-    # Each step's name, start and end.
+    # Each step's id, start and end.
     done: list[tuple[str, float, float]] = Field(default_factory=list)
+    names: dict[str, str] = Field(default_factory=dict)  # by step id, where the two differ
     undoing: bool = False
 
-    step: str = ""
+    step: str = ""  # its id
     step_began: float = 0
     sends: int = 0
     wrote_at: float = 0
@@ -54,3 +55,6 @@ class Progress(Stored):
     adopted: bool = False
     found_after: str = ""
     result: str = ""
+
+    def name_of(self, step_id: str) -> str:
+        return self.names.get(step_id, step_id)

@@ -42,7 +42,7 @@ def _deletes_by_name(work: Work, step: Step) -> bool:
 def _ask(work: Work, step: Step) -> Result:
     visit, run_id = work.visit, work.visit.lease.run_id
     if visit.intent is None:
-        intent = Intent(key=work.key_of(step), step=step.name, fingerprint="", answer="a restore")
+        intent = Intent(key=work.key_of(step), step=step.id, fingerprint="", answer="a restore")
         reply = visit.record_intent(intent, Effect.CHANGE, "")
         if not (recorded := reply.get("intent") or reply.get("inherited")):
             return visit.park_for(f"{step.name}: waiting its turn", pacing.LOCK_RECHECK_SECONDS)

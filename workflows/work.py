@@ -9,7 +9,7 @@ from ..ledger import ownership
 from ..resources.kind import Job
 from ..resources.steps import Ready, Step, Waiting
 from .plan import Record
-from .visit import Visit
+from .visit import Stop, Visit
 
 
 class Work(ABC):
@@ -47,9 +47,18 @@ class Work(ABC):
 
     def current_step(self) -> Step | None:
         progress = self.visit.progress
-        done = {name for name, _, _ in progress.done}
-        series = self.undo_steps() if progress.undoing else self.steps()
-        return next((step for step in series if step.name not in done), None)
+        done = {step_id for step_id, _, _ in progress.done}
+        passed: set[str] = set()
+        for step in self.undo_steps() if progress.undoing else self.steps():
+            if step.id not in done:
+                return step
+            if step.id in passed:  # it would be taken for the first, and never run
+                raise Stop(
+                    f"Two of its steps have the id '{step.id}'. That is a fault in Moorage; "
+                    "please report it."
+                )
+            passed.add(step.id)
+        return None
 
     def key_of(self, step: Step) -> str:
         return step.key or self.job.place.key

@@ -41,7 +41,7 @@ def send(work: Work, step: Step, order: Send) -> Result:
     earlier = visit.intent
     intent = Intent(
         key=work.key_of(step),
-        step=step.name,
+        step=step.id,
         fingerprint=digest(progress.spec or visit.operation.attributes)[:16],
         note=encode(order.note),
     )

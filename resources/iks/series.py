@@ -1,4 +1,4 @@
-"""Running steps again in one operation, where the engine takes each name only once."""
+"""Running steps again in one operation, where the engine takes each id only once."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -9,13 +9,11 @@ from ..steps import Broken, Progress, Step
 
 
 def numbered(steps: Iterable[Step]) -> Iterator[Step]:
-    """Tells apart the steps that share a name: a long upgrade drains a worker twice."""
+    """Tells apart the steps that share an id: a long upgrade drains a worker twice."""
     seen: Counter[str] = Counter()
     for step in steps:
-        seen[step.name] += 1
-        yield (
-            step if seen[step.name] == 1 else replace(step, name=f"{step.name} #{seen[step.name]}")
-        )
+        seen[step.id] += 1
+        yield step if seen[step.id] == 1 else step.renamed(suffix=f" #{seen[step.id]}")
 
 
 def sent_again_on_resume(step: Step, memo: dict[str, Any]) -> Step:
@@ -29,7 +27,7 @@ def sent_again_on_resume(step: Step, memo: dict[str, Any]) -> Step:
         return verdict
 
     attempt = f" (attempt {failures + 1})" if failures else ""
-    return replace(step, name=step.name + attempt, progress=progress)
+    return replace(step.renamed(suffix=attempt), progress=progress)
 
 
 def failures_of(step: Step, memo: dict[str, Any]) -> int:
@@ -37,9 +35,9 @@ def failures_of(step: Step, memo: dict[str, Any]) -> int:
 
 
 def _counter(step: Step) -> str:
-    return f"failures to {step.name}"
+    return f"failures to {step.id}"
 
 
 def tidying(steps: Iterable[Step]) -> Iterator[Step]:
-    """An `undo` series, under names that no finished step can have."""
-    return numbered(replace(step, name=f"tidy up: {step.name}") for step in steps)
+    """An `undo` series, under ids that no finished step can have."""
+    return numbered(step.renamed("tidy up: ") for step in steps)

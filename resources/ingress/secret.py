@@ -266,7 +266,8 @@ def _fetch_again(cloud: "Cloud", place: Place, crn: str) -> Step:
         return Send(_call("updateSecret", place, crn=crn), {"before": reading})
 
     name = f"fetch the certificate of secret {place.facts['name']} again"
-    return replace(certificate_step(cloud, place, crn), name=name, look=look, quiet_seconds=30)
+    step = certificate_step(cloud, place, crn)
+    return replace(step, name=name, id=name, look=look, quiet_seconds=30)
 
 
 def _identity(place: Place) -> Mapping[str, str]:
