@@ -5,11 +5,12 @@ ownership, adoption, retries and the final check.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from .attributes import Spec
+from .losses import Loss
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -169,9 +170,16 @@ class Kind(ABC, Generic[S]):
         """What the cloud would delete along with it, owned or not: a description by key."""
         return {}
 
-    def drops(self, job: Job[S]) -> Collection[str]:
-        """The keys of those of a set's objects that an update deletes, and that may hold others."""
+    def losses(self, job: Job[S]) -> Iterable[Loss]:
+        """What `job.action` would take away, as things stand. Its risk follows from this.
+
+        A delete always loses `job.objects`; give one of those only to say more about it.
+        """
         return ()
+
+    def sizes(self, job: Job[S]) -> Mapping[str, int]:
+        """The sizes that `job.action` sets, by object key. A later loss may then be that large."""
+        return {}
 
     def rebuilds(self, job: Job[S]) -> Collection[str]:
         """The keys of the objects that `replace` deletes and makes anew, with what they hold."""
@@ -186,16 +194,8 @@ class Kind(ABC, Generic[S]):
         return job.place.run_locks
 
     def write_lock(self, job: Job[S]) -> str:
-        """The lock that the operation holds from its first look to its end, if any."""
+        """The lock that the operation holds while a write of its own is under way, if any."""
         return job.place.write_lock
-
-    def disrupts(self, job: Job[S]) -> bool:
-        """Whether `job.action` takes workers down, which approvals count as `replace`."""
-        return job.action == "replace"
-
-    def deletes_parts(self, job: Job[S], found: Found) -> bool:
-        """Whether an update deletes some of its parts, which approvals count as `delete`."""
-        return False
 
     def follows(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
         """Whether this resource must wait for another that it does not refer to.

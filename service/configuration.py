@@ -18,8 +18,9 @@ from ..stacks.suggestions import quoted, suggestion
 from ..stacks.tree import Map, line_of
 from ..stacks.validation import explain
 from ..workflows.actions.registry import ACTIONS, action_named
-from ..workflows.planning import ApprovalRule
+from ..workflows.approvals import ApprovalRule, Requirement
 from .configuration_models import (
+    Account,
     ApiLimits,
     Approvals,
     NamedStack,
@@ -43,6 +44,7 @@ def _short_for(name: str) -> BeforeValidator:
 
 
 class Configuration(Section):
+    accounts: dict[str, Account] = Field(default_factory=dict)
     tokens: tuple[Token, ...] = ()
     approvals: Approvals = Approvals()
     stacks: dict[str, Annotated[NamedStack, _short_for("file")]] = Field(default_factory=dict)
@@ -56,7 +58,23 @@ class Configuration(Section):
 
     @property
     def approval_rule(self) -> ApprovalRule:
-        return ApprovalRule(frozenset(self.approvals.required_for), self.approvals.expiry)
+        approvals = self.approvals
+        scoped = frozenset(
+            Requirement(risk, account and self.account_id(account), cluster.lower())
+            for rule in approvals.rules
+            for risk in rule.required_for
+            for account in rule.accounts or ("",)
+            for cluster in rule.clusters or ("",)
+        )
+        return ApprovalRule(frozenset(approvals.required_for), approvals.expiry, scoped)
+
+    def account_id(self, name_or_id: str) -> str:
+        return self.accounts[name_or_id].id if name_or_id in self.accounts else name_or_id
+
+    def account_name(self, account_id: str) -> str:
+        """Its id, if it has no name."""
+        named = (name for name, account in self.accounts.items() if account.id == account_id)
+        return next(named, account_id)
 
     def load_stack(self, params: StackParams) -> Stack:
         """Reads the stack's file anew, so an edit needs no restart."""

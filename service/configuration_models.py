@@ -3,13 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
-from cronsim import CronSim, CronSimError
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -24,17 +22,9 @@ from ..config.endpoints import checked_region
 from ..errors import InvalidInput
 from ..stacks.options import DURATION_FORM, duration_seconds
 from ..stacks.suggestions import quoted, suggestion
+from .cron import checked_cron
 
 DAY = 24 * 3600.0
-_CRON_WORDS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
 
 
 def _matching(pattern: str, expected: str) -> AfterValidator:
@@ -74,18 +64,6 @@ def _url(text: str) -> str:
     return text
 
 
-def _cron(text: str) -> str:
-    text = _CRON_WORDS.get(text.lower(), text)
-    try:
-        next(CronSim(text, datetime.now(UTC)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(
-            f"{quoted(text)} is not a cron expression ({str(error).lower() or 'it never fires'}). "
-            'Give minute, hour, day, month and weekday, as in "0 20 * * mon-fri"'
-        ) from None
-    return text
-
-
 def _region(name: str) -> str:
     try:
         return checked_region(name)
@@ -116,6 +94,7 @@ Variable = Annotated[
 ]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Url = Annotated[str, AfterValidator(_url)]
+Risks = Annotated[tuple[Annotated[Literal["delete", "replace", "all"], ANY_CASE], ...], ONE_OR_MORE]
 Role = Annotated[Literal["viewer", "operator", "approver", "admin"], ANY_CASE]
 
 
@@ -153,10 +132,24 @@ class SlackUser(Grant):
     id: Annotated[str, _matching(r"[UW][A-Z0-9]+", "a Slack member ID, such as U012AB3CD")]
 
 
+class Account(Section):
+    id: Annotated[
+        str, _matching(r"[\w-]+", "an account's id, as `ibmcloud account show` prints it")
+    ]
+    key_env: Variable | None = None  # only workers read it
+
+
+class ScopedApprovals(Section):
+    """Applies where both lists match. One that is left out matches everything."""
+
+    required_for: Annotated[Risks, Field(min_length=1)]
+    accounts: Annotated[Names, Field(min_length=1)] | None = None  # names or ids
+    clusters: Annotated[Names, Field(min_length=1)] | None = None  # names, ids or patterns
+
+
 class Approvals(Section):
-    required_for: Annotated[
-        tuple[Annotated[Literal["delete", "replace", "all"], ANY_CASE], ...], ONE_OR_MORE
-    ] = ()
+    required_for: Risks = ()
+    rules: tuple[ScopedApprovals, ...] = ()
     expiry: Seconds = DAY
 
 
@@ -167,10 +160,11 @@ class NamedStack(Section):
 
 class Schedule(Section):
     name: Name
-    cron: Annotated[str, AfterValidator(_cron)]
+    cron: Annotated[str, AfterValidator(checked_cron)]
     timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
     action: str  # apply, destroy, check, or the name of an action
     params: dict[str, Any] = {}  # of the first three: StackParams
+    account: str | None = None  # a name or an id
     region: Annotated[str, AfterValidator(_region)] | None = None  # default: the worker's
     # A slot that passed while no worker ran: let it go, or run the latest one late.
     missed: Annotated[Literal["skip", "run-once"], ANY_CASE] = "skip"

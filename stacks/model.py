@@ -31,6 +31,7 @@ class Stack(BaseModel):
     resource_group_id: str | None = None
     resource_group: str | None = None  # by name; the planner looks up its id
     account_id: str | None = None
+    account: str | None = None  # a name from the service's configuration, or an id
     resources: dict[str, Resource]  # by address, each after those that it needs
     outputs: dict[str, Any] = {}  # in template form
     file: str = ""  # as the user named it, for messages

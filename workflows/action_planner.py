@@ -43,7 +43,6 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
             action=request.action,
             summary=part.summary,
             differences=list(part.differences),
-            risk="replace" if part.disrupts or part.destroys else "",
             needs=[len(plan.operations) - 1] if plan.operations else [],
             stack=owner.stack,
             address=owner.address,
@@ -54,6 +53,7 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
             memo=dict(part.memo),
             timeouts={"update": duration_seconds(part.timeout)} if part.timeout else {},
         )
+        operation.add_losses(part.losses)
         plan.add(operation, part.place.run_locks)
     return plan
 

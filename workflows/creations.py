@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..resources.kind import Job, ParentMissing
+from ..resources.losses import takes_workers_down
 from ..stacks.references import UNKNOWN
 from .declared import Declared
 from .specs import acting_attributes
@@ -22,13 +23,14 @@ def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
     wanted = job.spec.declared() if job else declared.attributes
     differences = declared.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
     locks = kind.locks(job) if job else _locks_of_known_parents(declared)
-    risk = ""
+    losses = [*kind.losses(job)] if job and kind.grouped else []
     if earlier := _left_to_clear(declared):
         left = ", ".join(sorted(earlier.objects.keys() - {earlier.place.key}))
-        why, risk = f"takes over from {left}, which is then deleted", "replace"
+        why = f"takes over from {left}, which is then deleted"
+        losses += kind.losses(earlier)
         locks = {**locks, **kind.locks(earlier)}
     place = job and job.place
-    declared.add_operation("create", locks, differences, summary=why, place=place, risk=risk)
+    declared.add_operation("create", locks, differences, losses, summary=why, place=place)
     # What the cloud fills in is unknown too, as is an output named like an attribute.
     unknown = dict.fromkeys([*kind.spec.model_fields, *kind.outputs], UNKNOWN)
     given = {name: value for name, value in wanted.items() if name != "id"}
@@ -47,7 +49,7 @@ def _left_to_clear(declared: Declared) -> Job[Any] | None:
     if not record or record.kind != declared.resource.kind or declared.address in draft.to_delete:
         return None
     recorded = draft.recorded_job(declared.address)
-    return recorded if declared.kind.disrupts(recorded) else None
+    return recorded if takes_workers_down(declared.kind.losses(recorded)) else None
 
 
 def _locks_of_known_parents(declared: Declared) -> Mapping[str, str]:

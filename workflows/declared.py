@@ -1,12 +1,13 @@
 """One resource of a stack while it is planned: where it is, whose it is, and its operation."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from ..errors import InvalidInput
 from ..ledger import ownership
 from ..resources.attributes import Spec
 from ..resources.kind import Found, Job, Place
+from ..resources.losses import Loss
 from ..resources.resource_groups import resource_group_id
 from ..stacks.model import Resource
 from ..stacks.references import UNKNOWN, contains_unknown, resolve
@@ -73,7 +74,12 @@ class Declared:
         ]
 
     def add_operation(
-        self, action: str, locks: Mapping[str, str], differences: list[Difference], **fields: Any
+        self,
+        action: str,
+        locks: Mapping[str, str],
+        differences: list[Difference],
+        losses: Iterable[Loss],
+        **fields: Any,
     ) -> None:
         draft, resource = self.draft, self.resource
         if self.record:
@@ -88,6 +94,7 @@ class Declared:
             stack=draft.stack.name,
             address=self.address,
             region=draft.request.region,
+            region_stated=draft.request.names_region,
             resource_group_id=self.group,
             attributes=resource.attributes,
             ignore_changes=resource.ignore_changes,
@@ -96,6 +103,7 @@ class Declared:
             **self._settings(),
             **fields,
         )
+        operation.add_losses(losses)
         draft.applying[self.address] = draft.plan.add(operation, locks)
 
     def refresh(self, record: Record, spec: Spec, found: Found) -> None:

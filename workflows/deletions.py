@@ -1,12 +1,13 @@
 """Plans deletes: what each takes with it, whether it may, and which the cloud does for us."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import InvalidInput
 from ..ledger.ownership import Estate
+from ..resources.losses import Loss, deletion
 from ..resources.registry import kind_named
 from .draft import Draft
 from .holders import rebuilt_under_another, taken_from_another
@@ -21,14 +22,16 @@ def plan_deletions(draft: Draft) -> None:
         if draft.is_protected(address):
             draft.refuse(address, f"It is protected, and this would delete it. {_LIFT}")
         _check(draft, address, inside, "it")
-    for address, keys in draft.dropped.items():
-        _check(draft, address, _contents(draft, address, keys), "what has left its manifest")
+    for address, position in draft.applying.items():
+        _check_dropped(draft, address, draft.plan.operations[position])
     if draft.problems:
         return
     _fold(draft, contents)
     for address, inside in contents.items():
         if address not in draft.taken_by:
             _add(draft, address, inside)
+    for operation in draft.plan.operations:
+        operation.losses = [_after_growth(loss, draft.sizes) for loss in operation.losses or ()]
 
 
 def check_rebuild(
@@ -43,6 +46,23 @@ def check_rebuild(
                 f"Replacing the pool would replace the workers of {owner.address}, which stack "
                 f"{stack} protects. {_LIFT}"
             )
+
+
+def _check_dropped(draft: Draft, address: str, operation: Operation) -> None:
+    """An update deletes those of a set's objects that are no longer declared."""
+    owned = draft.objects.get(address, {})
+    dropped = [x for x in operation.losses or () if x.verb == "delete" and x.key in owned]
+    if dropped and draft.is_protected(address):
+        draft.refuse(address, f"It is protected, and this would delete {dropped[0].text}. {_LIFT}")
+    inside = _contents(draft, address, [loss.key for loss in dropped])
+    _check(draft, address, inside, "what has left its manifest")
+
+
+def _after_growth(loss: Loss, sizes: Mapping[str, int]) -> Loss:
+    """A pool may grow before one of its zones goes, and the same plan says so."""
+    if loss.size is None or loss.size_of not in sizes:
+        return loss
+    return replace(loss, size=max(loss.size, sizes[loss.size_of]))
 
 
 def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, str]:
@@ -134,7 +154,6 @@ def _add(draft: Draft, address: str, inside: dict[str, str]) -> None:
         kind=record.kind,
         summary="to be created again" if recreated else "" if there else "it seems to be gone",
         takes=[*sorted(set(inside.values())), *sorted(unowned.values())],
-        risk="delete",
         stack=draft.stack.name,
         address=address,
         region=record.region,
@@ -144,6 +163,10 @@ def _add(draft: Draft, address: str, inside: dict[str, str]) -> None:
         destroys=sorted(job.objects.values()),
         timeouts=resource.timeouts if resource else record.timeouts,
     )
+    owned = job.objects or {record.place.key: ""}
+    losses = {object_key: deletion(object_key, id, address) for object_key, id in owned.items()}
+    operation.add_losses((losses | {loss.key: loss for loss in kind.losses(job)}).values())
     draft.deleting[address] = draft.plan.add(operation, kind.locks(job))
     if recreated:
-        draft.plan.operations[draft.applying[address]].risk = "replace"
+        successor = draft.plan.operations[draft.applying[address]]
+        successor.add_losses([Loss("replace", record.place.key, f"the present {address}")])

@@ -34,7 +34,7 @@ class Draft:
     deleting: dict[str, int] = field(default_factory=dict)
     to_replace: set[str] = field(default_factory=set)
     to_delete: set[str] = field(default_factory=set)
-    dropped: dict[str, list[str]] = field(default_factory=dict)  # keys that an update deletes
+    sizes: dict[str, int] = field(default_factory=dict)  # what the plan sets, by object key
     # Deleted by the cloud along with another resource: that one's address.
     taken_by: dict[str, str] = field(default_factory=dict)
     doomed: set[str] = field(default_factory=set)  # keys and ids of what is to be recreated

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,12 +10,39 @@ from pydantic import BaseModel, Field
 
 from ..ledger.ownership import OwnershipChange
 from ..resources.kind import Place
+from ..resources.losses import Loss, Risk
 from ..stacks.model import Stack
 from .reach import Reach
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _overlaid(base: Any, over: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {name: _overlaid(base.get(name), value) for name, value in over.items()}
+
+
+def _each(names: str, **nested: Any) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), True) | nested
+
+
+# The fields of a request in format 1, which count even at their defaults. Never add to these.
+_FINGERPRINTED = _each(
+    "action region params prune replace",
+    reach=_each("stacks clusters"),
+    stack=_each(
+        "name region resource_group_id resource_group account_id outputs uses_secrets",
+        resources={
+            "__all__": _each(
+                "address kind attributes needs timeouts ignore_changes adopt protect "
+                "resource_group_name moved_from"
+            )
+        },
+    ),
+)
 
 
 class Stored(BaseModel):
@@ -32,11 +60,23 @@ class Request(Stored):
     prune: bool = False
     replace: list[str] = []
     reach: Reach | None = None  # of a caller who is limited to some stacks and clusters
+    # Whether someone named `region`. If not, it is only a default, and a cluster may be in another.
+    region_stated: bool = False
+
+    @property
+    def names_region(self) -> bool:
+        return self.region_stated or bool(self.stack and self.stack.region)
 
     def fingerprint(self) -> str:
-        """The same for two requests that mean the same, however the file was named or laid out."""
+        """The same for two requests that mean the same, however the file was named or laid out.
+
+        It is stored. So a field that format 1 lacked counts only when it is not at its default.
+        """
+        # The ledger compares the account and the region that a run turned out to be for.
         cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
-        return digest(self.model_dump(mode="json", exclude={"stack": cosmetic}))
+        left_out = {"region_stated": True, "stack": cosmetic | {"account": True}}
+        given = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        return digest(_overlaid(self.model_dump(mode="json", include=_FINGERPRINTED), given))
 
 
 class Difference(Stored):
@@ -70,13 +110,17 @@ class Operation(Stored):
     summary: str = ""
     differences: list[Difference] = Field(default_factory=list)
     takes: list[str] = Field(default_factory=list)  # what a delete takes with it
-    risk: Literal["", "delete", "replace"] = ""  # what approval rules go by
+    # What it takes away. None in a plan from before these were recorded.
+    losses: list[Loss] | None = None
+    risk: Literal["", "delete", "replace"] = ""  # the gravest of `risks`
+    clusters: list[str] = Field(default_factory=list)  # the names and ids of those that it is in
     needs: list[int] = Field(default_factory=list)  # positions in the plan
 
-    # Whose objects these are. An action on what no stack owns uses a holder named `@cluster`.
+    # Whose objects these are. An action on what no stack owns uses a holder named `@actions`.
     stack: str
     address: str
     region: str
+    region_stated: bool = False
     resource_group_id: str | None = None
     # In template form; an action's parameters.
     attributes: dict[str, Any] = Field(default_factory=dict)
@@ -95,6 +139,17 @@ class Operation(Stored):
     successors: list[str] = Field(default_factory=list)  # addresses
     # What an action's planner hands to its steps.
     memo: dict[str, Any] = Field(default_factory=dict)
+
+    @property
+    def risks(self) -> set[Risk]:
+        """What approval rules go by, for stacks and actions alike."""
+        if self.losses is None:
+            return {self.risk} if self.risk else set()
+        return {loss.risk for loss in self.losses}
+
+    def add_losses(self, losses: Iterable[Loss]) -> None:
+        self.losses = [*(self.losses or ()), *losses]
+        self.risk = "replace" if "replace" in self.risks else "delete" if self.risks else ""
 
     @property
     def timeout(self) -> float | None:

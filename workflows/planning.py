@@ -15,6 +15,7 @@ from ..ledger.store import LEDGER_FAILURES, encode
 from ..resources.kind import ParentMissing
 from . import pacing
 from .action_planner import plan_action
+from .approvals import ApprovalRule
 from .freshness import TooSoon
 from .plan import Plan, Request, StackRecord
 from .restored import NEVER_PLANNED
@@ -24,15 +25,6 @@ from .visit import Result, unexpected
 log = logging.getLogger(__name__)
 
 MAX_FAILED_READS = 6
-
-
-@dataclass(frozen=True)
-class ApprovalRule:
-    required_for: frozenset[str] = frozenset()  # delete, replace, all
-    expires_seconds: float = 24 * 3600
-
-    def covers(self, plan: Plan) -> bool:
-        return any({"all", operation.risk} & self.required_for for operation in plan.operations)
 
 
 def run_error(message: str, *, refused: bool) -> str:
@@ -87,7 +79,10 @@ class Planning:
         if lease.run.get("planned"):
             return self._begin(None)
 
-        cloud = self.client.session(request.region, self.began)
+        # A plan that gave up at the rate limit would start again from nothing, perhaps for ever.
+        cloud = self.client.session(
+            request.region, self.began, region_stated=request.names_region, patient=True
+        )
         planner = plan_stack if request.stack else plan_action
         plan = planner(request, cloud, Estate(lease.store, target.estate))
         stored = _stored(plan, request, read_at=lease.now)
@@ -102,7 +97,7 @@ class Planning:
         destructive = any(operation.risk for operation in plan.operations)
         if "restored_at" in lease.run and destructive and self._field("plan_hash") != plan.hash:
             return self._hold("cancelled", NEVER_PLANNED)
-        if self.approvals.covers(plan) and not self._is_approved(plan):
+        if self.approvals.covers(plan.operations, target.account) and not self._is_approved(plan):
             expires_in = self.approvals.expires_seconds
             lease.call("begin", plan=stored, hold="awaiting_approval", expires_in=expires_in)
             return Result("waiting", f"{_count(plan)}; waits for approval")

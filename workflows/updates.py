@@ -143,8 +143,8 @@ class _Update:
         job = declared.job(
             self.spec, place, action=action, changes=frozenset(changes), previous=self.previous
         )
-        if not kind.grouped:
-            job.objects.setdefault(place.key, found.id)
+        if not kind.grouped and (self.adopting or place.key not in job.objects):
+            job.objects[place.key] = found.id
         kind.check(job, found)
         if action == "replace" and declared.protect:
             raise InvalidInput(
@@ -153,17 +153,17 @@ class _Update:
             )
         if action == "replace":
             self._check_rebuild(job)
-        self.draft.dropped[declared.address] = [k for k in kind.drops(job) if k in declared.objects]
+        self.draft.sizes |= kind.sizes(job)
         resumed = "finishes what an earlier run began" if self.interrupted else ""
         declared.add_operation(
             action,
             kind.locks(job),
             self._differences(before),
+            kind.losses(job),
             summary=found.unfinished or resumed,
             place=None if declared.unknown else place,
             found_id=found.id,
             changes=sorted(changes),
-            risk=self._risk(job),
             destroys=[found.id] if action == "replace" else [],
         )
 
@@ -196,11 +196,6 @@ class _Update:
             if self.declared.unknown:
                 return self.recorded_place
             raise
-
-    def _risk(self, job: Job[Any]) -> str:
-        if self.kind.disrupts(job):
-            return "replace"
-        return "delete" if self.kind.deletes_parts(job, self.found) else ""
 
     def _differences(self, before: dict[str, Any]) -> list[Difference]:
         applied = self.previous.model_dump(mode="json") if self.previous else {}

@@ -68,7 +68,9 @@ class Visit:
     def read_since(self, moment: float) -> None:
         self.reads_began = min(moment, self.lease.now)
         local = self._granted_at - (self.lease.now - self.reads_began)
-        self.cloud: Cloud = self._client.session(self.operation.region, local)
+        self.cloud: Cloud = self._client.session(
+            self.operation.region, local, region_stated=self.operation.region_stated
+        )
 
     def seconds_since(self, moment: float) -> float:
         """In the real cloud's seconds."""

@@ -1,7 +1,7 @@
 """A cluster's managed add-ons. Each has a key of its own, so undeclared ones are never touched."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import unquote
 
@@ -12,6 +12,7 @@ from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
 from ..bodies import dig
 from ..kind import Found, Job, Kind, OneOf, Place, key
+from ..losses import Loss, deletion
 from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster, cluster_list, require_cluster
 from .wire import get, given, listing, text, write
@@ -139,8 +140,10 @@ class Addons(Kind[AddonsSpec]):
             if before.get(addon.name, addon).parameters_json != addon.parameters_json:
                 raise InvalidInput(f"parameters_json is read only on install. {reinstall}")
 
-    def deletes_parts(self, job: Job[AddonsSpec], found: Found) -> bool:
-        return not set(_owned(job)) <= {addon.name for addon in job.spec.addons}
+    def losses(self, job: Job[AddonsSpec]) -> Iterable[Loss]:
+        kept = () if job.action == "delete" else [addon.name for addon in job.spec.addons]
+        dropped = (name for name in _owned(job) if name not in kept)
+        return [deletion(_key(job, name), text=f"add-on {name}") for name in dropped]
 
     def apply(self, job: Job[AddonsSpec]) -> Iterator[Step]:
         for addon in job.spec.addons:

@@ -1,7 +1,7 @@
 """What the classic and the VPC cluster kinds have in common."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 from ...cloud.calls import Call, CallFailed
 from ...errors import InvalidInput
 from ..kind import Found, Job, Kind, Place
+from ..losses import Loss, takes_workers_down
 from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ..tags import live_tags, tag_steps
 from . import cluster_steps
@@ -19,7 +20,6 @@ from .clusters import Cluster, cluster_key, cluster_lock
 from .managed_pool import (
     PoolAttributes,
     declared_zones,
-    drops_zones,
     stand_in,
     unfinished,
     wait_for_vpc_albs,
@@ -75,25 +75,29 @@ class ClusterKind(Kind[C]):
 
     def locks(self, job: Job[C]) -> Mapping[str, str]:
         exclusive = (
-            job.action in ("create", "delete") or self.disrupts(job) or bool(self._upgrade(job))
+            job.action in ("create", "delete")
+            or bool(self._upgrade(job))
+            or takes_workers_down(self.losses(job))
         )
         touches_pool = bool(self.pool.names() & job.changes)
         return self.cluster(job).locks(DEFAULT_POOL if touches_pool else None, exclusive=exclusive)
 
-    def deletes_parts(self, job: Job[C], found: Found) -> bool:
-        return drops_zones(job, found)
-
-    def disrupts(self, job: Job[C]) -> bool:
+    def losses(self, job: Job[C]) -> Iterable[Loss]:
+        if not job.id:
+            return ()
+        if job.action == "delete":
+            return cluster_steps.cluster_losses(job.cloud, self.cluster(job))
         upgrade = self._upgrade(job)
-        return bool(
-            self.pool.replacement(job, self.default_pool(job)) or (upgrade and upgrade.workers)
-        )
+        rolls = upgrade.losses() if upgrade else ()
+        return [*self.pool.losses(job, self.default_pool(job)), *rolls]
+
+    def sizes(self, job: Job[C]) -> Mapping[str, int]:
+        return self.pool.sizes(job, self.default_pool(job))
 
     def rebuilds(self, job: Job[C]) -> Collection[str]:
         return (self.cluster(job).pool_key(DEFAULT_POOL),)
 
     def takes(self, job: Job[C]) -> Mapping[str, str]:
-        """So that a pool added after a delete was approved makes the plan differ."""
         live = self._find(job)
         if live is None or live.going:
             return {}

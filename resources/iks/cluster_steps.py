@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 from ...cloud.calls import Call, path
 from ..bodies import dig
+from ..losses import Loss, deletion
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster
 from .master import LiveCluster, live_cluster, read_cluster
-from .pools import PoolRef
+from .pool_losses import pool_deletion
+from .pools import PoolRef, list_pools
 from .values import KmsConfig
 from .wire import given, write
 from .workers import failure, pool_workers
@@ -100,6 +102,14 @@ def set_image_security(cloud: "Cloud", cluster: Cluster, enforce: bool) -> Step:
     return Step(name=f"{verb} image security", look=look)
 
 
+def cluster_losses(cloud: "Cloud", cluster: Cluster) -> list[Loss]:
+    """Deleting a cluster deletes each of its pools, whoever made them."""
+    live = read_cluster(cloud, cluster.id, cluster.vpc)
+    pools = list_pools(cloud, live.cluster) if live and not live.going else ()
+    itself = deletion(cluster.key, cluster.id, f"cluster {cluster.name}")
+    return [itself, *(pool_deletion(cluster, pool) for pool in pools if not pool.going)]
+
+
 def delete_cluster(cloud: "Cloud", cluster: Cluster, with_storage: bool) -> Step:
     def look(_: Sent | None) -> Look:
         live = read_cluster(cloud, cluster.id, cluster.vpc)
@@ -124,6 +134,7 @@ def delete_cluster(cloud: "Cloud", cluster: Cluster, with_storage: bool) -> Step
         look=look,
         progress=progress,
         effect=Effect.DELETE,
+        losses=lambda: cluster_losses(cloud, cluster),
         typical_seconds=300,
     )
 

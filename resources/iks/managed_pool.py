@@ -6,8 +6,10 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ..kind import Found, Job
+from ..losses import Loss
 from ..steps import Broken, Progress, Ready, Step
 from .albs import ALB_SECONDS, albs_exist, list_albs
+from .pool_losses import pool_replacement, shrinkage, zone_removal
 from .pool_steps import resize_pool, set_labels, set_operating_system, set_taints
 from .pools import Pool, PoolRef, Zone
 from .replacement import Replacement, spare_pools
@@ -104,6 +106,25 @@ class PoolAttributes:
         if "zones" in job.changes:
             _refuse_new_subnets(job.spec, found.attributes)
 
+    def losses(self, job: Job[Any], ref: PoolRef) -> list[Loss]:
+        replaced, zones = self.replacement(job, ref) is not None, declared_zones(job)
+        if not (replaced or (job.id and (zones or self.size in job.changes))):
+            return []
+        pool = found if (found := ref.find()) and not found.going else stand_in(job, ref)
+        losses = [pool_replacement(ref.cluster, ref.name, pool)] if replaced else []
+        if pool is None:
+            return losses
+        pool = pool.model_copy(update={"name": ref.name})  # as it is called once it is replaced
+        if self.size in job.changes:
+            losses += shrinkage(ref.cluster, pool, getattr(job.spec, self.size), self.size, zones)
+        surplus = [zone.name for zone in pool.zones if zones and zone.name not in zones]
+        return losses + [zone_removal(ref.cluster, pool, zone) for zone in surplus]
+
+    def sizes(self, job: Job[Any], ref: PoolRef) -> dict[str, int]:
+        if self.size not in job.changes:
+            return {}
+        return {ref.cluster.pool_key(ref.name): getattr(job.spec, self.size)}
+
     def changes(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
         """Labels and taints come first, so that new workers are born with them."""
         wanted = self.wanted(job.spec, ref.name)
@@ -116,7 +137,7 @@ class PoolAttributes:
         if "zones" in job.changes:
             yield from (attach_zone(ref, zone) for zone in wanted.zones)
         if self.size in job.changes:
-            yield resize_pool(ref, wanted.size)
+            yield resize_pool(ref, wanted.size, self.size)
 
     def needs_wait(self, job: Job[Any]) -> bool:
         """A new label need not wait for a worker that happens to be unwell."""
@@ -159,11 +180,6 @@ def unfinished(job: Job[Any], ref: PoolRef) -> str:
 def declared_zones(job: Job[Any]) -> list[str]:
     """The VPC zones that this operation brings about, if it is about zones at all."""
     return [zone.name for zone in job.spec.zones] if "zones" in job.changes else []
-
-
-def drops_zones(job: Job[Any], found: Found) -> bool:
-    wanted = declared_zones(job)
-    return bool(wanted) and any(z["name"] not in wanted for z in found.attributes.get("zones", ()))
 
 
 def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:

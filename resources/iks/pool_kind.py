@@ -1,14 +1,16 @@
 """What the classic and the VPC pool kinds have in common."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
 from ..kind import Found, Job, Kind, OneOf, Place
+from ..losses import Loss, takes_workers_down
 from ..steps import Step
 from .clusters import Cluster, require_cluster
-from .managed_pool import PoolAttributes, drops_zones, spares_of, stand_in, unfinished
+from .managed_pool import PoolAttributes, spares_of, stand_in, unfinished
+from .pool_losses import pool_deletion
 from .pool_steps import create_pool, delete_pool
 from .pools import PoolRef
 from .series import numbered, tidying
@@ -94,15 +96,19 @@ class PoolKind(Kind[P]):
         if found and job.action != "delete":
             self.pool.check(job, self.ref(job), found)
 
-    def deletes_parts(self, job: Job[P], found: Found) -> bool:
-        return drops_zones(job, found)
+    def losses(self, job: Job[P]) -> Iterable[Loss]:
+        ref = self.ref(job)
+        if job.action != "delete":
+            return self.pool.losses(job, ref)
+        pools = (each.find() for each in (*spares_of(job, ref), *([ref] if job.id else ())))
+        return [pool_deletion(ref.cluster, pool) for pool in pools if pool]
 
-    def disrupts(self, job: Job[P]) -> bool:
-        return self.pool.replacement(job, self.ref(job)) is not None
+    def sizes(self, job: Job[P]) -> Mapping[str, int]:
+        return self.pool.sizes(job, self.ref(job))
 
     def locks(self, job: Job[P]) -> Mapping[str, str]:
         ref = self.ref(job)
-        return ref.cluster.locks(ref.name, exclusive=self.disrupts(job))
+        return ref.cluster.locks(ref.name, exclusive=takes_workers_down(self.losses(job)))
 
     def apply(self, job: Job[P]) -> Iterator[Step]:
         return numbered(self._steps(job))

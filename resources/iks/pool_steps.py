@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...cloud.calls import Call, path
+from ..losses import Loss
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster
+from .pool_losses import pool_deletion, shrinkage
 from .pools import ISOLATION, Pool, PoolRef
 from .refusals import advise, advise_on_capacity
 from .wire import given, text, write
@@ -61,7 +63,7 @@ def change_pool(
     return Step(name=name, look=look, advise=advise, typical_seconds=15)
 
 
-def resize_pool(ref: PoolRef, size: int) -> Step:
+def resize_pool(ref: PoolRef, size: int, attribute: str) -> Step:
     """Leaves an autoscaled pool alone. Follow it with `wait_for_workers`."""
 
     def call_for(pool: Pool) -> Call | None:
@@ -69,8 +71,11 @@ def resize_pool(ref: PoolRef, size: int) -> Step:
             return None
         return resize_call(ref, pool, size)
 
+    def losses() -> list[Loss]:
+        return shrinkage(ref.cluster, pool, size, attribute) if (pool := ref.find()) else []
+
     step = change_pool(ref, f"resize pool {ref.name} to {size} per zone", call_for)
-    return replace(step, advise=advise_on_capacity)
+    return replace(step, advise=advise_on_capacity, losses=losses)
 
 
 def resize_call(ref: PoolRef, pool: Pool, size: int) -> Call:
@@ -127,6 +132,7 @@ def delete_pool(ref: PoolRef) -> Step:
         progress=progress,
         key=ref.cluster.pool_key(ref.name),
         effect=Effect.DELETE,
+        losses=lambda: [pool_deletion(ref.cluster, pool)] if (pool := ref.find()) else [],
         advise=advise_on_capacity,
         typical_seconds=REMOVAL_SECONDS,
     )

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from ...errors import InvalidInput
 from ..steps import Progress, Ready, Step
 from .clusters import Cluster
+from .pool_losses import pool_replacement
 from .pool_move import Move, ready_by_zone, still_autoscaled
 from .pool_steps import delete_pool
 from .pools import Pool, PoolRef, find_pool
@@ -102,9 +103,17 @@ class Replacement:
             yield Step(name=f"work out how to replace pool {self.name}", progress=survey)
         for name, pool_id in memo.get("gone", ()):
             step = delete_pool(self._ref(name, pool_id))
-            yield replace(step, name=f"see pool {name} go", look=None)
+            yield Step(
+                name=f"see pool {name} go",
+                progress=step.progress,
+                key=step.key,
+                effect=step.effect,
+                typical_seconds=step.typical_seconds,
+            )
+        # A move keeps the capacity, so a pool that has grown since the plan loses no more by it.
+        loss = replace(pool_replacement(self.cluster, self.name, None), size=0)
         for move in self._moves(memo):
-            yield from move.steps()
+            yield from (replace(step, losses=lambda: [loss]) for step in move.steps())
 
     def undo(self, memo: dict[str, Any]) -> Iterator[Step]:
         for move in self._moves(memo):

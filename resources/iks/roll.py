@@ -4,14 +4,15 @@ One series takes the workers in turn and does not wait for each to return, so se
 their way while only one step ever decides whether there is room for another.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import count
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from typing import TYPE_CHECKING, Any
 
 from ...cloud.calls import Call, path
 from ..kind import key
 from ..kubernetes.drain import drain_steps, uncordon_steps
+from ..losses import Loss
 from ..steps import Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster
 from .fleet import Fleet, Flight
@@ -43,6 +44,12 @@ class Roll:
         pool = find_pool(self.cloud, self.cluster, self.pool)
         return [worker for worker in workers if pool and worker.belongs_to(pool.id, pool.name)]
 
+    def loss(self, known: bool) -> Loss:
+        """The workers that it takes down. They are not known before an update of the master."""
+        if known:
+            return self._loss_of(self._parts(self.outdated()))
+        return Loss("replace", self.cluster.key, f"all workers of cluster {self.cluster.name}")
+
     def steps(self) -> Iterator[Step]:
         yield Step(name="list the outdated workers", progress=self._survey)
         turns = self.memo.setdefault("turns", [])
@@ -53,10 +60,7 @@ class Roll:
             turn = turns[number]
             yield from uncordon_steps(self.cloud, self.memo, self.cluster.id, turn["back"])
             if worker_id := turn.get("id"):
-                if self.drain:
-                    node = {worker_id: turn["ip"]}
-                    yield from drain_steps(self.cloud, self.memo, self.cluster.id, node, worker_id)
-                yield self._take_down(worker_id)
+                yield from self._turn_of(worker_id, turn["ip"])
             elif turn["last"]:
                 return
 
@@ -77,8 +81,27 @@ class Roll:
         if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
             return live
         # Fixed here, so that a patch released mid-roll cannot take a worker down a second time.
-        self.memo["outdated"] = sorted(worker.id for worker in self.outdated())
+        self.memo["parts"] = parts = self._parts(self.outdated())
+        self.memo["outdated"] = sorted(parts)
         return Ready(f"workers to update: {len(self.memo['outdated'])}")
+
+    def _parts(self, workers: list[Worker]) -> dict[str, str]:
+        """What stands for each worker in a loss: its pool, if the autoscaler may swap it."""
+        autoscaled = {pool.name for pool in self._fleet().pools if pool.autoscaled}
+        return {w.id: w.pool_name if w.pool_name in autoscaled else w.id for w in workers}
+
+    def _loss_of(self, parts: Mapping[str, str]) -> Loss:
+        text = f"{len(parts)} of the workers of cluster {self.cluster.name}"
+        return Loss("replace", self.cluster.key, text, parts=tuple(sorted({*parts.values()})))
+
+    def _turn_of(self, worker_id: str, ip: str) -> Iterator[Step]:
+        def losses() -> list[Loss]:
+            # Those of the whole roll, so that one which has grown asks once and not for each.
+            return [self._loss_of(self.memo.get("parts", {}))]
+
+        node = (self.cloud, self.memo, self.cluster.id, {worker_id: ip}, worker_id)
+        for step in chain(drain_steps(*node) if self.drain else (), [self._take_down(worker_id)]):
+            yield replace(step, losses=losses)
 
     def _wait_for_turn(self, number: int) -> Step:
         """Chooses what comes next: cordons to lift, then a worker to take down, or the end."""

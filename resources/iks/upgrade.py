@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from ...errors import InvalidInput
+from ..losses import Loss
 from ..steps import Broken, Progress, Ready, Step
 from .clusters import Cluster
 from .master import LiveCluster, live_cluster
@@ -65,6 +66,13 @@ class Upgrade:
         if self.workers and (stages or self.roll(str(now), {}).outdated()):
             stages.append(Stage("workers", str(now)))
         return stages
+
+    def loss(self, stage: Stage, first: bool) -> Loss:
+        return self.roll(stage.version, {}).loss(known=first)
+
+    def losses(self) -> list[Loss]:
+        stages = enumerate(self.route() if self.workers else ())
+        return [self.loss(stage, not number) for number, stage in stages if stage.what == "workers"]
 
     def roll(self, version: str, memo: dict[str, Any]) -> Roll:
         settings = (self.pool, self.max_unavailable, self.drain)

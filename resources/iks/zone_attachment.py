@@ -1,16 +1,18 @@
 """`ibm_container_worker_pool_zone_attachment`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import model_validator
 
 from ..attributes import Change, attribute
 from ..kind import Found, Job, Kind, OneOf, ParentMissing, Place
+from ..losses import Loss
 from ..steps import Broken, Progress, Ready, Step
 from .albs import ALB_SECONDS, albs_exist, list_albs
 from .clusters import Cluster
 from .pool_kind import InClusterSpec, cluster_of_flavour
+from .pool_losses import zone_removal
 from .pools import PoolRef, Zone, find_pool, list_pools
 from .values import Name, check_vlans
 from .workers import wait_for_workers
@@ -101,6 +103,11 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
         yield wait_for_workers(ref, job.memo, [spec.zone])
         if spec.wait_till_albs and not ref.cluster.openshift:
             yield _wait_for_albs(ref, spec.zone, job.memo)
+
+    def losses(self, job: Job[ZoneAttachmentSpec]) -> Iterable[Loss]:
+        ref = _ref(job)
+        pool = ref.find() if job.action == "delete" else None
+        return [zone_removal(ref.cluster, pool, job.spec.zone)] if pool else []
 
     def delete(self, job: Job[ZoneAttachmentSpec]) -> Iterator[Step]:
         yield delete_attachment(_ref(job), job.spec.zone)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ...cloud.calls import Call, path
 from ..steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .pool_losses import zone_removal
 from .pool_steps import (
     REMOVAL_SECONDS,
     all_going,
@@ -102,6 +103,7 @@ def detach_zone(ref: PoolRef, zone: str) -> Step:
         name=f"remove zone {zone} from pool {ref.name}",
         look=look,
         progress=progress,
+        losses=lambda: [zone_removal(ref.cluster, pool, zone)] if (pool := ref.find()) else [],
         advise=advise_on_capacity,
         typical_seconds=REMOVAL_SECONDS,
     )

@@ -1,6 +1,6 @@
 """`kubernetes_manifest`: a set of Kubernetes objects, each owned under a key of its own."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -9,6 +9,7 @@ from ...cloud.calls import CallFailed
 from ...errors import InvalidInput
 from ..iks.clusters import require_cluster
 from ..kind import Found, Job, Kind, OneOf, Place, key
+from ..losses import Loss, deletion
 from ..steps import Broken, Progress, Ready, Step, Waiting
 from . import secrets
 from .api import Route, at
@@ -69,11 +70,16 @@ class Manifest(Kind[ManifestSpec]):
             if job.objects and not job.adopt:
                 _refuse_foreign(job)
 
-    def deletes_parts(self, job: ManifestJob, found: Found) -> bool:
-        return bool(_dropped(job))
-
-    def drops(self, job: ManifestJob) -> Collection[str]:
-        return [Identity.of(document, namespaced=False).key(job) for document in _dropped(job)]
+    def losses(self, job: ManifestJob) -> Iterable[Loss]:
+        # By what is owned, not by what was last applied: an update that failed half-way may have
+        # taken objects over. An object has only one of its two possible keys.
+        documents = () if job.action == "delete" else job.spec.objects
+        kept = {Identity.of(d, scoped).key(job) for d in documents for scoped in (True, False)}
+        return [
+            deletion(object_key, job.objects[object_key], text)
+            for object_key, text in self.takes(job).items()
+            if object_key not in kept
+        ]
 
     def takes(self, job: ManifestJob) -> Mapping[str, str]:
         contents = {"Namespace": " and all that is in it", CRD: " and all objects of that kind"}

@@ -1,6 +1,7 @@
 """The back ends of a load balancer's pool."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, model_validator
@@ -116,7 +117,8 @@ class LbPoolMember(LbPart[MemberSpec]):
         if job.action == "create" or earlier:
             yield self.create_step(job)
         yield from self.updates(job)
-        yield from self._removals(job, earlier)
+        # The member has only moved, which the plan showed as a change: nothing is lost.
+        yield from (replace(step, losses=tuple) for step in self._removals(job, earlier))
 
     def delete(self, job: Job[MemberSpec]) -> Iterator[Step]:
         return self._removals(job, dict(job.objects))  # two, if a move was cut short

@@ -13,6 +13,7 @@ from ...resources.attributes import Spec
 from ...resources.iks.clusters import Cluster, find_cluster
 from ...resources.iks.pools import Pool, find_pool, list_pools
 from ...resources.kind import Job, Place
+from ...resources.losses import Loss
 from ...resources.steps import Step
 from ...stacks.options import DURATION_FORM, duration_seconds
 from ...stacks.suggestions import suggestion
@@ -58,7 +59,7 @@ class Part:
     place: Place
     differences: Sequence[Difference] = ()
     destroys: Sequence[str] = ()  # ids; refused if the owning stack protects the resource
-    disrupts: bool = False  # takes workers down, which approvals count as `replace`
+    losses: Sequence[Loss] = ()  # what it takes away, from which its risk follows
     memo: Mapping[str, Any] = field(default_factory=dict)  # the job's memo starts as this
     # New values by attribute name, for telling the owner which line to edit. Give every kind's
     # spelling (`size_per_zone`, `worker_count`); those that the owner's kind lacks are left out.

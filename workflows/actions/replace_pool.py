@@ -9,6 +9,7 @@ from ...cloud.session import Cloud
 from ...errors import InvalidInput
 from ...resources.forms import POOL_NAME
 from ...resources.iks.clusters import Cluster
+from ...resources.iks.pool_losses import pool_replacement
 from ...resources.iks.pools import Pool, find_pool
 from ...resources.iks.replacement import Replacement
 from ...resources.iks.series import numbered, tidying
@@ -100,7 +101,7 @@ class ReplacePool(PoolAction):
                     if before != after
                 ],
                 destroys=sorted(pools[source].id for source in sources & pools.keys()),
-                disrupts=True,
+                losses=[pool_replacement(cluster, name, model)],
                 memo=memo,
                 edits=edits,
                 declared_by=declared_by(cluster, name, edits),

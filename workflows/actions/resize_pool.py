@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from ...errors import InvalidInput
 from ...resources.iks.clusters import Cluster
+from ...resources.iks.pool_losses import shrinkage
 from ...resources.iks.pool_steps import resize_pool
 from ...resources.iks.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
 from ...resources.iks.workers import wait_for_workers
@@ -28,6 +29,14 @@ class ResizePool(PoolAction):
     size: int = Field(description="Workers in each zone.", ge=0, le=1000, examples=[3])
     timeout: Timeout = None
 
+    @field_validator("size", mode="before")
+    @classmethod
+    def _is_no_difference(cls, size: Any) -> Any:
+        # Read as numbers, `+1` would shrink a pool to one worker, and `-0` or `false` to none.
+        if isinstance(size, bool) or (isinstance(size, str) and size.strip()[:1] in ("+", "-")):
+            raise ValueError("give the number of workers to end up with in each zone, such as 3")
+        return size
+
     def plan(self, survey: Survey) -> list[Part]:
         cluster = survey.cluster(self.cluster)
         pool = survey.pool(cluster, self.pool)
@@ -38,9 +47,10 @@ class ResizePool(PoolAction):
         if pool.size == self.size and count and isinstance(count(), Ready):
             survey.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
             return []
-        if shrinks := self.size < pool.size:
+        attribute = _size_attribute(cluster)
+        losses = shrinkage(cluster, pool, self.size, attribute)
+        if shrinks := bool(losses):
             self._check_minimum(survey, cluster, pool)
-        attribute = "worker_count" if cluster.vpc else "size_per_zone"
         change = Difference(attribute=attribute, before=pool.size, after=self.size)
         edits = dict.fromkeys(_SPELLINGS, self.size)
         advice = terraform.new_value(
@@ -56,7 +66,7 @@ class ResizePool(PoolAction):
                 summary=f"{total}; those that go are not drained" if shrinks else total,
                 place=pool_place(cluster, pool.name, exclusive=shrinks),
                 differences=[] if pool.size == self.size else [change],
-                disrupts=shrinks,
+                losses=losses,
                 memo={"pool_id": pool.id},
                 edits=edits,
                 declared_by=declared_by(cluster, pool.name, edits),
@@ -68,7 +78,7 @@ class ResizePool(PoolAction):
     def steps(self, job: Job[Any]) -> Iterator[Step]:
         facts = job.place.facts
         ref = PoolRef(job.cloud, Cluster.from_facts(facts), facts["pool_name"], job.memo["pool_id"])
-        resize = resize_pool(ref, self.size)
+        resize = resize_pool(ref, self.size, _size_attribute(ref.cluster))
 
         def look(sent: Sent | None) -> Look:
             assert resize.look
@@ -91,6 +101,10 @@ class ResizePool(PoolAction):
                 f"That would leave cluster {cluster.name} with {left} of the {least} "
                 f"worker{'s' * (least > 1)} that it must keep. Add workers to another pool first."
             )
+
+
+def _size_attribute(cluster: Cluster) -> str:
+    return "worker_count" if cluster.vpc else "size_per_zone"
 
 
 def _autoscaled(pool: Pool) -> str:

@@ -64,7 +64,7 @@ class VersionAction(Action):
                     summary=_summary(upgrade, stage, first=not parts),
                     place=place,
                     differences=[] if before == version else [change],
-                    disrupts=stage.what == "workers",
+                    losses=[upgrade.loss(stage, not parts)] if stage.what == "workers" else [],
                     memo={"stages": [stage]},
                     edits={"kube_version": version} if stage == last_update else {},
                     afterword=afterword,

@@ -1,0 +1,50 @@
+"""Which plans need a second person's approval."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from .plan import Operation
+
+DAY = 24 * 3600.0
+
+
+def matches_cluster(pattern: str, names_and_ids: Iterable[str]) -> bool:
+    """A name, an id or a pattern such as `payments-*`, in any letter case."""
+    return any(fnmatchcase(each.lower(), pattern.lower()) for each in names_and_ids)
+
+
+@dataclass(frozen=True, order=True)
+class Requirement:
+    """One rule, for one risk. An empty account or cluster stands for any, and for none."""
+
+    risk: str  # delete, replace or all
+    account: str = ""  # an id
+    cluster: str = ""  # a pattern
+
+    def covers(self, operation: Operation, account: str) -> bool:
+        return (
+            self.risk in ("all", *operation.risks)
+            and self.account in ("", account)
+            and (not self.cluster or matches_cluster(self.cluster, operation.clusters))
+        )
+
+    def __str__(self) -> str:
+        account = f" in account {self.account}" if self.account else ""
+        cluster = f" in clusters {self.cluster}" if self.cluster else ""
+        return f"{self.risk}{account}{cluster}" if account or cluster else f"{self.risk} everywhere"
+
+
+@dataclass(frozen=True)
+class ApprovalRule:
+    required_for: frozenset[str] = frozenset()  # everywhere
+    expires_seconds: float = DAY
+    scoped: frozenset[Requirement] = frozenset()
+
+    @property
+    def requirements(self) -> list[Requirement]:
+        return sorted({*map(Requirement, self.required_for), *self.scoped})
+
+    def covers(self, operations: Iterable[Operation], account: str) -> bool:
+        requirements = self.requirements
+        return any(each.covers(op, account) for op in operations for each in requirements)
