@@ -30,6 +30,7 @@ class Context:
     store: Store
     moorage: Moorage
     target: Callable[[], Target]  # without an account until the worker has signed in
+    targets: Callable[[], list[Target]] | None = None  # every account that this worker serves
 
 
 def service_jobs(context: Context) -> list[tuple[Callable[[], object], float]]:
@@ -55,9 +56,11 @@ def repeat(job: Callable[[], object], seconds: float, stop: threading.Event) -> 
                     job()
                 last_failure = ""
             except Exception as error:
-                if str(error) != last_failure:
-                    log.error("%s", error, exc_info=not isinstance(error, MoorageError))
-                last_failure = str(error)
+                # By its repr, since an error may have no text.
+                if repr(error) != last_failure:
+                    unexpected = not isinstance(error, MoorageError)
+                    log.error("%s", str(error) or repr(error), exc_info=unexpected)
+                last_failure = repr(error)
             stop.wait(RETRY_SECONDS if last_failure else seconds)
 
     thread = threading.Thread(target=loop, daemon=True)
