@@ -34,13 +34,19 @@ class IksControls(ABC):
         account: str = ACCOUNT,
         resource_group: str = "",
     ) -> str:
-        """Someone else's cluster, ready now, with a pool named `default`. Returns its id."""
+        """Someone else's cluster, ready now, with a pool named `default`. Returns its id.
+
+        Its first zone decides its region. Another region may have a cluster of the same name.
+        """
         zones = zones or ["us-south-1" if provider == VPC else "dal10"]
         if (parsed := versions.parse(version)) is None:
             raise InvalidInput(f"Version {version!r} is not on offer. See GET /global/v1/versions.")
         with self._at_once() as world:
-            if any(other.account == account for other in world.service(Clusters).named(name)):
-                raise Conflict(f"The simulator already has a cluster {name!r}. Use another name.")
+            region, clusters = lifecycle.region_of(provider, zones[0]), world.service(Clusters)
+            if any((c.account, c.region) == (account, region) for c in clusters.named(name)):
+                raise Conflict(
+                    f"The simulator already has a cluster {name!r} in {region}. Use another name."
+                )
             networks = _networks(provider, zones, private_only)
             cluster = lifecycle.create_cluster(
                 world,
