@@ -12,6 +12,7 @@ import pydantic
 from ..errors import InvalidInput
 from .messages import Request
 from .routing import Route
+from .spoiling import WAYS
 
 WRITE_FAULTS = {
     "error_after_commit": "The write takes effect, then answers 500",
@@ -24,6 +25,7 @@ READ_FAULTS = {
     "stray_404": "A read answers 404 for something that exists",
     "stray_522": "A read answers 522 in HTML",
     "stale_read": "A read repeats an answer that is up to `seconds` old",
+    "spoiled": "A read's body, or one part of it, is null, missing or of a wrong type",
 }
 CALL_FAULTS = {
     "error": "Answers 500, or `status`, with no effect",
@@ -92,6 +94,8 @@ class Faults:
             # A rule that can never fire would let a test pass without its fault.
             if fault.kind not in self.kinds:
                 raise unknown("fault", fault.kind, self.kinds)
+            if fault.kind == "spoiled" and fault.state and fault.state not in WAYS:
+                raise unknown("way to spoil an answer", fault.state, WAYS)
             if fault.route and not any(fnmatchcase(name, fault.route) for name in self._routes):
                 raise unknown("route", fault.route, self._routes)
         self.rules += map(_Rule, faults)

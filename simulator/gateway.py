@@ -7,9 +7,10 @@ from urllib.parse import parse_qsl
 
 from .faults import ON_READS, ON_WRITES, Fault
 from .iam import Iam
-from .messages import ApiError, Request, Response, text
+from .messages import ApiError, Request, Response, reply, text
 from .observation import CallRecord
 from .routing import Call, Router
+from .spoiling import spoil
 from .world import World
 
 GATEWAY_PAGE = "<html><head><title>{0}</title></head><body><h1>{0}</h1></body></html>"
@@ -143,8 +144,16 @@ class Gateway:
                 response = refuse(429, "Too many requests.")
                 response.headers["Retry-After"] = str(round(fault.seconds_or(2)))
                 return response
+            case "spoiled":
+                return self._spoiled(self._serve(call, request_id), fault.state)
             case _:
                 return self._stale(call, fault.seconds_or(30)) or self._play(None, call, request_id)
+
+    def _spoiled(self, response: Response, way: str | None) -> Response:
+        if response.status != 200 or "json" not in response.headers.get("Content-Type", ""):
+            return response
+        document = spoil(response.json(), way, self._world.faults.random)
+        return replace(response, body=reply(200, document).body)
 
     def _remember(self, call: Call, response: Response) -> None:
         """Keep the answers that a stale read may repeat, and only while a rule could use them."""
