@@ -13,6 +13,7 @@ _RUN_FIELDS = (
     *("state", "action", "subject", "lane", "cloud_label", "serial", "dry_run", "detail", "error"),
     *("requested_by", "requested_via", "approved_by", "approved_hash", "approval_until"),
     *("created_at", "stopped_at", "pause_reason", "plan_hash", "operations", "count_succeeded"),
+    "region",
 )
 
 
@@ -33,6 +34,17 @@ def run_fields(store: Store, run_ids: Sequence[str]) -> list[dict[str, Any] | No
 
 def run_field(store: Store, run_id: str, name: str) -> str | None:
     return store.redis.hget(key("run", run_id), name)
+
+
+def requested_region(store: Store, run_id: str) -> str | None:
+    """For a run from before `region` was a field of its own."""
+    return json.loads(run_field(store, run_id, "request") or "{}").get("region")
+
+
+def account_of_request_key(store: Store, request_key: str) -> str | None:
+    """That of the run which an idempotency key started. None if it started none."""
+    run_id = store.redis.get(key("request", request_key))
+    return (run_field(store, run_id, "account") or "") if run_id else None
 
 
 def operations(store: Store, run_id: str, count: int) -> list[dict[str, str]]:

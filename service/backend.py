@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from ..config.settings import Settings
 from ..errors import NotFound
 from ..ledger import reading
 from ..ledger.store import Store, explained_failures
+from ..ledger.target import Target
 from ..workflows.plan import Request
 from . import steering, views
 from .models import Run
 from .starting import Caller, start
 from .targeting import Targeting
+
+if TYPE_CHECKING:
+    from .configuration import Configuration
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,15 +39,23 @@ class Backend:
     targeting: Targeting
     caller: Caller
 
+    @property
+    def configuration(self) -> "Configuration":
+        return self.targeting.configuration
+
     @explained
     def start(self, request: Request, **options: Any) -> Run:
         """`options` are those of `starting.start`."""
         return self.run(self._run_id_for(request, **options))
 
     @explained
-    def twin(self, request: Request, idempotency_key: str | None) -> Run | None:
+    def twin(
+        self, request: Request, idempotency_key: str | None, account: str | None = None
+    ) -> Run | None:
         """The run that this request would join, if any."""
-        run_id = self._run_id_for(request, idempotency_key=idempotency_key, peek=True)
+        run_id = self._run_id_for(
+            request, account=account, idempotency_key=idempotency_key, peek=True
+        )
         return self.run(run_id) if run_id else None
 
     def steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
@@ -65,7 +77,14 @@ class Backend:
         fields = run_id.isascii() and reading.run_fields(self.store, [run_id])[0]
         if not fields:
             raise no_such_run(run_id)
-        return fields
+        return self.described(fields)
+
+    def described(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """With what the ledger may lack: the account's name, and an old run's region."""
+        return fields | {
+            "account_name": self.targeting.account_name(Target.of_lane(fields["lane"]).account),
+            "region": fields.get("region") or reading.requested_region(self.store, fields["id"]),
+        }
 
     def _run_id_for(self, request: Request, **options: Any) -> str:
         return start(self.store, self.settings, self.targeting, self.caller, request, **options)

@@ -19,6 +19,7 @@ from ..stacks.tree import Map, line_of
 from ..stacks.validation import explain
 from ..workflows.actions.registry import ACTIONS, action_named
 from ..workflows.approvals import ApprovalRule, Requirement
+from .accounts import spelled_id
 from .configuration_models import (
     Account,
     ApiLimits,
@@ -69,7 +70,12 @@ class Configuration(Section):
         return ApprovalRule(frozenset(approvals.required_for), approvals.expiry, scoped)
 
     def account_id(self, name_or_id: str) -> str:
-        return self.accounts[name_or_id].id if name_or_id in self.accounts else name_or_id
+        """Letter case does not matter. What the file does not know is taken for an id."""
+        wanted = name_or_id.lower()
+        found = (
+            a.id for name, a in self.accounts.items() if wanted in (name.lower(), a.id.lower())
+        )
+        return next(found, spelled_id(name_or_id))
 
     def account_name(self, account_id: str) -> str:
         """Its id, if it has no name."""

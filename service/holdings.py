@@ -1,6 +1,6 @@
 """What stacks own, and giving it up."""
 
-from ..errors import Conflict, NotFound
+from ..errors import Conflict, InvalidInput, NotFound
 from ..ledger.ownership import Estate
 from ..ledger.store import Store
 from ..stacks.suggestions import suggestion
@@ -11,28 +11,45 @@ from .starting import Caller
 from .targeting import Targeting
 
 
-def owned_stacks(store: Store, cloud: str, name: str | None) -> list[OwnedStack]:
+def owned_stacks(
+    store: Store, targeting: Targeting, name: str | None, account: str | None
+) -> list[OwnedStack]:
+    account_id = None if account is None else targeting.account_id(account)
     stacks = [
         views.stack_of(estate, stack, stored)
-        for estate in Estate.all_in(store, cloud)
+        for estate in Estate.all_in(store, targeting.any_account.cloud)
+        if account_id in (None, estate.account)
         for stack, stored in estate.stacks().items()
         if name in (None, stack)
     ]
     if name is not None and not stacks:
-        raise _no_such_stack(name)
+        raise _no_such_stack(name, account)
     return stacks
 
 
 def forget(
-    store: Store, targeting: Targeting, caller: Caller, stack: str, resource: str | None
+    store: Store,
+    targeting: Targeting,
+    caller: Caller,
+    stack: str,
+    resource: str | None,
+    account: str | None,
 ) -> list[str]:
     cloud = targeting.any_account.cloud
     estates = [estate for estate in Estate.all_in(store, cloud) if stack in estate.stacks()]
-    if len(estates) > 1 or targeting.has_own_key:
-        account = targeting.target().account
-        estates = [estate for estate in estates if estate.account == account]
+    could_be_in = targeting.accounts() | {estate.account for estate in estates}
+    if account is not None or targeting.has_own_key or (estates and len(could_be_in) > 1):
+        if account is None and not targeting.has_own_key:
+            holders = ", ".join(targeting.account_name(estate.account) for estate in estates)
+            raise InvalidInput(
+                f"There are several accounts, and stack {stack} is in {holders}. "
+                "Say which is meant: give --account, or set IBMCLOUD_API_KEY."
+            )
+        meant = targeting.target(account).account
+        account = targeting.account_name(meant) if len(could_be_in | {meant}) > 1 else None
+        estates = [estate for estate in estates if estate.account == meant]
     if not estates:
-        raise _no_such_stack(stack)
+        raise _no_such_stack(stack, account)
     estate = estates[0]
     owned = estate.holdings(stack)
     # A name covers its `for_each` instances, and a pool the zones declared within it.
@@ -62,5 +79,6 @@ def forget(
     return addresses
 
 
-def _no_such_stack(name: str) -> NotFound:
-    return NotFound(f"No stack {name[:80]!r} owns anything in this cloud. See `moorage stacks`.")
+def _no_such_stack(name: str, account: str | None) -> NotFound:
+    where = f"account {account}" if account else "this cloud"
+    return NotFound(f"No stack {name[:80]!r} owns anything in {where}. See `moorage stacks`.")

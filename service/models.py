@@ -56,6 +56,8 @@ class Operation(PlannedOperation):
 class Plan(BaseModel):
     stack: str | None = None
     action: str
+    account: str | None = None
+    region: str | None = None
     hash: str
     operations: list[PlannedOperation]
     unpruned: list[str] = []  # removed from the file, and deleted only with `prune`
@@ -76,6 +78,8 @@ class RunSummary(BaseModel):
     operations_total: int = 0
     operations_done: int = 0
     cloud: str
+    account: str | None = None  # its name, or else its id; None until it is known
+    region: str | None = None
     read_only: bool = False  # asked for under MOORAGE_READ_ONLY, so it never writes
     requested_by: str
     requested_via: str
@@ -107,7 +111,9 @@ class Run(RunSummary):
             for op in self.operations
         ]
         return Plan.model_validate(
-            self.model_dump(include={"stack", "action", "unpruned", "notes", "warnings"})
+            self.model_dump(
+                include={"stack", "action", "account", "region", "unpruned", "notes", "warnings"}
+            )
             | {"hash": self.plan_hash or "", "operations": operations}
         )
 
@@ -133,7 +139,7 @@ class OwnedResource(BaseModel):
 
 class OwnedStack(BaseModel):
     stack: str
-    account: str
+    account: str  # its id
     region: str
     resources: list[OwnedResource]
     outputs: dict[str, Any] = {}

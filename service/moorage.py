@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 from ..config.redis_connection import connect
 from ..config.settings import Settings
-from ..errors import InvalidInput
+from ..errors import Conflict, InvalidInput
 from ..ledger import reading
 from ..ledger.store import Store
+from ..ledger.target import Target
 from ..stacks.model import Stack
 from ..stacks.suggestions import quoted
 from . import holdings, steering, views
@@ -25,6 +26,7 @@ from .targeting import Targeting
 
 if TYPE_CHECKING:
     from ..cloud.session import Client
+    from .configuration import Configuration
 
 
 class Moorage:
@@ -32,7 +34,8 @@ class Moorage:
 
     The methods that start a run answer at once. With `dry_run`, the run stops after planning,
     is not listed, and `Run.plan()` gives its plan. `confirmed_plan` is the hash of a plan that a
-    person has seen: the run is refused if its own differs.
+    person has seen: the run is refused if its own differs. `account` is a name from the service's
+    configuration, or an id.
     """
 
     def __init__(
@@ -67,26 +70,36 @@ class Moorage:
         *,
         prune: bool = False,
         replace: Sequence[str] = (),
+        account: str | None = None,
         dry_run: bool = False,
         idempotency_key: str | None = None,
         confirmed_plan: str | None = None,
     ) -> Run:
         request = stack_request("apply", stack, self._settings.region, prune, replace)
         return self._backend.start(
-            request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
+            request,
+            account=account,
+            dry_run=dry_run,
+            idempotency_key=idempotency_key,
+            confirmed_plan=confirmed_plan,
         )
 
     def destroy(
         self,
         stack: Stack,
         *,
+        account: str | None = None,
         dry_run: bool = False,
         idempotency_key: str | None = None,
         confirmed_plan: str | None = None,
     ) -> Run:
         request = stack_request("destroy", stack, self._settings.region)
         return self._backend.start(
-            request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
+            request,
+            account=account,
+            dry_run=dry_run,
+            idempotency_key=idempotency_key,
+            confirmed_plan=confirmed_plan,
         )
 
     def act(
@@ -95,13 +108,18 @@ class Moorage:
         params: Mapping[str, Any],
         *,
         region: str | None = None,
+        account: str | None = None,
         dry_run: bool = False,
         idempotency_key: str | None = None,
         confirmed_plan: str | None = None,
     ) -> Run:
-        request = action_request(action, params, region or self._settings.region)
+        request = action_request(action, params, region or self._settings.region, bool(region))
         return self._backend.start(
-            request, dry_run=dry_run, idempotency_key=idempotency_key, confirmed_plan=confirmed_plan
+            request,
+            account=account,
+            dry_run=dry_run,
+            idempotency_key=idempotency_key,
+            confirmed_plan=confirmed_plan,
         )
 
     def run(self, run_id: str) -> Run:
@@ -117,6 +135,7 @@ class Moorage:
         self,
         *,
         subject: str | None = None,
+        account: str | None = None,
         state: RunState | None = None,
         before: str | None = None,
         limit: int = 20,
@@ -126,12 +145,18 @@ class Moorage:
             raise InvalidInput(
                 f"There is no state {quoted(state)}. Use one of {', '.join(states)}."
             )
+        account_id = None if account is None else self._backend.targeting.account_id(account)
         serial = int(self._backend.fields(before).get("serial", 0)) if before else None
         ids = reading.run_ids(self._store, subject=subject, state=state, before=serial)
         found: list[RunSummary] = []
         while len(found) < limit and (page := list(islice(ids, limit))):
             stored = filter(None, reading.run_fields(self._store, page))
-            found += (views.summary_of(each) for each in stored if state in (None, each["state"]))
+            found += (
+                views.summary_of(self._backend.described(each))
+                for each in stored
+                if state in (None, each["state"])
+                if account_id in (None, Target.of_lane(each["lane"]).account)
+            )
         return found[:limit]
 
     @explained
@@ -181,7 +206,13 @@ class Moorage:
     ) -> Run:
         """Continue a paused or failed run, perhaps with a verdict on one operation's lost write."""
         number = steering.operation_in_doubt(self.run(run_id), assume, operation)
-        target = steering.target_on_resume(self._backend.targeting, self._backend.fields(run_id))
+        targeting, fields = self._backend.targeting, self._backend.fields(run_id)
+        if not Target.of_lane(fields["lane"]).account and len(targeting.accounts()) > 1:
+            raise Conflict(
+                f"Run {run_id} never learned its account, and there are several. "
+                f"End it with `moorage cancel {run_id}`, and ask again, naming the account."
+            )
+        target = steering.target_on_resume(targeting, fields)
         return self._backend.steer(
             run_id, "resume", assume=assume, op=number, **target.script_arguments()
         )
@@ -191,15 +222,17 @@ class Moorage:
         return self._backend.steer(run_id, "approve", plan_hash=plan_hash)
 
     @explained
-    def stacks(self, name: str | None = None) -> list[OwnedStack]:
-        """What is owned in this cloud, or by one stack."""
-        return holdings.owned_stacks(self._store, self._settings.cloud_id, name)
+    def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:
+        """What is owned in this cloud, or only by one stack or in one account."""
+        return holdings.owned_stacks(self._store, self._backend.targeting, name, account)
 
     @explained
-    def forget(self, stack: str, resource: str | None = None) -> list[str]:
+    def forget(
+        self, stack: str, resource: str | None = None, *, account: str | None = None
+    ) -> list[str]:
         """Give up ownership without deleting anything. Answers with the resources given up."""
         return holdings.forget(
-            self._store, self._backend.targeting, self._backend.caller, stack, resource
+            self._store, self._backend.targeting, self._backend.caller, stack, resource, account
         )
 
     def _wait(self, run_id: str, timeout: float | None, interval: float) -> None:
@@ -214,6 +247,14 @@ class Moorage:
 def backend_of(moorage: Moorage) -> Backend:
     """For Moorage's own doors. A function, since a method or an attribute would be a promise."""
     return moorage._backend
+
+
+def hosted(moorage: Moorage, configuration: "Configuration") -> Moorage:
+    """The same connection, for requests that come from others through this process."""
+    other = copy(moorage)
+    targeting = moorage._backend.targeting.hosted(configuration)
+    other._backend = dataclasses.replace(moorage._backend, targeting=targeting)
+    return other
 
 
 def login_name() -> str:

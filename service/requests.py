@@ -15,18 +15,27 @@ from ..workflows.specs import problems_in
 
 
 def stack_request(
-    action: str, stack: Stack, region: str, prune: bool = False, replace: Sequence[str] = ()
+    action: str,
+    stack: Stack,
+    region: str,
+    prune: bool = False,
+    replace: Sequence[str] = (),
+    stated: bool = False,
 ) -> Request:
+    """`stated` is for a `region` that someone named, where otherwise it is only a default."""
     return Request(
         action=action,
         stack=stack,
         region=checked_region(stack.region or region),
+        region_stated=stated,
         prune=prune,
         replace=sorted(set(replace)),
     )
 
 
-def action_request(name: str, params: Mapping[str, Any], region: str) -> Request:
+def action_request(
+    name: str, params: Mapping[str, Any], region: str, stated: bool = False
+) -> Request:
     if name not in ACTIONS:
         raise InvalidInput(f"There is no action {name[:60]!r}. {suggestion(name, ACTIONS)}")
     model = action_named(name)
@@ -36,7 +45,10 @@ def action_request(name: str, params: Mapping[str, Any], region: str) -> Request
         problems = problems_in(error, model)
         raise InvalidInput(f"The parameters of {name} are wrong: {problems}.") from None
     return Request(
-        action=name, params=action.model_dump(mode="json"), region=checked_region(region)
+        action=name,
+        params=action.model_dump(mode="json"),
+        region=checked_region(region),
+        region_stated=stated,
     )
 
 

@@ -2,17 +2,20 @@
 
 import secrets
 from dataclasses import dataclass
+from functools import partial
 
 from ..cloud.calls import CallFailed
 from ..config.settings import Settings
-from ..errors import Conflict, InvalidInput
+from ..errors import Conflict, InvalidInput, Unavailable
+from ..ledger import reading
 from ..ledger.keys import FORMAT
 from ..ledger.schedules import Turn
 from ..ledger.store import Store
+from ..ledger.target import Target
 from ..workflows.plan import Request, digest
 from ..workflows.planning import run_error
 from .requests import scope_of, subject_of
-from .targeting import Targeting
+from .targeting import Targeting, Within
 
 MAX_KEY_LENGTH = 255
 
@@ -48,6 +51,8 @@ def start(
     caller: Caller,
     request: Request,
     *,
+    account: str | None = None,
+    within: Within = None,
     dry_run: bool = False,
     idempotency_key: str | None = None,
     confirmed_plan: str | None = None,
@@ -55,22 +60,29 @@ def start(
     peek: bool = False,
     turn: Turn | None = None,
 ) -> str:
-    """The run's id. `peek` changes nothing, and gives the run that would be joined, or ""."""
+    """The run's id. `peek` changes nothing, and gives the run that would be joined, or "".
+
+    `account` is a name or an id.
+    """
     check_idempotency_key(idempotency_key)
     target, error = targeting.any_account, None
     try:
-        target = targeting.target(request.stack.account_id if request.stack else None)
+        target = targeting.target(account, request.stack, within)
     except CallFailed as failure:
+        text = f"While signing in for {subject_of(request)}: {failure}"
+        if within is not None or len(targeting.accounts()) > 1:
+            # A run without an account could be joined or resumed from any of them.
+            raise (InvalidInput if failure.lasting else Unavailable)(text) from None
         # Kept as a failed run, so that `resume` carries on once the key is right.
-        error = run_error(f"While signing in for {subject_of(request)}: {failure}", refused=False)
-    keyed = idempotency_key and not dry_run
-    reply = store.call(
+        error = run_error(text, refused=False)
+    call = partial(
+        store.call,
         "start",
         id=new_run_id(),
         format=FORMAT,
         scope=scope_of(request, target.cloud),
         fingerprint=digest([request.fingerprint(), target.read_only]),
-        request_key=f"{target.cloud}/{digest(idempotency_key)}" if keyed else None,
+        region=request.region if request.names_region else None,
         revive=resume_on_same_key,
         dry_run=dry_run,
         turn=turn and turn.script_argument(),
@@ -82,6 +94,7 @@ def start(
             "action": request.action,
             "subject": subject_of(request),
             "request": request.stored(),
+            "region": request.region,
             "cloud_label": settings.cloud_label,
             "requested_by": caller.name,
             "requested_via": caller.via,
@@ -89,6 +102,10 @@ def start(
         },
         **target.script_arguments(),
     )
+    key = None if dry_run else idempotency_key
+    reply = call(request_key=key and _request_key(store, target, key))
+    if key and reply.get("refusal") == "key_reused":  # perhaps just now, in another account
+        reply = call(request_key=_request_key(store, target, key))
     match reply.get("refusal"):
         case "key_reused":
             raise KeyReused(
@@ -104,3 +121,13 @@ def start(
                 f"or end it with `moorage cancel {reply['id']}`."
             )
     return reply["id"]
+
+
+def _request_key(store: Store, target: Target, idempotency_key: str) -> str:
+    """Each account has its own keys. The first to use one stores it as format 1 did."""
+    first = f"{target.cloud}/{digest(idempotency_key)}"
+    if not target.account:
+        return first
+    own = f"{target.cloud}/{digest([target.account, idempotency_key])}"
+    is_taken = reading.account_of_request_key(store, first) not in (None, "", target.account)
+    return own if is_taken or reading.account_of_request_key(store, own) else first

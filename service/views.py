@@ -103,6 +103,7 @@ def _filled_in(afterword: list[str], stored: list[Any]) -> list[str]:
 def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
     awaits_approval = fields["state"] == "awaiting_approval"
     moving = awaits_approval or fields["state"] in ("planning", "queued", "running")
+    target = Target.of_lane(fields["lane"])
     return {
         **fields,
         "stack" if fields["action"] in STACK_ACTIONS else "cluster": fields["subject"],
@@ -110,7 +111,8 @@ def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
         "operations_total": fields.get("operations", 0),
         "operations_done": fields.get("count_succeeded", 0),
         "cloud": fields["cloud_label"],
-        "read_only": Target.of_lane(fields["lane"]).read_only,
+        "account": fields.get("account_name") or target.account or None,
+        "read_only": target.read_only,
         "approve_before": fields.get("approval_until") if awaits_approval else None,
     }
 

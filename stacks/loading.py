@@ -28,6 +28,7 @@ SETTINGS = {
     "resource_group_id": (r"[\w-]+", "a resource group's id; `resource_group` takes its name"),
     "resource_group": (r".+", "a resource group's name"),
     "account_id": (r"[\w-]+", "an account's id"),
+    "account": (r"[\w.-]+", "an account's name in the service's configuration, or its id"),
 }
 _SECTIONS = ("variables", "resources", "outputs")
 _OTHER_FILES = {

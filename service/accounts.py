@@ -1,0 +1,65 @@
+"""Telling an account's id from its name, and the keys that this process has for named accounts."""
+
+import os
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from ..config.credentials import remember
+from ..config.settings import Credentials, Reader, Settings
+from ..errors import InvalidInput
+from ..stacks.suggestions import quoted, suggestion
+
+if TYPE_CHECKING:
+    from .configuration import Configuration
+
+
+def is_account_id(text: str) -> bool:
+    """In the form that IBM gives them. Anything else that is unknown is taken for a typo."""
+    return bool(re.fullmatch(r"[0-9a-f]{32}", text))
+
+
+def spelled_id(text: str) -> str:
+    """IBM writes hexadecimal ids in lower case."""
+    return text.lower() if re.fullmatch(r"[0-9A-Fa-f]+", text) else text
+
+
+def no_such_account(name: str, named: Collection[str]) -> str:
+    hint = (
+        suggestion(name, named)
+        if named
+        else "Give its id, or name it under `accounts` in the file that MOORAGE_CONFIG names."
+    )
+    return f"There is no account {quoted(name)}. {hint}"
+
+
+@dataclass(frozen=True)
+class AccountKey:
+    name: str
+    account: str  # the id that the configuration gives
+    variable: str
+    value: str = field(repr=False)
+
+    def settings(self, shared: Settings) -> Settings:
+        return replace(shared, credentials=Credentials(api_key=self.value))
+
+    def require_account(self, real: str) -> None:
+        if real != self.account:
+            raise InvalidInput(
+                f"{self.variable} holds a key of account {real}, but account {self.name} is "
+                f"{self.account}. Correct the key, or the id in the service's configuration."
+            )
+
+
+def account_keys(
+    configuration: "Configuration", env: Mapping[str, str] = os.environ
+) -> list[AccountKey]:
+    """An account whose variable is not set is left out."""
+    keys = [
+        AccountKey(name, account.id, account.key_env, value)
+        for name, account in configuration.accounts.items()
+        if account.key_env and (value := Reader(env).credential(account.key_env))
+    ]
+    remember(*(key.value for key in keys))
+    return keys
