@@ -119,10 +119,11 @@ def test_the_documented_sender_reaches_a_socket(monkeypatch, query, database):
 
 def test_the_private_redis_is_backed_up_and_its_worker_fires_no_schedule(tmp_path):
     with Fleet(tmp_path, embedded=True) as fleet:
-        configure(fleet, schedules=[{"name": "grow", "cron": "* * * * * *", **GROW}])
+        configure(fleet, schedules=[{"name": "grow", "cron": "* * * * *", **GROW}])
         (tmp_path / "shop.yaml").write_text(yaml.safe_dump(STACK))
         assert fleet.run("apply", "shop.yaml", "--yes").code == 0
 
+        assert fleet.run("schedules", "--json").json[0]["account"] is None
         taken = fleet.run("backup", "ledger.backup", "--json").json
         refused = fleet.run("restore", "ledger.backup")
         fleet.env["MOORAGE_HOME"] = str(tmp_path / "elsewhere")
