@@ -13,6 +13,10 @@
 | request:KEY, request-keys:ID     | string | The run that a caller's idempotency key started   |
 | lock:ESTATE:MODE:NAME            | hash   | The runs that hold a lock                         |
 | lock-freed:ESTATE:MODE:NAME      | string | When it was last released                         |
+| lock-queue:ESTATE:MODE:NAME      | zset   | The runs that wait for it, and until when         |
+| last-ended:ESTATE:SCOPE          | string | When a run of that line last stopped working      |
+| rules:CLOUD                      | hash   | The approval rules in force                       |
+| rule-changes:CLOUD               | list   | Who changed them, when and how                    |
 | write-locks:ESTATE               | hash   | The one operation that may write to an object     |
 | waiters:NAME                     | set    | Who to wake when a lock or a stack comes free     |
 | intents:ESTATE, unsettled:SCOPE  | hash   | The operation with an open write, by object key   |

@@ -1,10 +1,14 @@
-"""Which plans need a second person's approval."""
+"""Which plans need a second person's approval. The rules live in the ledger, so that every
+worker obeys them, whatever file it was started with."""
 
+import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from fnmatch import fnmatchcase
+from typing import Literal
 
-from .plan import Operation
+from ..ledger.store import Store, encode
+from .plan import Operation, digest
 
 DAY = 24 * 3600.0
 
@@ -40,6 +44,7 @@ class ApprovalRule:
     required_for: frozenset[str] = frozenset()  # everywhere
     expires_seconds: float = DAY
     scoped: frozenset[Requirement] = frozenset()
+    version: str = "0"  # of the ledger's, which counts their changes
 
     @property
     def requirements(self) -> list[Requirement]:
@@ -48,3 +53,24 @@ class ApprovalRule:
     def covers(self, operations: Iterable[Operation], account: str) -> bool:
         requirements = self.requirements
         return any(each.covers(op, account) for op in operations for each in requirements)
+
+
+def publish(
+    store: Store,
+    cloud: str,
+    own: ApprovalRule,
+    by: str,
+    mode: Literal["add", "add_once", "replace"],
+    **notice: str,
+) -> ApprovalRule:
+    """The rules in force, once a file's own have been given to the ledger. See `rules.lua`."""
+    rules = [encode(astuple(each)) for each in own.requirements]
+    terms = {"rules": rules, "expiry": own.expires_seconds}
+    reply = store.call(
+        "rules", cloud=cloud, by=by, mode=mode, digest=digest(terms)[:16], **terms, **notice
+    )
+    return ApprovalRule(
+        expires_seconds=reply.get("expiry", DAY),
+        scoped=frozenset(Requirement(*json.loads(each)) for each in reply["rules"]),
+        version=reply["version"],
+    )

@@ -1,6 +1,7 @@
 """Runs one link for one operation. The clock, the ledger and the cloud are handed in, so the same
 decisions run under Celery and in virtual time."""
 
+import json
 import logging
 import time
 from collections.abc import Callable
@@ -10,11 +11,13 @@ from ..cloud.calls import CallFailed
 from ..cloud.session import Client
 from ..errors import InvalidInput
 from ..ledger.leases import PLAN, Lease, Leases
-from ..ledger.store import LEDGER_FAILURES, Fenced, explained_failures
+from ..ledger.store import LEDGER_FAILURES, Fenced, encode, explained_failures
 from ..resources.kind import ParentMissing
-from . import halting, links, pacing, waits, writes
+from . import consent, halting, links, pacing, waits, writes
 from .action_work import ActionWork
-from .planning import ApprovalRule, Planning
+from .approvals import ApprovalRule
+from .plan import Unstorable
+from .planning import Planning
 from .resource_work import NotYet, ResourceWork
 from .visit import Result, Stop, Visit, unexpected
 from .work import Work
@@ -54,14 +57,21 @@ class Engine:
                     ahead = lease in chain_from(link)
                     return Result("done", "nothing to do") if ahead else Result("skipped")
                 if link == PLAN:
-                    return Planning(
-                        lease, self.client, self._clock(), self._time_scale, self._approvals
-                    ).visit()
-                visit = Visit(lease, self.client, self._clock, asked_at, self._time_scale)
+                    settings = (self._time_scale, self._approvals, self.leases.worker)
+                    return Planning(lease, self.client, self._clock(), *settings).visit()
+                try:
+                    visit = Visit(lease, self.client, self._clock, asked_at, self._time_scale)
+                except ValueError:
+                    return _set_aside(lease)
                 try:
                     return _visit(visit)
                 except Stop as refused:  # by the ledger, as the visit was ending for another reason
                     return _fail(visit, str(refused), refused)
+                except Unstorable as error:
+                    visit.roll_back()
+                    return _trouble(
+                        visit, visit.progress.troubles, str(error), error, pacing.SETTLE_SECONDS
+                    )
         except Fenced:
             return Result("skipped", "another worker has taken over")
 
@@ -71,8 +81,12 @@ def _visit(visit: Visit) -> Result:
     if int(visit.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
         return _pause_after_crashes(visit)
     troubles, progress.troubles = progress.troubles, 0
+    work = None
     try:
-        return _advance(ResourceWork(visit) if visit.operation.kind else ActionWork(visit))
+        work = ResourceWork(visit) if visit.operation.kind else ActionWork(visit)
+        return _advance(work)
+    except consent.Unforeseen as more:
+        return consent.ask_again(visit, more)
     except (Stop, InvalidInput) as error:
         return _fail(visit, str(error), error)
     except CallFailed as error:
@@ -80,10 +94,11 @@ def _visit(visit: Visit) -> Result:
             return _trouble(visit, troubles, str(error), error, pacing.DENIAL_SECONDS)
         if visit.halted and not progress.undoing:
             return visit.park_for(str(error.answer), pacing.retry_gap(pacing.SETTLE_SECONDS))
-        return waits.retry(visit, None, f"trying again: {error.answer}", error.answer)
+        step = work.current_step() if work and progress.step else None  # for its deadline
+        return waits.retry(visit, step, f"trying again: {error.answer}", error.answer)
     except (ParentMissing, NotYet) as error:
         return _trouble(visit, troubles, str(error), error, pacing.SETTLE_SECONDS)
-    except LEDGER_FAILURES:
+    except (*LEDGER_FAILURES, Unstorable):
         raise
     except Exception as error:
         log.exception(
@@ -134,6 +149,22 @@ def _fail(visit: Visit, text: str, cause: Exception) -> Result:
         halting.stop_watching(visit, cause)
         return visit.end("cancelled", f"could not tidy up after the cancel: {text}")
     return visit.rest(text) if visit.halted else visit.end("failed", text)
+
+
+def _set_aside(lease: Lease) -> Result:
+    """This worker cannot read the operation. Trying again would only fail in the same way."""
+    log.error("Run %s has an operation that this worker cannot read", lease.run_id)
+    text = (
+        "This worker cannot read the operation, which a newer Moorage may have written. Upgrade "
+        f"the workers and run `moorage resume {lease.run_id}`, or cancel the run."
+    )
+    state = "cancelled" if lease.run["state"] == "cancelled" else "paused"
+    fields = {"detail": text, "pause_reason": "crashes"}
+    if state == "cancelled" and "intent" in lease.op:  # or the next run would wait for it
+        fields["intent"] = encode(json.loads(lease.op["intent"]) | {"in_doubt": True})
+    events = [{"type": f"operation.{state}", "operation": lease.number, "text": text}]
+    lease.call("commit", fields=fields, state=state, events=events, changes=[], counters={})
+    return Result(state, text)
 
 
 def _pause_after_crashes(visit: Visit) -> Result:

@@ -2,13 +2,14 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from ..ledger.ownership import OwnershipChange
+from ..resources.iks.clusters import locked_clusters
 from ..resources.kind import Place
 from ..resources.losses import Loss, Risk
 from ..stacks.model import Stack
@@ -45,11 +46,27 @@ _FINGERPRINTED = _each(
 )
 
 
+class Unstorable(Exception):
+    """A value from the cloud does not fit where it was to be kept. It counts as a failed read."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(f"an answer held a value that {what} cannot keep")
+
+
 class Stored(BaseModel):
-    """Those that every visit reads have default factories: a literal would be deep-copied."""
+    """Kept in the ledger as JSON, without the fields that are at their defaults. So changing a
+    default changes the meaning of stored data.
+
+    Models that every visit reads use default factories, as pydantic deep-copies a literal.
+    """
 
     def stored(self) -> str:
-        return self.model_dump_json(exclude_defaults=True)
+        try:
+            text = self.model_dump_json(exclude_defaults=True, warnings=False)
+            type(self).model_validate_json(text)  # or no process could ever read it back
+        except ValueError:
+            raise Unstorable(f"the ledger's {type(self).__name__.lower()}") from None
+        return text
 
 
 class Request(Stored):
@@ -151,6 +168,28 @@ class Operation(Stored):
         self.losses = [*(self.losses or ()), *losses]
         self.risk = "replace" if "replace" in self.risks else "delete" if self.risks else ""
 
+    def add_clusters(self, locks: Iterable[str], place: Place | None) -> None:
+        names = {name for _, name in locked_clusters(locks)}
+        if names and place:  # a cluster's own place has no facts, and is in nothing
+            ids = (
+                [place.facts.get("cluster_id")] if place.facts else [self.found_id, *self.destroys]
+            )
+            names.update(filter(None, ids))
+        self.clusters = sorted({*self.clusters, *names})
+
+    def terms(self) -> dict[str, Any]:
+        """What a person agrees to: the object, each attribute that changes, and what is lost.
+
+        Other live readings are left out, since they change harmlessly.
+        """
+        covered = _each(
+            "resource action kind attributes region found_id changes destroys takes memo",
+            place=_each("key facts"),
+            differences={"__all__": {"attribute"}},
+            losses={"__all__": {"verb", "key", "id", "size", "parts"}},
+        )
+        return self.model_dump(mode="json", include=covered)
+
     @property
     def timeout(self) -> float | None:
         verb = self.action if self.action in ("create", "delete") else "update"
@@ -176,18 +215,26 @@ class Plan:
     # Changes to the ledger alone, made when the run starts: moves, `protect`, fresh outputs.
     bookkeeping: list[OwnershipChange] = field(default_factory=list)
 
-    def add(self, operation: Operation, locks: Any) -> int:
+    def add(self, operation: Operation, locks: Mapping[str, str]) -> int:
         for name, mode in locks.items():
             if self.locks.get(name) != "exclusive":
                 self.locks[name] = mode
+        operation.add_clusters(locks, operation.place)
         self.operations.append(operation)
         return len(self.operations) - 1
 
-    @property
-    def hash(self) -> str:
-        """What an approval is bound to. It leaves out live readings, which change harmlessly."""
+    def hash_in(self, estate: str) -> str:
+        """What a confirmation and an approval are bound to."""
+        return digest([estate, [operation.terms() for operation in self.operations]])[:16]
+
+    def hash_in_format_1(self) -> str:
+        """For a run that was confirmed before an upgrade. A stack's shrink had no risk then."""
         covered = {"resource", "action", "kind", "attributes", "destroys", "takes", "risk"}
-        return digest([op.model_dump(mode="json", include=covered) for op in self.operations])[:16]
+        dumps = [op.model_dump(mode="json", include=covered) for op in self.operations]
+        for operation, dump in zip(self.operations, dumps, strict=True):
+            if operation.kind and all(loss.verb == "shrink" for loss in operation.losses or ()):
+                dump["risk"] = ""
+        return digest(dumps)[:16]
 
 
 class Record(Stored):

@@ -35,6 +35,8 @@ class Progress(Stored):
     # Each step's id, start and end.
     done: list[tuple[str, float, float]] = Field(default_factory=list)
     names: dict[str, str] = Field(default_factory=dict)  # by step id, where the two differ
+    # The names of the steps whose write deleted or replaced something.
+    irreversible: list[str] = Field(default_factory=list)
     undoing: bool = False
 
     step: str = ""  # its id

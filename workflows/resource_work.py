@@ -12,6 +12,7 @@ from ..resources.kind import Child, Found, Job, Place
 from ..resources.registry import kind_named
 from ..resources.steps import Ready, Step, Waiting
 from ..stacks.references import references, resolve, sole_reference
+from . import consent
 from .holders import owned_by_another
 from .pacing import SETTLE_SECONDS
 from .plan import Carried, Record
@@ -67,6 +68,7 @@ class ResourceWork(Work):
             located = self.kind.locate(visit.cloud, self._spec(), operation.resource_group_id)
             if operation.reach:
                 operation.reach.check(located.run_locks, visit.cloud, visit.estate)
+            consent.check_place(visit, located)
             visit.progress.place = located
         if not self.kind.grouped:
             self._take_place(self.job.place)

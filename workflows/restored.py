@@ -7,11 +7,6 @@ from .progress import Intent
 from .visit import Result
 from .work import Work
 
-NEVER_PLANNED = (
-    "It came out of a backup without this plan, and may have been carried out since. The plan "
-    "would delete or replace something, so nothing was written. Ask again if you still want it."
-)
-
 
 def hold_back(work: Work, step: Step) -> Result | None:
     """None if the write may go out."""

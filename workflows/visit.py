@@ -1,8 +1,8 @@
 """One worker's turn at one operation: from taking its lease to the commit that releases it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
 
 from ..cloud.session import Client, Cloud
 from ..ledger.leases import CLAIM_SECONDS, Lease
@@ -15,6 +15,10 @@ from .progress import Intent, Progress
 
 # However long a message waited, a shared read is never older than this, in real seconds.
 OLDEST_READ_SECONDS = 2.0
+READ_ONLY = (
+    "Moorage is read-only, so it does not record what a stack owns. To do that, unset "
+    "MOORAGE_READ_ONLY, also for the worker, and ask again."
+)
 
 
 @dataclass(frozen=True)
@@ -42,24 +46,30 @@ class Visit:
         self._client, self._asked_at, self._granted_at = client, asked_at, clock()
         stored = lease.op
         self.operation = Operation.model_validate_json(stored["definition"])
-        self.progress = Progress.model_validate_json(stored.get("progress", "{}"))
-        self.intent = Intent.model_validate_json(stored["intent"]) if "intent" in stored else None
+        self._saved = (stored.get("progress", "{}"), stored.get("intent"), stored["phase"])
+        self.roll_back()
         self.record = Record.parse(lease.record)
         self.objects = parse_objects(lease.objects)
         self.estate = Estate(lease.store, lease.run["estate"])
-        self.phase: str = stored["phase"]
         self.cancelled = lease.run["state"] == "cancelled"
         self.halted = lease.run["state"] != "running" or stored["state"] != "running"
-        self.ownership_changes: list[OwnershipChange] = []
-        self.fields: dict[str, str] = {}
-        self.counters: dict[str, float] = {}
         self.lets_go = False  # of its write lock
-        self._events: list[dict[str, str]] = []
 
         self.resumed_at = resumed_at = float(lease.run["resumed_at"])
         self._count_time(resumed_at)
         ready_at = max(float(stored.get("ready_at", 0)), resumed_at)
         self.read_since(max(self.progress.fresh_after, ready_at, lease.now - OLDEST_READ_SECONDS))
+
+    def roll_back(self) -> None:
+        """Forget all that this visit has learned since the ledger last heard from it."""
+        progress, intent, phase = self._saved
+        self.progress = Progress.model_validate_json(progress)
+        self.intent = Intent.model_validate_json(intent) if intent else None
+        self.phase: str = phase
+        self.ownership_changes: list[OwnershipChange] = []
+        self.fields: dict[str, str] = {}
+        self.counters: dict[str, float] = {}
+        self._events: list[dict[str, str]] = []
 
     def now(self) -> float:
         """On Redis's clock, and never early: this machine's own date plays no part."""
@@ -80,6 +90,7 @@ class Visit:
         self._events.append({"type": event, "operation": self.lease.number, "text": text})
 
     def record_intent(self, intent: Intent, effect: str, path: str = "") -> dict[str, Any]:
+        progress = self.progress.stored()
         reply = self.lease.call(
             "intend",
             intent=intent.model_dump(exclude_defaults=True),
@@ -88,7 +99,7 @@ class Visit:
             undoing=self.progress.undoing,
             send_within=pacing.send_within(self.time_scale),
             settle_seconds=pacing.SETTLE_SECONDS * self.time_scale,
-            progress=self.progress.stored(),
+            progress=progress,
             changes=self.ownership_changes,
             events=[
                 *self._events,
@@ -97,6 +108,8 @@ class Visit:
         )
         if "intent" in reply:
             self.ownership_changes, self._events = [], []
+        if recorded := reply.get("intent") or reply.get("inherited"):
+            self._saved = (progress, recorded, "poll")
         return reply
 
     def go_on(self, phase: str, text: str) -> Result:
@@ -127,6 +140,12 @@ class Visit:
         self._commit(text)
         return Result("waiting", text or "the run is not running")
 
+    def amend(self, text: str, locks: Mapping[str, str], digest: str | None) -> Result:
+        """Store `operation` as it now is, and send the run back to the consent gate."""
+        amendment = {"definition": self.operation.stored(), "locks": locks, "text": text}
+        self._commit(text, amendment=amendment | ({"digest": digest} if digest else {}))
+        return Result("waiting", text)
+
     def end(self, state: str, text: str, pause_reason: str = "") -> Result:
         self.progress.counted_to = None
         self.progress.troubles = 0
@@ -138,6 +157,8 @@ class Visit:
         return Result(status, text)  # pyright: ignore[reportArgumentType]
 
     def _commit(self, text: str | None, **how: Any) -> None:
+        if self.ownership_changes and self.lease.target.read_only:
+            self._discard(READ_ONLY)
         fields = self.fields | {
             "phase": self.phase,
             "progress": self.progress.stored(),
@@ -157,11 +178,15 @@ class Visit:
             **how,
         )
         if reply:
-            # Another stack claimed the object first. What this visit did must not be kept.
-            self.ownership_changes = []
-            self.progress = Progress.model_validate_json(self.lease.op.get("progress", "{}"))
-            self.phase, self.fields = "submit", {}
-            raise Stop(owned_by_another(reply["key"], reply["stack"], reply["address"]))
+            # Another stack claimed the object first.
+            self._discard(owned_by_another(reply["key"], reply["stack"], reply["address"]))
+
+    def _discard(self, why: str) -> NoReturn:
+        """What this visit did must not be kept, but for what became of its write."""
+        intent, writes = self.intent, [e for e in self._events if e["type"].startswith("write.")]
+        self.roll_back()
+        self.intent, self.phase, self._events = intent, "submit", writes
+        raise Stop(why)
 
     def keep_outputs(self, values: dict[str, Any]) -> None:
         self.fields["values"] = encode(values)

@@ -22,6 +22,15 @@ def retry(visit: Visit, step: Step | None, text: str, answer: Answer | None = No
     return _past_deadline(visit, step, text) or visit.park_for(text, gap, at_least=pause)
 
 
+def _done_so_far(visit: Visit) -> str:
+    if not (sent := visit.progress.irreversible):
+        # A plan of format 1 kept no such list.
+        unknown = visit.operation.losses is None and visit.operation.risk
+        return "What it has done stays done." if unknown else "This operation has deleted nothing."
+    more = f" and {len(sent) - 3} more" if len(sent) > 3 else ""
+    return f"Already sent, and not to be undone: {', '.join(sent[:3])}{more}."
+
+
 def _past_deadline(visit: Visit, step: Step | None, text: str) -> Result | None:
     progress, intent = visit.progress, visit.intent
     if visit.operation.timeout and not progress.undoing:
@@ -41,7 +50,7 @@ def _past_deadline(visit: Visit, step: Step | None, text: str) -> Result | None:
     duration = f"{limit / 60:g} min" if limit >= 60 else f"{limit:g} s"
     return visit.end(
         "paused",
-        f"Still waiting after {duration}: {text}. Nothing was deleted. "
+        f"Still waiting after {duration}: {text}. {_done_so_far(visit)} "
         f"`moorage resume {visit.lease.run_id}` keeps waiting.",
         "deadline",
     )

@@ -8,7 +8,7 @@ from typing import Any
 from ..ledger import ownership
 from ..resources.kind import Job
 from ..resources.steps import Ready, Step, Waiting
-from .plan import Record
+from .plan import Record, Unstorable
 from .visit import Stop, Visit
 
 
@@ -71,11 +71,13 @@ class Work(ABC):
 
     def own(self, object_key: str, object_id: str, within: tuple[str, ...] = ()) -> None:
         visit = self.visit
+        containers = (*self.job.place.within, *within)
+        if not all(isinstance(each, str) for each in (object_key, object_id, *containers)):
+            raise Unstorable("the ledger's list of owners")
         if visit.record is None:
             self.remember(self.first_record())
         if visit.objects.get(object_key) != object_id:
             visit.objects[object_key] = object_id
-            containers = (*self.job.place.within, *within)
             visit.ownership_changes.append(
                 ownership.own(self.operation.address, object_key, object_id, containers)
             )

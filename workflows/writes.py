@@ -6,7 +6,7 @@ from ..cloud.calls import Answer, Outcome, advice_for
 from ..ledger import ownership
 from ..ledger.store import encode
 from ..resources.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
-from . import pacing, restored, waits
+from . import consent, pacing, restored, waits
 from .holders import owned_by_another
 from .plan import digest
 from .progress import Intent
@@ -36,6 +36,8 @@ def send(work: Work, step: Step, order: Send) -> Result:
     visit, progress = work.visit, work.visit.progress
     if held := restored.hold_back(work, step):
         return held
+    if waiting := consent.check_write(work, step):
+        return waiting
     prepared = visit.cloud.prepare(order.call)
     work.before_write()
     earlier = visit.intent
@@ -78,6 +80,8 @@ def send(work: Work, step: Step, order: Send) -> Result:
     intent.answer, intent.answer_in_full = answer.brief, str(answer)
     if outcome is Outcome.REFUSED and (step.idempotent or answer.status != 409):
         intent.refusal = _refusal(step, answer)
+    if _is_irreversible(step, order) and step.name not in progress.irreversible:
+        progress.irreversible.append(step.name)
     if intent.accepted and step.effect is Effect.CREATE:
         work.own(intent.key, _new_id(step, answer), step.within)
     verdict = "accepted" if intent.accepted else "outcome unknown"
@@ -174,6 +178,12 @@ def _outcome(visit: Visit, step: Step, answer: Answer) -> Outcome:
     # The cloud can deny knowing what it has just made, or what has just gone.
     young = visit.seconds_since(visit.progress.step_began) < pacing.SETTLE_SECONDS
     return Outcome.NOT_TAKEN if answer.status == 404 and young else answer.outcome
+
+
+def _is_irreversible(step: Step, order: Send) -> bool:
+    shrinks = any(loss.verb == "shrink" for loss in (step.losses() if step.losses else ()))
+    deletes = step.effect is Effect.DELETE or order.call.method == "DELETE"
+    return shrinks or deletes or not step.repeatable
 
 
 def _new_id(step: Step, answer: Answer) -> str:

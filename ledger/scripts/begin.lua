@@ -1,23 +1,22 @@
 -- Store a plan and start it, taking all of its locks or none. With `hold`, store it for people
--- to read and stop there. With no plan, a resumed run takes its locks again.
+-- to read and stop there. With no plan, a run that has started before goes on with its own.
 -- uses: timers runs ownership
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
 local plan = args.plan
-local locks = plan and plan.locks or cjson.decode(redis.call('HGET', key('run', run.id), 'locks'))
+local locks = plan and plan.locks or locks_of(run)
 
 if not args.hold then
-  for name, mode in pairs(locks) do
-    for _, rival in ipairs(mode == 'shared' and {'exclusive'} or {'exclusive', 'shared'}) do
-      local holder = redis.call('HKEYS', key('lock', run.estate, rival, name))[1]
-      if holder then
-        wait_on('lock:' .. name, run, 'plan')
-        return reply({holder = holder, label = name, state = load_run(holder).state})
-      end
-      local freed = tonumber(redis.call('GET', key('lock-freed', run.estate, rival, name)))
-      if plan and freed and freed > plan.read_at then return reply({stale = true}) end
-    end
+  if rules_version(run) ~= args.rules_version then return reply({stale = true}) end
+  local obstacle = lock_obstacle(run, locks)
+  if obstacle then
+    wait_for_locks(run, locks, obstacle)
+    return reply(obstacle)
+  end
+  if plan and freed_since(run, locks, plan.read_at) then
+    join_lock_queues(run, locks)
+    return reply({stale = true})
   end
 end
 
@@ -30,17 +29,18 @@ if plan then
     store(key('op', run.id, number - 1), op)
   end
   run.operations = #plan.operations
-  store(key('run', run.id), {plan = plan.summary, plan_hash = plan.hash,
+  store(key('run', run.id), {plan = plan.summary, plan_hash = plan.hash, region = plan.region,
     locks = cjson.encode(locks), operations = run.operations,
     count_running = ready, count_pending = run.operations - ready})
 end
 end_lease(run, 'plan')
 
 if args.hold then
-  set_state(run, args.hold, {text = 'plan ' .. plan.hash})
+  leave_lock_queues(run)
+  set_state(run, args.hold, {text = 'plan ' .. redis.call('HGET', key('run', run.id), 'plan_hash')})
   if args.expires_in then
     store(key('run', run.id), {approval_until = now + args.expires_in, approved_hash = '',
-      approved_by = ''})
+      approved_by = '', detail = args.detail})
     schedule(run, 'plan', now + args.expires_in)
   else
     unschedule(run, 'plan')
@@ -48,15 +48,11 @@ if args.hold then
   return reply({})
 end
 
-for name, mode in pairs(locks) do redis.call('HSET', key('lock', run.estate, mode, name), run.id, 1) end
-run.holding = 1
-store(key('run', run.id), {holding = 1, planned = 1, resumed_at = now})
-if plan and plan.stack then
+if plan and plan.stack and not is_read_only(run) then
   change_ownership(run.estate, plan.stack, plan.changes)
   redis.call('HSET', key('stacks', run.estate), plan.stack, plan.stack_record)
 end
-set_state(run, 'running')
+store(key('run', run.id), {planned = 1, cleared = clearance(run), amended = ''})
 unschedule(run, 'plan')
-wake_operations(run)
-conclude(run)
+set_running(run, locks)
 return reply({})

@@ -44,6 +44,7 @@ if op.state == 'succeeded' then
   end
 end
 
+if args.amendment and run.state == 'running' then amend(run, args.op, args.amendment) end
 if args.let_go then release_write_lock(run, args.op) end
 local poked = end_lease(run, args.op)
 local working = run.state == 'running' and op.state == 'running'

@@ -12,7 +12,13 @@ if not args.replace then
     end
   end
 end
-for _, name in ipairs(present) do redis.call('DEL', name) end
+-- A restore never weakens the approval rules: the backup's are added to those in force.
+local rules = {}
+for _, name in ipairs(present) do
+  local family = family_of(name)
+  if family == 'rules' then rules[name] = load(name) end
+  if family ~= 'rule-changes' then redis.call('DEL', name) end
+end
 
 local write = {
   hash = function(name, field, value) redis.call('HSET', name, field, value) end,
@@ -22,13 +28,23 @@ local write = {
 }
 for _, entry in ipairs(args.entries) do
   local name = key(entry.key)
-  redis.call('DEL', name)
+  local kept = family_of(name) == 'rule-changes' and redis.call('EXISTS', name) == 1
+  if not kept then redis.call('DEL', name) end
   if entry.type == 'string' then
     redis.call('SET', name, entry.value)
-  else
+  elseif not kept then
     local each = (entry.type == 'list' or entry.type == 'set') and ipairs or pairs
     for index, value in each(entry.value) do write[entry.type](name, index, value) end
   end
+end
+
+for name, fields in pairs(rules) do
+  local restored = pick(name, 'expiry', 'version')
+  if fields.expiry and restored.expiry then
+    fields.expiry = math.min(tonumber(fields.expiry), tonumber(restored.expiry))
+  end
+  fields.version = tonumber(fields.version or 0) + tonumber(restored.version or 0) + 1
+  store(name, fields)
 end
 
 local function end_leases(run)
@@ -43,10 +59,12 @@ for _, state in ipairs({'paused', 'planning', 'queued', 'awaiting_approval', 'ru
   for _, id in ipairs(redis.call('ZRANGE', key('runs-in', state), 0, -1)) do
     local run = load_run(id)
     end_leases(run)
-    store(key('run', id), {restored_at = now})
+    store(key('run', id), {restored_at = now, cleared = '', yields = '', queued_for = ''})
     if state ~= 'failed' and state ~= 'cancelled' then
       set_state(run, 'paused', {by = args.by, text = 'restored'})
-      store(key('run', id), {pause_reason = 'restored', approved_hash = '', detail = args.detail})
+      store(key('run', id), {pause_reason = 'restored', detail = args.detail})
+      -- A run that has started keeps its approval, as each of its writes is checked against it.
+      if not run.planned then store(key('run', id), {approved_hash = ''}) end
       redis.call('DEL', key('timers', id))
       requeue(run)
       paused[#paused + 1] = id

@@ -3,16 +3,27 @@
 
 if args.turn and turn_is_taken(args.turn) then return reply({refusal = 'fenced'}) end
 
+local confirmed = args.fields.confirmed_plan
+
+-- Whether the run's own plan rules it out: the caller saw another, or named another region.
+local function contradicts(run)
+  local own = pick(key('run', run.id), 'plan_hash', 'confirmed_plan', 'region')
+  if not (run.planned or run.state == 'awaiting_approval') then return false end
+  return confirmed ~= '' and confirmed ~= own.plan_hash and confirmed ~= own.confirmed_plan
+    or args.region and own.region and own.region ~= args.region
+end
+
 local function join(run, revive)
   if args.peek then return reply({id = run.id}) end
   add_requester(run, args.fields.requested_by)
   local stalled = run.state == 'failed'
     or run.pause_reason == 'deadline' or run.pause_reason == 'interrupted'
-  if stalled and revive and not args.error then
+    or run.pause_reason == 'changed' and confirmed ~= ''
+  if stalled and revive and not args.error and not contradicts(run) then
     if not run.account and args.account ~= '' then
       move_to_lane(run, args.lane, args.account, args.estate)
     end
-    store(key('run', run.id), {confirmed_plan = args.fields.confirmed_plan})
+    store(key('run', run.id), {confirmed_plan = confirmed})
     resume(run, args.by)
   end
   if args.turn then end_turn(args.turn, run.id) end
@@ -39,13 +50,15 @@ if not args.dry_run then
   for _, id in ipairs(redis.call('LRANGE', key('line', args.scope), 0, -1)) do
     local run = load_run(id)
     if run and run.state ~= 'cancelled' and same_account(run.account, args.account) then
-      last = run
+      -- A request that was refused has changed nothing, so the one before it is still the last.
+      local refused = run.state == 'failed' and not run.planned
+      if not refused or run.fingerprint == args.fingerprint then last = run end
       if run.state == 'paused' or run.state == 'awaiting_approval' then held = held or run end
     end
   end
   -- Only the last in line is joined: an earlier one's result is about to be overwritten.
   local twin = held or last
-  if twin and twin.fingerprint == args.fingerprint then
+  if twin and twin.fingerprint == args.fingerprint and not contradicts(twin) then
     remember_request_key(twin.id)
     return join(twin, true)
   end
@@ -59,7 +72,7 @@ add_requester(run, args.fields.requested_by)
 store(key('run', run.id), {
   lane = args.lane, estate = args.estate, account = args.account, scope = args.scope,
   fingerprint = args.fingerprint, created_at = now, dry_run = args.dry_run and 1 or '',
-  error = args.error or '',
+  error = args.error or '', hash_format = 2,
 })
 store(key('op', run.id, 'plan'), {phase = 'plan', label = args.label})
 redis.call('SET', key('format'), args.format, 'NX')

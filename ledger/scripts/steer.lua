@@ -18,6 +18,7 @@ if args.verb == 'pause' then
     local watching = redis.call('HEXISTS', key('op', run.id, op), 'intent') == 1
     if not watching and not is_leased(run, op) then unschedule(run, op) end
   end
+  conclude(run)
 
 elseif args.verb == 'cancel' then
   if run.state == 'succeeded' then return wrong_state end
@@ -43,6 +44,10 @@ elseif args.verb == 'resume' then
   end
   if run.state == 'paused' or run.state == 'failed' then
     add_requester(run, args.name)
+    -- Whoever resumes a run agrees to the plan that it shows now, and to no other.
+    if run.planned then
+      store(key('run', run.id), {confirmed_plan = redis.call('HGET', key('run', run.id), 'plan_hash')})
+    end
     resume(run, args.by)
   elseif run.state == 'running' then
     wake_operations(run)
@@ -59,6 +64,7 @@ elseif args.verb == 'approve' then
     return reply({refusal = 'other_plan'})
   end
   store(key('run', run.id), {approved_hash = asked.plan_hash, approved_by = args.name})
+  if run.planned then store(key('run', run.id), {confirmed_plan = asked.plan_hash}) end
   record_event(run, {type = 'run.approved', by = args.by, text = 'plan ' .. asked.plan_hash})
   set_state(run, 'planning')
   -- A worker may be about to declare the request expired.

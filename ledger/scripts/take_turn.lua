@@ -1,23 +1,43 @@
 -- Before planning: pin the run's account, and see whether its stack is free. A failed run ahead
--- of it is superseded, and its open writes are settled first, so the plan knows their outcome.
+-- of it is cancelled only with `supersede`, once this one has a plan that may go ahead. Its open
+-- writes are settled first, so that the plan knows their outcome.
 -- uses: timers runs
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
 if not run.account then move_to_lane(run, args.lane, args.account, args.estate) end
-if run.dry_run then return reply({}) end
+local line = redis.call('LRANGE', key('line', run.scope), 0, -1)
 
-for _, id in ipairs(redis.call('LRANGE', key('line', run.scope), 0, -1)) do
+-- A plan on its own takes no turn. It is only told that it may be reading half-done work.
+if run.dry_run then
+  redis.call('ZADD', key('dry-runs'), now, run.id)
+  for _, id in ipairs(line) do
+    local other = load_run(id)
+    if other.state == 'running' and other.account == run.account then
+      wait_on('run:' .. id, run, 'plan')
+      return reply({holder = id, state = other.state})
+    end
+  end
+  local ended = tonumber(redis.call('GET', key('last-ended', run.estate, run.scope)))
+  return reply({stale = ended and args.read_at and ended > args.read_at or nil})
+end
+
+local failed = {}
+for _, id in ipairs(line) do
   if id == run.id then break end
   local ahead = load_run(id)
   -- A read-only run can do nothing in a failed one's place, so it leaves that one resumable.
   local spared = args.read_only and ahead.state == 'failed' and ahead.lane ~= run.lane
   if same_account(ahead.account, run.account) and not spared then
-    if ahead.state == 'failed' then cancel(ahead, nil, 'superseded by run ' .. run.id) end
-    if ahead.state ~= 'cancelled' or redis.call('EXISTS', key('timers', id)) == 1 then
+    if ahead.state == 'failed' and args.supersede then
+      cancel(ahead, nil, 'superseded by run ' .. run.id)
+    end
+    local stopped = ahead.state == 'cancelled' or ahead.state == 'failed'
+    if not stopped or redis.call('EXISTS', key('timers', id)) == 1 then
       wait_on('run:' .. id, run, 'plan')
       return reply({holder = id, state = ahead.state})
     end
+    failed[id] = ahead.state == 'failed' or nil
   end
 end
 
@@ -25,9 +45,15 @@ for _, holder in ipairs(redis.call('SMEMBERS', key('unsettled', run.scope))) do
   local id, number = holder:match('^(.+)/(.+)$')
   local other, op = load_run(id), pick(key('op', id, number), 'intent', 'detail')
   -- One in doubt will never settle by watching; the step that meets it inherits it.
-  if id ~= run.id and other.account == run.account and not cjson.decode(op.intent).in_doubt then
+  local open = id ~= run.id and other.account == run.account and not cjson.decode(op.intent).in_doubt
+  -- A failed run keeps its write open for a resume, so it is given one more look, and no more.
+  if open and failed[id] then
+    open = redis.call('HSETNX', key('op', run.id, 'plan'), 'looked:' .. holder, 1) == 1
+    if open then wait_on('run:' .. id, run, 'plan') end
+  end
+  if open then
     if not redis.call('ZSCORE', key('timers', id), number) then wake(other, number) end
     return reply({holder = id, state = other.state, label = op.detail})
   end
 end
-return reply({})
+return reply({supersedes = next(failed) ~= nil or nil})
