@@ -8,6 +8,9 @@ from cronsim import CronSim
 
 from .configuration_models import Schedule
 
+# A slot is still on time this long after it fell, so that restarting the workers misses none.
+GRACE_SECONDS = 300
+
 
 def slots_after(schedule: Schedule, moment: float) -> Iterator[float]:
     for slot in CronSim(schedule.cron, local_time(schedule, moment)):

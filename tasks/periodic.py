@@ -31,13 +31,16 @@ class Context:
     moorage: Moorage
     target: Callable[[], Target]  # without an account until the worker has signed in
     targets: Callable[[], list[Target]] | None = None  # every account that this worker serves
+    fires_schedules: bool = True  # False for the worker that a command starts for itself
 
 
 def service_jobs(context: Context) -> list[tuple[Callable[[], object], float]]:
     """Each job, and the seconds between its turns."""
     moorage, store, configuration = context.moorage, context.store, context.configuration
+    targets = context.targets or (lambda: [context.target()])
+    scheduler = Scheduler(moorage, store, configuration, targets)
     return [
-        (Scheduler(moorage, store, configuration, context.target).tick, 0.5),
+        *([(scheduler.tick, 0.5)] if context.fires_schedules else []),
         *((Notifier(moorage, store, each).tick, 0.5) for each in destinations(configuration)),
         (lambda: expire_dry_runs(store), 60),
         (lambda: expire_runs(store, configuration.retention.runs), 60),

@@ -7,9 +7,17 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from ...service.accounts import is_account_id
 from ...service.models import Event, Run, RunSummary
 from . import output
 from .drawing import count, elapsed, line, moment, state, table, value
+
+
+def short_place(account: str | None, region: str | None) -> str:
+    """For a table, which has no room for a whole id."""
+    if account and is_account_id(account):
+        account = f"{account[:8]}…"
+    return " ".join(filter(None, (account, region)))
 
 
 def runs_table(runs: Sequence[RunSummary]) -> RenderableType:

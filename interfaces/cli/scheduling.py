@@ -1,45 +1,51 @@
 """`schedules`."""
 
+from typing import Annotated
+
+import typer
+
 from ...errors import InvalidInput
-from ...ledger.target import Target
 from ...service.configuration import load_configuration
+from ...service.moorage import backend_of, hosted
 from ...service.schedule_status import ScheduleStatus, schedule_statuses
 from . import output
 from .connection import connected, read_settings
 from .drawing import Part, state, table
 from .options import Json
+from .run_view import short_place
 
 _TIME = "%Y-%m-%d %H:%M %Z"
 
 
-def schedules(as_json: Json = False) -> None:
+def schedules(
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this account's, by name or id.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Show each schedule in MOORAGE_CONFIG, with its last slot and its next."""
     settings = read_settings()
     if settings.config_path is None:
         raise InvalidInput("Schedules are in the service's file. Set MOORAGE_CONFIG to its path.")
     configuration = load_configuration(settings.config_path)
     with connected(settings) as connection:
-        target = Target(settings.cloud_id, settings.read_only)
-        found = schedule_statuses(connection.backend.store, configuration, target)
+        found = schedule_statuses(backend_of(hosted(connection.moorage, configuration)), account)
     if as_json:
         output.document(found)
     elif not found:
-        output.say(f"{settings.config_path} has no schedules.")
+        where = f" in account {account}" if account else ""
+        output.say(f"{settings.config_path} has no schedules{where}.")
     else:
-        several = len({each.account for each in found} - {None}) > 1
-        headers = ("Schedule", "Cron", "Action", "Next", "Last", "Outcome", "Detail")
-        output.say(table(headers, (_row(each, with_account=several) for each in found)))
-    if unseen := [each.name for each in found if each.account is None]:
-        output.warn(
-            f"No worker has taken up {', '.join(unseen)}. Start `moorage up` or `moorage worker` "
-            "with this MOORAGE_CONFIG, or restart those that run."
-        )
+        headers = ("Schedule", "Where", "Cron", "Action", "Next", "Last", "Outcome", "Detail")
+        output.say(table(headers, map(_row, found)))
+    for problem in dict.fromkeys(each.problem for each in found if each.problem):
+        output.warn(problem)
 
 
-def _row(status: ScheduleStatus, *, with_account: bool) -> list[Part]:
-    name = f"{status.name} ({status.account})" if with_account else status.name
+def _row(status: ScheduleStatus) -> list[Part]:
     coming = status.next.strftime(_TIME) if status.next else "never"
-    row: list[Part] = [name, status.cron, status.action, coming]
+    where = short_place(status.account, status.region)
+    row: list[Part] = [status.name, where, status.cron, status.action, coming]
     if not (last := status.last):
         return [*row, "never", "", ""]
     detail = f"run {last.run}" if last.outcome == "started" else last.detail.replace("\n", "; ")

@@ -24,5 +24,9 @@ local function end_turn(turn, run_id)
     end
   end
   redis.call('LTRIM', log, 0, 19)
-  for _, notice in ipairs(turn.notices) do announce(turn.lane, 'notice', notice) end
+  for _, each in ipairs(turn.notices) do
+    if redis.call('SET', key('told', each.once), 1, 'NX', 'EX', 86400) then
+      announce(turn.lane, 'notice', each.notice)
+    end
+  end
 end

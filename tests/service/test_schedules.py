@@ -14,7 +14,7 @@ from moorage.service.schedules import GRACE_SECONDS, Scheduler
 from moorage.simulator import Fault
 from moorage.workflows.planning import ApprovalRule
 from support.iks_stacks import classic_pool, names
-from support.notified import Jobs, target_of
+from support.notified import Jobs
 from support.running_clusters import pools
 from support.world import Death
 
@@ -48,9 +48,7 @@ def to_next_slot(world, late=1):
 
 
 def status(world, jobs):
-    [found] = schedule_statuses(
-        world.store, jobs.configuration, Target(target_of(world).cloud, False)
-    )
+    [found] = schedule_statuses(jobs.backend)
     return found
 
 
@@ -241,7 +239,7 @@ def test_a_schedule_waits_for_approval_like_anyone(world, hourly, receiver):
 
 def test_a_worker_that_has_not_signed_in_leaves_the_slot_to_others(world, hourly):
     jobs, anonymous = hourly(), Target(world.settings.cloud_id, False)
-    stranger = Scheduler(world.moorage, world.store, jobs.configuration, lambda: anonymous)
+    stranger = Scheduler(world.moorage, world.store, jobs.configuration, lambda: [anonymous])
     stranger.tick()
     to_next_slot(world)
     stranger.tick()

@@ -7,6 +7,7 @@ import yaml
 
 from moorage.ledger.target import Target
 from moorage.service.configuration import load_configuration
+from moorage.service.moorage import backend_of, hosted
 from moorage.service.notifications import Notifier
 from moorage.service.notifications_out import destinations
 from moorage.service.schedules import Scheduler
@@ -51,8 +52,9 @@ class Jobs:
 
     def __init__(self, world, folder, **sections):
         self.configuration = load_configuration(write_configuration(folder, **sections))
+        self.backend = backend_of(hosted(world.moorage, self.configuration))
         target = target_of(world)
-        self.scheduler = Scheduler(world.moorage, world.store, self.configuration, lambda: target)
+        self.scheduler = Scheduler(world.moorage, world.store, self.configuration, lambda: [target])
         self.notifiers = [
             Notifier(world.moorage, world.store, each) for each in destinations(self.configuration)
         ]
