@@ -13,7 +13,7 @@ Verdict = tuple[Literal["ok", "warning", "problem", "untold"], str]
 
 def check_server(client: redis.Redis) -> None:
     """Refuses one that would work at first, and fail in the middle of a run."""
-    told = _ask(lambda: client.info("server"))
+    told = _ask(lambda: client.info("server")) or _ask(lambda: _info_from_database_0(client))
     # Valkey names its mode differently, and gives the version of Redis that it matches.
     mode = told.get("redis_mode") or told.get("server_mode")
     if mode in ("cluster", "sentinel"):
@@ -37,6 +37,17 @@ def durability(client: redis.Redis) -> dict[str, Verdict]:
 def durability_warnings(client: redis.Redis) -> list[str]:
     """What the server will not tell is not warned about."""
     return [text for status, text in durability(client).values() if status not in ("ok", "untold")]
+
+
+def _info_from_database_0(client: redis.Redis) -> Any:
+    """A Sentinel or a cluster has no other, and refuses one in words that do not say why."""
+    pool: Any = client.connection_pool
+    connection = pool.connection_class(**pool.connection_kwargs | {"db": 0})
+    try:
+        connection.send_command("INFO", "server")
+        return client.parse_response(connection, "INFO")
+    finally:
+        connection.disconnect()
 
 
 def _ask(question: Callable[[], Any]) -> dict[str, Any]:

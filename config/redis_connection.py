@@ -1,5 +1,6 @@
 """One reading of MOORAGE_REDIS_URL, for the ledger's client and for Celery."""
 
+import re
 import ssl
 import time
 from contextlib import suppress
@@ -127,9 +128,14 @@ def _bad(problem: str) -> InvalidInput:
 
 
 def _parse(url: str) -> _Address:
+    if re.search("[\ud800-\udfff]", url):
+        raise _bad("is not UTF-8")
+    if "sentinel" in url.partition(":")[0].lower() and "://" in url:
+        raise _bad("is for Sentinel, which Moorage does not support: name the primary itself")
     try:
         parts = urlsplit(url)
-        port = parts.port or 6379
+        port = 6379 if parts.port is None else parts.port
+        (parts.hostname or "").encode("idna")  # as the socket will
     except ValueError:
         raise _bad("has a bad host or port") from None
     if parts.scheme not in ("redis", "rediss", "unix", "redis+socket"):
@@ -137,7 +143,14 @@ def _parse(url: str) -> _Address:
     is_socket = parts.scheme in ("unix", "redis+socket")
     if parts.fragment or bool(parts.hostname) == is_socket or (is_socket and not parts.path):
         raise _bad("names no server")
-    options = dict(parse_qsl(parts.query))
+    if port == 0 or not re.fullmatch(r"[\w.:%-]*", parts.hostname or ""):
+        raise _bad("has a bad host or port")
+    if is_socket and "\0" in unquote(parts.path):
+        raise _bad("has a bad path")
+    pairs = parse_qsl(parts.query)
+    options = dict(pairs)
+    if len(options) < len(set(pairs)):
+        raise _bad("gives an option twice")
     allowed = _OPTIONS + _TLS_OPTIONS if parts.scheme == "rediss" else _OPTIONS
     if set(options) - set(allowed):
         raise _bad(f"has an option other than {', '.join(allowed)}")
@@ -168,6 +181,8 @@ def _tls(options: dict[str, str]) -> dict[str, Any]:
             raise InvalidInput(
                 f"The {name} file in MOORAGE_REDIS_URL cannot be read. Check its path."
             ) from None
+    if "ssl_keyfile" in files and "ssl_certfile" not in files:
+        raise _bad("has an ssl_keyfile without an ssl_certfile")
     check_name = options.get("ssl_check_hostname", "true").lower() not in ("false", "no", "0")
     return {
         "ssl_cert_reqs": _CERTIFICATE_CHECKS[wanted],

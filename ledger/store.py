@@ -12,6 +12,7 @@ from typing import Any
 import redis
 from redis.exceptions import NoScriptError
 
+from ..config.credentials import redacted
 from ..config.redis_checks import check_server
 from ..errors import Unavailable
 from .keys import FORMAT, key
@@ -123,9 +124,16 @@ class Store:
         return seconds + microseconds / 1e6
 
     def check_format(self) -> None:
-        with explained_failures():
-            check_server(self.redis)
-            stored = int(self.redis.get(key("format")) or FORMAT)
+        try:
+            with explained_failures():
+                check_server(self.redis)
+                stored = int(self.redis.get(key("format")) or FORMAT)
+        except (redis.RedisError, ValueError, AttributeError) as error:  # or replies of other types
+            raise Unavailable(
+                "The server does not work as Moorage needs Redis to: "
+                f"{redacted(str(error))[:200]!r}. Point MOORAGE_REDIS_URL at a single primary, "
+                "and not at a Sentinel or another service."
+            ) from None
         if stored > FORMAT:
             raise Unavailable(
                 f"This ledger has format {stored}, and this Moorage reads up to {FORMAT}. "
