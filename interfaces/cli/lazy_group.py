@@ -6,6 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from ...stacks.suggestions import suggestion
+from .repeats import refuse_repeats
 
 
 class LazyGroup(TyperGroup):
@@ -28,6 +29,11 @@ class LazyGroup(TyperGroup):
             return self.load(cmd_name)
         hint = suggestion(cmd_name, self.names())
         return ctx.fail(f"There is no {self.heading} {cmd_name[:60]!r}. {hint}")
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        refuse_repeats(command, name, rest, ctx)
+        return name, command, rest
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
         with formatter.section(f"{self.heading.title()}s"):
