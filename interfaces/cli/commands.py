@@ -23,6 +23,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "schedules": ("scheduling:schedules", "Show each schedule's last and next run."),
     "backup": ("backing_up:backup", "Write the whole ledger to a file."),
     "restore": ("backing_up:restore", "Load a backup. Unfinished runs come back paused."),
+    "repair": ("repairing:repair", "Mend the damaged file of a command's own Redis."),
     "import": ("importing:import_stack", "Print a stack from Terraform's JSON or a live cluster."),
     "terraform": ("exporting:terraform", "Print Terraform's import blocks for what a stack owns."),
     "worker": ("serving:worker", "Run one worker on a shared Redis."),

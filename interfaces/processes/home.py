@@ -16,6 +16,7 @@ from pathlib import Path
 
 from ...errors import Unavailable
 from .daemon import Daemon, is_locked, open_lock
+from .redis_daemon import RedisDaemon
 
 # A worker that is killed loses nothing, so it gets only a moment to finish its calls.
 _GRACE_SECONDS = {"worker": 3.0, "redis": 30.0, "keeper": 1.0}
@@ -31,8 +32,11 @@ class Home:
         for directory in (self.data, self._run, self._logs):
             directory.mkdir(mode=0o700, parents=True, exist_ok=True)
             directory.chmod(0o700)
-        self._daemons: dict[str, Daemon] = {}
-        self.redis, self.keeper = self.daemon("redis"), self.daemon("keeper")
+        self.redis = RedisDaemon(
+            self._run / "redis.lock", self._logs / "redis.log", self._grace["redis"], self.data
+        )
+        self._daemons: dict[str, Daemon] = {"redis": self.redis}
+        self.keeper = self.daemon("keeper")
         self.socket = self._run / "redis.sock"
         self._link: Path | None = None
         if not _USABLE_SOCKET_PATH.fullmatch(str(self.socket)):
