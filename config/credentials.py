@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+import threading
 from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -23,6 +24,12 @@ _QUOTED_INPUT = re.compile(r"(?<=input_value=).*(?=, input_type=)")
 
 _configured: set[str] = set()
 _issued: deque[str] = deque(maxlen=1024)  # a worker is issued new tokens for as long as it runs
+# The values written in Kubernetes Secrets, oldest first. Callers choose how many, so it is bounded.
+_literals: dict[str, None] = {}
+_literals_lock = threading.Lock()
+_literals_weight = 0
+_MOST_WEIGHT = 4_000_000
+_WEIGHT_OF_EACH = 400  # besides its length, since each one slows every line of the log
 
 
 def remember(*credentials: str) -> None:
@@ -32,6 +39,19 @@ def remember(*credentials: str) -> None:
 def remember_issued(token: str) -> None:
     if token not in _issued.copy():
         _issued.append(token)
+
+
+def remember_literal(value: str) -> None:
+    global _literals_weight
+    with _literals_lock:
+        if value in _literals:
+            del _literals[value]
+        else:
+            _literals_weight += len(value) + _WEIGHT_OF_EACH
+        _literals[value] = None
+        while _literals_weight > _MOST_WEIGHT and (oldest := next(iter(_literals))) != value:
+            del _literals[oldest]
+            _literals_weight -= len(oldest) + _WEIGHT_OF_EACH
 
 
 def remember_environment(env: Mapping[str, str]) -> None:
@@ -46,7 +66,7 @@ def remember_environment(env: Mapping[str, str]) -> None:
 
 
 def redacted(text: str) -> str:
-    known = _spellings_of(frozenset((*_configured.copy(), *_issued.copy())))
+    known = _spellings_of(frozenset((*_configured.copy(), *_issued.copy(), *_literals.copy())))
     return without(_QUOTED_INPUT.sub(REDACTED, text), known)
 
 

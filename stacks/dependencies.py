@@ -5,14 +5,13 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from ..errors import InvalidInput
-from ..resources.kubernetes import secrets
 from ..resources.registry import kind_named
 from . import limits
 from .blocks import Blocks
 from .expansion import Draft, declarable
 from .model import Resource
 from .problems import Problems
-from .references import is_secret, references, split_address
+from .references import COPIES_SECRET, copies_secret, is_secret, references, split_address
 from .rendering import HIDDEN
 from .suggestions import quoted, suggestion
 from .templates import Path, spell
@@ -131,9 +130,8 @@ class Dependencies:
         if steps[0].text not in known:
             hint = suggestion(steps[0].text, known)
             raise InvalidInput(f"{kind.name} has no {quoted(steps[0].text)}. {hint}")
-        names_data = len(steps) == 1 or steps[1].text in secrets.VALUE_FIELDS
-        if names_data and secrets.is_secret(resource.attributes.get(steps[0].text)):
-            raise InvalidInput("a reference cannot copy a Secret's data. Use ${secret.NAME}.")
+        if copies_secret(resource.attributes, steps):
+            raise InvalidInput(COPIES_SECRET)
 
     def _draft(self, address: str, path: Path) -> Draft:
         if address in self._drafts:

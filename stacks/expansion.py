@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import InvalidInput
 from ..resources.kind import Kind
+from ..resources.kubernetes import secrets
 from ..resources.registry import kind_named
 from .blocks import Block
 from .manifests import MANIFEST_KIND, Manifests, holds_secret, may_hold_secret
@@ -44,7 +45,10 @@ class Expansion:
         written = Map(block.line)
         written.update((key, value) for key, value in block.body.items() if key not in OPTIONS)
         written.lines = block.body.lines
-        return self._renderer.render(written, block.line, each)
+        secrets.keep_out_of_logs(written.get("manifest"))
+        rendered = self._renderer.render(written, block.line, each)
+        secrets.keep_out_of_logs(rendered.get("manifest"))  # now with those from variables
+        return rendered
 
     def add(self, block: Block, address: str, each: Map | None, written: Map) -> None:
         options = Options(block, each, self._renderer, self._problems)
@@ -93,6 +97,12 @@ class Expansion:
 
     def check_values(self, written: Map, is_manifest: bool = False) -> None:
         check_text(written, written.line, self._problems)
+        for name, value in written.items():
+            if not (is_manifest and name == "manifest") and secrets.holds_values(value):
+                self._problems.add(
+                    line_of(written, [name]),
+                    f"{quoted(name)} would show a Secret's data. Keep a Secret under `manifest`.",
+                )
         for path, text in texts(written):
             if not holds_secret(text):
                 continue

@@ -71,6 +71,7 @@ class Manifests:
             self._problems.add(line, f"{path} holds no object. Take it out of `files`.")
         documents: list[Any] = []
         for document, at in objects:
+            secrets.keep_out_of_logs(document)
             check_text(document, at, self._problems, str(path))
             template = escaped(document)
             if isinstance(template, Map):
@@ -99,6 +100,11 @@ class Manifests:
                 f"This Kubernetes object has no {' or '.join(missing)}. Add it, or check its case."
             )
             self._problems.add(line, message, file)
+        for each, at in _unlisted(document, line):
+            self._warn_of_literals(each, at, file)
+        return not missing
+
+    def _warn_of_literals(self, document: Any, line: int, file: str) -> None:
         literal = [
             line_of(document, [field], line)
             for field in (secrets.VALUE_FIELDS if secrets.is_secret(document) else ())
@@ -106,13 +112,13 @@ class Manifests:
             if value and not (isinstance(value, str) and holds_secret(value))
         ]
         if literal:
+            name = dict(children(document.get("metadata"))).get("name")
             warning = (
-                f"Secret {needed['metadata.name']} has literal values, which will be stored in "
+                f"Secret {name} has literal values, which will be stored in "
                 "Redis with the run. To keep them out, use ${secret.NAME} in an inline manifest "
                 "and set MOORAGE_SECRET_NAME on the worker."
             )
             self.warnings[located(file, literal[0], warning)] = None
-        return not missing
 
 
 def holds_secret(template: str) -> bool:

@@ -9,10 +9,12 @@ from enum import Enum
 from typing import Any
 
 from ..errors import InvalidInput
+from ..resources.kubernetes import secrets
 from .suggestions import quoted, suggestion
 from .templates import Path, parse, spell
 
 SECRET_MARKER = "$secret"
+COPIES_SECRET = "a reference cannot copy a Secret's data. Use ${secret.NAME}."
 
 
 class Unknown(Enum):
@@ -114,6 +116,16 @@ def follow(value: Any, steps: Path, whole: Path) -> Any:
     return value
 
 
+def copies_secret(value: Any, steps: Path) -> bool:
+    """Whether `steps` end in a Secret's values, or at something that holds them."""
+    if secrets.leads_to_values(value, (step.text for step in steps)):
+        return True
+    try:
+        return secrets.holds_values(follow(value, steps, steps))
+    except InvalidInput:
+        return False  # it names nothing, or something that is not known yet
+
+
 def as_text(value: Any, path: Path) -> str:
     """A value as part of a longer text."""
     if isinstance(value, bool):
@@ -142,7 +154,11 @@ def leaves(value: Any) -> Iterator[Any]:
 
 def _look_up(path: Path, lookup: Lookup) -> Any:
     address, steps = split_address(path)
-    value = follow(lookup(address), steps, path)
+    values = lookup(address)
+    # The loader cannot see through other references, or into what an earlier run applied.
+    if copies_secret(values, steps):
+        raise InvalidInput(f"In ${{{spell(path)}}}: {COPIES_SECRET}")
+    value = follow(values, steps, path)
     # Copying the marker would carry a secret to where it must not go, or let a live value forge it.
     if not isinstance(value, str) and SECRET_MARKER in leaves(value):
         raise InvalidInput(f"${{{spell(path)}}} holds a secret, which a reference cannot copy.")

@@ -4,14 +4,15 @@ What comes out is still a template. A variable's text goes in escaped, so it is 
 """
 
 from collections.abc import Callable, Mapping
+from enum import IntEnum
 from functools import lru_cache
 from typing import Any
 
 from ..errors import InvalidInput
-from ..resources.kubernetes.secrets import VALUE_FIELDS
+from ..resources.kubernetes import secrets
 from . import limits
 from .problems import Problems
-from .references import SECRET_MARKER, as_text, follow
+from .references import COPIES_SECRET, SECRET_MARKER, as_text, follow
 from .suggestions import quoted, suggestion
 from .templates import Path, Piece, Step, escape, parse, parse_path, spell, unparse
 from .tree import Map, Plain, Seq, children, size
@@ -23,6 +24,14 @@ HIDDEN = (
     "A ${...} in this Secret's data is not valid; it is not shown, as it may be secret. Use "
     "${secret.NAME}, ${var.NAME} or a resource's attribute, or write $${ for a literal ${."
 )
+
+
+class _Privacy(IntEnum):
+    """Of the place where a text stands."""
+
+    OPEN = 0
+    DATA = 1  # of an object that is no ConfigMap, so errors do not quote it
+    SECRET = 2
 
 
 class _AlreadyReported(Exception):
@@ -51,17 +60,19 @@ class Renderer:
                 f"{limits.VALUES:,} values. Split it into several stacks.",
             )
 
-    def render(self, node: Any, line: int, each: Map | None = None, hidden: bool = False) -> Any:
+    def render(
+        self, node: Any, line: int, each: Map | None = None, privacy: _Privacy = _Privacy.OPEN
+    ) -> Any:
         if isinstance(node, str):
-            return self._text(node, line, each, hidden)
+            return self._text(node, line, each, privacy)
         if isinstance(node, Seq):
             items = Seq(node.line)
             items.lines = node.lines
-            items += (self.render(v, node.lines[i], each, hidden) for i, v in enumerate(node))
+            items += (self.render(v, node.lines[i], each, privacy) for i, v in enumerate(node))
             return items
         if not isinstance(node, Map):
             return node
-        result = Map(node.line)
+        result, secret_fields = Map(node.line), secrets.value_fields(node)
         for written, value in node.items():
             line = node.lines[written]
             key = self.literal(written, line, each, "A key") if "${" in written else written
@@ -70,8 +81,12 @@ class Renderer:
             key = escape(key) if "${" in written else key
             if key in result:
                 self._problems.add(line, f"Duplicate key {quoted(key)}. Remove one of the two.")
-            secret = key in VALUE_FIELDS and node.get("kind") != "ConfigMap"
-            result[key] = self.render(value, line, each, hidden or secret)
+            own = _Privacy.OPEN
+            if key in secret_fields:
+                own = _Privacy.SECRET
+            elif key in secrets.VALUE_FIELDS and node.get("kind") != "ConfigMap":
+                own = _Privacy.DATA
+            result[key] = self.render(value, line, each, max(privacy, own))
             result.lines[key] = line
         return result
 
@@ -101,7 +116,7 @@ class Renderer:
         except _AlreadyReported:
             return None
 
-    def _text(self, text: str, line: int, each: Map | None, hidden: bool) -> Any:
+    def _text(self, text: str, line: int, each: Map | None, privacy: _Privacy) -> Any:
         if "${" not in text:
             return text
         try:
@@ -113,14 +128,16 @@ class Renderer:
         broken = False
         for piece in pieces:
             try:
-                value = piece if isinstance(piece, str) else self._fill(piece, line, each, hidden)
+                value = piece if isinstance(piece, str) else self._fill(piece, line, each, privacy)
                 if isinstance(piece, str) or isinstance(value, tuple):
                     filled.append(value)
                     continue
                 if len(pieces) > 1:
+                    if privacy < _Privacy.SECRET and secrets.holds_values(value):
+                        raise InvalidInput(f"In ${{{spell(piece)}}}: {COPIES_SECRET}")
                     value = getattr(value, "source", None) or as_text(value, piece)
             except InvalidInput as error:
-                self._problems.add(line, HIDDEN if hidden else str(error))
+                self._problems.add(line, HIDDEN if privacy else str(error))
                 broken = True
             except _AlreadyReported:
                 broken = True
@@ -131,13 +148,13 @@ class Renderer:
                 filled += self._parse(value)
         return BROKEN if broken else unparse(filled)
 
-    def _fill(self, path: Path, line: int, each: Map | None, hidden: bool) -> Any:
+    def _fill(self, path: Path, line: int, each: Map | None, privacy: _Privacy) -> Any:
         """The value of a `var` or `each`, or else the path in its normal form."""
         path = self._with_keys(path, each)
         if path[0].text in ("var", "each"):
-            return self._value(path, each)
+            return self._value(path, each, privacy)
         path = self._normalise(path)
-        self.referred[path, line, hidden] = None
+        self.referred[path, line, bool(privacy)] = None
         return path
 
     def _with_keys(self, path: Path, each: Map | None) -> Path:
@@ -151,7 +168,7 @@ class Renderer:
                 return Step("".join(map(str, pieces)), bracketed=True)
         raise InvalidInput(f"The key [{step.text}] must be a known text from var or each.")
 
-    def _value(self, path: Path, each: Map | None) -> Any:
+    def _value(self, path: Path, each: Map | None, privacy: _Privacy = _Privacy.OPEN) -> Any:
         root, name = path[0].text, path[1].text if len(path) > 1 else ""
         scope = self._variables if root == "var" else each
         if scope is None:
@@ -164,6 +181,10 @@ class Renderer:
         if scope[name] == BROKEN or (root == "var" and scope[name] is None):
             raise _AlreadyReported
         steps = tuple(step._replace(text=escape(step.text)) for step in path[2:])
+        if privacy < _Privacy.SECRET and secrets.leads_to_values(
+            scope[name], (step.text for step in steps)
+        ):
+            raise InvalidInput(f"In ${{{spell(path)}}}: {COPIES_SECRET}")
         value = follow(scope[name], steps, path)
         if value == BROKEN:
             raise _AlreadyReported

@@ -6,6 +6,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, model_validator
 
 from ..attributes import Change, Spec, attribute
+from . import secrets
 from .documents import Document, documents_of
 
 
@@ -44,6 +45,13 @@ class ManifestSpec(Spec):
     @cached_property
     def objects(self) -> list[Document]:
         return documents_of([self.manifest, *self.documents], self.namespace)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keeps_secrets_out_of_logs(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            secrets.keep_out_of_logs([given.get("manifest"), given.get("documents")])
+        return given
 
     @model_validator(mode="after")
     def _holds_objects(self) -> Self:

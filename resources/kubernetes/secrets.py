@@ -2,17 +2,79 @@
 
 import base64
 import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import filterfalse
 from typing import Any
 
+from ...config.credentials import remember_literal
 from ...errors import InvalidInput
 
 MASK = "(sensitive)"
 VALUE_FIELDS = ("data", "stringData")
 _MARKER = "$secret"
+_REFERENCES = re.compile(r"(\$\{[^{}]*\})+")  # not filled in yet, and errors must name them
+_LAST_APPLIED = "/last-applied-configuration"  # kubectl's copy of the whole object
 
 
 def is_secret(body: Any) -> bool:
     return isinstance(body, dict) and (body.get("apiVersion"), body.get("kind")) == ("v1", "Secret")
+
+
+def value_fields(body: Any) -> list[str]:
+    """The fields that hold values, if this is a Secret or may be meant as one.
+
+    A mistyped apiVersion or letter case, or a kind that is not known yet, must not expose them.
+    """
+    if not isinstance(body, dict) or isinstance(kind := body.get("kind"), dict | None):
+        return []
+    perhaps = "apiVersion" in body and (str(kind).lower() == "secret" or not str(kind).isalnum())
+    if not (kind == "Secret" or perhaps):
+        return []
+    return [name for name in body if str(name).lower().replace("_", "") in ("data", "stringdata")]
+
+
+def holds_values(value: Any) -> bool:
+    """Whether a Secret's values are anywhere in it."""
+    if isinstance(value, dict):
+        return any(value[name] for name in value_fields(value)) or any(
+            _is_copy_of_secret(name, item) or holds_values(item) for name, item in value.items()
+        )
+    return isinstance(value, list) and any(map(holds_values, value))
+
+
+def leads_to_values(value: Any, steps: Iterable[str]) -> bool:
+    """Whether a path of keys and indexes goes into the values of a Secret."""
+    for step in steps:
+        if isinstance(value, list):
+            value = value[int(step)] if _is_index(step, value) else None
+        elif not isinstance(value, dict):
+            break
+        elif step in value_fields(value) or _is_copy_of_secret(step, value.get(step)):
+            return True
+        else:
+            value = value.get(step)
+    return False
+
+
+def written_values(body: Any) -> Iterator[str]:
+    """The values of a Secret, or of each Secret in a List."""
+    if isinstance(body, dict):
+        for field in value_fields(body):
+            values = body[field].values() if isinstance(body[field], dict) else [body[field]]
+            yield from (str(value) for value in values if isinstance(value, str | int | float))
+        body = body.get("items")
+    for item in body if isinstance(body, list) else ():
+        yield from written_values(item)
+
+
+def keep_out_of_logs(body: Any) -> None:
+    """An error that nobody expected may quote a value, as it was written or decoded."""
+    for value in filterfalse(_REFERENCES.fullmatch, written_values(body)):
+        remember_literal(value)
+        with suppress(ValueError):
+            remember_literal(base64.b64decode("".join(value.split()), validate=True).decode())
 
 
 def masked(value: Any) -> Any:
@@ -21,12 +83,9 @@ def masked(value: Any) -> Any:
         return [masked(item) for item in value]
     if not isinstance(value, dict):
         return value
-    # Whatever its apiVersion says: a mistyped one must not put the values on a screen.
-    hidden = VALUE_FIELDS if value.get("kind") == "Secret" else ()
+    hidden = value_fields(value)
     return {
-        name: _mask(item)
-        if name in hidden or str(name).endswith("/last-applied-configuration")
-        else masked(item)
+        name: _mask(item) if name in hidden or str(name).endswith(_LAST_APPLIED) else masked(item)
         for name, item in value.items()
     }
 
@@ -62,6 +121,14 @@ def encoded_data(body: dict[str, Any]) -> dict[str, str]:
     for name, value in (body.get("stringData") or {}).items():
         data[name] = _expanded(value).encode(errors="surrogateescape")
     return {name: base64.b64encode(value).decode() for name, value in data.items()}
+
+
+def _is_copy_of_secret(name: Any, text: Any) -> bool:
+    return str(name).endswith(_LAST_APPLIED) and "Secret" in str(text)
+
+
+def _is_index(step: str, items: list[Any]) -> bool:
+    return step.isdecimal() and len(step) < 10 and int(step) < len(items)
 
 
 def _expanded(value: Any) -> str:
