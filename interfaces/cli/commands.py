@@ -18,6 +18,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "resume": ("steering:resume", "Continue a paused or failed run."),
     "cancel": ("steering:cancel", "End a run for good. Deletes nothing."),
     "approve": ("steering:approve", "Approve the plan of someone else's run."),
+    "approvals": ("approvals:approvals", "Show the approval rules in force, or loosen them."),
     "stacks": ("owning:stacks", "Show what each stack owns, with its outputs."),
     "forget": ("owning:forget", "Give up ownership without deleting."),
     "schedules": ("scheduling:schedules", "Show each schedule's last and next run."),
