@@ -41,8 +41,10 @@ def repair_home(
 ) -> Repaired | None:
     """None if there is no damage."""
     with closing(Home(root)) as home, home.gate():
-        damage = None if answers(home.socket) else find_damage(home.data)
-        if damage is None:
+        if home.redis.usable():
+            return None  # it has loaded its files, and may be writing to them
+        home.redis.stop()
+        if (damage := find_damage(home.data)) is None:
             return None
         if not (damage.is_tail or discard):
             raise Conflict(_what_a_cut_would_lose(damage))
