@@ -2,6 +2,8 @@
 
 FILE_BYTES = 16 * 2**20
 NESTING = 100
+# With references filled in. A record wraps it further, and pydantic reads back 200 levels.
+FILLED_NESTING = 180
 RESOURCES = 50_000
 DEPENDENCIES = 1_000_000
 # In one file, and in one stack once variables, for_each and manifest files are filled in.

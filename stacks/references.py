@@ -10,8 +10,10 @@ from typing import Any
 
 from ..errors import InvalidInput
 from ..resources.kubernetes import secrets
+from . import limits
 from .suggestions import quoted, suggestion
 from .templates import Path, parse, spell
+from .tree import children
 
 SECRET_MARKER = "$secret"
 COPIES_SECRET = "a reference cannot copy a Secret's data. Use ${secret.NAME}."
@@ -50,7 +52,7 @@ def contains_unknown(value: Any) -> bool:
     return any(leaf is UNKNOWN for leaf in leaves(value))
 
 
-def resolve(value: Any, lookup: Lookup) -> Any:
+def resolve(value: Any, lookup: Lookup, depth: int = 0) -> Any:
     """A copy of the value with its references filled in and `$${` made `${`.
 
     A text that is one reference takes the type of what it names. One that touches a resource for
@@ -58,9 +60,11 @@ def resolve(value: Any, lookup: Lookup) -> Any:
     `${secret.NAME}` becomes `{"$secret": ["text", {"name": "NAME"}, ...]}`.
     """
     if isinstance(value, Mapping):
-        return {resolve(key, lookup): resolve(item, lookup) for key, item in value.items()}
+        return {
+            resolve(key, lookup): resolve(item, lookup, depth + 1) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [resolve(item, lookup) for item in value]
+        return [resolve(item, lookup, depth + 1) for item in value]
     if not isinstance(value, str) or "${" not in value:
         return value
     pieces = parse(value)
@@ -71,7 +75,7 @@ def resolve(value: Any, lookup: Lookup) -> Any:
         elif is_secret(piece):
             parts.append({"name": piece[1].text})
         elif len(pieces) == 1:
-            return _look_up(piece, lookup)
+            return _not_too_deep(_look_up(piece, lookup), depth, piece)
         else:
             found = _look_up(piece, lookup)
             parts.append(found if found is UNKNOWN else as_text(found, piece))
@@ -150,6 +154,18 @@ def leaves(value: Any) -> Iterator[Any]:
             pending += item
         else:
             yield item
+
+
+def _not_too_deep(value: Any, depth: int, path: Path) -> Any:
+    level = [value]
+    while level := [child for item in level for _, child in children(item)]:
+        depth += 1
+        if depth > limits.FILLED_NESTING:
+            raise InvalidInput(
+                f"With ${{{spell(path)}}} filled in, a value is nested more than "
+                f"{limits.FILLED_NESTING} levels deep. Refer to a smaller part."
+            )
+    return value
 
 
 def _look_up(path: Path, lookup: Lookup) -> Any:
