@@ -34,6 +34,8 @@ class Claim:
 
 @dataclass(frozen=True)
 class WorkerInfo:
+    """A worker in one lane. One that serves several accounts has one of these for each."""
+
     name: str
     lane: str
     queue: str
@@ -114,11 +116,11 @@ class Leases:
         finally:
             self._held.discard(lease)
 
-    def heartbeat(self, info: WorkerInfo) -> None:
+    def heartbeat(self, info: WorkerInfo, *others: WorkerInfo) -> None:
         held: Iterable[Lease] = self._held.copy()
         self.store.call(
             "heartbeat",
-            worker=asdict(info),
+            entries=[asdict(each) for each in (info, *others)],
             seconds=LEASE_SECONDS,
             leases=[{"run": each.run_id, "op": each.number, "token": each.token} for each in held],
         )

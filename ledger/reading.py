@@ -126,6 +126,7 @@ def events(store: Store, run_id: str, after: int = 0) -> list[dict[str, Any]]:
 
 
 def live_workers(store: Store) -> list[WorkerInfo]:
+    """A worker comes once for each account that it serves."""
     now = store.now()
     stored = [json.loads(text) for _, text in sorted(store.redis.hgetall(key("workers")).items())]
     return [WorkerInfo(**worker) for worker in stored if worker.pop("alive_until") >= now]

@@ -1,6 +1,7 @@
 """What a token or a chat user may see and do. Every remote door goes through here."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -12,24 +13,27 @@ from ..ledger.store import explained_failures
 from ..resources.iks.clusters import locked_clusters
 from ..stacks.model import Stack
 from ..stacks.suggestions import quoted
+from ..workflows.approvals import matches_cluster
 from ..workflows.plan import Request, digest
 from ..workflows.reach import Reach
 from .backend import no_such_run
 from .configuration import Configuration
 from .configuration_models import Grant, StackParams
 from .models import Event, Run, RunState, RunSummary
-from .moorage import Moorage, backend_of
+from .moorage import Moorage, backend_of, hosted
 from .requests import action_request, stack_request
 from .starting import check_idempotency_key
 
 ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
 _PAGE = 200
+_CLUSTER_ID = re.compile(r"[a-z0-9]{20}|[a-f0-9]{32}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Start:
     """How a request is to be started."""
 
+    account: str | None = None  # a name or an id
     dry_run: bool = False
     idempotency_key: str | None = None
     confirmed_plan: str | None = None
@@ -41,12 +45,15 @@ class Access:
     def __init__(
         self, moorage: Moorage, configuration: Configuration, grant: Grant, via: str
     ) -> None:
-        self._moorage = moorage.acting_as(grant.name, via)
+        self._moorage = hosted(moorage, configuration).acting_as(grant.name, via)
         self._configuration = configuration
         self._backend = backend_of(self._moorage)
         self._region = self._backend.settings.region
         self.grant = grant
         self._limited = grant.stacks is not None or grant.clusters is not None
+        self._has_patterns = any(map(_is_pattern, grant.clusters or ()))
+        accounts = grant.accounts
+        self._accounts = None if accounts is None else {*map(configuration.account_id, accounts)}
 
     def require(self, role: str, to: str) -> None:
         if ROLES.index(self.grant.role) < ROLES.index(role):
@@ -87,7 +94,8 @@ class Access:
     def act(
         self, action: str, params: Mapping[str, Any], how: Start, region: str | None = None
     ) -> Run:
-        return self._start(action_request(action, params, region or self._region), how)
+        request = action_request(action, params, region or self._region, bool(region))
+        return self._start(request, how)
 
     def named_stacks(self) -> list[str]:
         return [name for name in self._configuration.stacks if self._lists("stack", name)]
@@ -118,15 +126,18 @@ class Access:
         stack: str | None = None,
         cluster: str | None = None,
         action: str | None = None,
+        account: str | None = None,
         state: RunState | None = None,
         before: str | None = None,
         limit: int = 20,
     ) -> list[RunSummary]:
         if before:
             self.summary(before)
+        if account is not None:
+            self._backend.targeting.account_id(account, self._accounts)
         wanted = (
             run
-            for run in self._every_run(stack or cluster, state, before)
+            for run in self._every_run(stack or cluster, account, state, before)
             if stack in (None, run.stack) and cluster in (None, run.cluster)
             if action in (None, run.action) and self._sees(run)
         )
@@ -134,7 +145,11 @@ class Access:
 
     def why_no_worker(self, run_id: str) -> str | None:
         self.summary(run_id)
-        return self._moorage.why_no_worker(run_id)
+        fields = self._backend.fields(run_id)
+        with explained_failures():
+            return self._backend.targeting.why_no_worker(
+                fields["lane"], fields["cloud_label"], name_others=self._accounts is None
+            )
 
     def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
         return self._steering("approver", "approve", run_id).approve(run_id, plan_hash)
@@ -159,13 +174,16 @@ class Access:
             self._require_listed("stack", request.stack.name)
         else:
             self._require_listed("cluster", request.params["cluster"])
-        if request.stack and self._limited:
+        # Only a pattern leaves an action's cluster in doubt. `reach` is part of the fingerprint.
+        if self._limited and (request.stack or self._has_patterns):
             clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
             request.reach = Reach(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
         key = how.idempotency_key
         check_idempotency_key(key)
         return self._backend.start(
             request,
+            account=how.account,
+            within=self._accounts,
             dry_run=how.dry_run,
             idempotency_key=key and digest([self.grant.name, key]),
             confirmed_plan=how.confirmed_plan,
@@ -173,8 +191,11 @@ class Access:
         )
 
     def _lists(self, what: str, name: str) -> bool:
-        listed = self.grant.stacks if what == "stack" else self.grant.clusters
-        return not self._limited or name in (listed or ())
+        if not self._limited:
+            return True
+        if what == "stack":
+            return name in (self.grant.stacks or ())
+        return any(matches_cluster(listed, [name]) for listed in self.grant.clusters or ())
 
     def _require_listed(self, what: str, name: str) -> None:
         if not self._lists(what, name):
@@ -184,8 +205,10 @@ class Access:
             )
 
     def _sees(self, run: RunSummary) -> bool:
+        if self._accounts is not None and self._stored(run.id, "account") not in self._accounts:
+            return False
         if run.stack is None:
-            return self._lists("cluster", run.cluster or "")
+            return not self._limited or self._sees_action(run, run.cluster or "")
         if not self._lists("stack", run.stack):
             return False
         if self.grant.clusters is None or run.requested_by == self.grant.name:
@@ -193,15 +216,30 @@ class Access:
         # Someone else's run of the stack may go further than this caller may: only its plan tells.
         if not (locks := self._stored(run.id, "locks")):
             return False
-        return all(name in self.grant.clusters for _, name in locked_clusters(json.loads(locks)))
+        return all(self._lists("cluster", name) for _, name in locked_clusters(json.loads(locks)))
+
+    def _sees_action(self, run: RunSummary, named: str) -> bool:
+        if named in (each for each in self.grant.clusters or () if not _is_pattern(each)):
+            return True
+        # An id may match a pattern that its cluster's name does not. The plan has the name.
+        if locked := locked_clusters(json.loads(self._stored(run.id, "locks") or "{}")):
+            return all(self._lists("cluster", name) for _, name in locked)
+        may_be_id = _CLUSTER_ID.fullmatch(named) and run.requested_by != self.grant.name
+        return self._lists("cluster", named) and not may_be_id
 
     def _every_run(
-        self, subject: str | None, state: RunState | None, before: str | None
+        self, subject: str | None, account: str | None, state: RunState | None, before: str | None
     ) -> Iterator[RunSummary]:
-        while page := self._moorage.runs(subject=subject, state=state, before=before, limit=_PAGE):
+        while page := self._moorage.runs(
+            subject=subject, account=account, state=state, before=before, limit=_PAGE
+        ):
             yield from page
             before = page[-1].id
 
     def _stored(self, run_id: str, field: str) -> str | None:
         with explained_failures():
             return reading.run_field(self._backend.store, run_id, field)
+
+
+def _is_pattern(listed: str) -> bool:
+    return any(sign in listed for sign in "*?[")

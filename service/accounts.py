@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -63,3 +64,26 @@ def account_keys(
     ]
     remember(*(key.value for key in keys))
     return keys
+
+
+def settings_for(name_or_id: str, settings: Settings, configuration: "Configuration") -> Settings:
+    """With a key of this process that IAM confirms to be that account's."""
+    from ..cloud.session import Client
+
+    def real_account(signed: Settings) -> str:
+        with closing(Client(signed)) as client:
+            return client.account_id()
+
+    account = configuration.account_id(name_or_id)
+    for key in account_keys(configuration):
+        if key.account == account:
+            key.require_account(real_account(key.settings(settings)))
+            return key.settings(settings)
+    if settings.credentials and real_account(settings) == account:
+        return settings
+    name = configuration.account_name(account)
+    named = configuration.accounts.get(name)
+    if not (named or is_account_id(account)):
+        raise InvalidInput(no_such_account(name_or_id, configuration.accounts))
+    variable = (named and named.key_env) or "IBMCLOUD_API_KEY"
+    raise InvalidInput(f"There is no key here for account {name}. Set {variable} to one.")

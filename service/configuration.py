@@ -20,8 +20,10 @@ from ..stacks.validation import explain
 from ..workflows.actions.registry import ACTIONS, action_named
 from ..workflows.approvals import ApprovalRule, Requirement
 from .accounts import spelled_id
+from .configuration_accounts import check_accounts
 from .configuration_models import (
     Account,
+    AccountName,
     ApiLimits,
     Approvals,
     NamedStack,
@@ -45,7 +47,7 @@ def _short_for(name: str) -> BeforeValidator:
 
 
 class Configuration(Section):
-    accounts: dict[str, Account] = Field(default_factory=dict)
+    accounts: dict[AccountName, Account] = Field(default_factory=dict)
     tokens: tuple[Token, ...] = ()
     approvals: Approvals = Approvals()
     stacks: dict[str, Annotated[NamedStack, _short_for("file")]] = Field(default_factory=dict)
@@ -104,6 +106,7 @@ def load_configuration(path: str | PathLike[str] | None) -> Configuration:
     configuration = _checked(Configuration, root, root.line, problems)
     _check_unique(root, problems)
     _check_schedules(root, problems)
+    check_accounts(root.get("accounts"), _naming_accounts(root), problems)
     if _at(root, "notifications", "slack") and _at(root, "slack") is None:
         problems.add(
             line_of(root, ["notifications", "slack"]),
@@ -151,6 +154,16 @@ def _at(node: Any, *path: str) -> Any:
 def _entries(root: Map, *path: str) -> Iterator[Map]:
     listed = _at(root, *path)
     return (each for each in (listed if isinstance(listed, list) else ()) if isinstance(each, Map))
+
+
+def _naming_accounts(root: Map) -> Iterator[tuple[Map, str]]:
+    for *path, field in [
+        ("tokens", "accounts"),
+        ("slack", "users", "accounts"),
+        ("approvals", "rules", "accounts"),
+        ("schedules", "account"),
+    ]:
+        yield from ((entry, field) for entry in _entries(root, *path))
 
 
 def _check_unique(root: Map, problems: Problems) -> None:

@@ -22,6 +22,7 @@ from ..config.endpoints import checked_region
 from ..errors import InvalidInput
 from ..stacks.options import DURATION_FORM, duration_seconds
 from ..stacks.suggestions import quoted, suggestion
+from .accounts import spelled_id
 from .cron import checked_cron
 
 DAY = 24 * 3600.0
@@ -80,11 +81,21 @@ def _timezone(name: str) -> str:
     return known[name.lower()]
 
 
+def _not_empty(names: tuple[str, ...]) -> tuple[str, ...]:
+    if not names:
+        raise ValueError("list at least one, or remove the line to mean all of them")
+    return names
+
+
 ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
 ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 Name = Annotated[str, AfterValidator(_name)]
 Names = Annotated[tuple[str, ...], ONE_OR_MORE]
+AccountName = Annotated[str, _matching(r"[\w.-]+", "a name of letters, digits, _, . and -")]
+ClusterPattern = Annotated[
+    str, _matching(r"[^\s,]+", "one cluster or pattern in each entry, as in [shop, 'payments-*']")
+]
 Variable = Annotated[
     str,
     _matching(
@@ -113,15 +124,16 @@ class Section(BaseModel):
 
 
 class Grant(Section):
-    """Who someone is, and what they may do. With neither list, nothing is out of reach."""
+    """Who someone is, and what they may do. With no list, nothing is out of reach."""
 
     name: Name
     role: Role
     stacks: Names | None = None
-    clusters: Names | None = None
+    clusters: Names | None = None  # names, ids or patterns
+    accounts: Names | None = None  # names or ids
 
     # A list whose entries were all commented out must not lift the limit.
-    empty_means: ClassVar[Mapping[str, Any]] = {"stacks": (), "clusters": ()}
+    empty_means: ClassVar[Mapping[str, Any]] = {"stacks": (), "clusters": (), "accounts": ()}
 
 
 class Token(Grant):
@@ -134,17 +146,23 @@ class SlackUser(Grant):
 
 class Account(Section):
     id: Annotated[
-        str, _matching(r"[\w-]+", "an account's id, as `ibmcloud account show` prints it")
+        str,
+        _matching(r"[\w-]+", "an account's id, as `ibmcloud account show` prints it"),
+        AfterValidator(spelled_id),
     ]
-    key_env: Variable | None = None  # only workers read it
+    key_env: Variable | None = None  # a worker that has it set serves the account
 
 
 class ScopedApprovals(Section):
     """Applies where both lists match. One that is left out matches everything."""
 
     required_for: Annotated[Risks, Field(min_length=1)]
-    accounts: Annotated[Names, Field(min_length=1)] | None = None  # names or ids
-    clusters: Annotated[Names, Field(min_length=1)] | None = None  # names, ids or patterns
+    accounts: Annotated[Names, AfterValidator(_not_empty)] | None = None  # names or ids
+    clusters: (
+        Annotated[tuple[ClusterPattern, ...], ONE_OR_MORE, AfterValidator(_not_empty)] | None
+    ) = None
+
+    empty_means: ClassVar[Mapping[str, Any]] = {"accounts": (), "clusters": ()}
 
 
 class Approvals(Section):

@@ -1,5 +1,6 @@
 """A request for a run, as HTTP and the Celery task both take it. It can name no file."""
 
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -22,6 +23,11 @@ class Body(BaseModel):
 class PlanRequest(Body):
     action: str
     params: dict[str, Any] = Field(default_factory=dict)
+    account: str | None = Field(
+        None,
+        description="A name or an id. Needed if there are several, unless the stack says.",
+        coerce_numbers_to_str=True,
+    )
     region: str | None = Field(None, description="Of an action's cluster. A stack names its own.")
 
 
@@ -56,6 +62,7 @@ def checked(model: type[M], data: Any, where: str = "") -> M:
 
 
 def start_asked(access: Access, asked: PlanRequest, how: Start) -> Run:
+    how = replace(how, account=asked.account)
     if asked.action in ACTIONS:
         return access.act(asked.action, asked.params, how, asked.region)
     if asked.action not in STACK_PARAMS:

@@ -53,9 +53,12 @@ class Targeting:
 
     def accounts(self) -> set[str]:
         """The ids of those that are configured or served."""
+        return self.served() | {each.id for each in self.configuration.accounts.values()}
+
+    def served(self) -> set[str]:
         targets = (Target.of_lane(worker.lane) for worker in reading.live_workers(self._store))
         served = {each.account for each in targets if replace(each, account="") == self.any_account}
-        return (served - {""}) | {each.id for each in self.configuration.accounts.values()}
+        return served - {""}
 
     def target(
         self, account: str | None = None, stack: Stack | None = None, within: Within = None

@@ -1,5 +1,6 @@
 """To and from Terraform: a stack from a live cluster, and `import` blocks from a stack."""
 
+import re
 import time
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -40,16 +41,37 @@ def import_blocks(stack: OwnedStack) -> ImportBlocks:
     return blocks
 
 
+def naming_account(imported: "Imported", account: str) -> "Imported":
+    """So that the stack cannot be applied to a namesake in another account."""
+    added = f'\naccount: "{account}"'
+    text = re.sub(r"(?m)^stack: .*$", lambda line: line[0] + added, imported.text, count=1)
+    heading = {"stack": imported.document["stack"], "account": account}
+    return replace(imported, text=text, document=heading | imported.document)
+
+
 def import_live_cluster(
-    settings: Settings, cluster: str, stack: str | None, region: str | None
+    settings: Settings,
+    cluster: str,
+    stack: str | None,
+    region: str | None,
+    account: str | None = None,
 ) -> "Imported":
     """Needs no Redis, and its client refuses every write."""
     from ..cloud.session import Client
     from ..config.endpoints import checked_region
     from ..stacks.terraform.live import import_cluster
+    from .accounts import settings_for
+    from .configuration import load_configuration
 
-    if not settings.credentials:
-        raise InvalidInput("There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY.")
-    with closing(Client(replace(settings, read_only=True))) as client:
-        cloud = client.session(checked_region(region or settings.region), time.monotonic())
+    settings = replace(settings, read_only=True)
+    if account is not None:
+        settings = settings_for(account, settings, load_configuration(settings.config_path))
+    elif not settings.credentials:
+        raise InvalidInput(
+            "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or give --account."
+        )
+    with closing(Client(settings)) as client:
+        cloud = client.session(
+            checked_region(region or settings.region), time.monotonic(), region_stated=bool(region)
+        )
         return import_cluster(cloud, cluster, stack)

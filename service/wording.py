@@ -2,7 +2,7 @@
 
 import json
 
-from .models import Operation, Run, RunSummary
+from .models import Operation, Plan, Run, RunSummary
 
 _MOST_OPERATIONS = 15
 _MOST_CHANGES = 4
@@ -13,10 +13,17 @@ def headline(run: RunSummary) -> str:
     done = f", {run.operations_done} of {run.operations_total} done"
     counted = run.operations_total and run.state != "awaiting_approval"
     subject = " ".join((run.stack or run.cluster or "").split())
+    place = f" in {place_of(run)}" if place_of(run) else ""
     return (
         f"{run.action} {subject}: {run.state.replace('_', ' ')}{done if counted else ''} "
-        f"(run {run.id}, for {run.requested_by})"
+        f"(run {run.id}, for {run.requested_by}){place}"
     )
+
+
+def place_of(run: RunSummary | Plan) -> str:
+    """Such as `account dev, region us-south`, with as much as is known."""
+    parts = {"account": run.account, "region": run.region}
+    return ", ".join(f"{what} {name}" for what, name in parts.items() if name)
 
 
 def report(run: Run) -> list[str]:

@@ -10,8 +10,9 @@ from celery import Celery, chain
 from ..config.logs import about
 from ..errors import Unavailable
 from ..ledger.leases import PLAN, Due
-from ..workflows.engine import PHASES, Engine, chain_from
+from ..workflows.engine import PHASES, chain_from
 from ..workflows.visit import Result
+from .engines import Engines
 from .rows import Outcome, ReportingRequest, Row, report
 from .slots import Slots
 
@@ -28,8 +29,8 @@ class Chains:
     """A link costs less than its message does. So a worker that is behind saves messages: one
     task makes several polls, and a task runs the next links of its chain itself."""
 
-    def __init__(self, app: Celery, engine: Engine, slots: Slots, queue: str) -> None:
-        self._app, self._engine, self._slots, self._queue = app, engine, slots, queue
+    def __init__(self, app: Celery, engines: Engines, slots: Slots, queue: str) -> None:
+        self._app, self._engines, self._slots, self._queue = app, engines, slots, queue
         self._links = {link: self._link_task(link) for link in (PLAN, *PHASES)}
         self._watch = self._register("watch", self._poll_each, send_events=False)
 
@@ -105,7 +106,7 @@ class Chains:
         began = time.monotonic()
         with about(run=due.run, operation=due.op):
             try:
-                result = self._engine.run(due.run, due.op, link)
+                result = self._engines.run(due.run, due.op, link)
             except Unavailable as error:
                 log.warning("%s", error)
                 result = Result("waiting", str(error))

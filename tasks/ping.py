@@ -25,13 +25,14 @@ def answer_pings(app: Celery, store: Store, worker: str) -> None:
 def answering(app: Celery, store: Store, workers: Sequence[WorkerInfo]) -> Iterator[str]:
     """The names of those that answer in time, as each does. Pings take the way that steps take."""
     nonce, deadline = secrets.token_hex(8), time.monotonic() + PATIENCE_SECONDS
+    queues = dict.fromkeys(worker.queue for worker in workers)  # one may be in several lanes
     with explained_failures():
         try:
-            for worker in workers:
-                app.send_task(TASK, [nonce], queue=worker.queue, declare=[])
+            for queue in queues:
+                app.send_task(TASK, [nonce], queue=queue, declare=[])
         except OperationalError as error:
             raise Unavailable(f"Celery cannot publish to Redis: {error}") from error
-        for _ in workers:
+        for _ in queues:
             left = max(deadline - time.monotonic(), 0.01)
             if not (name := pings.next_answer(store, nonce, left)):
                 return

@@ -52,7 +52,7 @@ def take_request(context: Context, args: tuple[Any, ...], kwargs: dict[str, Any]
         with explained_failures():
             if args:
                 raise InvalidInput("Give `action` and `params` in kwargs, and no args.")
-            _require_one_target(context)
+            _require_one_cloud(context)
             asked = checked(TaskRequest, kwargs)
             how = Start(idempotency_key=asked.idempotency_key, confirmed_plan=asked.plan_hash)
             access = Access(context.moorage, context.configuration, _SENDER, "celery")
@@ -68,13 +68,12 @@ def take_request(context: Context, args: tuple[Any, ...], kwargs: dict[str, Any]
         raise
 
 
-def _require_one_target(context: Context) -> None:
+def _require_one_cloud(context: Context) -> None:
     """Any worker may get the message, and a rehearsal's must not start in production."""
     workers = reading.live_workers(context.store)
     targets = [context.target(), *(Target.of_lane(worker.lane) for worker in workers)]
-    clouds = {(target.cloud, target.read_only) for target in targets}
-    if len(clouds) > 1 or len({target.account for target in targets} - {""}) > 1:
+    if len({(target.cloud, target.read_only) for target in targets}) > 1:
         raise InvalidInput(
-            "The workers on this Redis serve several clouds, modes or accounts, and a task cannot "
+            "The workers on this Redis serve several clouds or modes, and a task cannot "
             "say which it means. Use the HTTP API, or give each its own Redis database."
         )

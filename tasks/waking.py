@@ -1,5 +1,6 @@
 """The loop that publishes whatever is due. Every worker runs one; there is no leader."""
 
+import random
 import time
 
 from ..ledger.leases import Leases
@@ -25,11 +26,14 @@ class Waker:
         if slots.free() < slots.threads // 2:
             time.sleep(GATHER_SECONDS)
         slots.freed.clear()
-        if not self._identity.lanes:
+        lanes = self._identity.lanes()
+        # A claim serves them in order, and a busy account must not crowd out the others.
+        random.shuffle(lanes)
+        if not lanes:
             pause = GATHER_SECONDS
         elif (free := slots.free()) > 0:
             kept_free = int(slots.threads * SHARE_KEPT_FROM_POLLS)
-            claim = self._leases.claim(self._identity.lanes, free, POLLS_PER_THREAD, kept_free)
+            claim = self._leases.claim(lanes, free, POLLS_PER_THREAD, kept_free)
             slots.behind = claim.seconds_to_next == 0
             if claim.due:
                 self._chains.publish(claim.due, free - kept_free)

@@ -7,6 +7,7 @@ import secrets
 import socket
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from celery import signals
@@ -26,11 +27,12 @@ from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
 from ..service.configuration import load_configuration
 from ..service.metrics import CallCounter
-from ..service.moorage import Moorage
+from ..service.moorage import Moorage, backend_of, hosted
 from ..workflows.engine import Engine
 from .app import make_app, shared_redis_url
 from .chains import Chains
-from .identity import Identity
+from .engines import Engines
+from .identity import Identity, worker_keys
 from .periodic import Context, repeat, service_jobs
 from .ping import answer_pings
 from .requests import accept_requests
@@ -76,17 +78,23 @@ def run_worker(
     # The name is also its queue's, so two workers must never share one.
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"
     calls = CallCounter(store)
-    client = Client(settings, limiter=limiter, on_answer=calls.count)
-    identity = Identity(name, settings, client, store)
+    keys = worker_keys(
+        settings, configuration, partial(Client, limiter=limiter, on_answer=calls.count)
+    )
+    identity = Identity(name, settings, configuration, keys, store)
+    own_client = next((key.client for key in keys if not key.named), None)
+    moorage = hosted(Moorage(_settings=settings, _store=store, _client=own_client), configuration)
     leases, slots = Leases(store, name), Slots(threads)
     rule = configuration.approval_rule
-    engine = Engine(leases, client, time_scale=settings.time_scale, approvals=rule)
+    engine_with = partial(Engine, leases, time_scale=settings.time_scale, approvals=rule)
+    engines = Engines(identity, backend_of(moorage).targeting, store, engine_with)
     app = make_app(settings)
-    app.conf.task_queues = [Queue(identity.info.queue, no_declare=True), Queue(REQUESTS_QUEUE)]
-    waker = Waker(leases, identity, slots, Chains(app, engine, slots, identity.info.queue))
+    app.conf.task_queues = [Queue(identity.queue, no_declare=True), Queue(REQUESTS_QUEUE)]
+    waker = Waker(leases, identity, slots, Chains(app, engines, slots, identity.queue))
     answer_pings(app, store, name)
-    moorage = Moorage(_settings=settings, _store=store, _client=client)
-    context = Context(name, settings, configuration, store, moorage, identity.target)
+    context = Context(
+        name, settings, configuration, store, moorage, identity.target, identity.targets
+    )
     accept_requests(app, context)
 
     draining, stopped = threading.Event(), threading.Event()
@@ -105,14 +113,18 @@ def run_worker(
     )
     # This also keeps Celery's loop from sleeping for a second on a SIGTERM.
     worker.timer.call_repeatedly(LOOP_SECONDS, worker.consumer.send_events)
-    repeat(identity.sign_in, SIGN_IN_SECONDS, draining)
+    for key in keys:
+        repeat(partial(identity.sign_in, key), SIGN_IN_SECONDS, draining)
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
-    repeat(lambda: leases.heartbeat(identity.info), HEARTBEAT_SECONDS, stopped)
+    repeat(lambda: leases.heartbeat(*identity.infos()), HEARTBEAT_SECONDS, stopped)
     repeat(waker.wake_due, 0, draining)
     repeat(calls.flush, COUNTING_SECONDS, draining)
     for job, seconds in service_jobs(context):
         repeat(job, seconds, draining)
     log.info("Worker %s serves %s", name, settings.cloud_label)
+    if configuration.accounts:
+        held = ", ".join(key.named.name for key in keys if key.named)
+        log.info("Of the named accounts, it has keys for: %s", held or "none")
     gc.freeze()  # so that collections need not walk everything that was imported
     try:
         worker.start()
@@ -120,6 +132,6 @@ def run_worker(
         draining.set()
         stopped.set()
         with suppress(Unavailable):
-            leases.sign_off(identity.info, slots.unstarted())
+            leases.sign_off(identity.infos()[0], slots.unstarted())
             calls.flush()
     return worker.exitcode or 0

@@ -15,7 +15,7 @@ from ...ledger.store import explained_failures
 from ...service.api_tokens import Tokens
 from ...service.backend import Backend
 from ...service.configuration import Configuration
-from ...service.moorage import Moorage, backend_of
+from ...service.moorage import Moorage, backend_of, hosted
 from ..chat.slack_app import SlackApp
 from . import events, runs, slack_events, starting
 from .monitoring import monitoring_router
@@ -33,7 +33,7 @@ def create_app(
     tokens = Tokens(configuration)
     for warning in tokens.warnings:
         log.warning("%s", warning)
-    moorage = moorage or Moorage(_settings=settings)
+    moorage = hosted(moorage or Moorage(_settings=settings), configuration)
     backend = backend_of(moorage)
     slack = SlackApp.if_configured(moorage, configuration)
 

@@ -24,13 +24,20 @@ def list_runs(
     stack: str | None = None,
     cluster: Annotated[str | None, Query(description="Of an action, as it was named.")] = None,
     action: str | None = None,
+    account: Annotated[str | None, Query(description="A name or an id.")] = None,
     state: RunState | None = None,
     before: Annotated[str | None, Query(description="The last id of the page before.")] = None,
     limit: Annotated[int, Query(ge=1, le=200)] = 20,
 ) -> list[RunSummary]:
     """Newest first. While there are more, the `Link` header has the next page."""
     found = access.runs(
-        stack=stack, cluster=cluster, action=action, state=state, before=before, limit=limit + 1
+        stack=stack,
+        cluster=cluster,
+        action=action,
+        account=account,
+        state=state,
+        before=before,
+        limit=limit + 1,
     )
     if len(found) > limit:
         following = request.url.include_query_params(before=found[limit - 1].id)

@@ -1,6 +1,8 @@
 """The chat commands. Slack and `POST /v1/commands` share them."""
 
+from dataclasses import replace
 from inspect import getdoc
+from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -14,6 +16,9 @@ from ...workflows.specs import problems_in
 from .parsing import arguments, split, usage
 
 _RUNS_LISTED = 10
+_ACCOUNT = "A name or an id. Needed if there are several accounts."
+# What every action takes, beside its own parameters.
+_PLACE = {"account": _ACCOUNT, "region": "The cluster's region."}
 
 
 class Reply(BaseModel):
@@ -34,8 +39,10 @@ class _Apply(_Command):
     stack: str
     variables: dict[str, str] = Field(default_factory=dict)
     prune: bool = Field(False, description="Delete what was removed from the stack.")
+    account: str | None = Field(None, description=_ACCOUNT, kw_only=True)
 
     def run_as(self, access: Access, how: Start) -> Reply:
+        how = replace(how, account=self.account)
         run = access.apply_named(self.stack, self.variables, how, self.prune)
         return _about(access, run, started=True)
 
@@ -46,6 +53,7 @@ class _Runs(_Command):
     state: RunState | None = Field(None, description="Such as running or awaiting_approval.")
     stack: str | None = None
     cluster: str | None = None
+    account: str | None = Field(None, kw_only=True)
 
     def run_as(self, access: Access, how: Start) -> Reply:
         runs = access.runs(**dict(self), limit=_RUNS_LISTED)
@@ -81,8 +89,16 @@ class _Pause(_Show):
 class _Resume(_Show):
     """Continue a paused or failed run."""
 
+    operation: str | None = Field(None, description="The resource that `assume` is about.")
+    assume: Literal["done", "not-done"] | None = Field(
+        None,
+        description="done or not-done: your verdict on a write whose outcome cannot be learned.",
+        kw_only=True,
+    )
+
     def run_as(self, access: Access, how: Start) -> Reply:
-        return _about(access, access.resume(self.run))
+        run = access.resume(self.run, assume=self.assume, operation=self.operation)
+        return _about(access, run)
 
 
 class _Cancel(_Show):
@@ -102,6 +118,8 @@ class _Help(_Command):
             model = _model(self.command)
             fields = model.model_fields.items()
             described = [f"{name}: {f.description}" for name, f in fields if f.description]
+            if self.command in ACTIONS:
+                described += [f"{name}: {text}" for name, text in _PLACE.items()]
             return Reply(text="\n".join([_summary(model), usage(self.command, model), *described]))
         lines = ["Commands. `help COMMAND` has the options of each."]
         for name in (*ACTIONS, *_COMMANDS):
@@ -130,8 +148,8 @@ def run_command(access: Access, text: str, idempotency_key: str | None = None) -
     if "--help" in words:
         return _Help(command=name).run_as(access, how)
     if name in ACTIONS:
-        params = arguments(name, model, words, extra=("region",))
-        region = params.pop("region", None)
+        params = arguments(name, model, words, extra=tuple(_PLACE))
+        region, how = params.pop("region", None), replace(how, account=params.pop("account", None))
         return _about(access, access.act(name, params, how, region), started=True)
     try:
         command = _COMMANDS[name].model_validate(arguments(name, model, words))

@@ -101,6 +101,7 @@ def _set_once(given: dict[str, Any], name: str, value: str) -> None:
 def _positional(model: type[BaseModel]) -> list[str]:
     fields = model.model_fields
     single = [n for n in fields if not _holds(fields[n], bool, dict, list, tuple, set, frozenset)]
+    single = [name for name in single if not fields[name].kw_only]
     return sorted(single, key=lambda name: not fields[name].is_required())
 
 

@@ -7,7 +7,7 @@ import typer
 
 from ...workflows.actions.registry import ACTIONS, action_named
 from .lazy_group import LazyGroup, command_from
-from .options import DebugHttp, Detach, IdempotencyKey, Json, Yes
+from .options import Account, DebugHttp, Detach, IdempotencyKey, Json, Yes
 
 if TYPE_CHECKING:
     from pydantic.fields import FieldInfo
@@ -79,6 +79,7 @@ def _run(
     action: str,
     /,
     *,
+    account: Account = None,
     region: Annotated[
         str | None, typer.Option(help="The cluster's region. Default: IBMCLOUD_REGION.")
     ] = None,
@@ -96,8 +97,8 @@ def _run(
 
     settings = read_settings(debug_http)
     given = {name: value for name, value in params.items() if value is not None}
-    request = action_request(action, given, region or settings.region)
+    request = action_request(action, given, region or settings.region, bool(region))
     with connected(settings, worker=True) as connection:
         if dry_run:
-            return show_plan(connection, request)
-        return carry_out(connection, request, yes=yes, detach=detach, key=idempotency_key)
+            return show_plan(connection, request, account)
+        return carry_out(connection, request, account, yes=yes, detach=detach, key=idempotency_key)

@@ -7,6 +7,7 @@ import typer
 from ...errors import InvalidInput
 from .connection import connected, read_settings
 from .options import (
+    Account,
     DebugHttp,
     Detach,
     IdempotencyKey,
@@ -29,6 +30,7 @@ def plan(
     file: StackFile,
     variables: Variables = None,
     variable_files: VariableFiles = None,
+    account: Account = None,
     prune: Prune = False,
     replace: Replace = None,
     destroy: Annotated[bool, typer.Option("--destroy", help="Plan a destroy instead.")] = False,
@@ -48,13 +50,14 @@ def plan(
         from .requesting import show_plan
 
         request = stack_request(action, stack, settings.region, prune, replace or ())
-        return show_plan(connection, request, check=check, graph=graph)
+        return show_plan(connection, request, account, check=check, graph=graph)
 
 
 def apply(
     file: StackFile,
     variables: Variables = None,
     variable_files: VariableFiles = None,
+    account: Account = None,
     prune: Prune = False,
     replace: Replace = None,
     yes: Yes = False,
@@ -74,13 +77,14 @@ def apply(
         from .requesting import carry_out
 
         request = stack_request("apply", stack, settings.region, prune, replace or ())
-        return carry_out(connection, request, yes=yes, detach=detach, key=key)
+        return carry_out(connection, request, account, yes=yes, detach=detach, key=key)
 
 
 def destroy(
     file: StackFile,
     variables: Variables = None,
     variable_files: VariableFiles = None,
+    account: Account = None,
     yes: Yes = False,
     detach: Detach = False,
     key: IdempotencyKey = None,
@@ -95,4 +99,4 @@ def destroy(
         from .requesting import carry_out
 
         request = stack_request("destroy", stack, settings.region)
-        return carry_out(connection, request, yes=yes, detach=detach, key=key)
+        return carry_out(connection, request, account, yes=yes, detach=detach, key=key)

@@ -4,19 +4,20 @@ What takes long to import is imported once the worker is starting, so that the t
 """
 
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from ...config.settings import Settings, load_dotenv
 from ...errors import InvalidInput, Unavailable
 from ...service.activity import is_active
-from ..processes.embedded import Services, local_services
+from ..processes.embedded import Services, local_services, named_keys
 from . import output
 
 if TYPE_CHECKING:
     from ...service.backend import Backend
     from ...service.moorage import Moorage
+    from ...workflows.plan import Request
 
 
 def read_settings(debug_http: bool = False) -> Settings:
@@ -35,6 +36,33 @@ class Connection:
         self.embedded = not settings.redis_url
         self._held = ExitStack()
         self._traced = 0
+
+    @property
+    def has_key(self) -> bool:
+        return bool(self.settings.credentials or named_keys(self.settings))
+
+    def check_account(self, request: "Request", account: str | None) -> None:
+        """Refuses an account that could never be served, and says if one's own key is overruled."""
+        from ...cloud.calls import CallFailed
+        from ...service.accounts import settings_for
+
+        is_named = account is not None or (request.stack and request.stack.account)
+        if not is_named and (self.settings.credentials or not self.embedded):
+            return
+        targeting = self.backend.targeting
+        meant = targeting.target(account, request.stack).account
+        name = targeting.account_name(meant)
+        if self.embedded and meant and meant not in targeting.served():
+            # Nobody else will start a worker for it, so the wait would never end.
+            with suppress(CallFailed):  # the run will say so
+                settings_for(meant, self.settings, self.backend.configuration)
+        if targeting.has_own_key:
+            with suppress(CallFailed):
+                if (own := targeting.own_account()) != meant:
+                    output.note(
+                        f"Account {name} is named, so your own key, which is for account "
+                        f"{targeting.account_name(own)}, is not used."
+                    )
 
     @property
     def backend(self) -> "Backend":
@@ -80,11 +108,13 @@ class Connection:
         self._held.close()
 
     def hold(self, *, worker: bool) -> None:
-        if worker and self.embedded and not self.settings.credentials:
-            raise InvalidInput(
-                "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or try "
-                "`moorage demo`, which needs none."
-            )
+        if worker and self.embedded and not self.has_key:
+            if not self._names_accounts():
+                raise InvalidInput(
+                    "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or try "
+                    "`moorage demo`, which needs none."
+                )
+            worker = False  # that of `moorage up` may have the keys
         # The earlier hold goes last, so that Redis does not stop in between.
         with self._held.pop_all():
             self.services = self._held.enter_context(
@@ -99,6 +129,11 @@ class Connection:
                 )
         elif self.settings.debug_http and worker:
             output.note("Workers make most calls. To see those, run `moorage worker --debug-http`.")
+
+    def _names_accounts(self) -> bool:
+        from ...service.configuration import load_configuration
+
+        return bool(load_configuration(self.settings.config_path).accounts)
 
 
 @contextmanager

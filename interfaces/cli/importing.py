@@ -11,7 +11,7 @@ from ...stacks.loading import SETTINGS
 from ...stacks.terraform.importing import Imported, import_terraform
 from ...stacks.terraform.reading import MOST_BYTES
 from . import output
-from .options import DebugHttp, Json
+from .options import Account, DebugHttp, Json
 
 
 def import_stack(
@@ -31,6 +31,7 @@ def import_stack(
         str | None,
         typer.Option("--region", metavar="REGION", help="Default: where most resources are."),
     ] = None,
+    account: Account = None,
     debug_http: DebugHttp = False,
     _json: Json = False,
 ) -> None:
@@ -38,26 +39,30 @@ def import_stack(
 
     It writes nothing. What a stack cannot hold is listed on standard error.
     """
-    for name, value in (("stack", stack), ("region", region)):
+    for name, value in (("stack", stack), ("region", region), ("account", account)):
         pattern, expected = SETTINGS[name]
         if value is not None and not re.fullmatch(pattern, value):
             raise InvalidInput(f"--{name} takes {expected}.")
     if cluster and file is None:
-        imported = _from_the_cloud(cluster, stack, region, debug_http)
+        imported = _from_the_cloud(cluster, stack, region, account, debug_http)
     else:
         imported = import_terraform(_content(file), stack or "imported", region, cluster)
+    if account is not None:
+        from ...service.terraform import naming_account
+
+        imported = naming_account(imported, account)
     output.result(imported.document, imported.text.rstrip("\n"))
     for note in imported.notes:
         output.note(note.replace("\n", "\\n"))
 
 
 def _from_the_cloud(
-    cluster: str, stack: str | None, region: str | None, debug_http: bool
+    cluster: str, stack: str | None, region: str | None, account: str | None, debug_http: bool
 ) -> Imported:
     from ...service.terraform import import_live_cluster
     from .connection import read_settings
 
-    return import_live_cluster(read_settings(debug_http), cluster, stack, region)
+    return import_live_cluster(read_settings(debug_http), cluster, stack, region, account)
 
 
 def _content(file: str | None) -> bytes:

@@ -30,6 +30,10 @@ IdempotencyKey = Annotated[
     str | None,
     typer.Option("--idempotency-key", metavar="KEY", help="The same key gives the same run."),
 ]
+Account = Annotated[
+    str | None,
+    typer.Option("--account", metavar="NAME", help="An account's name in MOORAGE_CONFIG, or id."),
+]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", show_default=False)]
 StackFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A stack file.", show_default=False, readable=False)

@@ -8,7 +8,7 @@ from ...service.models import OwnedStack
 from . import output
 from .connection import connected
 from .drawing import count, line, table
-from .options import Json
+from .options import Account, Json
 from .run_view import say_outputs
 
 
@@ -16,18 +16,21 @@ def stacks(
     name: Annotated[
         str | None, typer.Argument(metavar="STACK", help="List this stack's resources.")
     ] = None,
+    account: Account = None,
     as_json: Json = False,
 ) -> None:
     """Show what is owned in this cloud, with each stack's outputs."""
     with connected() as connection:
-        found = connection.moorage.stacks(name)
+        found = connection.moorage.stacks(name, account=account)
+        account_name = connection.backend.targeting.account_name
     if as_json:
         output.document(found)
     elif not found:
-        output.say(f"No stack owns anything in {connection.settings.cloud_label}.")
+        where = f"account {account}" if account else connection.settings.cloud_label
+        output.say(f"No stack owns anything in {where}.")
     else:
         for stack in found:
-            _say_stack(stack, with_resources=name is not None)
+            _say_stack(stack, account_name(stack.account), with_resources=name is not None)
 
 
 def forget(
@@ -35,13 +38,14 @@ def forget(
     resource: Annotated[
         str | None, typer.Argument(metavar="RESOURCE", help="Only this one.")
     ] = None,
+    account: Account = None,
     # Scripts give --yes to every command that changes something.
     _yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
     _json: Json = False,
 ) -> None:
     """Give up a stack's ownership of its resources. Nothing in the cloud changes."""
     with connected() as connection:
-        forgotten = connection.moorage.forget(stack, resource)
+        forgotten = connection.moorage.forget(stack, resource, account=account)
     output.result(
         {"stack": stack, "forgotten": forgotten},
         f"Stack {stack} no longer owns {count(len(forgotten), 'resource')}:",
@@ -50,18 +54,18 @@ def forget(
     )
 
 
-def _say_stack(stack: OwnedStack, *, with_resources: bool) -> None:
+def _say_stack(stack: OwnedStack, account: str, *, with_resources: bool) -> None:
     from ...workflows.holders import ACTIONS_HOLDER
 
     if stack.stack == ACTIONS_HOLDER:
         output.say(
-            line(f"Held for unfinished actions, in account {stack.account}:"),
+            line(f"Held for unfinished actions, in account {account}:"),
             *(line(f"  {key}") for resource in stack.resources for key in resource.objects),
             "Resume the action's run, or run the action again, to finish with these.",
         )
         return
     owned = count(len(stack.resources), "resource")
-    output.say(line((stack.stack, "bold"), f": {owned} in {stack.region}, account {stack.account}"))
+    output.say(line((stack.stack, "bold"), f": {owned} in {stack.region}, account {account}"))
     if with_resources:
         rows = (
             (

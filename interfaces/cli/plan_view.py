@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ...service.models import Change, Plan, PlannedOperation
+from ...service.wording import place_of
 from ...stacks.references import UNKNOWN
 from .drawing import count, line, value
 
@@ -31,8 +32,11 @@ def plan_lines(plan: Plan, *, brief: bool = False) -> Text:
 
 def _lines(plan: Plan, brief: bool) -> Iterator[Text]:
     subject = f"{plan.action} of stack {plan.stack}" if plan.stack else plan.action
+    place = f" In {place_of(plan)}." if place_of(plan) else ""
     if plan.operations:
         yield line((f"Plan for {subject}", "bold"))
+        if place:
+            yield line(place.lstrip())
         yield line()
         for operation in plan.operations:
             yield from _operation(operation, brief)
@@ -45,7 +49,10 @@ def _lines(plan: Plan, brief: bool) -> Iterator[Text]:
         yield line(("Note: ", "cyan"), note)
     for warning in plan.warnings:
         yield line(("Warning: ", "yellow"), warning)
-    yield line((_totals(plan) if plan.operations else f"Nothing to do for {subject}.", "bold"))
+    if plan.operations:
+        yield line((_totals(plan), "bold"))
+    else:
+        yield line((f"Nothing to do for {subject}.", "bold"), place)
 
 
 def _operation(operation: PlannedOperation, brief: bool) -> Iterator[Text]:

@@ -2,6 +2,7 @@
 
 from ...errors import InvalidInput, Unavailable
 from ...service.models import Plan, Run
+from ...service.wording import place_of
 from ...workflows.plan import Request
 from . import output
 from .asking import confirm
@@ -12,9 +13,15 @@ from .plan_view import mermaid, plan_lines
 
 
 def show_plan(
-    connection: Connection, request: Request, *, check: bool = False, graph: bool = False
+    connection: Connection,
+    request: Request,
+    account: str | None = None,
+    *,
+    check: bool = False,
+    graph: bool = False,
 ) -> int:
-    plan = _plan(connection, request)
+    connection.check_account(request, account)
+    plan = _plan(connection, request, account)
     if graph:
         output.result(plan.model_dump(mode="json") | {"graph": mermaid(plan)}, mermaid(plan))
     else:
@@ -23,30 +30,40 @@ def show_plan(
 
 
 def carry_out(
-    connection: Connection, request: Request, *, yes: bool, detach: bool, key: str | None
+    connection: Connection,
+    request: Request,
+    account: str | None = None,
+    *,
+    yes: bool,
+    detach: bool,
+    key: str | None,
 ) -> int:
-    twin = connection.backend.twin(request, key)
-    confirmed = None if yes else _ask(connection, request, twin)
-    run = connection.backend.start(request, idempotency_key=key, confirmed_plan=confirmed)
+    connection.check_account(request, account)
+    twin = connection.backend.twin(request, key, account)
+    confirmed = None if yes else _ask(connection, request, account, twin)
+    run = connection.backend.start(
+        request, account=account, idempotency_key=key, confirmed_plan=confirmed
+    )
     if twin and twin.id == run.id:
         output.say(f"Joining run {run.id}, which the same request started.")
     return see_through(connection, run, detach=detach, show_plan=yes)
 
 
-def _ask(connection: Connection, request: Request, twin: Run | None) -> str | None:
+def _ask(
+    connection: Connection, request: Request, account: str | None, twin: Run | None
+) -> str | None:
     """The hash of the plan that was agreed to."""
     if twin and twin.state in ("succeeded", "cancelled"):  # found by its key: nothing will run
         return None
     if twin and twin.operations:
         _offer_to_join(twin)
         return twin.plan_hash
-    plan = _plan(connection, request)
+    plan = _plan(connection, request, account)
     output.say(plan_lines(plan))
     if plan.operations:
         destructive = any(operation.destructive for operation in plan.operations)
-        confirm(
-            "This plan deletes or replaces resources. Go ahead?" if destructive else "Go ahead?"
-        )
+        warning = "This plan deletes or replaces resources. " if destructive else ""
+        confirm(f"In {place_of(plan)}. {warning}Go ahead?")
     return plan.hash
 
 
@@ -59,11 +76,11 @@ def _offer_to_join(run: Run) -> None:
         f"with {run.operations_done:,} of {run.operations_total:,} operations done. What is left:",
         plan_lines(left),
     )
-    confirm("Join that run?")
+    confirm(f"In {place_of(run)}. Join that run?")
 
 
-def _plan(connection: Connection, request: Request) -> Plan:
-    run = connection.backend.start(request, dry_run=True)
+def _plan(connection: Connection, request: Request, account: str | None) -> Plan:
+    run = connection.backend.start(request, account=account, dry_run=True)
     *_, run = updates(connection, run.id)
     if run.state != "succeeded":
         raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)

@@ -6,6 +6,7 @@ import typer
 
 from ...errors import Conflict, InvalidInput
 from ...service.models import Run
+from ...service.wording import place_of
 from . import output
 from .asking import confirm, on_a_terminal
 from .connection import Connection, connected, read_settings
@@ -89,7 +90,7 @@ def approve(
             )
         output.say(plan_lines(run.plan()), f"{run.requested_by} asked for plan {run.plan_hash}.")
         if on_a_terminal() and not yes:
-            confirm("Approve it?")
+            confirm(f"In {place_of(run)}. Approve it?")
         run = connection.moorage.approve(run_id, plan_hash or run.plan_hash)
         _find_worker(connection, run)
         leave_going(connection, run)
@@ -98,7 +99,7 @@ def approve(
 
 def _find_worker(connection: Connection, run: Run) -> None:
     """Without credentials it could do nothing, and the wait will say that no worker is there."""
-    if not run.stopped and connection.settings.credentials:
+    if not run.stopped and connection.has_key:
         connection.need_worker(read_only=run.read_only)
 
 

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from ...config.settings import Settings
-from ...errors import Unavailable
+from ...errors import InvalidInput, Unavailable
 from .redis_server import answers, find_server, server_command, to_stderr
 
-if TYPE_CHECKING:  # these need POSIX, which a command with a shared Redis does not
+if TYPE_CHECKING:  # the last two need POSIX, which a command with a shared Redis does not
+    from ...service.accounts import AccountKey
     from .daemon import Daemon
     from .home import Home
 
@@ -103,7 +104,8 @@ def local_services(
     from .daemon import is_locked, open_lock
     from .home import Home
 
-    name = _worker_name(settings)
+    keys = named_keys(settings)
+    name = _worker_name(settings, keys)
     with ExitStack() as stack:
         try:
             home = stack.enter_context(closing(Home(settings.home, host_grace_seconds)))
@@ -119,6 +121,7 @@ def local_services(
                 if worker and not own_worker.usable():
                     home.detached(name).unlink(missing_ok=True)  # that was for an earlier worker
                     env = replace(settings, redis_url=home.url).to_env()
+                    env |= {key.variable: key.value for key in keys}
                     if not hosted:  # a person reads this log, and no collector does
                         env.setdefault("MOORAGE_LOG_FORMAT", "text")
                     own_worker.start(worker_command, env)
@@ -153,13 +156,28 @@ def local_services(
         yield Services(home.url, home.redis, started, home.detached(name), alone, start)
 
 
-def _worker_name(settings: Settings) -> str:
+def named_keys(settings: Settings) -> "list[AccountKey]":
+    """Those of the configuration's accounts. If it cannot be read, a worker will say why."""
+    if not settings.config_path:
+        return []
+    from ...service.accounts import account_keys
+    from ...service.configuration import load_configuration
+
+    try:
+        configuration = load_configuration(settings.config_path)
+    except InvalidInput:
+        return []
+    return account_keys(configuration)
+
+
+def _worker_name(settings: Settings, keys: "Sequence[AccountKey]" = ()) -> str:
     """Commands share a worker only if it would do the same with the same cloud."""
     identity = (
         settings.cloud_id,
         settings.read_only,
         settings.credentials_digest,
         float(settings.time_scale),
+        *sorted((key.account, key.value) for key in keys),
     )
     return "worker-" + hashlib.sha256(repr(identity).encode()).hexdigest()[:10]
 

@@ -20,6 +20,7 @@ from ...config.redis_connection import connect, display_url
 from ...config.settings import Settings
 from ...errors import Unavailable
 from ...ledger.store import Store, explained_failures
+from ...service.accounts import account_keys
 from ...service.activity import is_active
 from ...service.api_tokens import Tokens
 from ...service.configuration import Configuration, load_configuration, read_secret
@@ -46,7 +47,8 @@ class Addresses:
 
 def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], None]) -> None:
     """Until SIGTERM or Ctrl-C. A second one stops waiting for the calls in flight."""
-    _check_secrets(load_configuration(settings.config_path))
+    configuration = load_configuration(settings.config_path)
+    _check_secrets(configuration)
     flower_options(settings.home)
     with (
         reserve("The API", wanted.api_host, wanted.api_port, "--api-port") as api,
@@ -70,7 +72,7 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
         children: list[Child] = []
         stack.callback(_stop, children)
         shared = replace(settings, redis_url=services.url)
-        _start(children, shared, at, grace if settings.redis_url else None)
+        _start(children, shared, configuration, at, grace if settings.redis_url else None)
 
         while not stop.is_set() and not _ready(shared, store, at):
             services.check()
@@ -90,6 +92,7 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
 def _check_secrets(configuration: Configuration) -> None:
     """Here the API and the only worker share one environment, so it must hold all of them."""
     Tokens(configuration)
+    account_keys(configuration)
     for destination in destinations(configuration):
         destination.sender()
     if slack := configuration.slack:
@@ -113,17 +116,25 @@ def _stop_on_signal() -> threading.Event:
 
 
 def _start(
-    children: list[Child], settings: Settings, at: Addresses, worker_grace: float | None
+    children: list[Child],
+    settings: Settings,
+    configuration: Configuration,
+    at: Addresses,
+    worker_grace: float | None,
 ) -> None:
     flower = ["flower", "--host", LOOPBACK, "--port", str(at.flower_port)]
     # In a folder of its own, so that it finds no .env file with a key in it.
     folder = login_file(settings.home).parent
-    env = flower_environment(settings)
+    keys = {key.variable: key.value for key in account_keys(configuration)}
+    no_keys = dict.fromkeys(keys, "")  # empty, so that no .env file fills them
+    env = flower_environment(settings) | no_keys
     children.append(Child("Flower", flower, env, SERVER_GRACE_SECONDS, folder))
     api = ["api", "--host", at.api_host, "--port", str(at.api_port)]
-    children.append(Child("The API", api, settings.to_env(), SERVER_GRACE_SECONDS))
+    # Without named accounts, the API's key is how it learns the account before a worker is up.
+    env = (replace(settings, credentials=None) if configuration.accounts else settings).to_env()
+    children.append(Child("The API", api, env | no_keys, SERVER_GRACE_SECONDS))
     if worker_grace:
-        children.append(Child("The worker", ["worker"], settings.to_env(), worker_grace))
+        children.append(Child("The worker", ["worker"], settings.to_env() | keys, worker_grace))
 
 
 def _ready(settings: Settings, store: Store, at: Addresses) -> bool:
