@@ -4,8 +4,10 @@ Ownership changes only inside a run's own transitions, as a list of the changes 
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from .keys import key
@@ -98,6 +100,24 @@ class Estate:
         fields = stored and json.loads(stored)
         return Owner(fields["stack"], fields["address"]) if fields else None
 
+    def namings(self, object_key: str, object_id: str) -> dict[str, Owner]:
+        """Every key under which the object with this id is owned, among those of the key's sort."""
+        return self._by_id.get((_sort_of(object_key), object_id), {}) if object_id else {}
+
+    @cached_property
+    def _by_id(self) -> dict[tuple[str, str], dict[str, Owner]]:
+        """Read once, when first needed. No index is stored, since an older ledger would lack it."""
+        stacks = sorted(self._redis.hkeys(key("stacks", self.name)))
+        pipeline = self._redis.pipeline()
+        for stack in stacks:
+            pipeline.hgetall(key("objects", self.name, stack))
+        index: dict[tuple[str, str], dict[str, Owner]] = defaultdict(dict)
+        for stack, resources in zip(stacks, pipeline.execute(), strict=True):
+            for address, stored in sorted(resources.items()):
+                for object_key, object_id in parse_objects(stored).items():
+                    index[_sort_of(object_key), object_id][object_key] = Owner(stack, address)
+        return index
+
     def stale_until(self, object_key: str, but_for: str = "") -> float:
         """Until when a read may predate a write to the object, other than by this operation."""
         writers = self._redis.hgetall(key("written", self.name, object_key))
@@ -108,6 +128,11 @@ class Estate:
         sets = [key("within", self.name, container) for container in containers if container]
         keys = sorted(self._redis.sunion(sets)) if sets else []
         return {object_key: owner for object_key in keys if (owner := self.owner(object_key))}
+
+
+def _sort_of(object_key: str) -> str:
+    """Such as `pool`, which follows the region."""
+    return object_key.partition("/")[2].partition("/")[0]
 
 
 def parse_objects(stored: str | None) -> dict[str, str]:

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from urllib.parse import unquote
 
 from .attributes import Spec
 from .losses import Loss
@@ -15,6 +16,7 @@ from .steps import Step
 
 if TYPE_CHECKING:
     from ..cloud.session import Cloud
+    from .iks.clusters import Cluster
 
 S = TypeVar("S", bound=Spec)
 
@@ -41,11 +43,22 @@ def key(*parts: object) -> str:
     return "/".join(str(part).replace("%", "%25").replace("/", "%2F") for part in parts)
 
 
+def key_parts(object_key: str) -> list[str]:
+    return [unquote(part) for part in object_key.split("/")]
+
+
 class ParentMissing(Exception):
     """What a spec or a step depends on does not exist. Says which, and the fix.
 
     In an operation it fails the work only once it has lasted longer than reads can lag.
     """
+
+
+def no_such_cluster(name_or_id: str) -> ParentMissing:
+    return ParentMissing(
+        f"there is no cluster {name_or_id!r} in this account. Check the name or id; "
+        "for a cluster of the same stack, refer to it as ${RESOURCE.id}"
+    )
 
 
 class OneOf:
@@ -70,7 +83,6 @@ class Found:
     unfinished: str = ""  # work that `apply` has left although the attributes agree, in words
     # For a set of objects: the live and the declared value of each part that differs, by name.
     unlike_parts: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
-    other_keys: tuple[str, ...] = ()  # under which another resource could own this same object
 
 
 @dataclass(frozen=True)
@@ -139,6 +151,8 @@ class Kind(ABC, Generic[S]):
     pins: ClassVar[frozenset[str]] = frozenset()
     # Kinds that `follows` is asked about.
     may_follow: ClassVar[frozenset[str]] = frozenset()
+    # The attribute that names the cluster that it is in, if it has one. `locate` gets the id there.
+    cluster_attribute: ClassVar[str] = "cluster"
 
     @abstractmethod
     def locate(self, cloud: "Cloud", spec: S, resource_group_id: str | None) -> Place:
@@ -161,6 +175,31 @@ class Kind(ABC, Generic[S]):
     @abstractmethod
     def delete(self, job: Job[S]) -> Iterator[Step]:
         """Delete `job.objects`, by id, and wait until they are gone."""
+
+    def cluster_named(self, cloud: "Cloud", known: Mapping[str, Any]) -> str:
+        """The name or id of the cluster that it is in. Empty if none, or not among `known`."""
+        return str(known.get(self.cluster_attribute) or "")
+
+    def absence(self, known: Mapping[str, Any]) -> ParentMissing:
+        """The error for a cluster that does not exist, or that the requester may not see."""
+        return no_such_cluster(str(known[self.cluster_attribute]))
+
+    def locks_in(
+        self, cloud: "Cloud", cluster: "Cluster", known: Mapping[str, Any]
+    ) -> Mapping[str, str]:
+        """The run's locks for a create that cannot be located yet, though its cluster can."""
+        return cluster.locks()
+
+    def true_place(self, job: Job[S]) -> Place:
+        """Where the object with `job.id` is. An earlier release may have recorded another key."""
+        return job.place
+
+    def cedes(self, job: Job[S], found: Found) -> Mapping[str, Collection[str]]:
+        """The keys of the objects that an attribute reaches into, by attribute.
+
+        If other resources own all of them, those set it, and this resource leaves it alone.
+        """
+        return {}
 
     def undo(self, job: Job[S]) -> Iterator[Step]:
         """What a cancelled operation puts back, such as cordons. It never deletes."""

@@ -7,37 +7,72 @@ from functools import partial
 from ..cloud.session import Cloud
 from ..errors import InvalidInput
 from ..ledger.ownership import Estate, Owner
+from ..resources.iks.clusters import Cluster
+from ..resources.iks.pools import find_pool
+from ..resources.kind import key_parts
 from ..resources.registry import kind_named
 from ..stacks.options import duration_seconds
 from .actions.action import Held, Part, Survey
 from .actions.registry import action_named
 from .deletions import check_rebuild
 from .freshness import Freshness
-from .holders import ACTIONS_HOLDER
+from .holders import ACTIONS_HOLDER, ASK, UNSEEN
+from .locating import Locator
 from .plan import Operation, Plan, Record, Request
+from .reach import hides
 from .specs import build_spec
 
 
-def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
-    def owner_of(keys: Sequence[str]) -> Owner:
-        return next(filter(None, map(estate.owner, keys)), Owner(ACTIONS_HOLDER, keys[0]))
+class _Owners:
+    """Who owns what an action touches, also if an earlier release recorded another key for it."""
 
-    def held(keys: Sequence[str]) -> Held:
-        owner = owner_of(keys)
-        holding = estate.holding(owner)
+    def __init__(self, locator: Locator) -> None:
+        self.locator, self.estate, self.reach = locator, locator.estate, locator.reach
+        self._clusters: list[Cluster] = []
+
+    def resolve(self, name_or_id: str) -> Cluster | None:
+        if cluster := self.locator.cluster(name_or_id):
+            self._clusters.append(cluster)
+        return cluster
+
+    def owner(self, object_key: str) -> Owner | None:
+        return self.estate.owner(object_key) or next(
+            iter(self.estate.namings(object_key, self._id(object_key)).values()), None
+        )
+
+    def first(self, keys: Sequence[str]) -> Owner:
+        return next(filter(None, map(self.owner, keys)), Owner(ACTIONS_HOLDER, keys[0]))
+
+    def held(self, keys: Sequence[str]) -> Held:
+        owner = self.first(keys)
+        holding = self.estate.holding(owner)
         record = Record.parse(holding.record)
-        stack = None if owner.stack == ACTIONS_HOLDER else owner.stack
+        stack = "(not shown)" if hides(self.reach, owner.stack) else owner.stack
         key, spec = (record.place.key, record.spec) if record else (keys[0], {})
-        return Held(stack, key, spec, holding.objects)
+        key = next((c.key for c in self._clusters if holding.objects.get(key) == c.id), key)
+        return Held(None if owner.stack == ACTIONS_HOLDER else stack, key, spec, holding.objects)
 
+    def _id(self, object_key: str) -> str:
+        for cluster in self._clusters:
+            if object_key == cluster.key:
+                return cluster.id
+            if object_key.startswith(cluster.pool_key("")):
+                pool = find_pool(self.locator.cloud, cluster, key_parts(object_key)[-1])
+                return pool.id if pool else ""
+        return ""
+
+
+def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
+    owners = _Owners(Locator(cloud, estate, request.reach))
     action = action_named(request.action).model_validate(request.params)
+    survey = Survey(cloud, owners.held, Freshness(estate, estate.now()), owners.resolve)
     plan = Plan()
-    for part in action.plan(Survey(cloud, held, Freshness(estate, estate.now()))):
-        owner = owner_of([part.place.key, *part.declared_by])
+    for part in action.plan(survey):
+        owner = owners.first([part.place.key, *part.declared_by])
         if part.destroys:
             protected = partial(_is_protected, estate, owner.stack)
-            check_rebuild(estate, [part.place.key], owner.stack, protected)
-        plan.summary.afterword += [*_mind_the_owner(part, estate), *part.afterword]
+            check_rebuild(estate, [part.place.key], owner.stack, protected, request.reach)
+        plan.summary.afterword += [*_mind_the_owner(part, owners), *part.afterword]
         operation = Operation(
             resource=part.resource,
             action=request.action,
@@ -47,6 +82,7 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
             stack=owner.stack,
             address=owner.address,
             region=request.region,
+            reach=request.reach,
             attributes=request.params,
             place=part.place,
             destroys=list(part.destroys),
@@ -63,13 +99,19 @@ def _is_protected(estate: Estate, stack: str, address: str) -> bool:
     return bool(record and record.protect)
 
 
-def _mind_the_owner(part: Part, estate: Estate) -> list[str]:
+def _mind_the_owner(part: Part, owners: _Owners) -> list[str]:
     """Obey its `protect`, and say which of its lines would undo the action."""
     for object_key, edits in {part.place.key: part.edits, **part.declared_by}.items():
-        owner = estate.owner(object_key)
-        record = owner and Record.parse(estate.record(owner.stack, owner.address))
+        owner = owners.owner(object_key)
+        record = owner and Record.parse(owners.estate.record(owner.stack, owner.address))
         if not owner or not record or not record.kind:
             continue
+        if hides(owners.reach, owner.stack):
+            if part.destroys and record.protect:
+                raise InvalidInput(
+                    f"This would delete {part.resource}, which {UNSEEN} protects. {ASK}"
+                )
+            return [f"This belongs to {UNSEEN}, whose next apply may undo it."] if edits else []
         if part.destroys and record.protect:
             raise InvalidInput(
                 f"This would delete {part.resource}, which stack {owner.stack} protects as "

@@ -1,10 +1,9 @@
 """Plans the create of a resource that is new, has vanished, or is to be made again."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..resources.kind import Job, ParentMissing
+from ..resources.kind import Job
 from ..resources.losses import takes_workers_down
 from ..stacks.references import UNKNOWN
 from .declared import Declared
@@ -16,13 +15,16 @@ PARENT_REPLACED = "its parent is replaced"
 
 def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
     """Without a job, its place is known only once what it refers to exists."""
-    kind = declared.kind
+    kind, locator = declared.kind, declared.draft.locator
     if job:
         job = replace(job, action="create", changes=frozenset(acting_attributes(job.spec)))
         kind.check(job, None)
     wanted = job.spec.declared() if job else declared.attributes
     differences = declared.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
-    locks = kind.locks(job) if job else _locks_of_known_parents(declared)
+    locks = (
+        kind.locks(job) if job else locator.early_locks(kind, declared.known, declared.cluster_id)
+    )
+    locator.expect(kind, declared.known)
     losses = [*kind.losses(job)] if job and kind.grouped else []
     if earlier := _left_to_clear(declared):
         left = ", ".join(sorted(earlier.objects.keys() - {earlier.place.key}))
@@ -50,14 +52,3 @@ def _left_to_clear(declared: Declared) -> Job[Any] | None:
         return None
     recorded = draft.recorded_job(declared.address)
     return recorded if takes_workers_down(declared.kind.losses(recorded)) else None
-
-
-def _locks_of_known_parents(declared: Declared) -> Mapping[str, str]:
-    """A new pool locks its cluster even while, say, its subnet's id is still unknown."""
-    partial = declared.kind.spec.model_construct(**declared.known)
-    for name in declared.unknown:
-        partial.__dict__.pop(name, None)
-    try:
-        return declared.kind.locate(declared.draft.cloud, partial, declared.group).run_locks
-    except (AttributeError, TypeError, ParentMissing):
-        return {}  # its parent is new as well, and the operation that creates it has the lock

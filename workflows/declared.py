@@ -13,6 +13,7 @@ from ..stacks.model import Resource
 from ..stacks.references import UNKNOWN, contains_unknown, resolve
 from .draft import Draft
 from .holders import owned_by_another
+from .locating import stays_in
 from .plan import Difference, Operation, Record, Source
 
 
@@ -50,9 +51,16 @@ class Declared:
         )
 
     def locate(self, spec: Spec) -> Place:
-        place = self.kind.locate(self.draft.cloud, spec, self.group)
-        self._claim(place)
+        place = self.draft.locator.place(self.kind, spec, self.group, self.cluster_id)
+        self.claim(place)
         return place
+
+    @property
+    def cluster_id(self) -> str:
+        """The cluster that it is in and stays in, whatever else takes that cluster's name."""
+        record = self.record
+        staying = record and stays_in(record, self.draft.request.region)
+        return record.place.facts.get("cluster_id", "") if record and staying else ""
 
     def needs_replace(self, what: str) -> InvalidInput:
         return InvalidInput(
@@ -85,7 +93,6 @@ class Declared:
         if self.record:
             # At once, so that `protect` holds even if the operation never gets to run.
             self._amend(self.record, protect=self.protect)
-        draft.check_reach(locks)
         operation = Operation(
             resource=self.address,
             action=action,
@@ -108,7 +115,7 @@ class Declared:
 
     def refresh(self, record: Record, spec: Spec, found: Found) -> None:
         """No operation, but the ledger learns of a new `protect`, order or output."""
-        self._claim(record.place)
+        self.claim(record.place)
         self._amend(record, spec=spec.declared(), outputs=dict(found.outputs), **self._settings())
 
     def _amend(self, record: Record, **fields: Any) -> None:
@@ -128,9 +135,8 @@ class Declared:
             "source": Source(file=self.draft.stack.file, lines=resource.lines),
         }
 
-    def _claim(self, place: Place) -> None:
+    def claim(self, place: Place) -> None:
         draft = self.draft
-        draft.check_reach(place.run_locks)
         if self.kind.grouped:
             return
         twin = draft.claimed.setdefault(place.key, self.address)
@@ -143,7 +149,8 @@ class Declared:
                 f"`moved_from: {former}`."
             )
         if owner:
-            raise InvalidInput(owned_by_another(place.key, owner.stack, owner.address))
+            reach = draft.request.reach
+            raise InvalidInput(owned_by_another(place.key, owner.stack, owner.address, reach))
 
 
 def _spelled_out(value: Any) -> Any:

@@ -12,11 +12,14 @@ from ..resources.registry import kind_named
 from .draft import Draft
 from .holders import rebuilt_under_another, taken_from_another
 from .plan import Operation
+from .reach import Reach, hides
+from .sole_owner import leave_to_other_owners
 
 _LIFT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
 
 
 def plan_deletions(draft: Draft) -> None:
+    leave_to_other_owners(draft)
     contents = {a: _contents(draft, a, draft.objects[a]) for a in sorted(draft.to_delete)}
     for address, inside in contents.items():
         if draft.is_protected(address):
@@ -35,12 +38,16 @@ def plan_deletions(draft: Draft) -> None:
 
 
 def check_rebuild(
-    estate: Estate, keys: Collection[str], stack: str, is_protected: Callable[[str], bool]
+    estate: Estate,
+    keys: Collection[str],
+    stack: str,
+    is_protected: Callable[[str], bool],
+    reach: Reach | None,
 ) -> None:
     """A pool's successor gets the same zones, but their workers go: their owners must allow it."""
     for object_key, owner in estate.contents(keys).items():
-        if owner.stack != stack:
-            raise InvalidInput(rebuilt_under_another(object_key, owner.stack, owner.address))
+        if owner.stack != stack or (hides(reach, stack) and is_protected(owner.address)):
+            raise InvalidInput(rebuilt_under_another(object_key, owner.stack, owner.address, reach))
         if is_protected(owner.address):
             raise InvalidInput(
                 f"Replacing the pool would replace the workers of {owner.address}, which stack "
@@ -74,10 +81,11 @@ def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, st
         for object_key, owner in found.items():
             child = draft.address_of(owner)
             if child is None:
-                draft.refuse(address, taken_from_another(object_key, owner.stack, owner.address))
+                whose = (owner.stack, owner.address, draft.request.reach)
+                draft.refuse(address, taken_from_another(object_key, *whose))
             elif object_key not in inside and child != address:
                 inside[object_key] = child
-                containers += [object_key, draft.objects[child][object_key]]
+                containers += [object_key, draft.objects[child].get(object_key, "")]
     return inside
 
 

@@ -1,7 +1,8 @@
 """A stack's plan while it is being made."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from ..cloud.session import Cloud
@@ -10,6 +11,8 @@ from ..resources.kind import Job, Kind
 from ..resources.registry import kind_named
 from ..stacks.model import Stack
 from .freshness import Freshness
+from .holders import ACTIONS_HOLDER
+from .locating import Locator
 from .plan import Plan, Record, Request
 from .specs import recorded_job
 
@@ -39,6 +42,15 @@ class Draft:
     taken_by: dict[str, str] = field(default_factory=dict)
     doomed: set[str] = field(default_factory=set)  # keys and ids of what is to be recreated
     claimed: dict[str, str] = field(default_factory=dict)  # address by key
+    foreseen: dict[str, str] = field(default_factory=dict)  # `claimed`, from an earlier draft
+    # The keys that a resource would leave alone if another claimed them: its own address.
+    ceded: dict[str, str] = field(default_factory=dict)
+    corrected: dict[str, Owner] = field(default_factory=dict)  # by the key that it moves to
+    seconds: dict[str, str] = field(default_factory=dict)  # why it may not change what it owns
+
+    @cached_property
+    def locator(self) -> Locator:
+        return Locator(self.cloud, self.estate, self.request.reach, self.stack.name)
 
     def kind_of(self, address: str) -> Kind[Any]:
         return kind_named(self.stack.resources[address].kind)
@@ -62,9 +74,16 @@ class Draft:
         declared = resource.protect if resource else None
         return bool(record and record.protect) if declared is None else declared
 
-    def check_reach(self, locks: Iterable[str]) -> None:
+    def is_anothers(self, object_key: str, address: str) -> bool:
+        """Whether a resource other than this one owns the key, or will once the plan has run."""
+        if owner := self.estate.owner(object_key) or self.corrected.get(object_key):
+            return owner.stack != ACTIONS_HOLDER and self.address_of(owner) != address
+        self.ceded[object_key] = address
+        return self.foreseen.get(object_key, address) != address
+
+    def check_reach(self, locks: Iterable[str], ids: Collection[str]) -> None:
         if self.request.reach:
-            self.request.reach.check(locks, self.cloud, self.estate)
+            self.request.reach.check(locks, self.cloud, self.estate, ids)
 
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)

@@ -1,13 +1,15 @@
 """Decides which way one resource goes: it is created, adopted, kept up to date or made again."""
 
 from ..errors import InvalidInput
-from ..resources.kind import Found, ParentMissing
+from ..ledger.ownership import Owner
+from ..resources.kind import ParentMissing
 from ..stacks.model import Resource
 from .creations import GONE, PARENT_REPLACED, plan_create, plan_recreate
 from .declared import Declared
 from .draft import Draft
-from .holders import owned_by_another
+from .locating import stays_in
 from .plan import Record
+from .sole_owner import refuse_second_owner
 from .specs import build_spec
 from .updates import plan_update
 
@@ -37,10 +39,10 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
 
 
 def _moved_wholesale(declared: Declared, record: Record) -> str:
-    group = declared.group
+    group, region = declared.group, declared.draft.request.region
     pairs = {
         "kind": (record.kind, declared.resource.kind),
-        "region": (record.region, declared.draft.request.region),
+        "region": (region if stays_in(record, region) else record.region, region),
         "resource group": (record.resource_group_id or group, group or record.resource_group_id),
     }
     return " and ".join(what for what, (before, after) in pairs.items() if before != after)
@@ -49,21 +51,25 @@ def _moved_wholesale(declared: Declared, record: Record) -> str:
 def _plan_new(declared: Declared, why: str = "") -> None:
     if declared.unknown:
         return plan_create(declared, None, why)
-    kind, resource = declared.kind, declared.resource
+    draft, kind, resource = declared.draft, declared.kind, declared.resource
     spec = build_spec(kind, declared.attributes)
     try:
         job = declared.job(spec, declared.locate(spec))
     except ParentMissing:
-        if not any(map(declared.draft.action_on, resource.needs)):
+        if not any(map(draft.action_on, resource.needs)):
             raise
         return plan_create(declared, None, why)
     found = kind.read(job)
+    if found is None and resource.adopt and not declared.record:
+        draft.locator.refuse_if_elsewhere(kind, spec)
     if found is None or found.going or (declared.owns(found) and declared.objects):
         return plan_create(declared, job, why)
     # It may be the namesake that has just been deleted.
-    declared.draft.freshness.require(resource.address, [job.place.key])
+    draft.freshness.require(resource.address, [job.place.key])
+    if not kind.grouped:
+        claimant = Owner(draft.stack.name, resource.address)
+        refuse_second_owner(draft.estate, job.place.key, found.id, claimant, draft.request.reach)
     if resource.adopt:
-        _refuse_if_owned_otherwise(declared.draft, found)
         return plan_update(declared, job, found)
     if kind.preexists:
         return plan_create(declared, job, why)
@@ -71,10 +77,3 @@ def _plan_new(declared: Declared, why: str = "") -> None:
         f"It already exists, with id {found.id}, and this stack did not create it. "
         "Choose another name, or take it over with `adopt: true`."
     )
-
-
-def _refuse_if_owned_otherwise(draft: Draft, found: Found) -> None:
-    for other_key in found.other_keys:
-        owner = draft.estate.owner(other_key)
-        if owner and draft.estate.holding(owner).objects.get(other_key) == found.id:
-            raise InvalidInput(owned_by_another(other_key, owner.stack, owner.address))

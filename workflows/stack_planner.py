@@ -19,12 +19,31 @@ from .freshness import Freshness
 from .ordering import carry_children, order_operations
 from .plan import Plan, Record, Request
 from .resource_planner import plan_resource
+from .sole_owner import correct_key
 
 MOST_PROBLEMS = 20
 
 
 def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
-    stack = request.stack
+    freshness = Freshness(estate, estate.now())
+    draft = _draft(request, cloud, freshness, foreseen={})
+    if any(draft.claimed.get(key, address) != address for key, address in draft.ceded.items()):
+        # A later resource takes over what an earlier one describes too. No read is repeated.
+        draft = _draft(request, cloud, freshness, foreseen=draft.claimed)
+    if not draft.problems:
+        plan_deletions(draft)
+    if draft.problems:
+        more = len(draft.problems) - MOST_PROBLEMS
+        lines = [*draft.problems[:MOST_PROBLEMS], *([f"And {more} more."] if more > 0 else [])]
+        raise InvalidInput("\n".join(lines))
+    carry_children(draft)
+    order_operations(draft)
+    return draft.plan
+
+
+def _draft(request: Request, cloud: Cloud, freshness: Freshness, foreseen: dict[str, str]) -> Draft:
+    """All of the plan but its deletes and its order."""
+    stack, estate = request.stack, freshness.estate
     assert stack
     holdings = estate.holdings(stack.name)
     draft = Draft(
@@ -37,11 +56,15 @@ def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         },
         objects={address: held.objects for address, held in holdings.items()},
         resource_group_id=stack.resource_group_id,
-        freshness=Freshness(estate, estate.now()),
+        freshness=freshness,
+        foreseen=foreseen,
     )
     draft.plan.summary.warnings += stack.warnings
     _check_reach_of_what_is_owned(draft)
     _follow_moves(draft)
+    for address in draft.records:
+        with _blamed_on(draft, address):
+            correct_key(draft, address)
     if request.action == "destroy":
         draft.to_delete.update(draft.records)
     else:
@@ -50,22 +73,15 @@ def plan_stack(request: Request, cloud: Cloud, estate: Estate) -> Plan:
         _plan_resources(draft)
         _plan_removed(draft)
         _keep_outputs(draft)
-    if not draft.problems:
-        plan_deletions(draft)
-    if draft.problems:
-        more = len(draft.problems) - MOST_PROBLEMS
-        lines = [*draft.problems[:MOST_PROBLEMS], *([f"And {more} more."] if more > 0 else [])]
-        raise InvalidInput("\n".join(lines))
-    carry_children(draft)
-    order_operations(draft)
-    return draft.plan
+    return draft
 
 
 def _check_reach_of_what_is_owned(draft: Draft) -> None:
     """Before anything is read, since a plan or its errors would show it."""
     for address, record in draft.records.items():
+        ids = [record.place.facts.get("cluster_id", ""), *draft.objects[address].values()]
         try:
-            draft.check_reach(record.place.run_locks)
+            draft.check_reach(record.place.run_locks, ids)
         except InvalidInput as error:
             raise InvalidInput(f"Stack {draft.stack.name} owns {address}. {error}") from None
 

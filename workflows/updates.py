@@ -44,12 +44,17 @@ class _Update:
         if self.kind.grouped and not (self.adopting or declared.unknown):
             # Against the new spec, so that the plan names each object that comes or goes.
             found = self.kind.read(replace(recorded, spec=self.spec)) or found
-        self.found = found
+        ceded = self.kind.cedes(replace(recorded, spec=self.spec), found)
+        keys = set[str]().union(*ceded.values())
+        taken = {key for key in sorted(keys) if self.draft.is_anothers(key, declared.address)}
+        self.ceded = {name for name in ceded if taken.issuperset(ceded[name])}
+        self.found = replace(found, unmanaged=found.unmanaged | self.ceded)
 
     def plan(self) -> None:
         declared, found, record = self.declared, self.found, self.record
         self._refuse_removals()
         self._refuse_if_in_another_group()
+        self._warn_of_idle_edits()
         before = self._unlike()
         for name in self._known_only_later():
             before[name], self.wanted[name] = self.stand_ins.get(name, self.wanted[name]), UNKNOWN
@@ -76,7 +81,7 @@ class _Update:
         return before
 
     def _known_only_later(self) -> list[str]:
-        names = (self.declared.unknown | self._moving_with_a_pool()) - self.ignored
+        names = (self.declared.unknown | self._moving_with_a_pool()) - self.ignored - self.ceded
         return sorted(name for name in names if self.spec.change_of(name) is not Change.LOCAL)
 
     def _moving_with_a_pool(self) -> set[str]:
@@ -96,6 +101,15 @@ class _Update:
             for name, value in later.items()
             if contains_unknown(value) and self.spec.change_of(name) is Change.UPDATE
         }
+
+    def _warn_of_idle_edits(self) -> None:
+        applied = self.previous.model_dump(mode="json") if self.previous else self.wanted
+        self.draft.plan.summary.warnings += [
+            f"{self.declared.address}: the new {name} changes nothing, since another resource "
+            "manages what it describes. Change it there."
+            for name in sorted(self.ceded & applied.keys())
+            if applied[name] != self.wanted[name]
+        ]
 
     def _refuse_removals(self) -> None:
         # One that was being set when a run stopped may be in the cloud too.
@@ -139,6 +153,8 @@ class _Update:
 
     def _add_operation(self, before: dict[str, Any], changes: set[str]) -> None:
         declared, kind, found = self.declared, self.kind, self.found
+        if reason := self.draft.seconds.get(declared.address):
+            raise InvalidInput(reason)
         action, place = self._action(changes), self._place()
         job = declared.job(
             self.spec, place, action=action, changes=frozenset(changes), previous=self.previous
@@ -161,7 +177,7 @@ class _Update:
             self._differences(before),
             kind.losses(job),
             summary=found.unfinished or resumed,
-            place=None if declared.unknown else place,
+            place=None if declared.unknown and not self._stays() else place,
             found_id=found.id,
             changes=sorted(changes),
             destroys=[found.id] if action == "replace" else [],
@@ -173,7 +189,8 @@ class _Update:
         def is_protected(address: str) -> bool:
             return draft.is_protected(draft.moved.get(address, address))
 
-        check_rebuild(draft.estate, self.kind.rebuilds(job), draft.stack.name, is_protected)
+        keys, reach = self.kind.rebuilds(job), draft.request.reach
+        check_rebuild(draft.estate, keys, draft.stack.name, is_protected, reach)
 
     def _action(self, changes: set[str]) -> str:
         if any(self.spec.change_of(name) is Change.ROLL for name in changes):
@@ -187,8 +204,18 @@ class _Update:
             return "adopt"
         return "create" if self.record and not self.record.complete else "update"
 
+    def _stays(self) -> bool:
+        """A cluster, and what is in one, cannot be renamed. So its name is not looked up again."""
+        if not (self.previous and self.recorded_place.run_locks):
+            return False
+        applied = self.previous.model_dump(mode="json")
+        fixed = (name for name in applied if self.spec.change_of(name) is Change.RECREATE)
+        # Once `replace-pool --new-name` has run, a pool has a new name and key after all.
+        return not self.found.unfinished or all(applied[n] == self.wanted[n] for n in fixed)
+
     def _place(self) -> Place:
-        if self.adopting:
+        if self.adopting or self._stays():
+            self.declared.claim(self.recorded_place)
             return self.recorded_place
         try:
             return self.declared.locate(self.spec)

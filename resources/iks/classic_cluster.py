@@ -1,5 +1,7 @@
 """`ibm_container_cluster`."""
 
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import model_validator
@@ -7,12 +9,12 @@ from pydantic import model_validator
 from ...cloud.calls import Call
 from ..attributes import Change, attribute
 from ..bodies import dig
-from ..kind import Job
+from ..kind import Found, Job
 from .cluster_kind import ClusterKind, Ingress
 from .cluster_spec import ClusterSpec
 from .managed_pool import PoolAttributes
 from .master import LiveCluster
-from .pools import ISOLATION, Pool
+from .pools import DEFAULT_POOL, ISOLATION, Pool
 from .values import ClassicWorkerSpec, Name, check_vlans
 from .wire import given, text, write
 
@@ -58,6 +60,13 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
     spec = ClassicClusterSpec
     vpc = False
     pool = PoolAttributes(flavor="machine_type", size="default_pool_size")
+
+    def first_zone(self, known: Mapping[str, Any]) -> str:
+        return str(known.get("datacenter", ""))
+
+    def cedes(self, job: Job[ClassicClusterSpec], found: Found) -> Mapping[str, Collection[str]]:
+        zone = replace(self.cluster(job), id=found.id).zone_key(DEFAULT_POOL, job.spec.datacenter)
+        return {**super().cedes(job, found), "private_vlan_id": [zone], "public_vlan_id": [zone]}
 
     def create_call(self, spec: ClassicClusterSpec) -> Call:
         body = given(

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...cloud.calls import Call, CallFailed
 from ...errors import InvalidInput
-from ..kind import Found, Job, Kind, Place
+from ..kind import Found, Job, Kind, Place, key_parts
 from ..losses import Loss, takes_workers_down
 from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ..tags import live_tags, tag_steps
 from . import cluster_steps
 from .albs import ALB_SECONDS, albs_exist, list_albs
 from .cluster_spec import OUTPUTS, ClusterSpec, cluster_attributes, cluster_outputs
-from .clusters import Cluster, cluster_key, cluster_lock
+from .clusters import Cluster, cluster_key, cluster_lock, entries_called
 from .managed_pool import (
     PoolAttributes,
     declared_zones,
@@ -28,6 +28,7 @@ from .master import LiveCluster, read_cluster
 from .pool_steps import differences
 from .pools import DEFAULT_POOL, Pool, PoolRef, find_pool, list_pools
 from .refusals import advise
+from .regions import region_of
 from .series import numbered, tidying
 from .upgrade import Upgrade
 from .values import WorkerSpec
@@ -52,6 +53,10 @@ class Ingress:
     alb_types: tuple[str, ...]
 
 
+def _place_of(region: str, name: str) -> Place:
+    return Place(key=cluster_key(region, name), run_locks={cluster_lock(region, name): "shared"})
+
+
 class ClusterKind(Kind[C]):
     vpc: ClassVar[bool]
     pool: ClassVar[PoolAttributes]
@@ -67,11 +72,24 @@ class ClusterKind(Kind[C]):
     @abstractmethod
     def ingress(self, job: Job[C], live: LiveCluster) -> Ingress: ...
 
+    @abstractmethod
+    def first_zone(self, known: Mapping[str, Any]) -> str:
+        """The zone that decides the cluster's region. Empty if it is not among `known`."""
+
     def locate(self, cloud: "Cloud", spec: C, resource_group_id: str | None) -> Place:
-        return Place(
-            key=cluster_key(cloud.region, spec.name),
-            run_locks={cluster_lock(cloud.region, spec.name): "shared"},
-        )
+        return self._place(cloud, spec.declared())
+
+    def early_locks(self, cloud: "Cloud", known: Mapping[str, Any]) -> Mapping[str, str]:
+        """The run's locks for a create of which only these attributes are known."""
+        return self._place(cloud, known).run_locks if "name" in known else {}
+
+    def true_place(self, job: Job[C]) -> Place:
+        live = read_cluster(job.cloud, job.id or "", self.vpc)
+        return _place_of(live.cluster.region, live.cluster.name) if live else job.place
+
+    def cedes(self, job: Job[C], found: Found) -> Mapping[str, Collection[str]]:
+        cluster = replace(self.cluster(job), id=found.id)
+        return dict.fromkeys(self.pool.described(), (cluster.pool_key(DEFAULT_POOL),))
 
     def locks(self, job: Job[C]) -> Mapping[str, str]:
         exclusive = (
@@ -110,7 +128,8 @@ class ClusterKind(Kind[C]):
 
     def cluster(self, job: Job[C]) -> Cluster:
         """Enough to address it without a read. Only a read tells whether it is OpenShift."""
-        return Cluster(job.id or "", job.spec.name, job.cloud.region, self.vpc)
+        region, _, name = key_parts(job.place.key)
+        return Cluster(job.id or "", name, region, self.vpc)
 
     def default_pool(self, job: Job[C]) -> PoolRef:
         return PoolRef(job.cloud, self.cluster(job), DEFAULT_POOL)
@@ -197,7 +216,24 @@ class ClusterKind(Kind[C]):
 
     def _find(self, job: Job[C]) -> LiveCluster | None:
         ours = read_cluster(job.cloud, job.id, self.vpc) if job.id else None
-        return ours or read_cluster(job.cloud, job.spec.name, self.vpc)
+        if ours or not (namesake := self._namesake(job.cloud, job.spec.declared())):
+            return ours
+        return read_cluster(job.cloud, namesake.id, namesake.vpc)
+
+    def _namesake(self, cloud: "Cloud", known: Mapping[str, Any]) -> Cluster | None:
+        """The cluster that has this name in the region where these zones would put one."""
+        name, zone = str(known["name"]), self.first_zone(known)
+        region = region_of(zone) or cloud.region
+        for cluster, body in entries_called(cloud, name):
+            in_zone = zone and zone.lower() == text(body, "dataCenter")
+            if cluster.region == region or in_zone or cluster.id == name:
+                return cluster
+        return None
+
+    def _place(self, cloud: "Cloud", known: Mapping[str, Any]) -> Place:
+        if cluster := self._namesake(cloud, known):
+            return _place_of(cluster.region, cluster.name)
+        return _place_of(region_of(self.first_zone(known)) or cloud.region, str(known["name"]))
 
     def _attributes(self, live: LiveCluster, pool: Pool | None) -> dict[str, Any]:
         values = cluster_attributes(live) | self.own_attributes(live, pool)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote
 
 from ...cloud.calls import Call, path
-from ..kind import ParentMissing, key
+from ...errors import InvalidInput
+from ..kind import key, no_such_cluster
 from .wire import doubt, get, listing, text
 
 if TYPE_CHECKING:
@@ -97,30 +98,61 @@ class Cluster:
         return locks
 
 
+def cluster_with_id(cloud: "Cloud", cluster_id: str) -> Cluster | None:
+    """The answer may be minutes old. None proves no absence."""
+    body = _with_id(cloud, cluster_id)
+    return Cluster.from_body(body, cloud.region) if body else None
+
+
+def clusters_called(cloud: "Cloud", name_or_id: str) -> list[Cluster]:
+    """The cluster with this id, or else each of this name, in any region and of either flavour."""
+    return [cluster for cluster, _ in entries_called(cloud, name_or_id)]
+
+
+def entries_called(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]:
+    """As `clusters_called`, each with what the service said of it."""
+    if body := _with_id(cloud, name_or_id):
+        return [(Cluster.from_body(body, cloud.region), body)]
+    # Only the lists show namesakes: what the service does with a name that two have is unknown.
+    if listed := _all_listed(cloud, name_or_id):
+        return listed
+    # A list may lag, and the service may know the name in another letter case.
+    if not text(body := cloud.get(get("/v2/getCluster", cluster=name_or_id)), "id"):
+        return []
+    cluster = Cluster.from_body(body, cloud.region)
+    others = [each for each in _all_listed(cloud, cluster.name) if each[0].id != cluster.id]
+    return [(cluster, body), *others]
+
+
+def the_one_meant(cloud: "Cloud", called: list[Cluster]) -> Cluster | None:
+    """The one in the stated region. If none was stated, the only one, wherever it is."""
+    meant = [each for each in called if not cloud.region_stated or each.region == cloud.region]
+    if len(meant) == 1 or not called:
+        return next(iter(meant), None)
+    places = " and ".join(sorted(f"{each.region} ({each.id})" for each in meant or called))
+    if meant:
+        raise InvalidInput(
+            f"There are {len(meant)} clusters named {meant[0].name}, in {places}. "
+            "State the region, or give the id of the one that you mean."
+        )
+    raise InvalidInput(
+        f"Cluster {called[0].name} is in {places}, not in {cloud.region}. "
+        "State that region, or name another cluster."
+    )
+
+
 def find_cluster(cloud: "Cloud", name_or_id: str) -> Cluster | None:
-    """A cluster of either flavour. By id, the answer may be minutes old."""
-    call = get("/v2/getCluster", cluster=name_or_id)
-    if _ID.fullmatch(name_or_id):
-        body = cloud.get(call, lasting=True)
-        # A name can look like an id, and may since have passed to another cluster.
-        if text(body, "id") == name_or_id:
-            return Cluster.from_body(body, cloud.region)
-    if text(body := cloud.get(call), "id"):
-        return Cluster.from_body(body, cloud.region)
-    for vpc in (True, False):
-        if entry := _listed(cloud, name_or_id, vpc):
-            return Cluster.from_body(entry, cloud.region, vpc)
-    return None
+    """A cluster as a person named it. Refuses namesakes, and one outside a stated region."""
+    return the_one_meant(cloud, clusters_called(cloud, name_or_id))
 
 
 def require_cluster(cloud: "Cloud", name_or_id: str) -> Cluster:
-    """As `find_cluster`, for `Kind.locate`."""
-    if cluster := find_cluster(cloud, name_or_id):
+    """For kinds, which are handed the id of a cluster whose region the planner has judged."""
+    called = clusters_called(cloud, name_or_id)
+    by_id = next((each for each in called if each.id == name_or_id), None)
+    if cluster := by_id or the_one_meant(cloud, called):
         return cluster
-    raise ParentMissing(
-        f"there is no cluster {name_or_id!r} in this account. Check the name or id; "
-        "for a cluster of the same stack, refer to it as ${RESOURCE.id}"
-    )
+    raise no_such_cluster(name_or_id)
 
 
 def cluster_body(cloud: "Cloud", name_or_id: str, vpc: bool) -> Any | None:
@@ -147,14 +179,32 @@ def _read_call(name_or_id: str, vpc: bool) -> Call:
     return get(path("/v1/clusters/{}", name_or_id))
 
 
-def _listed(cloud: "Cloud", name_or_id: str, vpc: bool) -> Any | None:
+def _with_id(cloud: "Cloud", cluster_id: str) -> Any | None:
+    if not _ID.fullmatch(cluster_id):
+        return None
+    body = cloud.get(get("/v2/getCluster", cluster=cluster_id), lasting=True)
+    # A name can look like an id, and may since have passed to another cluster.
+    return body if text(body, "id") == cluster_id else None
+
+
+def _all_listed(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]:
+    by_id = {
+        text(entry, "id"): (Cluster.from_body(entry, cloud.region, vpc), entry)
+        for vpc in (False, True)
+        for entry in _listed(cloud, name_or_id, vpc)
+    }
+    return [by_id[name_or_id]] if name_or_id in by_id else list(by_id.values())
+
+
+def _listed(cloud: "Cloud", name_or_id: str, vpc: bool) -> list[Any]:
     """A 404 alone proves nothing: the service gives one now and then for a live cluster."""
     call = get("/v2/vpc/getClusters", provider="vpc-gen2") if vpc else get("/v1/clusters")
     entries = listing(cloud, call)
     if entries is None:
         raise doubt(cloud, call, "the list of clusters could not be read")
-    for entry in entries:
-        named = name_or_id in (text(entry, "id"), text(entry, "name"))
-        if named and text(entry, "state").lower() != "deleted":
-            return entry
-    return None
+    return [
+        entry
+        for entry in entries
+        if name_or_id in (text(entry, "id"), text(entry, "name"))
+        and text(entry, "state").lower() != "deleted"
+    ]

@@ -76,6 +76,10 @@ class PoolAttributes:
             {self.flavor, self.size, self.labels, "taints", "operating_system", "zones"}
         )
 
+    def described(self) -> frozenset[str]:
+        """The attributes that describe the pool, whether or not they can change."""
+        return self.names() | {*_PLAIN, "security_groups"} - {"vpc_id"}
+
     def replacement(self, job: Job[Any], ref: PoolRef) -> Replacement | None:
         """For a new machine type, or for the pools that an unfinished replacement has left."""
         if not (job.action == "replace" or _REPLACEMENT in job.memo or spares_of(job, ref)):

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
-from ..kind import Found, Job, Kind, OneOf, Place
+from ..kind import Found, Job, Kind, OneOf, Place, key_parts
 from ..losses import Loss, takes_workers_down
 from ..steps import Step
 from .clusters import Cluster, require_cluster
 from .managed_pool import PoolAttributes, spares_of, stand_in, unfinished
 from .pool_losses import pool_deletion
 from .pool_steps import create_pool, delete_pool
-from .pools import PoolRef
+from .pools import PoolRef, find_pool
 from .series import numbered, tidying
 from .values import Name
 
@@ -34,8 +34,7 @@ class PoolSpec(InClusterSpec):
 P = TypeVar("P", bound=PoolSpec)
 
 
-def cluster_of_flavour(cloud: "Cloud", name_or_id: str, vpc: bool) -> Cluster:
-    cluster = require_cluster(cloud, name_or_id)
+def of_flavour(cluster: Cluster, vpc: bool) -> Cluster:
     if cluster.vpc and not vpc:
         raise InvalidInput(
             f"{cluster.name} is a VPC cluster. Use ibm_container_vpc_worker_pool and its `zones`."
@@ -43,6 +42,25 @@ def cluster_of_flavour(cloud: "Cloud", name_or_id: str, vpc: bool) -> Cluster:
     if vpc and not cluster.vpc:
         raise InvalidInput(f"{cluster.name} is a classic cluster. Use ibm_container_worker_pool.")
     return cluster
+
+
+def pool_locks(cloud: "Cloud", cluster: Cluster, name_or_id: object | None) -> dict[str, str]:
+    return cluster.locks(_name(cloud, cluster, str(name_or_id)) if name_or_id else None)
+
+
+def _name(cloud: "Cloud", cluster: Cluster, name_or_id: str) -> str:
+    """A pool is keyed and locked by its own name, even if the stack gives its id for that."""
+    pool = find_pool(cloud, cluster, name_or_id)
+    return pool.name if pool else name_or_id
+
+
+def _place(cluster: Cluster, name: str) -> Place:
+    return Place(
+        key=cluster.pool_key(name),
+        facts=cluster.facts(),
+        within=cluster.within,
+        run_locks=cluster.locks(name),
+    )
 
 
 class PoolKind(Kind[P]):
@@ -57,17 +75,22 @@ class PoolKind(Kind[P]):
     }
 
     def locate(self, cloud: "Cloud", spec: P, resource_group_id: str | None) -> Place:
-        cluster = cluster_of_flavour(cloud, spec.cluster, self.vpc)
-        return Place(
-            key=cluster.pool_key(spec.worker_pool_name),
-            facts=cluster.facts(),
-            within=cluster.within,
-            run_locks=cluster.locks(spec.worker_pool_name),
-        )
+        cluster = of_flavour(require_cluster(cloud, spec.cluster), self.vpc)
+        return _place(cluster, _name(cloud, cluster, spec.worker_pool_name))
+
+    def locks_in(
+        self, cloud: "Cloud", cluster: Cluster, known: Mapping[str, Any]
+    ) -> Mapping[str, str]:
+        return pool_locks(cloud, of_flavour(cluster, self.vpc), known.get("worker_pool_name"))
+
+    def true_place(self, job: Job[P]) -> Place:
+        ref = self.ref(job)
+        pool = ref.find() if ref.id and ref.name.endswith(ref.id) else None
+        return _place(ref.cluster, pool.name) if pool else job.place
 
     def ref(self, job: Job[P]) -> PoolRef:
         cluster = Cluster.from_facts(job.place.facts)
-        return PoolRef(job.cloud, cluster, job.spec.worker_pool_name, job.id)
+        return PoolRef(job.cloud, cluster, key_parts(job.place.key)[-1], job.id)
 
     def read(self, job: Job[P]) -> Found | None:
         ref = self.ref(job)
@@ -76,9 +99,10 @@ class PoolKind(Kind[P]):
             pool = stand_in(job, ref) or pool
         if pool is None:
             return None
+        spellings = dict.fromkeys([job.spec.worker_pool_name, ref.name, pool.name])
         attributes: dict[str, Any] = {
             "cluster": OneOf(ref.cluster.name, ref.cluster.id),
-            "worker_pool_name": pool.name if pool.name == ref.name else OneOf(ref.name, pool.name),
+            "worker_pool_name": OneOf(*spellings) if len(spellings) > 1 else pool.name,
         }
         if not pool.going:
             attributes |= self.pool.live(job, ref, pool)
@@ -119,7 +143,8 @@ class PoolKind(Kind[P]):
     def _steps(self, job: Job[P]) -> Iterator[Step]:
         yield from self.pool.replace(job, self.ref(job))
         if job.action == "create":
-            yield create_pool(self.ref(job), self.pool.wanted(job.spec, job.spec.worker_pool_name))
+            ref = self.ref(job)
+            yield create_pool(ref, self.pool.wanted(job.spec, ref.name))
         yield from self.pool.changes(job, self.ref(job))
         if self.pool.needs_wait(job):
             yield from self.pool.settle(job, self.ref(job))

@@ -1,6 +1,6 @@
 """`ibm_container_vpc_cluster`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ...cloud.calls import Call
@@ -16,7 +16,7 @@ from .master import LiveCluster
 from .pool_steps import vpc_pool_body
 from .pools import DEFAULT_POOL, Pool
 from .values import Labels, Name, VpcWorkerSpec
-from .wire import given, write
+from .wire import given, text, write
 
 
 class VpcClusterSpec(VpcWorkerSpec, ClusterSpec):
@@ -54,6 +54,10 @@ class VpcCluster(ClusterKind[VpcClusterSpec]):
     spec = VpcClusterSpec
     vpc = True
     pool = PoolAttributes(flavor="flavor", size="worker_count", labels="worker_labels")
+
+    def first_zone(self, known: Mapping[str, Any]) -> str:
+        zones = known.get("zones")
+        return text(zones[0] if zones and isinstance(zones, list) else zones, "name")
 
     def create_call(self, spec: VpcClusterSpec) -> Call:
         pool = vpc_pool_body(DEFAULT_POOL, self.pool.wanted(spec, DEFAULT_POOL))

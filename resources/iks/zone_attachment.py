@@ -10,8 +10,8 @@ from ..kind import Found, Job, Kind, OneOf, ParentMissing, Place
 from ..losses import Loss
 from ..steps import Broken, Progress, Ready, Step
 from .albs import ALB_SECONDS, albs_exist, list_albs
-from .clusters import Cluster
-from .pool_kind import InClusterSpec, cluster_of_flavour
+from .clusters import Cluster, require_cluster
+from .pool_kind import InClusterSpec, of_flavour, pool_locks
 from .pool_losses import zone_removal
 from .pools import PoolRef, Zone, find_pool, list_pools
 from .values import Name, check_vlans
@@ -59,7 +59,7 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
     def locate(
         self, cloud: "Cloud", spec: ZoneAttachmentSpec, resource_group_id: str | None
     ) -> Place:
-        cluster = cluster_of_flavour(cloud, spec.cluster, vpc=False)
+        cluster = of_flavour(require_cluster(cloud, spec.cluster), vpc=False)
         if (pool := find_pool(cloud, cluster, spec.worker_pool)) is None:
             names = ", ".join(sorted(pool.name for pool in list_pools(cloud, cluster))) or "none"
             raise ParentMissing(
@@ -72,6 +72,11 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
             within=(*cluster.within, cluster.pool_key(pool.name)),
             run_locks=cluster.locks(pool.name),
         )
+
+    def locks_in(
+        self, cloud: "Cloud", cluster: Cluster, known: Mapping[str, Any]
+    ) -> Mapping[str, str]:
+        return pool_locks(cloud, of_flavour(cluster, vpc=False), known.get("worker_pool"))
 
     def read(self, job: Job[ZoneAttachmentSpec]) -> Found | None:
         ref = _ref(job)

@@ -1,6 +1,6 @@
 """Ingress application load balancers. The service makes them; a stack turns them on and off."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import model_validator
@@ -85,10 +85,7 @@ class _Alb(Kind[S]):
         if spec.alb_id:
             alb = cloud.get(self._read_call(spec.alb_id))
             if not (owner := text(alb, "clusterID", "cluster")):
-                raise ParentMissing(
-                    f"there is no ALB {spec.alb_id!r}. Check the id, "
-                    "or choose the ALB by cluster, zone and type"
-                )
+                raise self.absence(spec.declared())
             zone, alb_type = text(alb, "zone"), text(alb, "albType").lower()
         else:
             owner, zone, alb_type = spec.cluster or "", spec.zone or "", spec.type or ""
@@ -103,6 +100,28 @@ class _Alb(Kind[S]):
             within=cluster.within,
             run_locks=cluster.locks(),
         )
+
+    def cluster_named(self, cloud: "Cloud", known: Mapping[str, Any]) -> str:
+        if not known.get("alb_id"):
+            return super().cluster_named(cloud, known)
+        alb = cloud.get(self._read_call(str(known["alb_id"])))
+        if owner := text(alb, "clusterID", "cluster"):
+            return owner
+        raise self.absence(known)
+
+    def absence(self, known: Mapping[str, Any]) -> ParentMissing:
+        if not known.get("alb_id"):
+            return super().absence(known)
+        return ParentMissing(
+            f"there is no ALB {known['alb_id']!r}. Check the id, "
+            "or choose the ALB by cluster, zone and type"
+        )
+
+    def locks_in(
+        self, cloud: "Cloud", cluster: Cluster, known: Mapping[str, Any]
+    ) -> Mapping[str, str]:
+        self._refuse_unfit(cluster)
+        return cluster.locks()
 
     def read(self, job: Job[S]) -> Found | None:
         cluster = Cluster.from_facts(job.place.facts)

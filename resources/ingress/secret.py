@@ -128,8 +128,7 @@ S = TypeVar("S", bound=CertificateSpec)
 
 
 class _Secret(Kind[S]):
-    # The provider has two kinds for one object, which differ in what they call these two.
-    cluster_attribute: ClassVar[str]
+    # The provider has two kinds for one object, which differ in what they call it and its cluster.
     namespace_attribute: ClassVar[str]
     outputs: ClassVar = {
         "id": "`cluster id/name/namespace`.",

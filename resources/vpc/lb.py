@@ -1,6 +1,6 @@
 """Load balancers."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -14,7 +14,7 @@ from ..steps import Broken, Look, Seen, Send, Sent, Step, Waiting
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from . import lb_inline
 from .api import Item, call, is_going, listing, require, status_of, with_id
-from .lb_base import LbPart, lock_name
+from .lb_base import LbPart, lock_name, target_key
 from .lb_listener import LbListener
 from .lb_pool import LbPool
 from .lb_pool_member import LbPoolMember
@@ -104,6 +104,13 @@ class LoadBalancer(LbPart[LbSpec]):
                 f"The subnets of {self.label(job)} can change in place only within its VPC, and "
                 f"not in the network family. To make it anew, add --replace {job.address}."
             )
+
+    def cedes(self, job: Job[LbSpec], found: Found) -> Mapping[str, Collection[str]]:
+        wanted, live = job.spec.security_groups, found.attributes.get("security_groups", ())
+        if not wanted or not set(wanted) < set(live):
+            return {}
+        unwanted = sorted(set(live) - set(wanted))
+        return {"security_groups": [target_key(job.cloud, id, found.id) for id in unwanted]}
 
     def collection(self, job: Job[LbSpec]) -> str:
         return "/load_balancers"

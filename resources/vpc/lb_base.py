@@ -15,6 +15,10 @@ def lock_name(cloud: "Cloud", lb_id: str) -> str:
     return key(cloud.region, "load-balancer", lb_id)
 
 
+def target_key(cloud: "Cloud", group_id: str, target_id: str) -> str:
+    return key(cloud.region, "security-group-target", group_id, target_id)
+
+
 def place_in(cloud: "Cloud", lb_id: str, own_key: str, *also_within: str) -> Place:
     require(cloud, "/load_balancers", lb_id, "load balancer")
     return Place(

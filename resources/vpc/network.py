@@ -1,6 +1,6 @@
 """The VPC itself."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -9,7 +9,7 @@ from pydantic import AfterValidator, model_validator
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
 from ..bodies import dig
-from ..kind import Job, Place, key
+from ..kind import Found, Job, Place, key
 from ..steps import Look, Seen, Send, Step
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, listing, named
@@ -99,6 +99,11 @@ class Vpc(VpcKind[VpcSpec]):
 
     def locate(self, cloud: "Cloud", spec: VpcSpec, resource_group_id: str | None) -> Place:
         return Place(key(cloud.region, "vpc", spec.name))
+
+    def cedes(self, job: Job[VpcSpec], found: Found) -> Mapping[str, Collection[str]]:
+        attribute = "default_security_group_name"
+        group = key(job.cloud.region, "security-group", found.id, found.attributes.get(attribute))
+        return {attribute: [group]}
 
     def collection(self, job: Job[VpcSpec]) -> str:
         return "/vpcs"

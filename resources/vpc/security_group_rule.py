@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -11,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
 from ..bodies import dig
-from ..kind import Found, Job, Place, key
+from ..kind import Job, Place, key
 from ..steps import Send
 from .api import Item, call, require
 from .base import VpcKind
@@ -175,11 +174,6 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
             if [self.live(job, rule)[name] for name in _CONTENT] == job.spec.content
         )
         return next(equal, None)
-
-    def found(self, job: Job[RuleSpec], item: Item) -> Found:
-        identities = [item.get("name")], [self.live(job, item)[name] for name in _CONTENT]
-        keys = tuple(_key(job.cloud, job.spec.group, identity) for identity in identities)
-        return replace(super().found(job, item), other_keys=keys)
 
     def live(self, job: Job[RuleSpec], item: Item) -> dict[str, Any]:
         peers = {

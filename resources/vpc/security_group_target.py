@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ...cloud.calls import path
 from ..attributes import Change, Spec, attribute
 from ..bodies import dig
-from ..kind import Found, Job, Place, key
+from ..kind import Found, Job, Place
 from ..steps import Broken, Look, Seen, Send, Sent, Step, Waiting
 from .api import Item, call, fetch, item_path, require
-from .lb_base import LbPart, place_in
+from .lb_base import LbPart, place_in, target_key
 from .values import Id
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class SecurityGroupTarget(LbPart[TargetSpec]):
 
     def locate(self, cloud: "Cloud", spec: TargetSpec, resource_group_id: str | None) -> Place:
         require(cloud, "/security_groups", spec.security_group, "security group")
-        own_key = key(cloud.region, "security-group-target", spec.security_group, spec.target)
+        own_key = target_key(cloud, spec.security_group, spec.target)
         if fetch(cloud, "/load_balancers", spec.target):
             return place_in(cloud, spec.target, own_key)
         return Place(own_key)

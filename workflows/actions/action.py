@@ -10,7 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from ...cloud.session import Cloud
 from ...errors import InvalidInput
 from ...resources.attributes import Spec
-from ...resources.iks.clusters import Cluster, find_cluster
+from ...resources.iks.clusters import Cluster
 from ...resources.iks.pools import Pool, find_pool, list_pools
 from ...resources.kind import Job, Place
 from ...resources.losses import Loss
@@ -76,7 +76,7 @@ class Part:
 class Held:
     """What the ledger knows of the object that a part acts on."""
 
-    stack: str | None  # the one that owns or declares it
+    stack: str | None  # the one that owns or declares it, as the requester may hear of it
     key: str  # of the holder's own object: another, if this one was made to replace that
     spec: Mapping[str, Any]  # as that stack last applied it
     # What the operation will find in `job.objects`, such as the temporary pool of an earlier
@@ -91,9 +91,10 @@ class Survey:
     cloud: Cloud
     held: Callable[[Sequence[str]], Held]  # given a part's key, then those of its `declared_by`
     freshness: Freshness  # to be asked before concluding that there is nothing to do
+    resolve: Callable[[str], Cluster | None]  # among the clusters that the requester may see
 
     def cluster(self, name_or_id: str) -> Cluster:
-        if cluster := find_cluster(self.cloud, name_or_id):
+        if cluster := self.resolve(name_or_id):
             return cluster
         raise InvalidInput(
             f"There is no cluster {name_or_id!r} in this account. Check the name or id with "

@@ -72,7 +72,7 @@ class ReplacePool(PoolAction):
             if renamed and not renamed.going and renamed.flavor == self.flavor:
                 return []
             survey.pool(cluster, name)  # raises, with the names that there are
-        if final != name and cluster.key in held.objects:
+        if final != name and held.key == cluster.key:
             raise InvalidInput(
                 f"Stack {held.stack} describes this pool as part of its cluster, and finds it by "
                 f"the name {name}. Leave out --new-name."
