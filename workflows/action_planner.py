@@ -19,7 +19,7 @@ from .freshness import Freshness
 from .holders import ACTIONS_HOLDER, ASK, UNSEEN
 from .locating import Locator
 from .plan import Operation, Plan, Record, Request
-from .reach import hides
+from .reach import OR_OUT_OF_REACH, hides
 from .specs import build_spec
 
 
@@ -30,9 +30,13 @@ class _Owners:
         self.locator, self.estate, self.reach = locator, locator.estate, locator.reach
         self._clusters: list[Cluster] = []
 
-    def resolve(self, name_or_id: str) -> Cluster | None:
-        if cluster := self.locator.cluster(name_or_id):
-            self._clusters.append(cluster)
+    def cluster(self, name_or_id: str) -> Cluster:
+        if (cluster := self.locator.cluster(name_or_id)) is None:
+            raise InvalidInput(
+                f"There is no cluster {name_or_id!r} in this account. Check the name or id with "
+                "`ibmcloud ks cluster ls`." + (f" {OR_OUT_OF_REACH}" if self.reach else "")
+            )
+        self._clusters.append(cluster)
         return cluster
 
     def owner(self, object_key: str) -> Owner | None:
@@ -65,7 +69,7 @@ class _Owners:
 def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
     owners = _Owners(Locator(cloud, estate, request.reach))
     action = action_named(request.action).model_validate(request.params)
-    survey = Survey(cloud, owners.held, Freshness(estate, estate.now()), owners.resolve)
+    survey = Survey(cloud, owners.held, Freshness(estate, estate.now()), owners.cluster)
     plan = Plan()
     for part in action.plan(survey):
         owner = owners.first([part.place.key, *part.declared_by])

@@ -13,7 +13,7 @@ from ..resources.iks.cluster_kind import ClusterKind
 from ..resources.iks.clusters import Cluster, clusters_called, locked_clusters, the_one_meant
 from ..resources.kind import Kind, ParentMissing, Place, key_parts
 from .plan import Record
-from .reach import Reach
+from .reach import OR_OUT_OF_REACH, Reach
 
 
 def stays_in(record: Record, region: str) -> bool:
@@ -35,14 +35,25 @@ class Locator:
     def cluster(self, name_or_id: str, kept: str = "") -> Cluster | None:
         """`kept` is the id of the cluster that the resource is already in, if any."""
         seen = self._visible(name_or_id)
+        stated = [c for c in seen if self.cloud.region_stated and c.region == self.cloud.region]
         if same := next((each for each in seen if each.id == kept), None):
             return same
+        if seen == stated:
+            return the_one_meant(self.cloud, seen)
         # Within a stack, a name goes on meaning the cluster that the stack already works in.
-        if len(seen) > 1 or (seen and seen[0].region != self.cloud.region):
-            ours = [each for each in seen if each.id in self._in_use]
-            if len(ours) == 1:
-                self._refuse_if_stated_otherwise(ours[0], seen)
-                return ours[0]
+        ours = [each for each in seen if each.id in self._in_use]
+        if len(ours) == 1 and stated and ours != stated:
+            raise InvalidInput(
+                f"This stack works in the cluster {name_or_id} of {ours[0].region} "
+                f"({ours[0].id}), and its own region has another of that name ({stated[0].id}). "
+                "Give the id of the one that you mean."
+            )
+        if len(ours) == 1:
+            return ours[0]
+        # If that one is gone, or not listed yet, no namesake in another region takes its place.
+        regions = {region for region, name in self._in_use.values() if name == name_or_id}
+        if regions and not self.cloud.region_stated:
+            seen = [each for each in seen if each.region in regions]
         return the_one_meant(self.cloud, seen)
 
     def place(self, kind: Kind[Any], spec: Spec, group: str | None, kept: str = "") -> Place:
@@ -89,10 +100,15 @@ class Locator:
             )
 
     def _cluster_of(self, kind: Kind[Any], known: Mapping[str, Any], kept: str) -> Cluster | None:
-        if not (named := kind.cluster_named(self.cloud, known)):
-            return None
-        if named in self.coming or not (cluster := self.cluster(named, kept)):
-            raise kind.absence(known)
+        try:
+            if not (named := kind.cluster_named(self.cloud, known)):
+                return None
+            if named in self.coming or not (cluster := self.cluster(named, kept)):
+                raise kind.absence(known)
+        except ParentMissing as absence:
+            raise ParentMissing(
+                f"{absence}. {OR_OUT_OF_REACH}" if self.reach else absence
+            ) from None
         if named not in (cluster.name, cluster.id):
             raise InvalidInput(f"The cloud spells that cluster {cluster.name}. Write it so.")
         return cluster
@@ -113,20 +129,13 @@ class Locator:
         return [each for each in called if not reach or reach.includes(each, self.estate)]
 
     @cached_property
-    def _in_use(self) -> set[str]:
-        """The ids of the stack's objects and of their clusters, as applied under this `region`."""
-        ids: set[str] = set()
+    def _in_use(self) -> dict[str, tuple[str, str]]:
+        """The region and name of each cluster that the stack owns or works in, by id."""
+        clusters: dict[str, tuple[str, str]] = {}
         for held in self.estate.holdings(self.stack).values() if self.stack else ():
             if (record := Record.parse(held.record)) and stays_in(record, self.cloud.region):
-                ids.update(held.objects.values(), [record.place.facts.get("cluster_id", "")])
-        return ids
-
-    def _refuse_if_stated_otherwise(self, ours: Cluster, seen: list[Cluster]) -> None:
-        region = self.cloud.region
-        stated = [each for each in seen if self.cloud.region_stated and each.region == region]
-        if stated and ours not in stated:
-            raise InvalidInput(
-                f"This stack works in the cluster {ours.name} of {ours.region} ({ours.id}), and "
-                f"its own region, {region}, has another of that name ({stated[0].id}). Give the "
-                "id of the one that you mean."
-            )
+                place = record.place
+                for named in locked_clusters(place.run_locks):
+                    own_id = held.objects.get(place.key, "")
+                    clusters[place.facts.get("cluster_id", own_id)] = named
+        return clusters

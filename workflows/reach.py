@@ -17,6 +17,9 @@ from .patterns import matches_cluster
 if TYPE_CHECKING:
     from ..cloud.session import Cloud
 
+# Follows every "there is no cluster" that a limited caller gets, so that it tells nothing.
+OR_OUT_OF_REACH = "The answer is the same for a cluster that the requester may not reach."
+
 
 class Reach(BaseModel):
     stacks: list[str] = []

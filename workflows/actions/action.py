@@ -91,15 +91,7 @@ class Survey:
     cloud: Cloud
     held: Callable[[Sequence[str]], Held]  # given a part's key, then those of its `declared_by`
     freshness: Freshness  # to be asked before concluding that there is nothing to do
-    resolve: Callable[[str], Cluster | None]  # among the clusters that the requester may see
-
-    def cluster(self, name_or_id: str) -> Cluster:
-        if cluster := self.resolve(name_or_id):
-            return cluster
-        raise InvalidInput(
-            f"There is no cluster {name_or_id!r} in this account. Check the name or id with "
-            "`ibmcloud ks cluster ls`."
-        )
+    cluster: Callable[[str], Cluster]  # by name or id, among those that the requester may see
 
     def pool(self, cluster: Cluster, name_or_id: str) -> Pool:
         if (pool := find_pool(self.cloud, cluster, name_or_id)) and not pool.going:
