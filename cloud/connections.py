@@ -54,8 +54,10 @@ class Connections(httpx.BaseTransport):
                 verify = self._tls = self._tls or httpx.create_ssl_context()
             except OSError as error:
                 raise httpx.ConnectError(f"SSL_CERT_FILE cannot be loaded: {error}") from None
+        from .deadlines import BoundedTransport  # httpcore is slow to import
+
         try:
-            return httpx.HTTPTransport(verify=verify, proxy=_proxy_for(url), limits=limits)
+            return BoundedTransport(verify=verify, proxy=_proxy_for(url), limits=limits)
         except (ValueError, ImportError, httpx.InvalidURL):
             # Their text would quote the proxy's password.
             raise httpx.ProxyError(

@@ -2,8 +2,8 @@
 
 import itertools
 import logging
-import time
 from collections.abc import Callable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -107,8 +107,8 @@ class Wire:
         try:
             if in_time:
                 _check_until_sent(request, in_time)
-            response = outgoing.transport.handle_request(request)
-            content = _content(response, request.extensions["timeout"]["read"])
+            with closing(outgoing.transport.handle_request(request)) as response:
+                content = response.read()
         except _TooLate:
             message = "its time to be sent had passed"
             return Answer(call, Outcome.NOT_TAKEN, code="too late", message=message, sent=False)
@@ -181,16 +181,3 @@ def _check_until_sent(request: httpx.Request, in_time: Callable[[], bool]) -> No
     if not in_time():
         raise _TooLate
     request.extensions["trace"] = before_sending
-
-
-def _content(response: httpx.Response, timeout: float) -> bytes:
-    """httpx times each chunk alone, so a body that trickles would hold a thread for ever."""
-    deadline, chunks = time.monotonic() + timeout, []
-    try:
-        for chunk in response.iter_bytes():
-            chunks.append(chunk)
-            if time.monotonic() > deadline:
-                raise httpx.ReadTimeout("the body came too slowly")
-    finally:
-        response.close()
-    return b"".join(chunks)
