@@ -13,6 +13,8 @@ from .access import Access
 from .calls import Answer, Call, CallFailed, Outcome, Service, refusal
 from .connections import Connections
 from .kubeconfig import cluster_access, kubeconfig_call
+from .redaction import one_line
+from .shapes import judge
 from .sharing import Shared
 from .tokens import Tokens
 from .wire import NO_CONNECTION, Outgoing, Wire, may_pass
@@ -58,9 +60,16 @@ class Sender:
         self.tokens = Tokens(settings, self._wire, self.transport, clock)
 
     def read(self, call: Call, region: str) -> Answer:
-        """The last answer, whatever it was. Raises CallFailed if the call cannot be sent."""
+        """The last answer, whatever it was. Raises CallFailed if the call cannot be sent.
+
+        One of the wrong shape has an unknown outcome, and no body.
+        """
 
         def attempt() -> Answer:
+            answer, vague = _vetted(exchange())
+            return _vetted(exchange())[0] if vague else answer
+
+        def exchange() -> Answer:
             for _ in range(2):
                 access = self._access(call, region)
                 outgoing = self._outgoing(call, region, access, self._settings.read_timeout)
@@ -172,6 +181,17 @@ class Sender:
             wait = max(wait, 0.001)
             self._sleep(wait)
             waited += wait
+
+
+def _vetted(answer: Answer) -> tuple[Answer, bool]:
+    """The answer, or the failure that it amounts to; and whether to ask once more to be sure."""
+    if answer.outcome is not Outcome.ACCEPTED or not answer.is_json:
+        return answer, False
+    verdict = judge(answer.call, answer.body)
+    if not verdict.problem:
+        return answer, verdict.vague
+    message = one_line(f"the answer has the wrong shape: {verdict.problem}")
+    return replace(answer, outcome=Outcome.UNKNOWN, body=None, message=message), False
 
 
 def _identity(outgoing: Outgoing) -> int:

@@ -60,7 +60,7 @@ class Client:
     def _read(self, key: Hashable, call: Call, region: str, since: float, lasting: bool) -> Answer:
         def fetch() -> Answer:
             answer = self._sender.read(call, region)
-            if answer.status != 404 and not 200 <= (answer.status or 0) < 300:
+            if answer.status != 404 and answer.outcome is not Outcome.ACCEPTED:
                 raise CallFailed(answer)
             return answer
 
@@ -97,7 +97,7 @@ class Cloud:
         return Cloud(self._client, region, self._since, self.region_stated, self._patient)
 
     def read(self, call: Call, *, lasting: bool = False) -> Answer:
-        """Any 2xx or 404; anything else raises CallFailed.
+        """A 2xx of the right shape, or a 404; anything else raises CallFailed.
 
         `lasting` is for a fact that never changes, and may give a 2xx that is minutes old.
         """
@@ -117,7 +117,10 @@ class Cloud:
         return answer
 
     def get(self, call: Call, *, lasting: bool = False) -> Any | None:
-        """The JSON body, or None on 404. IKS's keys are read without regard to case."""
+        """The JSON body, or None on 404 and for a list of IKS's that is `null`.
+
+        IKS's keys are read without regard to case.
+        """
         answer = self.read(call, lasting=lasting)
         if answer.status == 404:
             return None
@@ -133,10 +136,10 @@ class Cloud:
             page, answer = self.get(call), self.read(call)
             if answer.status == 404 and not starts:
                 return None
-            entries = page.get(collection, "") if isinstance(page, dict) else ""
-            if not isinstance(entries, list | None):
+            entries = page.get(collection) if isinstance(page, dict) else None
+            if not isinstance(entries, list):
                 raise _doubt(answer, f"a page of {collection} is missing")
-            items += entries or []
+            items += entries
             following = answer.body.get("next")
             if not following:
                 return items

@@ -128,6 +128,6 @@ def _account_claim(token: str) -> str:
     try:
         claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
         account_id = claims["account"]["bss"]
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, RecursionError):
         return ""
     return account_id if isinstance(account_id, str) and account_id.isprintable() else ""

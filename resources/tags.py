@@ -127,7 +127,7 @@ def _step(
 def _failure(answer: Answer) -> str:
     """Global Tagging answers 200 and reports a failure inside the body."""
     results = answer.body.get("results") if isinstance(answer.body, dict) else None
-    for result in results or ():
-        if result.get("is_error") in (True, "true"):
+    for result in results if isinstance(results, list) else ():
+        if isinstance(result, dict) and result.get("is_error") in (True, "true"):
             return f"Global Tagging says: {result.get('message') or 'the tags were not changed'}."
     return ""

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import unquote
 
 from pydantic import field_validator
+from pydantic_core import from_json
 
-from ...cloud.calls import Call, path
+from ...cloud.calls import Answer, Call, Outcome, path
 from ...errors import InvalidInput
 from ..attributes import Change, Spec, attribute
 from ..bodies import dig
@@ -15,12 +16,13 @@ from ..kind import Found, Job, Kind, OneOf, Place, key
 from ..losses import Loss, deletion
 from ..steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .clusters import Cluster, cluster_list, require_cluster
-from .wire import get, given, listing, text, write
+from .wire import doubt, get, given, listing, says_nothing, text, write
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
 
 _TIMING: dict[str, Any] = {"typical_seconds": 180, "timeout_seconds": 45 * 60}
+_EXAMPLE = 'a JSON object, such as {"osdSize": "200Gi"}'
 
 
 class Addon(Spec):
@@ -37,9 +39,13 @@ class Addon(Spec):
     def _is_an_object(cls, value: str | None) -> str | None:
         if not value:
             return None
-        parameters = json.loads(value)
+        try:
+            parameters = from_json(value)  # unlike `json.loads`, it bounds the nesting
+        except ValueError as error:
+            why = "is nested too deeply" if "recursion" in str(error) else f"is not JSON ({error})"
+            raise ValueError(f"{why}; it must be {_EXAMPLE}") from None
         if not isinstance(parameters, dict):
-            raise ValueError('must be a JSON object, such as {"osdSize": "200Gi"}')
+            raise ValueError(f"must be {_EXAMPLE}")
         return json.dumps(parameters, sort_keys=True)
 
 
@@ -160,6 +166,8 @@ def _install(job: Job[AddonsSpec], addon: Addon) -> Step:
     def look(sent: Sent | None) -> Look:
         if addon.name in _installed(job):
             return Seen(addon.name)
+        if job.action != "create" and _list_is_null(job):
+            return Waiting("the add-ons that the plan saw to be listed")
         entry = given(name=addon.name, version=addon.version, options=_options(job.cloud, addon))
         return Send(_configure(job, entry, enable=True))
 
@@ -194,16 +202,37 @@ def _removals(job: Job[AddonsSpec], keep: set[str]) -> Iterator[Step]:
 
 
 def _remove(job: Job[AddonsSpec], name: str) -> Step:
+    """Nothing else says which add-ons a cluster has, so a `null` list has no second witness.
+
+    It counts as "removed" only once the cloud has answered a removal, or when the list turned null
+    after one removal without an answer and has stayed so through another.
+    """
+
     def look(sent: Sent | None) -> Look:
-        if (live := _installed(job).get(name)) is None:
+        live = _installed(job).get(name)
+        if not live and not _list_is_null(job):
             return Seen()
-        return Send(_configure(job, given(name=name, version=text(live, "version"))))
+        if live:
+            job.memo["removing"] = name
+        elif sent and (sent.accepted or sent.note.get("repeated")):
+            return Seen()
+        entry = given(name=name, version=text(live, "version"))
+        return Send(_configure(job, entry), given(repeated=repeated() or None))
+
+    def repeated() -> bool:
+        return job.memo.get("removing") == name and _list_is_null(job)
+
+    def classify(answer: Answer) -> Outcome | None:
+        if answer.status == 404 and _list_is_null(job):
+            return Outcome.ACCEPTED
+        return Outcome.ACCEPTED if answer.status in (400, 409) and repeated() else None
 
     return Step(
         name=f"remove add-on {name}",
         key=_key(job, name),
         look=look,
         effect=Effect.DELETE,
+        classify=classify,
         **_TIMING,
     )
 
@@ -229,11 +258,15 @@ def _options(cloud: "Cloud", addon: Addon) -> str:
         return ""
     import yaml
 
+    call = get("/v1/addons")
     templates = {
         (text(entry, "name"), text(entry, "version")): text(entry, "installOptionsTemplate.content")
-        for entry in listing(cloud, get("/v1/addons")) or []
+        for entry in listing(cloud, call) or []
     }
-    template = yaml.safe_load(templates.get((addon.name, addon.version or ""), ""))
+    try:
+        template = yaml.safe_load(templates.get((addon.name, addon.version or ""), ""))
+    except (yaml.YAMLError, RecursionError):
+        raise doubt(cloud, call, f"the options of add-on {addon.name} are not YAML") from None
     if not isinstance(known := dig(template, "data"), dict):
         raise InvalidInput(
             f"add-on {addon.name} has no install options at version {addon.version or '(none)'}. "
@@ -255,6 +288,10 @@ def _has_version(live: Any | None, addon: Addon) -> bool:
 def _installed(job: Job[AddonsSpec]) -> dict[str, Any]:
     entries = cluster_list(job.cloud, Cluster.from_facts(job.place.facts), get(_path(job)))
     return {text(entry, "name"): entry for entry in entries or []}
+
+
+def _list_is_null(job: Job[AddonsSpec]) -> bool:
+    return says_nothing(job.cloud, get(_path(job)))
 
 
 def _configure(

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ConfigDict
 
-from ...cloud.calls import Call, CallFailed, path
+from ...cloud.calls import CallFailed
 from ..bodies import dig
 from ..kind import ParentMissing
 from ..steps import Broken
-from .clusters import Cluster, cluster_list
+from .clusters import Cluster
+from .listings import confirm_no_pool, pool_bodies
 from .wire import doubt, get, listing, text
 
 if TYPE_CHECKING:
@@ -76,8 +77,7 @@ class Pool(BaseModel):
 
 
 def list_pools(cloud: "Cloud", cluster: Cluster) -> list[Pool]:
-    bodies = cluster_list(cloud, cluster, _list_call(cluster)) or ()
-    pools = (_pool(body, cluster.vpc) for body in bodies)
+    pools = (_pool(body, cluster.vpc) for body in pool_bodies(cloud, cluster))
     return [pool for pool in pools if pool.state != "deleted"]
 
 
@@ -85,6 +85,8 @@ def find_pool(cloud: "Cloud", cluster: Cluster, name_or_id: str) -> Pool | None:
     """Also takes Terraform's `cluster/pool`. A live pool wins over a namesake that is going."""
     wanted = name_or_id.removeprefix(f"{cluster.id}/").removeprefix(f"{cluster.name}/")
     matches = [pool for pool in list_pools(cloud, cluster) if wanted in (pool.id, pool.name)]
+    if not matches:
+        confirm_no_pool(cloud, cluster, wanted)
     return min(matches, key=lambda pool: pool.going, default=None)
 
 
@@ -140,12 +142,6 @@ class PoolRef:
                     if text(body, "id") == pool.id and (taints := _text_map(dig(body, "taints"))):
                         return taints
         return self.taints(pool)
-
-
-def _list_call(cluster: Cluster) -> Call:
-    if cluster.vpc:
-        return get("/v2/vpc/getWorkerPools", cluster=cluster.id)
-    return get(path("/v1/clusters/{}/workerpools", cluster.id))
 
 
 def _pool(body: Any, vpc: bool) -> Pool:

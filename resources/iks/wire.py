@@ -33,6 +33,11 @@ def doubt(cloud: "Cloud", call: Call, why: str) -> CallFailed:
     return CallFailed(replace(cloud.read(call), outcome=Outcome.UNKNOWN, message=why))
 
 
+def says_nothing(cloud: "Cloud", call: Call) -> bool:
+    """Whether a list is `null`, which by itself is no proof that it is empty."""
+    return cloud.get(call) is None and cloud.read(call).status != 404
+
+
 def listing(cloud: "Cloud", call: Call) -> list[Any] | None:
     """A list's entries, or None on 404. Go encodes an empty list as `null`."""
     body = cloud.get(call)

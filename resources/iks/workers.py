@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from ...cloud.calls import path
 from ..bodies import dig
 from ..steps import Broken, Progress, Ready, Step, Waiting
-from .clusters import Cluster, cluster_list
+from .clusters import Cluster
+from .listings import worker_bodies
 from .pools import PoolRef
-from .wire import get, text
+from .wire import text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
@@ -55,11 +55,7 @@ class Worker:
 
 def list_workers(cloud: "Cloud", cluster: Cluster) -> list[Worker]:
     """Every pool's workers: one read then serves all the operations that wait on a cluster."""
-    if cluster.vpc:
-        call = get("/v2/vpc/getWorkers", cluster=cluster.id, showDeleted="false")
-    else:
-        call = get(path("/v1/clusters/{}/workers", cluster.id), showDeleted="false")
-    workers = map(_worker, cluster_list(cloud, cluster, call) or ())
+    workers = map(_worker, worker_bodies(cloud, cluster))
     return [worker for worker in workers if worker.state != "deleted"]
 
 

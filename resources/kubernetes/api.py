@@ -29,7 +29,8 @@ def condition(body: Any, name: str) -> dict[str, Any]:
 
 
 def causes(answer: Answer) -> list[Any]:
-    return at(answer.body, "details", "causes") or []
+    listed = at(answer.body, "details", "causes")
+    return listed if isinstance(listed, list) else []
 
 
 def look_again_if_stale(answer: Answer) -> Outcome | None:

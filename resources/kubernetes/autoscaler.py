@@ -7,6 +7,8 @@ import json
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import from_json
+
 from ..iks.clusters import require_cluster
 from ..iks.pools import find_pool
 from ..steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
@@ -91,7 +93,7 @@ def _step(
 
 def _entries(config: Any) -> Entries | None:
     try:
-        entries = json.loads(at(config, "data", _FIELD))
+        entries = from_json(at(config, "data", _FIELD))  # it bounds the nesting
     except (TypeError, ValueError):
         return None
     well_formed = isinstance(entries, list) and all(isinstance(e, dict) for e in entries)

@@ -137,7 +137,7 @@ def test_a_cluster_is_reached_with_its_client_certificate_and_only_under_its_own
 def test_a_kubeconfig_is_kept_until_a_401(server):
     oidc = {"auth-provider": {"config": {"id-token": "second"}}}
     server.script(KUBECONFIG, *(kubeconfig(server.url, u) for u in ({"token": "first"}, oidc)))
-    server.script(NODES.path, (200, {}), (401, {}), (200, {}))
+    server.script(NODES.path, (200, {"items": []}), (401, {}), (200, {"items": []}))
     client = server.client()
     for _ in range(2):
         server.visit(client).get(NODES)
@@ -150,7 +150,8 @@ def test_a_kubeconfig_is_kept_until_a_401(server):
     [
         ((404, {"code": "G0004"}), "no kubeconfig to give", False),
         ((503, ""), "no kubeconfig to give", False),
-        ((200, []), "names no API server", False),
+        ((200, {}), "names no API server", False),
+        ((200, []), "wrong shape", False),
         ((403, {}), "access", True),
         (kubeconfig("https://master.invalid", {}), "neither a token nor", True),
         (
@@ -176,7 +177,8 @@ def test_neither_trace_nor_errors_hold_a_credential_even_when_echoed(server, cap
         return 500, {"message": f"{request.headers} {request.body} {server.tokens} hunter22"}
 
     path = "/api/v1/namespaces/a/secrets/db"
-    stored = {"kind": "Secret", "data": {"pw": encoded(b"stored-value")}}
+    head = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db", "uid": "u"}}
+    stored = head | {"data": {"pw": encoded(b"stored-value")}}
     server.script(KUBECONFIG, kubeconfig(server.url, {"token": "kube-token"}))
     server.script(path, (200, stored), echo)
     cloud = server.visit(server.client({"MOORAGE_DEBUG_HTTP": "1"}))
@@ -194,7 +196,8 @@ def test_neither_trace_nor_errors_hold_a_credential_even_when_echoed(server, cap
 def test_the_trace_leaves_out_the_variables_of_pods(server, caplog):
     pod = {"spec": {"containers": [{"name": "web", "env": [{"name": "DB", "value": "hunter22"}]}]}}
     server.script(KUBECONFIG, kubeconfig(server.url, {"token": "kube-token"}))
-    server.script("/api/v1/pods", (200, {"items": [pod]}))
+    metadata = {"namespace": "a", "name": "p", "uid": "u"}
+    server.script("/api/v1/pods", (200, {"items": [pod | {"metadata": metadata}]}))
 
     cloud = server.visit(server.client({"MOORAGE_DEBUG_HTTP": "1"}))
     cloud.get(Call(Service.KUBERNETES, "GET", "/api/v1/pods", cluster_id="c1"))

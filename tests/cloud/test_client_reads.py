@@ -7,12 +7,12 @@ from moorage.cloud.calls import Call, CallFailed, Service
 from support.scripted_http import DROP, ScriptedServer
 
 LIST = Call(Service.IKS, "GET", "/list")
-VPCS = Call(Service.VPC, "GET", "/vpcs", {"vpc.id": "v"})
+WIDGETS = Call(Service.VPC, "GET", "/widgets", {"vpc.id": "v"})
 
 
 def page(*items, start=None):
-    link = {"next": {"href": f"https://elsewhere.invalid/v1/vpcs?start={start}"}} if start else {}
-    return 200, {"vpcs": list(items), **link}
+    link = {"next": {"href": f"https://elsewhere.invalid/widgets?start={start}"}} if start else {}
+    return 200, {"widgets": list(items), **link}
 
 
 def test_a_read_survives_passing_faults(server):
@@ -96,25 +96,25 @@ def test_a_lasting_fact_is_kept_for_a_while_and_its_absence_is_not(server):
 
 
 def test_pages_are_followed_on_our_endpoint_with_our_filters(server):
-    server.script("/vpc/vpcs", page(1, start="a%2Bb"), page(start="c"), page(2))
-    assert server.visit(server.client()).pages(VPCS, "vpcs") == [1, 2]
-    queries = [request.query for request in server.calls("/vpc/vpcs")]
+    server.script("/vpc/widgets", page(1, start="a%2Bb"), page(start="c"), page(2))
+    assert server.visit(server.client()).pages(WIDGETS, "widgets") == [1, 2]
+    queries = [request.query for request in server.calls("/vpc/widgets")]
     assert [query.get("start") for query in queries] == [None, "a+b", "c"]
     assert {query["vpc.id"] for query in queries} == {"v"}
 
 
 @pytest.mark.parametrize(
-    "second", [(404, {}), (500, {}), (200, {}), page(start="a"), (200, {"vpcs": [], "next": 1})]
+    "second", [(404, {}), (500, {}), (200, {}), page(start="a"), (200, {"widgets": [], "next": 1})]
 )
 def test_part_of_a_list_is_never_returned(server, second):
-    server.script("/vpc/vpcs", page(1, start="a"), second)
+    server.script("/vpc/widgets", page(1, start="a"), second)
     with pytest.raises(CallFailed) as failure:
-        server.visit(server.client()).pages(VPCS, "vpcs")
+        server.visit(server.client()).pages(WIDGETS, "widgets")
     assert not failure.value.lasting
 
 
 def test_a_list_whose_parent_is_gone_is_none(server):
-    assert server.visit(server.client()).pages(VPCS, "vpcs") is None
+    assert server.visit(server.client()).pages(WIDGETS, "widgets") is None
 
 
 def test_the_proxy_variable_is_used_except_for_loopback(server, monkeypatch):
