@@ -52,7 +52,9 @@ if not args.dry_run then
     if run and run.state ~= 'cancelled' and same_account(run.account, args.account) then
       -- A request that was refused has changed nothing, so the one before it is still the last.
       local refused = run.state == 'failed' and not run.planned
-      if not refused or run.fingerprint == args.fingerprint then last = run end
+      local first_twin = run.fingerprint == args.fingerprint
+        and not (last and last.fingerprint == args.fingerprint)
+      if not refused or first_twin then last = run end
       if run.state == 'paused' or run.state == 'awaiting_approval' then held = held or run end
     end
   end
