@@ -1,5 +1,6 @@
 """What a token or a chat user may see and do. Every remote door goes through here."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -82,6 +83,12 @@ class Access:
         """Apply a stack of the configuration, whose author is an administrator."""
         self.require_starting()
         try:
+            if how.account is not None and self._configuration.declares(name, "account"):
+                # Chat spells a variable in the same way. With named accounts, it is both.
+                variables = {"account": how.account, **variables}
+                how = (
+                    how if self._configuration.accounts else dataclasses.replace(how, account=None)
+                )
             stack = self._configuration.load_stack(StackParams(stack=name, variables={**variables}))
         except InvalidInput:
             self._require_listed("stack", name)  # the error would describe other people's stacks

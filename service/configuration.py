@@ -84,6 +84,13 @@ class Configuration(Section):
         named = (name for name, account in self.accounts.items() if account.id == account_id)
         return next(named, account_id)
 
+    def declares(self, stack: str, variable: str) -> bool:
+        """Whether a stack under `stacks` has that variable."""
+        if stack not in self.stacks:
+            return False
+        file = self._folder / self.stacks[stack].file.expanduser()
+        return variable in (_at(read_map(file, Problems(fspath(file))), "variables") or ())
+
     def load_stack(self, params: StackParams) -> Stack:
         """Reads the stack's file anew, so an edit needs no restart."""
         if params.file is not None:

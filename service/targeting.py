@@ -75,7 +75,7 @@ class Targeting:
                 self._require_one(stack, [*named, *filter(None, [declared])], within)
             chosen = named[0]
         else:
-            chosen = self._implied(declared, within)
+            chosen = self._implied(stack, within)
         self._require_within(chosen, within)
         return replace(self.any_account, account=chosen)
 
@@ -124,9 +124,16 @@ class Targeting:
         running = [f"Those running serve {'; '.join(sorted(others))}."] if others else []
         return " ".join([text, *running, *sorted(problems)])
 
-    def _implied(self, declared: str | None, within: Within) -> str:
+    def _implied(self, stack: Stack | None, within: Within) -> str:
+        declared = stack and stack.account_id
         if self.has_own_key and not self._hosted:
-            return self.own_account()
+            own = self.own_account()
+            if stack and declared and declared != own and self.accounts() - {own}:
+                raise InvalidInput(
+                    f"Stack {stack.name} is for account {self.account_name(declared)}, but the API "
+                    f"key belongs to {self.account_name(own)}. Unset the key, or give --account."
+                )
+            return own
         accounts = self.accounts()
         if self.has_own_key and len(accounts) < 2:
             own = self.own_account()

@@ -46,9 +46,10 @@ def forget(
     """Give up a stack's ownership of its resources. Nothing in the cloud changes."""
     with connected() as connection:
         forgotten = connection.moorage.forget(stack, resource, account=account)
+    where = f" in account {account}" if account else ""
     output.result(
         {"stack": stack, "forgotten": forgotten},
-        f"Stack {stack} no longer owns {count(len(forgotten), 'resource')}:",
+        f"Stack {stack} no longer owns {count(len(forgotten), 'resource')}{where}:",
         *(line(f"  {address}") for address in forgotten),
         "Nothing was deleted. `adopt: true` takes a resource back.",
     )
