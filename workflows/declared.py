@@ -5,6 +5,7 @@ from typing import Any
 
 from ..errors import InvalidInput
 from ..ledger import ownership
+from ..ledger.ownership import Owner
 from ..resources.attributes import Spec
 from ..resources.kind import Found, Job, Place
 from ..resources.losses import Loss
@@ -15,6 +16,7 @@ from .draft import Draft
 from .holders import owned_by_another
 from .locating import stays_in
 from .plan import Difference, Operation, Record, Source
+from .sole_owner import refuse_second_owner
 
 
 class Declared:
@@ -135,13 +137,24 @@ class Declared:
             "source": Source(file=self.draft.stack.file, lines=resource.lines),
         }
 
+    def take_over(self, place: Place, found: Found) -> None:
+        """For an object that exists, and that another key may name too."""
+        draft = self.draft
+        if not self.kind.grouped:
+            self._refuse_twin(f"{self.resource.kind} {found.id}")
+            claimant = Owner(draft.stack.name, self.address)
+            refuse_second_owner(draft.estate, place.key, found.id, claimant, draft.request.reach)
+
+    def _refuse_twin(self, identity: str) -> None:
+        twin = self.draft.claimed.setdefault(identity, self.address)
+        if twin != self.address:
+            raise InvalidInput(f"It is the same object as {twin}. Remove or rename one of the two.")
+
     def claim(self, place: Place) -> None:
         draft = self.draft
         if self.kind.grouped:
             return
-        twin = draft.claimed.setdefault(place.key, self.address)
-        if twin != self.address:
-            raise InvalidInput(f"It is the same object as {twin}. Remove or rename one of the two.")
+        self._refuse_twin(place.key)
         owner = None if place.key in self.objects else draft.estate.owner(place.key)
         if owner and (former := draft.address_of(owner)):
             raise InvalidInput(

@@ -41,7 +41,7 @@ class Draft:
     # Deleted by the cloud along with another resource: that one's address.
     taken_by: dict[str, str] = field(default_factory=dict)
     doomed: set[str] = field(default_factory=set)  # keys and ids of what is to be recreated
-    claimed: dict[str, str] = field(default_factory=dict)  # address by key
+    claimed: dict[str, str] = field(default_factory=dict)  # address by key, or by kind and id
     foreseen: dict[str, str] = field(default_factory=dict)  # `claimed`, from an earlier draft
     # The keys that a resource would leave alone if another claimed them: its own address.
     ceded: dict[str, str] = field(default_factory=dict)

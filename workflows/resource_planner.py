@@ -1,7 +1,6 @@
 """Decides which way one resource goes: it is created, adopted, kept up to date or made again."""
 
 from ..errors import InvalidInput
-from ..ledger.ownership import Owner
 from ..resources.kind import ParentMissing
 from ..stacks.model import Resource
 from .creations import GONE, PARENT_REPLACED, plan_create, plan_recreate
@@ -9,7 +8,6 @@ from .declared import Declared
 from .draft import Draft
 from .locating import stays_in
 from .plan import Record
-from .sole_owner import refuse_second_owner
 from .specs import build_spec
 from .updates import plan_update
 
@@ -66,9 +64,7 @@ def _plan_new(declared: Declared, why: str = "") -> None:
         return plan_create(declared, job, why)
     # It may be the namesake that has just been deleted.
     draft.freshness.require(resource.address, [job.place.key])
-    if not kind.grouped:
-        claimant = Owner(draft.stack.name, resource.address)
-        refuse_second_owner(draft.estate, job.place.key, found.id, claimant, draft.request.reach)
+    declared.take_over(job.place, found)
     if resource.adopt:
         return plan_update(declared, job, found)
     if kind.preexists:

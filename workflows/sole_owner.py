@@ -26,7 +26,7 @@ def refuse_second_owner(
 def correct_key(draft: Draft, address: str) -> None:
     """Move what is owned under a key that misnames it to its true one, with that one's locks."""
     record, job = draft.records[address], draft.recorded_job(address)
-    if not record.kind or not job.id:
+    if not job.id:
         return
     place = kind_named(record.kind).true_place(job)
     if place.key == record.place.key:

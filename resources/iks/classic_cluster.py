@@ -20,7 +20,9 @@ from .wire import given, text, write
 
 
 class ClassicClusterSpec(ClassicWorkerSpec, ClusterSpec):
-    datacenter: Name = attribute("The first zone, such as `dal10`.", Change.RECREATE)
+    datacenter: Name = attribute(
+        "The first zone, such as `dal10`. It decides the region.", Change.RECREATE
+    )
     default_pool_size: int = attribute(
         "Workers in each zone of the default pool. Not compared while it is autoscaled.",
         Change.UPDATE,
@@ -52,8 +54,9 @@ class ClassicClusterSpec(ClassicWorkerSpec, ClusterSpec):
 class ClassicCluster(ClusterKind[ClassicClusterSpec]):
     """A Kubernetes or OpenShift cluster on classic infrastructure.
 
-    The attributes that describe workers act on the pool named `default`. Deleting the cluster
-    deletes all its pools.
+    The attributes that describe workers act on the pool named `default`. Once a pool resource
+    adopts that pool, they only describe how the cluster began. So do the VLANs, once a zone
+    attachment adopts the first zone. Deleting the cluster deletes all its pools.
     """
 
     name = "ibm_container_cluster"

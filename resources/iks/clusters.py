@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from ...cloud.calls import Call, path
 from ...errors import InvalidInput
 from ..kind import key, no_such_cluster
-from .wire import doubt, get, listing, text
+from .wire import doubt, get, listing, says_nothing, text
 
 if TYPE_CHECKING:
     from ...cloud.session import Cloud
@@ -120,6 +120,9 @@ def entries_called(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]
     if not text(body := cloud.get(get("/v2/getCluster", cluster=name_or_id)), "id"):
         return []
     cluster = Cluster.from_body(body, cloud.region)
+    call = _list_call(cluster.vpc)
+    if text(body, "provider").lower() != "satellite" and says_nothing(cloud, call):
+        raise doubt(cloud, call, "the list of clusters is null, and may hide a namesake")
     others = [each for each in _all_listed(cloud, cluster.name) if each[0].id != cluster.id]
     return [(cluster, body), *others]
 
@@ -179,6 +182,10 @@ def _read_call(name_or_id: str, vpc: bool) -> Call:
     return get(path("/v1/clusters/{}", name_or_id))
 
 
+def _list_call(vpc: bool) -> Call:
+    return get("/v2/vpc/getClusters", provider="vpc-gen2") if vpc else get("/v1/clusters")
+
+
 def _with_id(cloud: "Cloud", cluster_id: str) -> Any | None:
     if not _ID.fullmatch(cluster_id):
         return None
@@ -198,7 +205,7 @@ def _all_listed(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]:
 
 def _listed(cloud: "Cloud", name_or_id: str, vpc: bool) -> list[Any]:
     """A 404 alone proves nothing: the service gives one now and then for a live cluster."""
-    call = get("/v2/vpc/getClusters", provider="vpc-gen2") if vpc else get("/v1/clusters")
+    call = _list_call(vpc)
     entries = listing(cloud, call)
     if entries is None:
         raise doubt(cloud, call, "the list of clusters could not be read")

@@ -46,8 +46,9 @@ class VpcClusterSpec(VpcWorkerSpec, ClusterSpec):
 class VpcCluster(ClusterKind[VpcClusterSpec]):
     """A Kubernetes or OpenShift cluster in a VPC.
 
-    The attributes that describe workers act on the pool named `default`. Deleting the cluster
-    deletes all its pools.
+    The attributes that describe workers act on the pool named `default`. Once a pool resource
+    adopts that pool, they only describe how the cluster began. Deleting the cluster deletes all
+    its pools.
     """
 
     name = "ibm_container_vpc_cluster"

@@ -61,7 +61,7 @@ class VpcSpec(Spec):
         "`enable_hub`, and a `resolver` with `type` and `manual_servers`.", Change.UPDATE, []
     )
     default_security_group_name: Name | None = attribute(
-        "A name for its default security group.", Change.UPDATE, None
+        "A name for its default security group, until a resource adopts that.", Change.UPDATE, None
     )
     default_network_acl_name: Name | None = attribute(
         "A name for its default network ACL.", Change.UPDATE, None

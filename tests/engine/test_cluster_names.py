@@ -1,5 +1,7 @@
 """A cluster's name means one cluster, whichever region and namesakes there are."""
 
+import httpx
+
 from moorage.simulator import Fault
 from moorage.simulator.iks.lifecycle import delete_cluster
 from moorage.workflows.actions.registry import ACTIONS
@@ -66,6 +68,21 @@ def test_every_kind_and_action_refuses_namesakes_when_no_region_is_stated(world)
     assert refusal(world.apply(stack(**resources))).count(both) == len(resources)
     for action in ACTIONS:
         assert both in refusal(act(world, action, cluster="shop", **PARAMETERS[action]))
+    assert not writes(world)
+
+
+def test_a_null_list_hides_no_namesake(world, monkeypatch):
+    namesakes(world)
+    send = world.transport.handle_request
+
+    def spoiled(request):
+        if request.url.path.endswith("/v1/clusters"):
+            return httpx.Response(200, text="null", headers={"content-type": "application/json"})
+        return send(request)
+
+    monkeypatch.setattr(world.transport, "handle_request", spoiled)
+
+    assert act(world, "resize-pool", cluster="shop", pool="default", size=1).state == "failed"
     assert not writes(world)
 
 

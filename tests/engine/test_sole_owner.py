@@ -77,6 +77,17 @@ def test_a_rename_behind_the_stacks_back_makes_no_second_owner(world):
         assert "belongs to net of stack a" in refusal(world.apply(rival))
 
 
+def test_one_plan_cannot_adopt_a_rule_by_its_name_and_by_its_content(world):
+    rule = resource("security_group_rule", group="${web.id}", direction="inbound", protocol="tcp")
+    parts = {"net": network(), "web": group("web")}
+    converge(world, stack(**parts, it=rule | {"name": "all"}))
+    world.moorage.forget("shop", "it")
+
+    twins = stack(**parts, a=rule | {"name": "all", "adopt": True}, b=rule | {"adopt": True})
+
+    assert "the same object as a" in refusal(world.apply(twins))
+
+
 def test_a_cluster_recorded_under_another_region_keeps_its_owner(world):
     main = classic_cluster(protect=True)
     converge(world, stack("a", "us-south", main=main))
