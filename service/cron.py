@@ -125,7 +125,7 @@ def _read_word(words: list[str]) -> str:
 def _every(seconds: float) -> str:
     """Empty unless the interval divides an hour or a day."""
     for unit, whole, form in ((60, 60, "*/{} * * * *"), (3600, 24, "0 */{} * * *")):
-        if seconds in (unit * each for each in range(1, whole) if whole % each == 0):
+        if any(seconds == unit * each for each in range(1, whole) if whole % each == 0):
             return form.format(int(seconds // unit)).replace("*/1 ", "* ")
     return {24 * 3600: "@daily", 7 * 24 * 3600: "@weekly"}.get(int(seconds), "")
 

@@ -83,7 +83,9 @@ class _Ledger(Collector):
         return runs
 
     def _workers(self) -> Metric:
-        failing = [bool(worker.problem) for worker in reading.live_workers(self._store)]
+        # A worker has an entry for each of its accounts, and may be in both states.
+        states = {(each.name, bool(each.problem)) for each in reading.live_workers(self._store)}
+        failing = [fails for _, fails in states]
         workers = GaugeMetricFamily("moorage_workers", "Live workers.", labels=["state"])
         workers.add_metric(["ready"], failing.count(False))
         workers.add_metric(["cannot_sign_in"], failing.count(True))

@@ -14,10 +14,5 @@ class Notice(BaseModel):
     data: dict[str, Any]  # for webhooks
 
 
-def place(account: str | None, region: str | None) -> str:
-    """Such as `account prod, eu-de`. Empty if neither is known."""
-    return ", ".join(filter(None, [account and f"account {account}", region]))
-
-
 def announce(store: Store, target: Target, notice: Notice) -> None:
     store.call("announce", lane=target.lane, notice=notice.model_dump_json())

@@ -4,12 +4,13 @@ import logging
 from datetime import UTC, datetime
 
 from ..errors import NotFound
+from ..ledger import reading
 from ..ledger.outbox import Change, Message, Outbox
 from ..ledger.store import Store
 from ..ledger.target import Target
 from ..workflows.plan import digest
 from .configuration_models import DAY
-from .models import RunSummary
+from .models import Run, RunSummary
 from .moorage import Moorage, backend_of
 from .notices import Notice
 from .notifications_out import Destination, Happening, NotDelivered
@@ -17,6 +18,7 @@ from .notifications_out import Destination, Happening, NotDelivered
 log = logging.getLogger(__name__)
 
 NOTABLE_STATES = ("succeeded", "failed", "cancelled", "paused", "awaiting_approval")
+_TROUBLES = ("run.failed", "run.paused", "run.awaiting_approval", "run.stranded")
 # Longer than a delivery can take; after it, a dead worker's message goes to another.
 CLAIM_SECONDS = 45
 FIRST_RETRY_SECONDS = 2
@@ -59,9 +61,13 @@ class Notifier:
             return None  # a rehearsal on the same Redis is no news for production's channel
         at = datetime.fromtimestamp(float(change["at"]), UTC)
         if "notice" in change:
-            happening = Happening(at, Notice.model_validate_json(change["notice"]))
+            notice = Notice.model_validate_json(change["notice"])
+            notice.data = self._place_of(change) | notice.data
+            happening = Happening(at, notice)
         elif change["state"] in NOTABLE_STATES:
-            happening = self._of_run(at, change["run"], change["state"])
+            happening = self._of_run(at, change)
+            if happening.run and self._is_no_news(happening.run, change["state"]):
+                return None
         else:
             return None
         # Ids sort as their changes do, so a backlog goes out in order.
@@ -69,14 +75,27 @@ class Notifier:
         message_id = f"msg_{milliseconds}_{int(sequence):04}_{digest(change)[:8]}"
         return Message(message_id, self._destination.body(happening), at.timestamp())
 
-    def _of_run(self, at: datetime, run_id: str, state: str) -> Happening:
+    def _of_run(self, at: datetime, change: Change) -> Happening:
+        run_id, state = change["run"], change["state"]
         try:
             run = self._moorage.run(run_id)
             data = run.model_dump(include={*RunSummary.model_fields, "error"})
         except NotFound:
-            run, data = None, {"id": run_id, "state": state}
+            run, data = None, {"id": run_id, "state": state} | self._place_of(change)
         text = f"Run {run_id}: {state.replace('_', ' ')}"
         return Happening(at, Notice(type=f"run.{state}", text=text, data=data), run)
+
+    def _place_of(self, change: Change) -> dict[str, str | None]:
+        account = Target.of_lane(change["lane"]).account
+        name = backend_of(self._moorage).targeting.account_name(account)
+        return {"account": name or None, "region": None}
+
+    def _is_no_news(self, run: Run, state: str) -> bool:
+        """It had nothing to do. But those who heard of its trouble are owed the ending."""
+        if state != "succeeded" or run.operations_total:
+            return False
+        earlier = {event["type"] for event in reading.events(self._store, run.id)}
+        return earlier.isdisjoint(_TROUBLES)
 
     def _try_later(self, message: Message, failure: NotDelivered) -> None:
         label = self._destination.label

@@ -15,7 +15,7 @@ from .configuration import Configuration
 from .configuration_models import Schedule
 from .models import Run
 from .moorage import Moorage, backend_of, hosted
-from .notices import Notice, place
+from .notices import Notice
 from .schedule_editions import Editions, edition_id, in_force, slots_begin
 from .schedule_requests import (
     accounts_that_shared,
@@ -57,14 +57,14 @@ class _Decision:
     def _notify(self, slot: float, outcome: str, detail: str) -> None:
         schedule = self.schedule
         what = "found drift" if outcome == "drift" else outcome
-        where = f" ({text})" if (text := place(self.account, self.region)) else ""
+        place = {"account": self.account, "region": self.region}
+        where = "".join(f", {label} {name}" for label, name in place.items() if name)
         notice = Notice(
             type=_NOTICES[outcome],
             text=f"Schedule {schedule.name}{where}, {_spelled(schedule, slot)}: {what}\n{detail}",
             data={
                 "schedule": schedule.name,
-                "account": self.account,
-                "region": self.region,
+                **place,
                 "slot": local_time(schedule, slot),
                 "detail": detail,
             },

@@ -16,6 +16,7 @@ from ..workflows.plan import digest
 from .models import RunSummary
 from .moorage import Moorage, backend_of
 from .slack import KEPT_CURRENT, TIMEOUT_SECONDS, run_message
+from .stranding import why_stranded, with_stranding
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +108,8 @@ class ProgressMessages:
 
     def _show(self, name: str, kept: Mapping[str, str], run_id: str, now: float) -> RunSummary:
         run = self._moorage.run(run_id)
-        note = None if run.stopped else self._moorage.why_no_worker(run_id)
+        # Whoever reads the channel may have no right to know of other accounts.
+        note = why_stranded(with_stranding(backend_of(self._moorage), run, name_others=False))
         message = run_message(run, note, KEPT_CURRENT)
         summary = RunSummary.model_validate(dict(run))
         shown = {"state": run.state, "summary": summary.model_dump_json(), "at": now}

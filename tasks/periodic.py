@@ -5,21 +5,27 @@ import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from ..config.settings import Settings
 from ..errors import MoorageError
 from ..ledger.store import Store, explained_failures
 from ..ledger.target import Target
 from ..service.configuration import Configuration
-from ..service.moorage import Moorage
+from ..service.health import workers_for
+from ..service.moorage import Moorage, backend_of, hosted
 from ..service.notifications import Notifier
 from ..service.notifications_out import destinations
 from ..service.retention import expire_dry_runs, expire_notifications, expire_runs
 from ..service.schedules import Scheduler
+from ..service.stranding import stranded_runs, tell_of_stranded_runs
 
 log = logging.getLogger(__name__)
 
 RETRY_SECONDS = 0.5
+WATCH_SECONDS = 2.0
+
+Job = tuple[Callable[[], object], float]  # and the seconds between its turns
 
 
 @dataclass(frozen=True)
@@ -34,18 +40,36 @@ class Context:
     fires_schedules: bool = True  # False for the worker that a command starts for itself
 
 
-def service_jobs(context: Context) -> list[tuple[Callable[[], object], float]]:
-    """Each job, and the seconds between its turns."""
-    moorage, store, configuration = context.moorage, context.store, context.configuration
+def service_jobs(context: Context) -> list[Job]:
+    store, configuration = context.store, context.configuration
+    moorage = hosted(context.moorage, configuration)
     targets = context.targets or (lambda: [context.target()])
     scheduler = Scheduler(moorage, store, configuration, targets)
     return [
         *([(scheduler.tick, 0.5)] if context.fires_schedules else []),
         *((Notifier(moorage, store, each).tick, 0.5) for each in destinations(configuration)),
+        (partial(tell_of_stranded_runs, backend_of(moorage)), WATCH_SECONDS),
         (lambda: expire_dry_runs(store), 60),
         (lambda: expire_runs(store, configuration.retention.runs), 60),
         (lambda: expire_notifications(store), 60),
     ]
+
+
+def stand_in_jobs(moorage: Moorage, configuration: Configuration) -> list[Job]:
+    """What the API repeats, so that people hear of it when the workers are gone."""
+    moorage = hosted(moorage, configuration)
+    backend = backend_of(moorage)
+
+    def notify(notifier: Notifier) -> None:
+        # Otherwise the workers do, and this process needs none of the destinations' secrets.
+        if not workers_for(backend.settings, backend.store) or any(stranded_runs(backend)):
+            notifier.tick()
+
+    notifiers = [Notifier(moorage, backend.store, each) for each in destinations(configuration)]
+    jobs = [partial(notify, each) for each in notifiers]
+    if notifiers:
+        jobs.append(partial(tell_of_stranded_runs, backend))
+    return [(job, WATCH_SECONDS) for job in jobs]
 
 
 def repeat(job: Callable[[], object], seconds: float, stop: threading.Event) -> threading.Thread:

@@ -1,17 +1,24 @@
 """For probes and Prometheus. These need no token, and so name no stack, run or worker."""
 
 import asyncio
+import threading
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...config.settings import Settings
 from ...errors import Unavailable
 from ...ledger.store import Store, explained_failures
+from ...service.backend import Backend
 from ...service.health import workers_for
 from ...service.metrics import exposition
+from ...service.moorage import backend_of
+from ...service.stranding import stranded_runs
 from ...tasks.app import make_app
+from ...tasks.periodic import repeat, stand_in_jobs
 from ...tasks.ping import answering
 from .problems import documented
 
@@ -19,10 +26,11 @@ PROMETHEUS_TEXT = "text/plain; version=0.0.4; charset=utf-8"
 FRESH_SECONDS = 1.0
 # The real message may hold Redis's address.
 NO_REDIS = "Redis cannot be used. `moorage doctor` says why."
+STRANDED = "A run is stranded: no worker serves its account. `moorage doctor` says which."
 
 
 def monitoring_router(settings: Settings, store: Store) -> APIRouter:
-    router = APIRouter(tags=["monitoring"])
+    router = APIRouter(tags=["monitoring"], lifespan=_standing_in_for_workers)
     readiness = _Readiness(settings, store)
 
     @router.get("/healthz")
@@ -31,9 +39,9 @@ def monitoring_router(settings: Settings, store: Store) -> APIRouter:
         return {"status": "ok"}
 
     @router.get("/readyz", responses=documented(503))
-    async def readyz() -> dict[str, str]:
-        """A worker has just answered a message through the Celery queue."""
-        if trouble := await readiness.trouble():
+    async def readyz(request: Request) -> dict[str, str]:
+        """A worker has just answered a message through the Celery queue, and no run is stranded."""
+        if trouble := await readiness.trouble(backend_of(request.app.state.moorage)):
             raise Unavailable(trouble)
         return {"status": "ready"}
 
@@ -50,6 +58,17 @@ def monitoring_router(settings: Settings, store: Store) -> APIRouter:
     return router
 
 
+@asynccontextmanager
+async def _standing_in_for_workers(app: FastAPI) -> AsyncIterator[None]:
+    stop = threading.Event()
+    for job, seconds in stand_in_jobs(app.state.moorage, app.state.configuration):
+        repeat(job, seconds, stop)
+    try:
+        yield
+    finally:
+        stop.set()
+
+
 class _Readiness:
     """Callers share one round trip, so that however many ask they cannot flood the workers."""
 
@@ -58,18 +77,23 @@ class _Readiness:
         self._lock = asyncio.Lock()
         self._trouble, self._stale_at = "", 0.0
 
-    async def trouble(self) -> str:
+    async def trouble(self, backend: Backend) -> str:
         async with self._lock:
             if time.monotonic() >= self._stale_at:
-                self._trouble = await run_in_threadpool(self._round_trip)
+                self._trouble = await run_in_threadpool(self._round_trip, backend)
                 self._stale_at = time.monotonic() + FRESH_SECONDS
             return self._trouble
 
-    def _round_trip(self) -> str:
+    def _round_trip(self, backend: Backend) -> str:
         try:
             with explained_failures():
-                if not (workers := workers_for(self._settings, self._store)):
-                    return "No worker serves this cloud. Start `moorage worker`."
+                workers = workers_for(self._settings, self._store)
+                is_stranded = any(stranded_runs(backend))
+            if not workers:
+                text = "No worker serves this cloud. Start `moorage worker`."
+                return f"{text} A run is stranded until then." if is_stranded else text
+            if is_stranded:
+                return STRANDED
             if not any(answering(self._app, self._store, workers)):
                 return "No worker answered through the queue. They are busy, stopping or stuck."
         except Unavailable:

@@ -29,9 +29,9 @@ def doctor(
     debug_http: DebugHttp = False,
     _json: Json = False,
 ) -> int:
-    """Check the configuration, Redis, the workers, the key and the endpoints. Changes nothing.
+    """Check the configuration, Redis, workers, runs, accounts, keys and endpoints.
 
-    Exits 1 if there is a problem.
+    Changes nothing. Exits 1 if there is a problem.
     """
     from .drawing import table
 
@@ -88,3 +88,5 @@ def _redis_and_workers(
         else:
             ping = partial(answering, make_app(replace(settings, redis_url=url)), store)
             yield health.check_workers(settings, workers, ping)
+        if not own_worker:
+            yield health.check_runs(connection.backend, embedded=connection.embedded)

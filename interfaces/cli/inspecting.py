@@ -7,6 +7,7 @@ import typer
 
 from ...errors import InvalidInput
 from ...service.models import RunState
+from ...service.stranding import why_stranded, with_stranding
 from . import output
 from .connection import connected
 from .options import Json, RunId
@@ -18,6 +19,9 @@ def runs(
         str | None,
         typer.Option("--stack", "--cluster", metavar="NAME", help="Only this stack or cluster."),
     ] = None,
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only this account's, by name or id.")
+    ] = None,
     state: Annotated[RunState | None, typer.Option(help="Only runs in this state.")] = None,
     before: Annotated[str | None, typer.Option(metavar="RUN", help="Only older runs.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="At most N.")] = 20,
@@ -25,8 +29,13 @@ def runs(
 ) -> None:
     """List runs, newest first."""
     with connected() as connection:
-        found = connection.moorage.runs(subject=subject, state=state, before=before, limit=limit)
+        found = connection.moorage.runs(
+            subject=subject, account=account, state=state, before=before, limit=limit
+        )
+        found = [with_stranding(connection.backend, run) for run in found]
     output.result(found, runs_table(found) if found else "No runs.")
+    for why in dict.fromkeys(filter(None, map(why_stranded, found))):
+        output.warn(why)
 
 
 def show(
@@ -44,6 +53,7 @@ def show(
         raise InvalidInput("--jsonl prints the history alone. Drop --json and --timeline.")
     with connected() as connection:
         run, history = connection.moorage.run(run_id), connection.moorage.events(run_id)
+        run = with_stranding(connection.backend, run)
     if json_lines:
         for event in history:
             print(json.dumps({"run": run.id} | event.model_dump(mode="json")))
@@ -53,6 +63,8 @@ def show(
         from .timeline import Timeline
 
         output.say(Timeline(run))
+        if why_stranded(run):
+            say_outcome(run)
     else:
         say_run(run, history)
         say_outcome(run)

@@ -9,6 +9,8 @@ from rich.console import RenderableType
 
 from ...service.accounts import is_account_id
 from ...service.models import Event, Run, RunSummary
+from ...service.stranding import why_stranded
+from ...service.wording import place_of
 from . import output
 from .drawing import count, elapsed, line, moment, state, table, value
 
@@ -25,21 +27,24 @@ def runs_table(runs: Sequence[RunSummary]) -> RenderableType:
         (
             run.id,
             f"{run.action} {run.stack or run.cluster}",
-            state(run.state),
+            short_place(run.account, run.region),
+            ("stranded", "red") if why_stranded(run) else state(run.state),
             f"{run.operations_done}/{run.operations_total}",
             moment(run.created_at)[:-3],
             run.requested_by,
         )
         for run in runs
     )
-    return table(("Run", "Request", "State", "Done", "Started", "By"), rows)
+    return table(("Run", "Request", "Where", "State", "Done", "Started", "By"), rows)
 
 
 def say_run(run: Run, history: Sequence[Event]) -> None:
+    """Leaves the present trouble to `say_outcome`, which follows it."""
     now = run.stopped_at or datetime.now(UTC)
     approval = f", approved by {run.approved_by}" if run.approved_by else ""
+    where = ", ".join(filter(None, (run.cloud, place_of(run))))
     output.say(
-        line((f"Run {run.id}: {run.action} {run.stack or run.cluster}", "bold"), f", {run.cloud}"),
+        line((f"Run {run.id}: {run.action} {run.stack or run.cluster}", "bold"), f", {where}"),
         f"Asked for by {run.requested_by} via {run.requested_via} at {moment(run.created_at)}"
         + approval,
     )
@@ -50,17 +55,24 @@ def say_run(run: Run, history: Sequence[Event]) -> None:
                 op.action,
                 state(op.state),
                 elapsed(op.started_at, op.ended_at or now),
-                op.detail,
+                _unless_said_below(run, op.resource, op.detail),
             )
             for op in run.operations
         )
         output.say("", table(("Resource", "Action", "State", "Time", "Detail"), operations))
-    events = ((moment(event.at), event.type, _what_happened(event)) for event in history)
+    events = ((moment(event.at), event.type, _what_happened(run, event)) for event in history)
     output.say("", table(("When", "Event", "Detail"), events), "")
 
 
-def _what_happened(event: Event) -> str:
-    what = ": ".join(filter(None, (event.resource, event.text)))
+def _unless_said_below(run: Run, resource: str | None, text: str) -> str:
+    below = run.error if run.state in ("failed", "paused") else why_stranded(run)
+    said = f"{resource}: {text}" if resource else text
+    return "see below" if text and f"\n{said}\n" in f"\n{below or ''}\n" else text
+
+
+def _what_happened(run: Run, event: Event) -> str:
+    text = _unless_said_below(run, event.resource, event.text)
+    what = ": ".join(filter(None, (event.resource, text)))
     return f"{what} (by {event.by})".lstrip() if event.by else what
 
 
@@ -87,9 +99,11 @@ def say_outcome(run: Run) -> None:
             f"Run {run.id} waits for approval. Someone other than {run.requested_by} gives it "
             f"with `moorage approve {run.id}`."
         )
-    else:
+    elif not why_stranded(run):
         detail = f" ({run.detail})" if run.detail else ""
         output.say(f"Run {run.id} is {run.state}{detail}. `moorage watch {run.id}` follows it.")
+    if why := why_stranded(run):
+        output.warn(f"Run {run.id} is stranded. {why}")
 
 
 def say_outputs(outputs: Mapping[str, Any]) -> None:
@@ -128,7 +142,7 @@ def _after_pause(run: Run) -> str:
             f"  {resume} --assume not-done {shlex.quote(stuck)}"
         )
     why = {
-        "deadline": " at a deadline, and nothing was deleted",
+        "deadline": " at a deadline",
         "interrupted": " because its command was interrupted",
         "restored": " because the ledger was restored",
     }.get(run.pause_reason or "", "")
@@ -137,7 +151,7 @@ def _after_pause(run: Run) -> str:
 
 
 def _say_what_is_left(run: Run) -> None:
-    why = f": {run.detail}" if run.detail else ""
+    why = f": {run.detail}" if run.detail and not why_stranded(run) else ""
     output.say(line((f"Run {run.id} is cancelled", "bold magenta"), f"{why}."))
     begun = [op for op in run.operations if op.started_at]
     if begun:

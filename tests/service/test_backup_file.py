@@ -138,6 +138,8 @@ def test_schedules_and_notifications_do_not_repeat_the_past(world, file, receive
     jobs = Jobs(world, file.parent, schedules=[schedule], notifications=hooks)
 
     def pass_a_slot():
+        world.sim.autoscale("shop", "default", enabled=True, size=2)  # gives the slot work to do
+        world.sim.autoscale("shop", "default", enabled=False)
         world.clock.sleep(3600)
         jobs.tick()
         world.finish(world.moorage.runs()[0])

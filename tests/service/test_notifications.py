@@ -28,7 +28,8 @@ def worker(world, tmp_path, receiver):
 
 
 def resize(world, cluster="shop"):
-    return world.act("resize-pool", cluster=cluster, pool="default", size=1)
+    size = len(world.moorage.runs()) + 2  # a run with nothing to do is not told of
+    return world.act("resize-pool", cluster=cluster, pool="default", size=size)
 
 
 def tick_after(world, jobs, seconds):
