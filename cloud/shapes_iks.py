@@ -51,7 +51,7 @@ class Cluster(ListedCluster):
 
 class Master(Iks):
     master_state: str = USUAL
-    master_status: str = ""
+    master_status: str | None = None
 
 
 class Endpoints(Iks):
@@ -163,7 +163,7 @@ class ClassicWorker(Worker):
 
 class Health(Iks):
     state: str = USUAL
-    message: str = ""
+    message: str | None = None
 
 
 class KubeVersion(Iks):

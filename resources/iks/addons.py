@@ -171,11 +171,16 @@ def _install(job: Job[AddonsSpec], addon: Addon) -> Step:
         entry = given(name=addon.name, version=addon.version, options=_options(job.cloud, addon))
         return Send(_configure(job, entry, enable=True))
 
+    def classify(answer: Answer) -> Outcome | None:
+        hidden = addon.name in _owned(job) and _list_is_null(job)  # a better list will show it
+        return Outcome.NOT_TAKEN if answer.status == 409 and hidden else None
+
     return Step(
         name=f"install add-on {addon.name}",
         key=_key(job, addon.name),
         look=look,
         effect=Effect.CREATE,
+        classify=classify,
         id_from=lambda _: addon.name,
     )
 

@@ -105,6 +105,8 @@ def wait_for_workers(
             return Waiting(f"the pool's size reads {pool.size}, not {size}")
         wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
+            if any(not worker.going for worker in pool_workers(ref)):
+                return Waiting("the pool has workers, but lists no zones")
             return Ready("no zones yet")
         workers = pool_workers(ref, wanted)
         if pool.autoscaled:

@@ -170,10 +170,11 @@ def test_a_null_list_does_not_hide_a_pool_of_a_cluster_without_workers(world):
     assert names(world, "pool") == ["default"]
 
 
+@pytest.mark.parametrize("zones", [None, []])
 @pytest.mark.parametrize("provider", running.PROVIDERS)
-def test_null_zones_never_end_a_resize(world, provider):
+def test_lost_zones_never_end_a_resize(world, provider, zones):
     def without_zones(body):
-        return body | {"zones": None} if "zones" in body and world.sim.effects() else body
+        return body | {"zones": zones} if "zones" in body and world.sim.effects() else body
 
     running.seed(world, provider)
     put_behind(world, Rewriting, without_zones)
@@ -193,6 +194,20 @@ def test_a_null_list_does_not_stand_for_the_removal_of_an_add_on(world):
 
     assert world.sim.count("iks.configure_addons") == 2
     assert not any(addon.usable for addon in world.sim.inventory("addon"))
+
+
+def test_a_null_list_only_delays_the_update_of_an_add_on(world):
+    def istio(version):
+        return stack(extras=ADDONS | {"addons": [{"name": "istio", "version": version}]})
+
+    running.seed(world, "classic")
+    converge(world, istio("1.22"))
+    put_behind(world, Nulls, ("addons",))
+    run = world.moorage.apply(world.load(istio("1.23")))
+
+    held_up(world, run)
+
+    assert not world.plan(istio("1.23")).operations
 
 
 @pytest.mark.parametrize("answers_lost", [False, True])
