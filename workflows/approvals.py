@@ -4,18 +4,13 @@ worker obeys them, whatever file it was started with."""
 import json
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from fnmatch import fnmatchcase
 from typing import Literal
 
 from ..ledger.store import Store, encode
+from .patterns import matches_cluster
 from .plan import Operation, digest
 
 DAY = 24 * 3600.0
-
-
-def matches_cluster(pattern: str, names_and_ids: Iterable[str]) -> bool:
-    """A name, an id or a pattern such as `payments-*`, in any letter case."""
-    return any(fnmatchcase(each.lower(), pattern.lower()) for each in names_and_ids)
 
 
 @dataclass(frozen=True, order=True)

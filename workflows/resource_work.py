@@ -14,8 +14,10 @@ from ..resources.steps import Ready, Step, Waiting
 from ..stacks.references import references, resolve, sole_reference
 from . import consent
 from .holders import owned_by_another
+from .locating import Locator
 from .pacing import SETTLE_SECONDS
 from .plan import Carried, Record
+from .sole_owner import refuse_second_owner
 from .specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
 from .visit import Stop, Visit
 from .work import Work
@@ -65,9 +67,8 @@ class ResourceWork(Work):
             kept = None if operation.action == "create" else visit.record
             visit.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
         if operation.place is None:
-            located = self.kind.locate(visit.cloud, self._spec(), operation.resource_group_id)
-            if operation.reach:
-                operation.reach.check(located.run_locks, visit.cloud, visit.estate)
+            locator = Locator(visit.cloud, visit.estate, operation.reach, operation.stack)
+            located = locator.place(self.kind, self._spec(), operation.resource_group_id)
             consent.check_place(visit, located)
             visit.progress.place = located
         if not self.kind.grouped:
@@ -140,10 +141,13 @@ class ResourceWork(Work):
     def _take_place(self, place: Place) -> None:
         visit, operation = self.visit, self.operation
         owner = visit.estate.owner(place.key)
-        if owner not in (None, Owner(operation.stack, operation.address)):
-            raise Stop(owned_by_another(place.key, owner.stack, owner.address))
+        claimant = Owner(operation.stack, operation.address)
+        if owner not in (None, claimant):
+            raise Stop(owned_by_another(place.key, owner.stack, owner.address, operation.reach))
         old_key = visit.record.place.key if visit.record else place.key
         if not operation.found_id:
+            if operation.adopt and (found := self.kind.read(self.job)):
+                refuse_second_owner(visit.estate, place.key, found.id, claimant, operation.reach)
             if old_key != place.key:
                 self.disown(old_key, gone=False)
             if self.kind.preexists:

@@ -179,7 +179,8 @@ class Visit:
         )
         if reply:
             # Another stack claimed the object first.
-            self._discard(owned_by_another(reply["key"], reply["stack"], reply["address"]))
+            whose = (reply["stack"], reply["address"], self.operation.reach)
+            self._discard(owned_by_another(reply["key"], *whose))
 
     def _discard(self, why: str) -> NoReturn:
         """What this visit did must not be kept, but for what became of its write."""

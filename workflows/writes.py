@@ -199,7 +199,8 @@ def _held_back(visit: Visit, step: Step, reply: dict[str, str]) -> Result:
         return visit.go_on("poll", f"{step.name}: an earlier run left its outcome open")
     match reply["refusal"]:
         case "owned":
-            raise Stop(owned_by_another(reply["key"], reply["stack"], reply["address"]))
+            whose = (reply["stack"], reply["address"], visit.operation.reach)
+            raise Stop(owned_by_another(reply["key"], *whose))
         case "unsettled":
             text = f"run {reply['holder']} has yet to learn the outcome of '{reply['step']}'"
             if "doubted" in reply:
