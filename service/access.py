@@ -14,7 +14,7 @@ from ..ledger.store import explained_failures
 from ..resources.iks.clusters import locked_clusters
 from ..stacks.model import Stack
 from ..stacks.suggestions import quoted
-from ..workflows.approvals import matches_cluster
+from ..workflows.patterns import matches_cluster
 from ..workflows.plan import Request, digest
 from ..workflows.reach import Reach
 from .backend import no_such_run
@@ -226,7 +226,8 @@ class Access:
         return all(self._lists("cluster", name) for _, name in locked_clusters(json.loads(locks)))
 
     def _sees_action(self, run: RunSummary, named: str) -> bool:
-        if named in (each for each in self.grant.clusters or () if not _is_pattern(each)):
+        spelled_out = (each.lower() for each in self.grant.clusters or () if not _is_pattern(each))
+        if named.lower() in spelled_out:
             return True
         # An id may match a pattern that its cluster's name does not. The plan has the name.
         if locked := locked_clusters(json.loads(self._stored(run.id, "locks") or "{}")):

@@ -58,8 +58,6 @@ def run_worker(
     # Its words on a signal bypass logging, and would be the only lines that are not JSON.
     celery_worker.safe_say = lambda msg, f=None: log.info("%s", msg)
     configuration = load_configuration(settings.config_path)
-    if not schedules:
-        configuration = configuration.model_copy(update={"schedules": ()})
     store = Store(connect(shared_redis_url(settings)))
     with explained_failures():
         store.check_format()
@@ -93,7 +91,7 @@ def run_worker(
     waker = Waker(leases, identity, slots, Chains(app, engines, slots, identity.queue))
     answer_pings(app, store, name)
     context = Context(
-        name, settings, configuration, store, moorage, identity.target, identity.targets
+        name, settings, configuration, store, moorage, identity.target, identity.targets, schedules
     )
     accept_requests(app, context)
 
