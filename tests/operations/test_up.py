@@ -88,7 +88,8 @@ def test_a_taken_port_is_named_before_anything_starts(flag, tmp_path, monkeypatc
     monkeypatch.setattr("moorage.config.logs.set_up_logging", lambda: None)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert command(["up", "--api-port", "0", "--flower-port", "0", flag, str(port)]) == 2
+        other = "--flower-port" if flag == "--api-port" else "--api-port"
+        assert command(["up", other, "0", flag, str(port)]) == 2
     error = capsys.readouterr().err
     assert f"port {port}: it is in use" in error and flag in error
     assert not (tmp_path / "redis").exists()
