@@ -81,8 +81,11 @@ class Editions:
         return state
 
     def _carries_on(self, schedule: Schedule, state: ScheduleState) -> bool:
-        """State from before editions were noted shows an edit only by its latest slot."""
-        if state.editions or not state.version:
+        """The first edition begins where the state stands.
+
+        State from before editions were noted can show an edit only by its latest slot.
+        """
+        if state.editions:
             return False
         latest = (each["at"] for each in schedules.slots(self._store, state.lane, state.name)[:1])
         return all(next(slots_after(schedule, at - 1), None) == at for at in latest)
