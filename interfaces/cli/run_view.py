@@ -27,15 +27,15 @@ def runs_table(runs: Sequence[RunSummary]) -> RenderableType:
         (
             run.id,
             f"{run.action} {run.stack or run.cluster}",
-            short_place(run.account, run.region),
             ("stranded", "red") if why_stranded(run) else state(run.state),
             f"{run.operations_done}/{run.operations_total}",
+            short_place(run.account, run.region),
             moment(run.created_at)[:-3],
             run.requested_by,
         )
         for run in runs
     )
-    return table(("Run", "Request", "Where", "State", "Done", "Started", "By"), rows)
+    return table(("Run", "Request", "State", "Done", "Where", "Started", "By"), rows)
 
 
 def say_run(run: Run, history: Sequence[Event]) -> None:
