@@ -255,6 +255,10 @@ class Kind(ABC, Generic[S]):
         """Attributes as plans and history may show them, with secret values masked."""
         return attributes
 
+    def holds_secret(self, attributes: Mapping[str, Any]) -> bool:
+        """Whether `shown` would mask any of these."""
+        return False
+
     def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
         """The id by which Terraform imports each of its objects, by a label for the object."""
         return {"": outputs["id"]}

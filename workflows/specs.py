@@ -44,7 +44,25 @@ def keep_ignored(
 ) -> dict[str, Any]:
     """The attributes, with those in `ignore_changes` as they were last applied."""
     kept = {name: record.spec[name] for name in ignored if record and name in record.spec}
+    if record and any(value != attributes.get(name) for name, value in kept.items()):
+        _refuse_to_move_secrets(record, kept, attributes)
     return {**attributes, **kept}
+
+
+def _refuse_to_move_secrets(
+    record: Record, kept: Mapping[str, Any], attributes: Mapping[str, Any]
+) -> None:
+    """Or whoever may edit a stack could send a secret that they never knew wherever they like."""
+    kind = kind_named(record.kind)
+    if not kind.holds_secret(kept):
+        return
+    before, after = build_spec(kind, record.spec), build_spec(kind, {**attributes, **kept})
+    for name in sorted(acting_attributes(before) | acting_attributes(after)):
+        if getattr(before, name) != getattr(after, name):
+            raise InvalidInput(
+                f"`ignore_changes` keeps a secret that was applied earlier, so {name} cannot "
+                "change. Declare the secret itself, or leave the rest as it was."
+            )
 
 
 def recorded_job(

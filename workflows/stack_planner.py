@@ -46,20 +46,25 @@ def _draft(request: Request, cloud: Cloud, freshness: Freshness, foreseen: dict[
     stack, estate = request.stack, freshness.estate
     assert stack
     holdings = estate.holdings(stack.name)
+    records = {a: record for a, held in holdings.items() if (record := Record.parse(held.record))}
     draft = Draft(
         request,
         stack,
         cloud,
         estate,
-        records={
-            a: record for a, held in holdings.items() if (record := Record.parse(held.record))
-        },
+        records={address: record for address, record in records.items() if record.kind},
         objects={address: held.objects for address, held in holdings.items()},
         resource_group_id=stack.resource_group_id,
         freshness=freshness,
         foreseen=foreseen,
     )
     draft.plan.summary.warnings += stack.warnings
+    # An earlier release let a stack be forgotten while an action was at work under it.
+    draft.plan.summary.warnings += [
+        f"An action left {', '.join(draft.objects[address])} under {address}. Run that action "
+        f"again, or give it up with `moorage forget {stack.name} '{address}'`."
+        for address in sorted(records.keys() - draft.records.keys())
+    ]
     _check_reach_of_what_is_owned(draft)
     _follow_moves(draft)
     for address in draft.records:

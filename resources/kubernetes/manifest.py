@@ -115,6 +115,9 @@ class Manifest(Kind[ManifestSpec]):
             shown["documents"] = {str(Identity.of(d, True)): d.digest[:8] for d in documents}
         return shown
 
+    def holds_secret(self, attributes: Mapping[str, Any]) -> bool:
+        return secrets.holds_values(list(attributes.values()))
+
     def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
         ids = {}
         for each in outputs["objects"]:
