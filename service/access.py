@@ -10,12 +10,14 @@ from typing import Any
 
 from ..errors import Forbidden, InvalidInput, NotFound
 from ..ledger import reading
+from ..ledger.ownership import Estate
 from ..ledger.store import explained_failures
 from ..resources.iks.clusters import locked_clusters
 from ..stacks.model import Stack
+from ..stacks.references import SECRET_MARKER, leaves
 from ..stacks.suggestions import quoted
 from ..workflows.patterns import matches_cluster
-from ..workflows.plan import Request, digest
+from ..workflows.plan import Record, Request, digest
 from ..workflows.reach import Reach
 from .backend import no_such_run
 from .configuration import Configuration
@@ -77,6 +79,8 @@ class Access:
         """Apply or destroy a stack that the caller wrote."""
         if stack.uses_secrets:
             self.require("admin", "send a stack that uses ${secret.*}")
+        if action == "apply" and self._keeps_secrets(stack):
+            self.require("admin", "keep an earlier ${secret.*} with `ignore_changes`")
         return self._start(stack_request(action, stack, self._region, prune, replace), how)
 
     def apply_named(self, name: str, variables: Mapping[str, Any], how: Start, prune: bool) -> Run:
@@ -196,6 +200,24 @@ class Access:
             confirmed_plan=how.confirmed_plan,
             resume_on_same_key=False,
         )
+
+    def _keeps_secrets(self, stack: Stack) -> bool:
+        """The planner keeps any secret in its place. This says so sooner, and by role."""
+        ignoring = [each for each in stack.resources.values() if each.ignore_changes]
+        if not (ignoring and self._lists("stack", stack.name)):
+            return False
+        with explained_failures():
+            estates = Estate.all_in(self._backend.store, self._backend.settings.cloud_id)
+            kept = [
+                record.spec.get(name)
+                for estate in estates
+                if self._accounts is None or estate.account in self._accounts
+                for resource in ignoring
+                for address in filter(None, (resource.address, resource.moved_from))
+                if (record := Record.parse(estate.record(stack.name, address)))
+                for name in resource.ignore_changes
+            ]
+        return SECRET_MARKER in leaves(kept)
 
     def _lists(self, what: str, name: str) -> bool:
         if not self._limited:

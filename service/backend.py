@@ -12,6 +12,7 @@ from ..ledger.store import Store, explained_failures
 from ..ledger.target import Target
 from ..workflows.plan import Request
 from . import steering, views
+from .approval_rules import ApprovalRules
 from .models import Run
 from .starting import Caller, start
 from .targeting import Targeting
@@ -43,9 +44,16 @@ class Backend:
     def configuration(self) -> "Configuration":
         return self.targeting.configuration
 
+    @property
+    def rules(self) -> ApprovalRules:
+        own, target = self.configuration.approval_rule, self.targeting.any_account
+        return ApprovalRules(self.store, target, own, str(self.caller))
+
     @explained
     def start(self, request: Request, **options: Any) -> Run:
         """`options` are those of `starting.start`."""
+        if not options.get("dry_run"):
+            self.rules.in_force()  # the worker that plans it may have no file
         return self.run(self._run_id_for(request, **options))
 
     @explained
@@ -60,6 +68,8 @@ class Backend:
 
     def steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
         self.fields(run_id)
+        if verb == "resume":
+            self.rules.in_force()
         steering.steer(self.store, run_id, verb, self.caller, arguments)
         return self.run(run_id)
 

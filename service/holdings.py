@@ -73,7 +73,8 @@ def forget(
     )
     if busy:
         raise Conflict(
-            f"Run {busy['holder']} of stack {stack} is unfinished ({busy['state']}). "
+            f"Run {busy['holder']}, which works on stack {stack}, is unfinished "
+            f"({busy['state']}). "
             f"Let it finish, or end it with `moorage cancel {busy['holder']}`."
         )
     return addresses

@@ -34,6 +34,7 @@ class PlannedOperation(BaseModel):
     detail: str = ""
     changes: list[Change] = []
     takes: list[str] = []  # what a delete takes with it
+    losses: list[str] = []  # what else it takes away, as that is now
     destructive: bool = False
     needs: list[int] = []  # positions in `operations`
 
@@ -72,7 +73,7 @@ class RunSummary(BaseModel):
     cluster: str | None = None  # of an action
     state: RunState
     detail: str = ""  # what the run as a whole waits for
-    # person, interrupted, deadline, doubt, crashes or restored
+    # person, interrupted, deadline, doubt, crashes, restored or changed
     pause_reason: str | None = None
     settling: bool = False  # stopped, but still watching a write or tidying up
     operations_total: int = 0

@@ -118,8 +118,13 @@ def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _operation(stored: Mapping[str, str]) -> Operation:
-    planned = plan.Operation.model_validate_json(stored["definition"])
-    progress = Progress.model_validate_json(stored.get("progress", "{}"))
+    try:
+        planned = plan.Operation.model_validate_json(stored["definition"])
+        progress = Progress.model_validate_json(stored.get("progress", "{}"))
+    except ValueError:  # a newer release wrote it, and the run must still be shown and ended
+        return Operation.model_validate({**stored, "action": "unreadable"})
+    losses = {(loss.verb, loss.key): loss.text for loss in planned.losses or ()}
+    shown = {planned.resource, *planned.takes}
     steps = [
         {"name": progress.name_of(step_id), "started_at": began, "ended_at": end}
         for step_id, began, end in progress.done
@@ -130,6 +135,7 @@ def _operation(stored: Mapping[str, str]) -> Operation:
         planned.model_dump(include={"resource", "action", "kind", "summary", "takes", "needs"})
         | {
             "changes": [difference.model_dump() for difference in planned.differences],
+            "losses": [text for text in losses.values() if text not in shown],
             "destructive": bool(planned.risk),
             "state": stored["state"],
             "detail": stored.get("detail") or planned.summary,

@@ -55,6 +55,8 @@ def _operation(operation: Operation, as_plan: bool) -> list[str]:
     lines = [f"{state}{operation.action} {operation.resource}{detail}"]
     if as_plan and operation.takes:
         lines.append(f"  takes with it: {', '.join(operation.takes)}")
+    if as_plan and operation.losses:
+        lines.append(f"  loses: {'; '.join(operation.losses)}")
     if as_plan and operation.action != "create":
         lines += [
             f"  {change.attribute}: {_short(change.before)} → {_short(change.after)}"

@@ -82,6 +82,7 @@ def run_worker(
     identity = Identity(name, settings, configuration, keys, store)
     own_client = next((key.client for key in keys if not key.named), None)
     moorage = hosted(Moorage(_settings=settings, _store=store, _client=own_client), configuration)
+    backend_of(moorage.acting_as(name, "worker")).rules.tighten()
     leases, slots = Leases(store, name), Slots(threads)
     rule = configuration.approval_rule
     engine_with = partial(Engine, leases, time_scale=settings.time_scale, approvals=rule)

@@ -87,7 +87,7 @@ class Planning:
         plan = None if lease.run.get("planned") else self._plan(request, target)
         stored = plan and _stored(plan, request, target, read_at=lease.now)
         rules = publish(
-            lease.store, target.cloud, self.approvals, f"worker {self.worker}", "add_once"
+            lease.store, target.cloud, self.approvals, f"{self.worker} via worker", "add_once"
         )
         match consent.gate(lease, target, plan, rules):
             case consent.Refused(text):

@@ -15,7 +15,7 @@ from ...ledger.store import explained_failures
 from ...service.api_tokens import Tokens
 from ...service.backend import Backend
 from ...service.configuration import Configuration
-from ...service.moorage import Moorage, backend_of, hosted
+from ...service.moorage import Moorage, backend_of, hosted, login_name
 from ..chat.slack_app import SlackApp
 from . import events, runs, slack_events, starting
 from .monitoring import monitoring_router
@@ -35,6 +35,7 @@ def create_app(
         log.warning("%s", warning)
     moorage = hosted(moorage or Moorage(_settings=settings), configuration)
     backend = backend_of(moorage)
+    backend_of(moorage.acting_as(login_name(), "api")).rules.tighten()
     slack = SlackApp.if_configured(moorage, configuration)
 
     @asynccontextmanager

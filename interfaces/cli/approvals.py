@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 
 from ...errors import InvalidInput
-from ...service.approval_rules import ApprovalRules, Rules
-from ...service.configuration import load_configuration
+from ...service.approval_rules import Rules
 from . import output
 from .asking import confirm
 from .connection import connected
@@ -27,11 +26,7 @@ def approvals(
     until an administrator gives --loosen.
     """
     with connected() as connection:
-        backend, path = connection.backend, connection.settings.config_path
-        own = load_configuration(path).approval_rule
-        rules = ApprovalRules(
-            backend.store, backend.targeting.any_account, own, str(backend.caller)
-        )
+        rules, path = connection.backend.rules, connection.settings.config_path
         if loosen and path is None:
             raise InvalidInput("Set MOORAGE_CONFIG to the file whose rules are to stay.")
         if loosen and connection.settings.read_only:

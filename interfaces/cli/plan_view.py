@@ -69,6 +69,8 @@ def _operation(operation: PlannedOperation, brief: bool) -> Iterator[Text]:
         yield from map(_change, operation.changes)
     for taken in operation.takes:
         yield line((f"      - takes with it: {taken}", "red"))
+    for loss in operation.losses:
+        yield line((f"      - loses: {loss}", "red"))
 
 
 def _change(change: Change) -> Text:

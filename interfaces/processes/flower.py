@@ -40,7 +40,9 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
 
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    flower = Viewer(make_app(settings), Store(connect(shared_redis_url(settings))))
+    store = Store(connect(shared_redis_url(settings)))
+    store.check_format()
+    flower = Viewer(make_app(settings), store)
     try:
         port = flower.start_http_server() or port
     except OSError as error:

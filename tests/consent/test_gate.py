@@ -46,7 +46,13 @@ def test_an_approved_destroy_asks_again_if_the_pool_has_grown(world):
     run = world.destroy(edge(3))
     grow_by_hand(world, 30)
 
-    assert approve(world, run).state == "awaiting_approval"
+    again = approve(world, run)
+
+    assert again.state == "awaiting_approval"
+    assert [each.operations[0].losses for each in (run, again)] == [
+        ["pool edge, with 3 workers in dal10"],
+        ["pool edge, with 30 workers in dal10"],
+    ]
 
 
 def test_a_confirmation_covers_each_attribute_that_changes(world):

@@ -64,7 +64,7 @@ def test_one_failed_read_does_not_shorten_a_steps_deadline(redis_server):
     assert world.finish(run).state == "succeeded"
 
 
-def test_an_operation_that_cannot_be_read_pauses_its_run(world):
+def test_an_operation_that_cannot_be_read_pauses_its_run_which_can_be_ended(world):
     run = running(world, world.moorage.apply(world.load(edge(1, zones=0))))
     name = f"moorage:op:{run.id}:0"
     newer = json.loads(world.store.redis.hget(name, "definition")) | {"risk": "unheard of"}
@@ -73,7 +73,9 @@ def test_an_operation_that_cannot_be_read_pauses_its_run(world):
     world.work_until(lambda: world.moorage.summary(run.id).stopped)
 
     assert world.moorage.summary(run.id).state == "paused"
-    assert "cannot read the operation" in world.moorage.events(run.id)[-2].text
+    assert "cannot read the operation" in world.moorage.run(run.id).error
+    assert world.finish(world.moorage.cancel(run.id)).state == "cancelled"
+    assert world.apply(edge(1, zones=0)).state == "succeeded"
 
 
 def test_a_value_that_could_not_be_read_back_is_never_stored(world, monkeypatch):
