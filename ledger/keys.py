@@ -34,6 +34,8 @@
 | outbox:DEST, outbox-due:DEST     | hash   | Undelivered messages, and when each is next tried |
 | schedule:LANE:NAME, schedules    | hash   | The time up to which a schedule's slots are done  |
 | slots:LANE:NAME                  | list   | What became of its latest slots                   |
+| stranded:CLOUD                   | hash   | Since when each run has had no worker, or `told`  |
+| told:DIGEST                      | string | That a slot's notice has been given               |
 | workers, counters, rate:NAME     |        | Who is alive, metrics, the rate limit's window    |
 """
 

@@ -208,6 +208,10 @@ def _check_schedules(root: Map, problems: Problems) -> None:
                 problems.add(params.lines["stack"], _no_such_stack(chosen.stack, stacks) + hint)
         elif action in ACTIONS:
             _checked(action_named(action), params, line, problems)
+            accounts = _at(root, "accounts")
+            if isinstance(accounts, Map) and len(accounts) > 1 and not entry.get("account"):
+                names = ", ".join(accounts)
+                problems.add(entry.line, f"There are several accounts ({names}). Add `account`.")
         else:
             hint = suggestion(action, [*SCHEDULED_STACK_ACTIONS, *ACTIONS])
             problems.add(entry.lines["action"], f"There is no action {quoted(action)}. {hint}")

@@ -13,6 +13,7 @@ import httpx
 import standardwebhooks
 from pydantic_core import to_json
 
+from ..cloud.connections import Connections
 from ..errors import InvalidInput
 from ..ledger.outbox import Message
 from .configuration import Configuration, read_secret
@@ -132,4 +133,6 @@ class SlackDestination:
 
 @cache
 def _http() -> httpx.Client:
-    return httpx.Client(timeout=TIMEOUT_SECONDS, headers={"user-agent": "moorage"})
+    return httpx.Client(
+        transport=Connections(), timeout=TIMEOUT_SECONDS, headers={"user-agent": "moorage"}
+    )

@@ -45,13 +45,13 @@ def report(run: Run) -> list[str]:
         )
     urgent = sorted(run.operations, key=lambda op: (_URGENCY.index(op.state), not op.destructive))
     for operation in urgent[:_MOST_OPERATIONS]:
-        lines += _operation(operation, as_plan=run.state == "awaiting_approval")
+        lines += _operation(operation, run.state == "awaiting_approval", run.error or "")
     return [*lines, *run.warnings, *run.next_steps]
 
 
-def _operation(operation: Operation, as_plan: bool) -> list[str]:
+def _operation(operation: Operation, as_plan: bool, said: str) -> list[str]:
     state = "" if as_plan else f"{operation.state:<10}"
-    detail = f": {operation.detail}" if operation.detail else ""
+    detail = f": {operation.detail}" if operation.detail not in said else ""
     lines = [f"{state}{operation.action} {operation.resource}{detail}"]
     if as_plan and operation.takes:
         lines.append(f"  takes with it: {', '.join(operation.takes)}")

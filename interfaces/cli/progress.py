@@ -37,7 +37,9 @@ class Lines:
         for number, op in enumerate(run.operations):
             if op.started_at:
                 took = f" after {elapsed(op.started_at, op.ended_at)}" if op.ended_at else ""
-                self._report(number, f"{op.resource}: {op.action} {op.state}{took}", op.detail)
+                # Why a run has stopped is said once, at its end.
+                detail = "" if run.stopped and op.state in ("paused", "failed") else op.detail
+                self._report(number, f"{op.resource}: {op.action} {op.state}{took}", detail)
 
     def _report(self, operation: int | None, what: str, detail: str) -> None:
         status, said = (what, detail), self._said.get(operation)
