@@ -5,7 +5,8 @@ import re
 from urllib.parse import unquote
 
 from moorage.ledger.keys import key
-from simulation.write_checks import Violation, WriteChecks, label, minor
+from simulation.violation import Violation, label
+from simulation.write_checks import WriteChecks, minor
 
 # Changes after which nothing needs to become usable.
 COSMETIC = {"tag", "untag", "set_labels", "set_taints", "disable"}
@@ -54,20 +55,31 @@ class Checks(WriteChecks):
             self.simulation.catch_up()
             request = self.requests[run]
             if request.action == "apply":
-                self._as_declared(run, request.body)
+                self._as_declared(run, request)
             elif request.action == "destroy":
                 self._all_gone(run, request.body["stack"])
             else:
-                self._as_asked(run, request.action, request.body)
+                self._as_asked(run, request)
 
-    def _as_asked(self, run, action, asked):
-        things = self.world.things.values()
-        [cluster] = (t for t in things if t.type == "cluster" and t.name == asked["cluster"])
+    def _changed_outside(self, request, what, cluster):
+        """Since the request was made, or too shortly before for a read to show it."""
+        since = request.made_at - self.simulation.agreements.stalest_read
+        return self.simulation.outsiders.since(since, what, cluster)
+
+    def _has_grown(self, request, pool):
+        grown = self._changed_outside(request, "grown", pool.cluster)
+        return any(change.value == pool.size for change in grown)
+
+    def _as_asked(self, run, request):
+        action, asked, [cluster] = request.action, request.body, self.clusters_meant(request)
+        if cluster is None:
+            raise Violation("wrong cluster", f"{run} succeeded, and names no one cluster")
+        outdated = [change.value for change in self._changed_outside(request, "outdated", cluster)]
         pool = cluster.pools.get(asked.get("new_name", asked.get("pool")))
-        workers = (pool or cluster).workers.values()
+        workers = [w for w in (pool or cluster).workers.values() if w.id not in outdated]
         rolls = action in ("update-workers", "upgrade-cluster")
         truths = {
-            "size": lambda size: pool.size == size,
+            "size": lambda size: pool.size == size or self._has_grown(request, pool),
             "flavor": lambda flavor: pool.flavor == flavor and pool.usable,
             "version": lambda version: minor(cluster) >= version,
             "crn": lambda crn: any(secret.crn == crn for secret in cluster.secrets.values()),
@@ -97,8 +109,8 @@ class Checks(WriteChecks):
             elif not thing.usable and self.usable_until.get(thing.id, 0) <= time:
                 raise Violation("done too early", f"{origin}: {label(thing)} is not usable")
 
-    def _as_declared(self, run, document):
-        claims = self._claims()
+    def _as_declared(self, run, request):
+        document, claims = request.body, self._claims()
         for address, resource in document["resources"].items():
             ids = [i for (s, a, _), i in claims.items() if (s, a) == (document["stack"], address)]
             if not ids:
@@ -107,6 +119,8 @@ class Checks(WriteChecks):
                 if thing.id in self.makers and thing.usable_at is None:
                     raise Violation("done too early", f"{run}: {label(thing)} was never usable")
                 readers = {"name": lambda thing: thing.name} | ATTRIBUTES.get(thing.type, {})
+                if thing.type == "pool" and self._has_grown(request, thing):
+                    del readers["size_per_zone"], readers["worker_count"]
                 for name, read in readers.items():
                     if name in resource and read(thing) != resource[name]:
                         text = f"{run} succeeded, and {name} of {label(thing)} is {read(thing)}"
@@ -121,7 +135,7 @@ class Checks(WriteChecks):
 
     def _claims(self):
         """The id of each object that the ledger says is owned, by stack, address and key."""
-        redis, estate = self.simulation.redis, self.simulation.estate
+        redis, estate = self.simulation.redis, self.account.estate
         stacks = sorted({operation["stack"] for operation in self.operations.values()})
         return {
             (stack, address, object_key): object_id
@@ -140,7 +154,7 @@ class Checks(WriteChecks):
                 raise Violation("not its own", f"{address} of {stack} owns {label(thing)}")
         # Where the ledger has no id of the cloud's, each key stands for one object.
         keys = [k for (_, _, k), object_id in claims.items() if object_id not in things]
-        keys += self.simulation.redis.hkeys(key("intents", self.simulation.estate))
+        keys += self.simulation.redis.hkeys(key("intents", self.account.estate))
         for thing in things.values():
             if thing.id in self.makers.keys() - self.handed_over - {*claims.values()}:
                 if named := next((k for k in keys if _names(k, thing, things)), None):

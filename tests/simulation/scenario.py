@@ -42,6 +42,13 @@ class Request:
     body: dict  # a stack, or the action's parameters
     options: dict = field(default_factory=dict)
     patience: float | None = None  # how long its user waits for it before making the next
+    account: object = None
+    made_at: float = 0
+
+    @property
+    def region(self):
+        """The one that it states, if any."""
+        return self.body.get("region") or self.options.get("region")
 
 
 def draw_durations(rng):
@@ -65,7 +72,7 @@ def draw_hazards(rng):
     )
 
 
-def draw_faults(rng):
+def draw_faults(rng, extras):
     faults = []
     for kind in rng.sample(presets.AMBIGUOUS_WRITES + presets.HANGS, rng.choice((0, 1, 1, 2, 3))):
         faults.append(Fault(kind, write=True, probability=0.3, times=rng.choice((1, 1, 3))))
@@ -83,13 +90,17 @@ def draw_faults(rng):
         faults.append(Fault("invisible", seconds=seconds, probability=0.4, times=2))
     if rng.random() < 0.2:
         faults.append(Fault("latency", seconds=rng.choice((1, 15)), probability=0.1, times=4))
+    if extras.spoiled_answers:
+        faults.append(Fault("spoiled", probability=rng.choice((0.03, 0.1, 0.3)), times=8))
     faults += [Fault(kind, probability=0.5, times=1) for kind in rng.sample(OBJECT_FAULTS, 2)]
     return faults
 
 
-def draw_scripts(rng, ground):
+def draw_scripts(rng, ground, extras):
     """A list of requests for each of the users, who all work at the same time."""
-    if rng.random() < 0.18:
+    if extras.outside_changes and rng.random() < 0.8:
+        return [_losing_script(rng, ground)]
+    if rng.random() < (0.4 if extras.second_region else 0.18):
         cluster = rng.choice(("shop", "shop-vpc"))
         scripts = [[_action(rng, cluster, "default")] for _ in range(rng.choice((1, 1, 2)))]
         if rng.random() < 0.3:
@@ -117,8 +128,17 @@ def _patience(rng):
     return rng.choice((1, 10, 100)) * rng.random() if rng.random() < 0.25 else None
 
 
-def _action(rng, cluster, pool):
-    name = rng.choice(list(ACTIONS))
+def _losing_script(rng, ground):
+    """Requests that take workers away, which is where an outside change matters."""
+    if rng.random() < 0.4:
+        names = ("resize-pool", "resize-pool", "update-workers", "replace-pool")
+        return [_action(rng, rng.choice(("shop", "shop-vpc")), "default", names)]
+    address = rng.choice(("edge", "edge", "batch", "batch", "dal12", "classic", "gen2"))
+    return _Author(rng, "one", ground, [address]).losing_script()
+
+
+def _action(rng, cluster, pool, names=ACTIONS):
+    name = rng.choice(list(names))
     flavor = "c3c.16x16" if cluster == "shop" else "cx2.16x32"
     drain = {"drain": rng.random() < 0.5}
     roll = {"max_unavailable": rng.choice((1, 1, 2)), **drain}
@@ -172,6 +192,15 @@ class _Author:
             others = (self._request, self._destroy, self._revert)
             requests.append(self.rng.choices(edits + others, (8, 3, 2, 1, 1, 1, 3, 1))[0]())
         return requests
+
+    def losing_script(self):
+        [resource] = self.resources.values()
+        sizes = resource.keys() & {"size_per_zone", "worker_count"}
+        resource |= dict.fromkeys(sizes, 2)
+        requests = [self._request()]
+        resource |= dict.fromkeys(sizes, self.rng.choice((1, 1, 3)))
+        edits = (self._request, self._update, self._replace, self._destroy)
+        return [*requests, self.rng.choices(edits, (3 * len(sizes), 1, 1, 3))[0]()]
 
     def _request(self, action="apply", **options):
         document = stack_of(self.name, self.resources, self.ground)

@@ -6,17 +6,24 @@ from pathlib import Path
 
 import pytest
 
+from moorage.cloud.session import Client
 from moorage.ledger import store
 from moorage.resources.registry import KINDS
 from moorage.resources.steps import Send
-from moorage.workflows import writes
+from moorage.workflows import consent, locating, writes
 from moorage.workflows.actions.registry import ACTIONS
 from simulation.direct_redis import DirectRedis
+from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation
 
 # The first 200, and those that once found what no other test holds.
 QUICK_SEEDS = [*range(200), 4451, 4580, 5177, 6058, 6816, 8262, 8276, 9648]
 MOST_SEEDS_TO_SEARCH = 1000
+EXTRAS = (
+    *("effects that needed approval", "effects that were confirmed", "wrong confirmations"),
+    *("effects in a second account", "effects in a second region", "spoiled answers"),
+    *("plans amended", "refusals", "revivals", "waits for the limiter"),
+)
 
 
 @pytest.fixture
@@ -33,7 +40,9 @@ def test_the_promise_holds_for_a_fixed_set_of_seeds(redis):
     mishaps = ("crashes", "freezes", "ledger calls lost", "messages doubled", "messages lost")
     steering = (f"{verb} by a person" for verb in ("pause", "cancel", "resume"))
     drawn = (f"drawn: {name}" for name in (*KINDS, *ACTIONS))
-    assert not [name for name in (*mishaps, *steering, *drawn) if not totals[name]]
+    outside = (f"outside changes: {what}" for what in ("grown", "zone", "pool", "outdated"))
+    expected = (*mishaps, *steering, *drawn, *outside, *EXTRAS)
+    assert not [name for name in expected if not totals[name]]
 
 
 def test_a_seed_replays_exactly_in_another_process():
@@ -88,10 +97,62 @@ def the_settle_window(monkeypatch):
     monkeypatch.setattr(writes, "window_has_passed", lambda _: True)
 
 
-@pytest.mark.parametrize(
-    "remove", [the_intent_record, the_fencing_check, the_look_before_a_resend, the_settle_window]
-)
-def test_the_promise_is_seen_to_break_without(remove, redis):
+def the_gate(monkeypatch):
+    monkeypatch.setattr(consent, "gate", lambda *_: None)
+
+
+def the_gate_for_a_run_that_has_started(monkeypatch):
+    gate = consent.gate
+
+    def only_at_the_start(lease, target, plan, rules):
+        return gate(lease, target, plan, rules) if plan else None
+
+    monkeypatch.setattr(consent, "gate", only_at_the_start)
+
+
+def the_check_before_a_write(monkeypatch):
+    monkeypatch.setattr(consent, "check_write", lambda *_: None)
+
+
+def the_region_check(monkeypatch):
+    session = Client.session
+
+    def as_if_none_were_stated(client, region, since, *, region_stated=False, **options):
+        return session(client, region, since, **options)
+
+    monkeypatch.setattr(Client, "session", as_if_none_were_stated)
+
+
+def the_refusal_of_namesakes(monkeypatch):
+    the_one_meant = locating.the_one_meant
+
+    def the_first(cloud, called):
+        return the_one_meant(cloud, called if cloud.region_stated else called[:1])
+
+    monkeypatch.setattr(locating, "the_one_meant", the_first)
+
+
+ONCE = ("twice", "orphan", "left behind")
+# What is removed, the rules that must then break, and what a seed needs to have a chance.
+REMOVALS = [
+    (the_intent_record, ONCE, ()),
+    (the_fencing_check, ONCE, ()),
+    (the_look_before_a_resend, ONCE, ()),
+    (the_settle_window, ONCE, ()),
+    (the_gate, ("not approved",), ("rules",)),
+    (the_gate, ("not agreed",), ("confirming",)),
+    (the_gate_for_a_run_that_has_started, ("not approved", "not agreed"), ("outside_changes",)),
+    (the_check_before_a_write, ("outside the plan",), ("outside_changes",)),
+    (the_region_check, ("wrong cluster",), ("second_region",)),
+    (the_refusal_of_namesakes, ("wrong cluster",), ("second_region",)),
+]
+
+
+@pytest.mark.parametrize(("remove", "rules", "extras"), REMOVALS)
+def test_the_promise_is_seen_to_break_without(remove, rules, extras, redis):
+    def has_a_chance(seed):
+        return all(getattr(draw_extras(seed), name) for name in extras)
+
     def breaks_it(seed):
         with pytest.MonkeyPatch.context() as monkeypatch:
             remove(monkeypatch)
@@ -99,10 +160,10 @@ def test_the_promise_is_seen_to_break_without(remove, redis):
                 Simulation(redis, seed).run()
             except Failure as failure:
                 assert f"--first {seed} " in str(failure)
-                return failure.rule in ("twice", "orphan", "left behind")
+                return failure.rule in rules
         return False
 
-    seed = next(filter(breaks_it, range(MOST_SEEDS_TO_SEARCH)), None)
+    seed = next(filter(breaks_it, filter(has_a_chance, range(MOST_SEEDS_TO_SEARCH))), None)
 
     assert seed is not None, "the simulation did not notice"
     Simulation(redis, seed).run()  # so the removal is what broke it

@@ -1,7 +1,7 @@
 """Workers, their waking loop and the broker between them, with all that can befall them.
 
-A worker is the production engine with its own client. It can be overtaken, killed or frozen on
-either side of each call to the ledger and to the cloud.
+A worker is the production engine with its own client, for each account. It can be overtaken,
+killed or frozen on either side of each call to the ledger and to the cloud.
 """
 
 import math
@@ -12,10 +12,12 @@ from dataclasses import dataclass
 import redis
 from greenlet import getcurrent
 
+from moorage.cloud.calls import Service
 from moorage.cloud.session import Client
 from moorage.errors import Unavailable
 from moorage.ledger.keys import key
 from moorage.ledger.leases import HEARTBEAT_SECONDS, LEASE_SECONDS, Leases, WorkerInfo
+from moorage.ledger.rate_limit import RateLimit
 from moorage.ledger.store import Store
 from moorage.workflows.engine import Engine, chain_from
 from support.sim_transport import SimulatorTransport
@@ -23,6 +25,7 @@ from support.world import Death
 
 ORIGIN = "x-origin"  # a header that tells the checks which operation sent a write
 LONGEST_FREEZE = 900
+RATE_WINDOW = 10
 # Most calls are polls. Mishaps are this much likelier in a visit that has a write to send.
 NEAR_A_WRITE = 12
 
@@ -44,6 +47,7 @@ class Fleet:
         self.simulation, self.hazards = simulation, hazards
         self.scheduler, self.rng = simulation.scheduler, simulation.rng
         self.in_flight = 0
+        self._lanes = [account.lane for account in simulation.accounts]
         self._started = 0
         self._next_claim = math.inf
         self.workers = [self._start() for _ in range(size)]
@@ -59,11 +63,9 @@ class Fleet:
 
     def watch_the_ledger(self):
         """Stands in for the waking loop's many claims that find nothing due."""
-        first = self.simulation.redis.zrange(
-            key("due", self.simulation.lane), 0, 0, withscores=True
-        )
-        if first:
-            self._claim_in(first[0][1] - self.scheduler.time)
+        for lane in self._lanes:
+            for _, due in self.simulation.redis.zrange(key("due", lane), 0, 0, withscores=True):
+                self._claim_in(due - self.scheduler.time)
 
     def _claim_in(self, seconds):
         seconds = max(seconds, 0) + self.rng.uniform(0.002, 0.1)
@@ -80,7 +82,7 @@ class Fleet:
             self._claim_in(min(w.frozen_until for w in self.workers) - self.scheduler.time)
             return
         # What can befall a claim is a lost or late message, so it needs no mishaps of its own.
-        claim = self.simulation.leases.claim([self.simulation.lane], self.rng.choice((1, 4, 50)))
+        claim = self.simulation.leases.claim(self._lanes, self.rng.choice((1, 4, 50)))
         for due in claim.due:
             self._publish(due.run, due.op, chain_from(due.phase))
         if claim.seconds_to_next is not None:
@@ -115,7 +117,7 @@ class Worker:
         self.fleet, self.name = fleet, name
         self.simulation, self.scheduler, self.rng = fleet.simulation, fleet.scheduler, fleet.rng
         self.dead, self.frozen_until = False, 0.0
-        self.visits = {}  # the operation that each task is at
+        self.visits = {}  # the operation that each task is at, and since when
         self.writing = set()
         self._beating = False
         # No two machines agree on the time.
@@ -124,20 +126,39 @@ class Worker:
         def clock():
             return self.scheduler.time + offset
 
-        self.leases = Leases(_Ledger(self), name, random.Random(self.rng.random()))
-        client = Client(
-            self.simulation.settings, transport=_Network(self), clock=clock, sleep=self.sleep
-        )
-        self.engine = Engine(self.leases, client, clock=clock)
+        ledger, simulation = _Ledger(self), self.simulation
+        self.leases = Leases(ledger, name, random.Random(self.rng.random()))
+        limit, rules = simulation.extras.rate_limit, simulation.approvers.a_workers_file()
+        self._limits = {
+            service: RateLimit(ledger, service, limit, RATE_WINDOW, clock)
+            for service in (Service if limit else ())
+            if service is not Service.KUBERNETES
+        }
+        wiring = {"limiter": self._take_slot, "clock": clock, "sleep": self.sleep}
+        self.engines = {
+            account: Engine(
+                self.leases,
+                Client(account.settings, transport=_Network(self), **wiring),
+                approvals=rules,
+                clock=clock,
+            )
+            for account in simulation.accounts
+        }
+
+    def _take_slot(self, service):
+        wait = self._limits[service].take() if service in self._limits else 0
+        if wait:
+            self.simulation.note("waits for the limiter", self.name, wait)
+        return wait
 
     def visit(self, run, op, link):
         task = getcurrent()
-        self.visits[task] = f"{run}/{op}"
+        self.visits[task] = f"{run}/{op}", self.scheduler.time
         if not self._beating:
             self._beating = True
             self.scheduler.spawn(self._beat, after=self.rng.uniform(0, HEARTBEAT_SECONDS))
         try:
-            result = self.engine.run(run, op, link)
+            result = self.engines[self.simulation.account_in_ledger(run)].run(run, op, link)
         except (Death, Unavailable):
             return "lost"
         finally:
@@ -147,10 +168,11 @@ class Worker:
         return result.status
 
     def _beat(self):
+        infos = [WorkerInfo(self.name, account.lane, "", "") for account in self.engines]
         with suppress(Death):
             while self.visits:
                 with suppress(Unavailable):
-                    self.leases.heartbeat(WorkerInfo(self.name, self.simulation.lane, "", ""))
+                    self.leases.heartbeat(*infos)
                 self.sleep(HEARTBEAT_SECONDS)
         self._beating = False
 
@@ -240,9 +262,10 @@ class _Network(SimulatorTransport):
         if before_sending := request.extensions.get("trace"):
             before_sending("http11.send_request_headers.started", {})
         if request.method != "GET" and request.url.path != "/identity/token":
-            request.headers[ORIGIN] = origin = worker.visits[getcurrent()]
-            target = request.url.raw_path.decode()
-            worker.simulation.checks.sending(origin, request.method, target, request.read())
+            origin, began = worker.visits[getcurrent()]
+            request.headers[ORIGIN] = origin
+            write = (origin, request.method, request.url.raw_path.decode(), request.read())
+            worker.simulation.sending(write, began)
         response = super().handle_request(request)
         if worker.simulation.verbose:
             worker.simulation.trace("   ", request.method, request.url.path, response.status_code)

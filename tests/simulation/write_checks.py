@@ -4,8 +4,10 @@ import json
 from collections import defaultdict
 from dataclasses import dataclass
 
+from moorage.simulator.iks.model import Clusters
 from moorage.workflows import pacing
-from simulation.workers import ORIGIN
+from simulation.namesakes import meant
+from simulation.violation import Violation, label
 
 INLINE = {"ibm_is_lb": ("lb_pool", "lb_member", "lb_listener"), "ibm_is_lb_pool": ("lb_member",)}
 # What an update may delete, because it is a part of the resource and not the whole.
@@ -13,14 +15,6 @@ PARTS = {"zone", "addon", "kube_object", "lb_member"}
 # A write that took effect is never sent again, even if the cloud would turn it away. Kubernetes
 # promises that a repeat changes nothing, and the one setting cannot be read back.
 REPEATABLE = ("/kube/", "/global/network/v2/outbound-traffic-protection")
-
-
-class Violation(BaseException):
-    """Not an Exception, so that no handler of the product can swallow it."""
-
-    def __init__(self, rule, text):
-        super().__init__(f"{rule}: {text}")
-        self.rule = rule
 
 
 @dataclass(frozen=True)
@@ -33,18 +27,18 @@ def minor(cluster):
     return "{}.{}".format(*cluster.version)
 
 
-def label(thing):
-    return f"{thing.type} {thing.name} ({thing.id})"
-
-
 def _original(address):
     return address.replace("_moved", "")
 
 
 class WriteChecks:
-    def __init__(self, simulation, world):
-        self.simulation, self.world = simulation, world
-        self.requests = {}  # by run
+    """Of one account."""
+
+    def __init__(self, simulation, account):
+        self.simulation, self.account = simulation, account
+        self.world = world = simulation.world
+        self.requests = simulation.requests
+        self.seeded_clusters = self.clusters()
         self.operations = {}  # as planned, by "run/number"
         self.foreign = set(world.things)
         self.makers = {}  # by id
@@ -57,16 +51,39 @@ class WriteChecks:
         self.last_write = {}  # by key
         self.failed = set()
         self.replaced = set()
-        self.usable_until = {}
+        self.usable_until = simulation.usable_until
+
+    def clusters(self):
+        clusters = self.world.service(Clusters).by_id.values()
+        return [cluster for cluster in clusters if cluster.account == self.account.id]
+
+    def cluster_of(self, thing):
+        if thing.type == "node":  # its worker may have gone, but that one's id tells
+            return next(cluster for cluster in self.clusters() if cluster.id in thing.parent)
+        return next((each for each in self._lineage(thing) if each.type == "cluster"), None)
+
+    def clusters_meant(self, request):
+        """Of those that were there at the start. A stack may clear away what it once named."""
+        if "stack" not in request.body:
+            return [meant(self.seeded_clusters, request.body["cluster"], request.region)]
+        return [
+            meant(self.seeded_clusters, resource[attribute], each.region)
+            for each in self._requests_of(request.body["stack"])
+            for resource in each.body["resources"].values()
+            for attribute in resource.keys() & {"cluster", "cluster_id", "name"}
+        ]
+
+    def _requests_of(self, stack):
+        own = (request for request in self.requests.values() if request.account is self.account)
+        return [request for request in own if request.body.get("stack") == stack]
 
     def note_foreign(self, pool_name):
         for thing in self.world.things.values():
             if thing.type == "pool" and thing.name == pool_name and thing.id not in self.makers:
                 self.foreign |= {thing.id, *(part.id for part in self._inside(thing))}
 
-    def sending(self, origin, method, target, body):
-        self.simulation.note("writes", origin, method, target, body.decode())
-        write = self.last_write[self.intended.get(origin)] = (origin, method, target, body)
+    def sending(self, write):
+        origin, method, target, body = self.last_write[self.intended.get(write[0])] = write
         if origin not in self.operations:
             raise Violation("outside the plan", f"{origin} sent {method} {target}")
         self._forget_a_failed_update(write)
@@ -94,11 +111,8 @@ class WriteChecks:
         """What a person would find out. A write that never left has no effect either."""
         return self.last_write.get(self.intended[origin]) in self.effective
 
-    def effect(self, call, verb, thing):
-        request = call.request
-        origin = request.headers[ORIGIN]
-        self.simulation.note("effects", origin, verb, label(thing))
-        write = (origin, request.method, request.target, request.body)
+    def effect(self, write, request, verb, thing):
+        origin = write[0]
         if self.effective.setdefault(write, request) is not request:
             raise Violation("twice", f"{origin} could {verb} {label(thing)} a second time")
         operation = self.operations[origin]
@@ -165,15 +179,14 @@ class WriteChecks:
         names = {each.name for each in self._lineage(thing)}
         return self._owner(thing) in (None, "@actions") and any(
             resource.get("adopt") and names & {v for v in resource.values() if isinstance(v, str)}
-            for request in self.requests.values()
-            if request.body.get("stack") == stack
+            for request in self._requests_of(stack)
             for resource in request.body["resources"].values()
         )
 
     def _is_target(self, parameters, thing):
         lineage = {each.type: each for each in self._lineage(thing)}
         pool, wanted = lineage.get("pool"), parameters.get("pool")
-        return lineage["cluster"].name == parameters["cluster"] and (
+        return parameters["cluster"] in (lineage["cluster"].name, lineage["cluster"].id) and (
             not (pool and wanted) or pool.name == wanted or pool.id in self.makers
         )
 

@@ -8,6 +8,8 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from moorage.simulator import ACCOUNT, API_KEY
+
 from .sim_vpc import POOL, VpcCloud
 
 CRN = "crn:v1:bluemix:public:secrets-manager:us-south:a/0000:1111:secret:"
@@ -210,20 +212,20 @@ def stack_of(name, resources, ground):
 
 
 class _Neighbour(VpcCloud):
-    def __init__(self, simulator, sleep):
+    def __init__(self, simulator, sleep, key):
         self.simulator, self.sleep = simulator, sleep
-        self.log_in()
+        self.log_in(key)
 
     def wait(self, seconds=300):
         self.sleep(seconds)
 
 
-def lay_ground(simulator, sleep):
+def lay_ground(simulator, sleep, account=ACCOUNT, key=API_KEY):
     """Make someone else's clusters, network and load balancer. Gives their ids by address."""
-    classic = simulator.seed_cluster("shop", version=VERSION)
-    gen2 = simulator.seed_cluster("shop-vpc", "vpc-gen2", version=VERSION)
-    simulator.seed_pool("shop", "theirs")
-    neighbour = _Neighbour(simulator, sleep)
+    classic = simulator.seed_cluster("shop", version=VERSION, account=account)
+    gen2 = simulator.seed_cluster("shop-vpc", "vpc-gen2", version=VERSION, account=account)
+    simulator.seed_pool(classic, "theirs")
+    neighbour = _Neighbour(simulator, sleep, key)
     secret = {"cluster": classic, "name": "theirs", "namespace": "web", "crn": f"{CRN}0"}
     assert neighbour.send("POST", "/global/ingress/v2/secret/createSecret", secret).status < 300
     net = neighbour.make("/vpcs", name="ground")
@@ -238,6 +240,6 @@ def lay_ground(simulator, sleep):
         cluster = world.things[gen2]
         cluster.vpc = net
         cluster.pools["default"].zones["us-south-1"].network["subnetID"] = front
-    [backend] = (item.id for item in simulator.inventory("lb_pool"))
+    [backend] = (item.id for item in simulator.inventory("lb_pool") if item.account == account)
     names = ("classic", "gen2", "net", "front", "group", "lb", "backend")
     return dict(zip(names, (classic, gen2, net, front, group, lb, backend), strict=True))
