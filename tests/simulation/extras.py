@@ -41,6 +41,8 @@ def draw_extras(seed):
         return rng.choice(values) if rng.random() < chance else 0
 
     second_account = rng.random() < 0.15
+    outside_changes = sometimes(0.35, 1, 2, 3)
+    wary = 0.6 if outside_changes else 0.35
     accounts = (ACCOUNT, OTHER_ACCOUNT) if second_account else (ACCOUNT, ACCOUNT, OTHER_ACCOUNT)
     rules = [
         Rule(
@@ -49,15 +51,15 @@ def draw_extras(seed):
             sometimes(0.3, "shop", "SHOP*", "*-vpc", "made*", "c*") or "",
             sometimes(0.15, 0.5, 20, 200),
         )
-        for _ in range(sometimes(0.45, 1, 2, 3))
+        for _ in range(sometimes(wary, 1, 2, 3))
     ]
     return Extras(
         second_account=second_account,
         second_region=rng.random() < 0.25,
         rules=tuple(rules),
-        confirming=sometimes(0.4, 0.5, 1),
+        confirming=sometimes(wary, 0.5, 1),
         reviving=rng.random() < 0.5,
-        outside_changes=sometimes(0.35, 1, 2, 3),
+        outside_changes=outside_changes,
         spoiled_answers=rng.random() < 0.25,
         rate_limit=sometimes(0.15, 6, 10, 20),
     )

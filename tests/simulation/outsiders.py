@@ -38,8 +38,10 @@ class Outsiders:
         """A run has been planned, started or stopped: a change may follow."""
         if len(self.changes) >= self.most:
             return
-        planned = self.simulation.home.moorage.run(run).operations
-        if self.rng.random() < (0.6 if any(op.action != "create" for op in planned) else 0.05):
+        shown = self.simulation.home.moorage.run(run)
+        # Planning again catches an earlier change. After the start, only the last check can.
+        chance = 0.8 if shown.state == "running" else 0.3
+        if self.rng.random() < (chance if any(op.destructive for op in shown.operations) else 0.12):
             after = self.rng.choice((0, 0, 0, 1, 30)) * self.rng.random()
             self.simulation.scheduler.spawn(self._change, run, after=after)
 

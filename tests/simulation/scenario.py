@@ -130,8 +130,8 @@ def _patience(rng):
 
 def _losing_script(rng, ground):
     """Requests that take workers away, which is where an outside change matters."""
-    if rng.random() < 0.4:
-        names = ("resize-pool", "resize-pool", "update-workers", "replace-pool")
+    if rng.random() < 0.5:
+        names = (*2 * ("resize-pool", "update-workers"), "replace-pool")
         return [_action(rng, rng.choice(("shop", "shop-vpc")), "default", names)]
     address = rng.choice(("edge", "edge", "batch", "batch", "dal12", "classic", "gen2"))
     return _Author(rng, "one", ground, [address]).losing_script()

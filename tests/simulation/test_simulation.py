@@ -12,6 +12,7 @@ from moorage.resources.registry import KINDS
 from moorage.resources.steps import Send
 from moorage.workflows import consent, locating, writes
 from moorage.workflows.actions.registry import ACTIONS
+from moorage.workflows.planning import Planning
 from simulation.direct_redis import DirectRedis
 from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation
@@ -59,9 +60,9 @@ def test_a_seed_replays_exactly_in_another_process():
     assert trace("1", first=0, seeds=20).endswith(later)
 
 
-def without_lua(monkeypatch, text, replacement):
+def without_lua(monkeypatch, text, replacement, script="intend"):
     source = store.script_source
-    assert source("intend").count(text) == 1, "this removal no longer applies to the scripts"
+    assert source(script).count(text) == 1, "this removal no longer applies to the scripts"
     edited = {}
 
     def script_source(name):
@@ -132,6 +133,18 @@ def the_refusal_of_namesakes(monkeypatch):
     monkeypatch.setattr(locating, "the_one_meant", the_first)
 
 
+def the_account_check(monkeypatch):
+    without_lua(monkeypatch, "a == '' or b == '' or a == b", "true", "start")
+
+
+def the_wait_before_superseding(monkeypatch):
+    without_lua(monkeypatch, " and args.supersede then", " then", "take_turn")
+
+
+def the_reason_for_a_wait(monkeypatch):
+    monkeypatch.setattr(Planning, "_wait_for", lambda self, _: self._hold("queued", "", after=60))
+
+
 ONCE = ("twice", "orphan", "left behind")
 # What is removed, the rules that must then break, and what a seed needs to have a chance.
 REMOVALS = [
@@ -141,10 +154,13 @@ REMOVALS = [
     (the_settle_window, ONCE, ()),
     (the_gate, ("not approved",), ("rules",)),
     (the_gate, ("not agreed",), ("confirming",)),
-    (the_gate_for_a_run_that_has_started, ("not approved", "not agreed"), ("outside_changes",)),
+    (the_gate_for_a_run_that_has_started, ("not agreed", "not approved"), ("outside_changes",)),
     (the_check_before_a_write, ("outside the plan",), ("outside_changes",)),
     (the_region_check, ("wrong cluster",), ("second_region",)),
     (the_refusal_of_namesakes, ("wrong cluster",), ("second_region",)),
+    (the_account_check, ("wrong account",), ("second_account",)),
+    (the_wait_before_superseding, ("refused too late",), ("confirming",)),
+    (the_reason_for_a_wait, ("no reason",), ()),
 ]
 
 
