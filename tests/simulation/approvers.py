@@ -1,6 +1,7 @@
 """The rules that workers are started with, and the people who approve what the rules hold back."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from moorage.errors import Conflict, Forbidden
 from moorage.workflows.approvals import ApprovalRule, Requirement, publish
@@ -13,7 +14,8 @@ class Approvers:
     def __init__(self, simulation, rules):
         self.simulation, self.rng = simulation, simulation.rng
         self.in_force = {}  # since when, by rule
-        self._rules = rules
+        ground = simulation.home.ground
+        self._rules = [replace(rule, cluster=rule.cluster.format(**ground)) for rule in rules]
 
     def bring_in_the_rules(self):
         for rule in self._rules:

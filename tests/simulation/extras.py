@@ -16,7 +16,7 @@ SHARE_OF_SEEDS = 0.4
 class Rule:
     risk: str  # delete, replace or all
     account: str = ""
-    cluster: str = ""  # a pattern
+    cluster: str = ""  # a pattern; `{classic}` stands for the id of that cluster of the ground
     after: float = 0  # seconds until a worker whose file has it starts
 
 
@@ -48,7 +48,7 @@ def draw_extras(seed):
         Rule(
             rng.choice(("delete", "replace", "all")),
             sometimes(0.3, *accounts) or "",
-            sometimes(0.3, "shop", "SHOP*", "*-vpc", "made*", "c*") or "",
+            sometimes(0.3, "shop", "SHOP*", "*-vpc", "made*", "{classic}") or "",
             sometimes(0.15, 0.5, 20, 200),
         )
         for _ in range(sometimes(wary, 1, 2, 3))
