@@ -75,7 +75,8 @@ class Agreements:
         if state not in ("cancelled", "failed"):
             return
         run = self.simulation.home.moorage.run(run_id)
-        if run.detail.startswith("superseded by run "):
+        # A run that has tidying to do must be cancelled before its successor's last plan is made.
+        if run.detail.startswith("superseded by run ") and not run.settling:
             self._has_superseded[run.detail.split()[-1]] = run.id
         elif state == "failed" and run.refused:
             self.simulation.note("refusals")
