@@ -36,6 +36,7 @@
 | slots:LANE:NAME                  | list   | What became of its latest slots                   |
 | stranded:CLOUD                   | hash   | Since when each run has had no worker, or `told`  |
 | told:DIGEST                      | string | That a slot's notice has been given               |
+| recent-accounts:LANE             | zset   | Until when each counts as one of several          |
 | workers, counters, rate:NAME     |        | Who is alive, metrics, the rate limit's window    |
 """
 

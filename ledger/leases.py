@@ -116,11 +116,15 @@ class Leases:
         finally:
             self._held.discard(lease)
 
-    def heartbeat(self, info: WorkerInfo, *others: WorkerInfo) -> None:
+    def heartbeat(
+        self, info: WorkerInfo, *others: WorkerInfo, configured: Iterable[str] = ()
+    ) -> None:
+        """`configured` are the accounts in this worker's file, with or without their keys."""
         held: Iterable[Lease] = self._held.copy()
         self.store.call(
             "heartbeat",
             entries=[asdict(each) for each in (info, *others)],
+            configured=list(configured),
             seconds=LEASE_SECONDS,
             leases=[{"run": each.run_id, "op": each.number, "token": each.token} for each in held],
         )

@@ -132,6 +132,11 @@ def live_workers(store: Store) -> list[WorkerInfo]:
     return [WorkerInfo(**worker) for worker in stored if worker.pop("alive_until") >= now]
 
 
+def recent_accounts(store: Store, lane: str) -> set[str]:
+    """Those that workers knew at the same time, in the last day. `lane` has no account."""
+    return set(store.redis.zrangebyscore(key("recent-accounts", lane), store.now(), "+inf"))
+
+
 def busy_lanes(store: Store) -> list[str]:
     lanes = sorted(store.redis.smembers(key("lanes")))
     return [lane for lane in lanes if store.redis.exists(key("due", lane))]

@@ -16,7 +16,7 @@ from ..resources.iks.clusters import locked_clusters
 from ..stacks.model import Stack
 from ..stacks.references import SECRET_MARKER, leaves
 from ..stacks.suggestions import quoted
-from ..workflows.patterns import matches_cluster
+from ..workflows.patterns import is_pattern, matches_cluster
 from ..workflows.plan import Record, Request, digest
 from ..workflows.reach import Reach
 from .backend import no_such_run
@@ -54,7 +54,6 @@ class Access:
         self._region = self._backend.settings.region
         self.grant = grant
         self._limited = grant.stacks is not None or grant.clusters is not None
-        self._has_patterns = any(map(_is_pattern, grant.clusters or ()))
         accounts = grant.accounts
         self._accounts = None if accounts is None else {*map(configuration.account_id, accounts)}
 
@@ -185,8 +184,7 @@ class Access:
             self._require_listed("stack", request.stack.name)
         else:
             self._require_listed("cluster", request.params["cluster"])
-        # Only a pattern leaves an action's cluster in doubt. `reach` is part of the fingerprint.
-        if self._limited and (request.stack or self._has_patterns):
+        if self._limited:
             clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
             request.reach = Reach(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
         key = how.idempotency_key
@@ -248,7 +246,7 @@ class Access:
         return all(self._lists("cluster", name) for _, name in locked_clusters(json.loads(locks)))
 
     def _sees_action(self, run: RunSummary, named: str) -> bool:
-        spelled_out = (each.lower() for each in self.grant.clusters or () if not _is_pattern(each))
+        spelled_out = (each.lower() for each in self.grant.clusters or () if not is_pattern(each))
         if named.lower() in spelled_out:
             return True
         # An id may match a pattern that its cluster's name does not. The plan has the name.
@@ -269,7 +267,3 @@ class Access:
     def _stored(self, run_id: str, field: str) -> str | None:
         with explained_failures():
             return reading.run_field(self._backend.store, run_id, field)
-
-
-def _is_pattern(listed: str) -> bool:
-    return any(sign in listed for sign in "*?[")

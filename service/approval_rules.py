@@ -25,6 +25,7 @@ class Rules(BaseModel):
     rules: list[str]
     expiry_seconds: float
     looser_in_file: list[str]  # what `loosen` would do
+    stricter_in_file: list[str]  # what the next run would add
     history: list[RuleChange]  # oldest first
 
 
@@ -35,12 +36,12 @@ class ApprovalRules:
     own: ApprovalRule  # of this process's file
     by: str
 
-    def tighten(self) -> None:
-        """At the start of a process that serves others."""
-        publish(self.store, self.target.cloud, self.own, self.by, "add")
+    def tighten(self, *, once: bool = False) -> None:
+        """A process that runs for long gives its rules anew only to a ledger that has lost them."""
+        publish(self.store, self.target.cloud, self.own, self.by, "add_once" if once else "add")
 
     def in_force(self) -> ApprovalRule:
-        return publish(self.store, self.target.cloud, self.own, self.by, "add_once")
+        return publish(self.store, self.target.cloud, ApprovalRule(), self.by, "add")
 
     def describe(self) -> Rules:
         rules = self.in_force()
@@ -49,6 +50,7 @@ class ApprovalRules:
             rules=[str(each) for each in rules.requirements],
             expiry_seconds=rules.expires_seconds,
             looser_in_file=self._looser_than(rules),
+            stricter_in_file=[str(r) for r in self.own.requirements if r not in rules.scoped],
             history=[_change(json.loads(each)) for each in changes],
         )
 

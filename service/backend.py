@@ -53,7 +53,7 @@ class Backend:
     def start(self, request: Request, **options: Any) -> Run:
         """`options` are those of `starting.start`."""
         if not options.get("dry_run"):
-            self.rules.in_force()  # the worker that plans it may have no file
+            self._give_rules()
         return self.run(self._run_id_for(request, **options))
 
     @explained
@@ -69,7 +69,7 @@ class Backend:
     def steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
         self.fields(run_id)
         if verb == "resume":
-            self.rules.in_force()
+            self._give_rules()
         steering.steer(self.store, run_id, verb, self.caller, arguments)
         return self.run(run_id)
 
@@ -95,6 +95,10 @@ class Backend:
             "account_name": self.targeting.account_name(Target.of_lane(fields["lane"]).account),
             "region": fields.get("region") or reading.requested_region(self.store, fields["id"]),
         }
+
+    def _give_rules(self) -> None:
+        """The worker that plans the run may have no file."""
+        self.rules.tighten(once=self.targeting.is_hosted)
 
     def _run_id_for(self, request: Request, **options: Any) -> str:
         return start(self.store, self.settings, self.targeting, self.caller, request, **options)

@@ -12,6 +12,7 @@ from ..stacks.suggestions import suggestion
 from ..workflows.actions.registry import ACTIONS, action_named
 from ..workflows.plan import Request
 from ..workflows.specs import problems_in
+from .accounts import spelled_id
 
 
 def stack_request(
@@ -23,6 +24,8 @@ def stack_request(
     stated: bool = False,
 ) -> Request:
     """`stated` is for a `region` that someone named, where otherwise it is only a default."""
+    if stack.account_id:
+        stack = stack.model_copy(update={"account_id": spelled_id(stack.account_id)})
     return Request(
         action=action,
         stack=stack,

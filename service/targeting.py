@@ -27,7 +27,7 @@ class Targeting:
     def __init__(self, settings: Settings, store: Store, client: "Client | None") -> None:
         self._settings, self._store = settings, store
         self._client = cache(lambda: client or _new_client(settings))
-        self._hosted = False
+        self.is_hosted = False
         self.any_account = Target(settings.cloud_id, settings.read_only)
 
     @cached_property
@@ -40,7 +40,7 @@ class Targeting:
     def hosted(self, configuration: "Configuration") -> Self:
         """For a process that takes other people's requests. Its key does not say what they mean."""
         other = copy(self)
-        other._hosted, other.configuration = True, configuration
+        other.is_hosted, other.configuration = True, configuration
         return other
 
     @property
@@ -52,8 +52,10 @@ class Targeting:
         return self._client().account_id()
 
     def accounts(self) -> set[str]:
-        """The ids of those that are configured or served."""
-        return self.served() | {each.id for each in self.configuration.accounts.values()}
+        """The ids of those that are configured, served, or were lately one of several."""
+        configured = {each.id for each in self.configuration.accounts.values()}
+        recent = reading.recent_accounts(self._store, self.any_account.lane)
+        return self.served() | configured | recent
 
     def served(self) -> set[str]:
         targets = (Target.of_lane(worker.lane) for worker in reading.live_workers(self._store))
@@ -97,7 +99,7 @@ class Targeting:
     def account_name(self, account_id: str) -> str:
         """Its id, if it has no name or the configuration cannot be read."""
         try:
-            has_file = self._hosted or self._settings.config_path
+            has_file = self.is_hosted or self._settings.config_path
             return self.configuration.account_name(account_id) if has_file else account_id
         except InvalidInput:
             return account_id
@@ -126,7 +128,7 @@ class Targeting:
 
     def _implied(self, stack: Stack | None, within: Within) -> str:
         declared = stack and stack.account_id
-        if self.has_own_key and not self._hosted:
+        if self.has_own_key and not self.is_hosted:
             own = self.own_account()
             if stack and declared and declared != own and self.accounts() - {own}:
                 raise InvalidInput(
@@ -144,7 +146,7 @@ class Targeting:
             return declared
         if len(accounts) == 1 or (not accounts and within is None):
             return next(iter(accounts), "")
-        how = "give `account`" if self._hosted else "give --account, set IBMCLOUD_API_KEY"
+        how = "give `account`" if self.is_hosted else "give --account, set IBMCLOUD_API_KEY"
         if within is not None:
             raise InvalidInput(f"Say which account is meant: {how}. {self._reachable(within)}")
         raise InvalidInput(

@@ -28,7 +28,7 @@ def place_of(run: RunSummary | Plan) -> str:
 
 def report(run: Run) -> list[str]:
     """What matters most comes first, since a long report is cut short."""
-    lines = [text for text in (run.error, run.detail) if text]
+    lines = [text for text in dict.fromkeys((run.error, run.detail)) if text]
     if run.approve_before:
         lines.append(
             f"Plan {run.plan_hash} needs approval by {run.approve_before:%Y-%m-%d %H:%M} UTC."

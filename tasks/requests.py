@@ -1,6 +1,7 @@
 """`moorage.start`, the one task that other Celery applications may send."""
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 from celery import Celery
@@ -64,7 +65,7 @@ def take_request(context: Context, args: tuple[Any, ...], kwargs: dict[str, Any]
             text=f"A {TASK} task was refused\n{error}",
             data={"idempotency_key": None if key is None else str(key)[:255], "detail": str(error)},
         )
-        announce(context.store, context.target(), notice)
+        announce(context.store, replace(context.target(), account=""), notice)
         raise
 
 

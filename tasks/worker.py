@@ -115,7 +115,10 @@ def run_worker(
     for key in keys:
         repeat(partial(identity.sign_in, key), SIGN_IN_SECONDS, draining)
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
-    repeat(lambda: leases.heartbeat(*identity.infos()), HEARTBEAT_SECONDS, stopped)
+    accounts = [each.id for each in configuration.accounts.values()]
+    repeat(
+        lambda: leases.heartbeat(*identity.infos(), configured=accounts), HEARTBEAT_SECONDS, stopped
+    )
     repeat(waker.wake_due, 0, draining)
     repeat(calls.flush, COUNTING_SECONDS, draining)
     for job, seconds in service_jobs(context):

@@ -21,9 +21,10 @@ def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
         kind.check(job, None)
     wanted = job.spec.declared() if job else declared.attributes
     differences = declared.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
-    locks = (
-        kind.locks(job) if job else locator.early_locks(kind, declared.known, declared.cluster_id)
-    )
+    if job:
+        locks, cluster_id = kind.locks(job), ""
+    else:
+        locks, cluster_id = locator.early_locks(kind, declared.known, declared.cluster_id)
     locator.expect(kind, declared.known)
     losses = [*kind.losses(job)] if job and kind.grouped else []
     if earlier := _left_to_clear(declared):
@@ -32,7 +33,9 @@ def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
         losses += kind.losses(earlier)
         locks = {**locks, **kind.locks(earlier)}
     place = job and job.place
-    declared.add_operation("create", locks, differences, losses, summary=why, place=place)
+    declared.add_operation(
+        "create", locks, differences, losses, summary=why, place=place, cluster_id=cluster_id
+    )
     # What the cloud fills in is unknown too, as is an output named like an attribute.
     unknown = dict.fromkeys([*kind.spec.model_fields, *kind.outputs], UNKNOWN)
     given = {name: value for name, value in wanted.items() if name != "id"}

@@ -61,7 +61,7 @@ class Declared:
     def cluster_id(self) -> str:
         """The cluster that it is in and stays in, whatever else takes that cluster's name."""
         record = self.record
-        staying = record and stays_in(record, self.draft.request.region)
+        staying = record and stays_in(record, self.draft.cloud)
         return record.place.facts.get("cluster_id", "") if record and staying else ""
 
     def needs_replace(self, what: str) -> InvalidInput:

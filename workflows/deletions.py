@@ -178,3 +178,4 @@ def _add(draft: Draft, address: str, inside: dict[str, str]) -> None:
     if recreated:
         successor = draft.plan.operations[draft.applying[address]]
         successor.add_losses([Loss("replace", record.place.key, f"the present {address}")])
+        successor.clusters = sorted({*successor.clusters, *operation.clusters})

@@ -16,9 +16,17 @@ from .plan import Record
 from .reach import OR_OUT_OF_REACH, Reach
 
 
-def stays_in(record: Record, region: str) -> bool:
-    """Whether it was applied with this region, or lies in it: a cluster need not do both."""
-    return region in (record.region, key_parts(record.place.key)[0])
+def stays_in(record: Record, cloud: Cloud) -> bool:
+    """Whether a request for this region means the recorded object, and not a new one there."""
+    if record.place.run_locks and not cloud.region_stated:
+        return True  # a cluster is found wherever it is, whatever the default region
+    # An earlier release let a stack state one region and work in a cluster of another.
+    as_applied = record.region == cloud.region and record.region_stated is not False
+    return as_applied or cloud.region == region_of(record)
+
+
+def region_of(record: Record) -> str:
+    return key_parts(record.place.key)[0] if record.place.run_locks else record.region
 
 
 @dataclass
@@ -69,19 +77,22 @@ class Locator:
 
     def early_locks(
         self, kind: Kind[Any], known: Mapping[str, Any], kept: str = ""
-    ) -> Mapping[str, str]:
-        """A new pool locks its cluster even while, say, its subnet's id is still unknown."""
+    ) -> tuple[Mapping[str, str], str]:
+        """A new pool locks its cluster even while, say, its subnet's id is still unknown.
+
+        Also gives that cluster's id, so that the operation does not look the name up again.
+        """
         try:
             cluster = self._cluster_of(kind, known, kept)
         except ParentMissing:
             if self.coming & {None, known.get(kind.cluster_attribute)}:
-                return {}  # the operation that creates the cluster has the lock
+                return {}, ""  # the operation that creates the cluster has the lock
             raise
         if cluster:
-            return kind.locks_in(self.cloud.in_region(cluster.region), cluster, known)
+            return kind.locks_in(self.cloud.in_region(cluster.region), cluster, known), cluster.id
         locks = kind.early_locks(self.cloud, known) if isinstance(kind, ClusterKind) else {}
         self._judge(locks)
-        return locks
+        return locks, ""
 
     def expect(self, kind: Kind[Any], known: Mapping[str, Any]) -> None:
         """The plan creates this resource. If it is a cluster, its name means no namesake."""
@@ -133,7 +144,7 @@ class Locator:
         """The region and name of each cluster that the stack owns or works in, by id."""
         clusters: dict[str, tuple[str, str]] = {}
         for held in self.estate.holdings(self.stack).values() if self.stack else ():
-            if (record := Record.parse(held.record)) and stays_in(record, self.cloud.region):
+            if (record := Record.parse(held.record)) and stays_in(record, self.cloud):
                 place = record.place
                 for named in locked_clusters(place.run_locks):
                     own_id = held.objects.get(place.key, "")

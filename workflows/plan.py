@@ -92,8 +92,11 @@ class Request(Stored):
         # The ledger compares the account and the region that a run turned out to be for.
         cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
         left_out = {"region_stated": True, "stack": cosmetic | {"account": True}}
-        given = self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
-        return digest(_overlaid(self.model_dump(mode="json", include=_FINGERPRINTED), given))
+        # An action's own parameter names its cluster. Only a pattern leaves that one in doubt.
+        plain = not self.stack and self.reach and not self.reach.has_patterns
+        request = self.model_copy(update={"reach": None}) if plain else self
+        given = request.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        return digest(_overlaid(request.model_dump(mode="json", include=_FINGERPRINTED), given))
 
 
 class Difference(Stored):
@@ -143,6 +146,7 @@ class Operation(Stored):
     attributes: dict[str, Any] = Field(default_factory=dict)
     place: Place | None = None  # None until what it refers to exists
     reach: Reach | None = None  # what a place that is found only later must lie within
+    cluster_id: str = ""  # as the plan found it, where it could not find the place
     found_id: str = ""  # what the plan saw under that name
     destroys: list[str] = Field(default_factory=list)  # ids
     changes: list[str] = Field(default_factory=list)
@@ -170,11 +174,11 @@ class Operation(Stored):
 
     def add_clusters(self, locks: Iterable[str], place: Place | None) -> None:
         names = {name for _, name in locked_clusters(locks)}
-        if names and place:  # a cluster's own place has no facts, and is in nothing
-            ids = (
-                [place.facts.get("cluster_id")] if place.facts else [self.found_id, *self.destroys]
-            )
-            names.update(filter(None, ids))
+        names.update(filter(None, [self.cluster_id]))
+        if names and place:
+            # A cluster's own place has no facts, as it is in no other.
+            own = [self.found_id, *self.destroys]
+            names.update(filter(None, [place.facts.get("cluster_id")] if place.facts else own))
         self.clusters = sorted({*self.clusters, *names})
 
     def terms(self) -> dict[str, Any]:
@@ -183,7 +187,7 @@ class Operation(Stored):
         Other live readings are left out, since they change harmlessly.
         """
         covered = _each(
-            "resource action kind attributes region found_id changes destroys takes memo",
+            "resource action kind attributes region cluster_id found_id changes destroys takes memo",
             place=_each("key facts"),
             differences={"__all__": {"attribute"}},
             losses={"__all__": {"verb", "key", "id", "size", "parts"}},
@@ -244,6 +248,7 @@ class Record(Stored):
     spec: dict[str, Any] = Field(default_factory=dict)  # as last applied, with references filled in
     place: Place
     region: str
+    region_stated: bool | None = None  # None in a record from before this was kept
     resource_group_id: str | None = None
     outputs: dict[str, Any] = Field(default_factory=dict)
     depends_on: list[str] = Field(default_factory=list)

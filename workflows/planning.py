@@ -95,7 +95,8 @@ class Planning:
             case consent.Withdrawn(text):
                 return self._hold("cancelled", text)
             case consent.NeedsResume(text):
-                return self._hold("paused", text, pause_reason="changed")
+                error = run_error(text, refused=False)
+                return self._hold("paused", text, pause_reason="changed", error=error)
             case consent.NeedsApproval(text):
                 terms = {"expires_in": rules.expires_seconds, "detail": text}
                 lease.call("begin", plan=stored, hold="awaiting_approval", **terms)

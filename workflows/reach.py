@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ..errors import InvalidInput
 from ..ledger.ownership import Estate
 from ..resources.iks.clusters import Cluster, cluster_key, cluster_with_id, locked_clusters
-from .patterns import matches_cluster
+from .patterns import is_pattern, matches_cluster
 
 if TYPE_CHECKING:
     from ..cloud.session import Cloud
@@ -25,6 +25,10 @@ class Reach(BaseModel):
     stacks: list[str] = []
     # Ids, names, or patterns of names. None for any that no other stack owns.
     clusters: list[str] | None = None
+
+    @property
+    def has_patterns(self) -> bool:
+        return any(map(is_pattern, self.clusters or ()))
 
     def includes(self, cluster: Cluster, estate: Estate) -> bool:
         if self.clusters is not None:

@@ -6,7 +6,7 @@ from ..stacks.model import Resource
 from .creations import GONE, PARENT_REPLACED, plan_create, plan_recreate
 from .declared import Declared
 from .draft import Draft
-from .locating import stays_in
+from .locating import region_of, stays_in
 from .plan import Record
 from .specs import build_spec
 from .updates import plan_update
@@ -30,17 +30,18 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
     if resource.address in draft.to_replace and (exists or moved):
         return plan_recreate(declared, "asked for with --replace")
     if moved:
-        raise declared.needs_replace(moved)
+        where = f"It is in {region_of(record)}. " if "region" in moved else ""
+        raise InvalidInput(f"{where}{declared.needs_replace(moved)}")
     if found and exists:
         return plan_update(declared, job, found)
     return _plan_new(declared, GONE if record.complete else "")
 
 
 def _moved_wholesale(declared: Declared, record: Record) -> str:
-    group, region = declared.group, declared.draft.request.region
+    group, cloud = declared.group, declared.draft.cloud
     pairs = {
         "kind": (record.kind, declared.resource.kind),
-        "region": (region if stays_in(record, region) else record.region, region),
+        "region": (True, stays_in(record, cloud)),
         "resource group": (record.resource_group_id or group, group or record.resource_group_id),
     }
     return " and ".join(what for what, (before, after) in pairs.items() if before != after)

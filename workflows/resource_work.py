@@ -68,7 +68,8 @@ class ResourceWork(Work):
             visit.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
         if operation.place is None:
             locator = Locator(visit.cloud, visit.estate, operation.reach, operation.stack)
-            located = locator.place(self.kind, self._spec(), operation.resource_group_id)
+            group, planned = operation.resource_group_id, operation.cluster_id
+            located = locator.place(self.kind, self._spec(), group, planned)
             consent.check_place(visit, located)
             visit.progress.place = located
         if not self.kind.grouped:
@@ -186,6 +187,7 @@ class ResourceWork(Work):
             spec=self.job.spec.declared(),
             place=self.job.place,
             region=operation.region,
+            region_stated=None if operation.losses is None else operation.region_stated,
             resource_group_id=operation.resource_group_id,
             outputs=dict(outputs),
             depends_on=operation.depends_on,

@@ -178,6 +178,7 @@ class _Update:
             kind.losses(job),
             summary=found.unfinished or resumed,
             place=None if declared.unknown and not self._stays() else place,
+            cluster_id=place.facts.get("cluster_id", "") if declared.unknown else "",
             found_id=found.id,
             changes=sorted(changes),
             destroys=[found.id] if action == "replace" else [],

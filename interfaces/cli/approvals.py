@@ -50,6 +50,9 @@ def _lines(found: Rules, *, has_file: bool) -> list[str]:
     if has_file and found.looser_in_file:
         lines.append("Your file is looser. `moorage approvals --loosen` would:")
         lines += [f"  {each}" for each in found.looser_in_file]
+    if found.stricter_in_file:
+        lines.append("Your file is stricter. The next run that you start adds:")
+        lines += [f"  {each}" for each in found.stricter_in_file]
     for change in found.history[-10:]:
         what = [*(f"added {r}" for r in change.added), *(f"dropped {r}" for r in change.removed)]
         expiry = f"set the expiry to {change.expiry_seconds / 3600:g} h"

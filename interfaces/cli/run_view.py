@@ -93,8 +93,11 @@ def say_outcome(run: Run) -> None:
     elif run.state == "paused":
         if run.error:
             output.warn(run.error)
-        output.note(_after_pause(run))
+        if run.pause_reason != "changed":  # whose error says what a resume would agree to
+            output.note(_after_pause(run))
     elif run.state == "awaiting_approval":
+        if run.detail:
+            output.warn(run.detail)
         output.note(
             f"Run {run.id} waits for approval. Someone other than {run.requested_by} gives it "
             f"with `moorage approve {run.id}`."

@@ -20,4 +20,18 @@ for number, entry in ipairs(args.entries) do
   local field = number == 1 and name or name .. '#' .. number
   redis.call('HSET', key('workers'), field, cjson.encode(entry))
 end
+
+-- Where there are several accounts, an outage of one must not leave the other as the only one.
+local cloud_and_mode, accounts = args.entries[1].lane:match('^[^/]*/[^/]*/'), {}
+for _, account in ipairs(args.configured) do accounts[account] = true end
+for _, stored in pairs(load(key('workers'))) do
+  local worker = cjson.decode(stored)
+  local own, account = worker.lane:match('^([^/]*/[^/]*/)(.+)$')
+  if own == cloud_and_mode and worker.alive_until >= now then accounts[account] = true end
+end
+if next(accounts, (next(accounts))) then
+  local recent, day = key('recent-accounts', cloud_and_mode), 24 * 3600
+  for account in pairs(accounts) do redis.call('ZADD', recent, now + day, account) end
+  redis.call('EXPIRE', recent, day)
+end
 return reply({})

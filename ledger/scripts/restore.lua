@@ -38,6 +38,12 @@ for _, entry in ipairs(args.entries) do
   end
 end
 
+-- What the backup's ledger had seen and then dropped may have been put back since.
+for _, entry in ipairs(args.entries) do
+  for field in pairs(family_of(key(entry.key)) == 'rules' and entry.value or {}) do
+    if field:find('^seen:') then redis.call('HDEL', key(entry.key), field) end
+  end
+end
 for name, fields in pairs(rules) do
   local restored = pick(name, 'expiry', 'version')
   if fields.expiry and restored.expiry then

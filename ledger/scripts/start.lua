@@ -7,8 +7,11 @@ local confirmed = args.fields.confirmed_plan
 
 -- Whether the run's own plan rules it out: the caller saw another, or named another region.
 local function contradicts(run)
-  local own = pick(key('run', run.id), 'plan_hash', 'confirmed_plan', 'region')
-  if not (run.planned or run.state == 'awaiting_approval') then return false end
+  local own = pick(key('run', run.id), 'plan_hash', 'confirmed_plan', 'region', 'region_stated')
+  if not (run.planned or run.state == 'awaiting_approval') then
+    -- It would be planned from its own request, in which an action's region may be only a default.
+    return args.scope:find('^[^/]*/action/') and (own.region_stated ~= nil) ~= (args.region ~= nil)
+  end
   return confirmed ~= '' and confirmed ~= own.plan_hash and confirmed ~= own.confirmed_plan
     or args.region and own.region and own.region ~= args.region
 end
@@ -74,7 +77,7 @@ add_requester(run, args.fields.requested_by)
 store(key('run', run.id), {
   lane = args.lane, estate = args.estate, account = args.account, scope = args.scope,
   fingerprint = args.fingerprint, created_at = now, dry_run = args.dry_run and 1 or '',
-  error = args.error or '', hash_format = 2,
+  error = args.error or '', hash_format = 2, region_stated = args.region and 1,
 })
 store(key('op', run.id, 'plan'), {phase = 'plan', label = args.label})
 redis.call('SET', key('format'), args.format, 'NX')

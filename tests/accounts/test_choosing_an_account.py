@@ -94,7 +94,7 @@ def test_forget_never_guesses_the_account(both):
 
 def test_a_run_from_before_any_worker_is_not_given_an_account_by_chance(both):
     file = both.env["MOORAGE_CONFIG"]
-    both.clock.sleep(60)  # the worker is no longer alive
+    both.clock.sleep(25 * 3600)  # the worker is gone, and so is the memory of its accounts
     both.restart(MOORAGE_CONFIG="")
     run = grow(both)
     both.restart(MOORAGE_CONFIG=file)

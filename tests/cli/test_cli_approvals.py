@@ -1,5 +1,7 @@
 import pytest
 
+from support.consent import deny_one_write, grow_by_hand
+
 SHRINK = ("run", "resize-pool", "--cluster", "shop", "--pool", "default", "--size", 1, "--yes")
 
 
@@ -27,6 +29,21 @@ def test_a_commands_file_binds_a_worker_that_has_none_until_it_is_loosened(shell
 
     assert "ada via cli dropped replace everywhere" in loosened.out
     assert shell(*SHRINK).code == 0
+
+    use_file("approvals: {required_for: [all]}")
+    assert "Your file is stricter" in shell("approvals").out
+
+
+def test_a_plan_that_changed_in_mid_run_says_what_a_resume_agrees_to(shell):
+    deny_one_write(shell.world)
+    shell(*SHRINK[:-2], 3, typed="y\n")
+    grow_by_hand(shell.world, 6, "default")
+    [failed] = shell.world.moorage.runs()
+
+    paused = shell("resume", failed.id)
+
+    assert paused.err.count("from 6 to 3 per zone") == 1
+    assert f"`moorage resume {failed.id}` agrees to that" in paused.err
 
 
 def test_loosening_needs_a_file(shell):

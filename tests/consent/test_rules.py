@@ -5,7 +5,9 @@ import json
 import pytest
 
 from moorage.service.approval_rules import ApprovalRules
+from moorage.service.backup import back_up, restore
 from moorage.service.moorage import backend_of
+from moorage.service.starting import Caller
 from moorage.simulator import ACCOUNT
 from moorage.workflows.approvals import ApprovalRule
 from support.consent import approve, edge, require, resize, stack
@@ -77,6 +79,29 @@ def test_a_scoped_rule_goes_by_the_cluster_however_it_is_named(
     run = world.apply(edge(4)) if door == "stack" else resize(world, 4, cluster=live.id)
 
     assert run.state == state
+
+
+def test_a_rule_by_id_covers_what_is_made_again_or_refers_to_something_new(world):
+    [live] = world.sim.inventory("cluster")
+    require(world, scoped=[("replace", "", live.id)])
+    again = world.apply(edge(3), replace=["edge"])
+    require(world, scoped=[("all", "", live.id)])
+    labelled = classic_pool(zones=0, worker_pool_name="late", labels={"net": "${net.id}"})
+    late = world.apply(stack("late", net={"kind": "ibm_is_vpc", "name": "net"}, late=labelled))
+
+    assert [again.state, late.state] == ["awaiting_approval"] * 2
+
+
+def test_a_restore_from_a_looser_time_does_not_outlast_a_workers_file(world, tmp_path):
+    require(world, "replace")
+    world.moorage.cancel(resize(world, 1).id)
+    rules_of(world).loosen()
+    back_up(world.store, tmp_path / "backup")
+    world.store.redis.flushall()
+
+    restore(world.store, tmp_path / "backup", Caller("ada", "cli"))
+
+    assert resize(world, 1).state == "awaiting_approval"
 
 
 def test_a_cluster_that_is_known_only_during_the_run_meets_its_rule(world):
