@@ -187,7 +187,8 @@ class Operation(Stored):
         Other live readings are left out, since they change harmlessly.
         """
         covered = _each(
-            "resource action kind attributes region cluster_id found_id changes destroys takes memo",
+            "resource action kind attributes changes memo "
+            "region cluster_id found_id destroys takes",
             place=_each("key facts"),
             differences={"__all__": {"attribute"}},
             losses={"__all__": {"verb", "key", "id", "size", "parts"}},
