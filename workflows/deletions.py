@@ -85,7 +85,8 @@ def _contents(draft: Draft, address: str, keys: Collection[str]) -> dict[str, st
                 draft.refuse(address, taken_from_another(object_key, *whose))
             elif object_key not in inside and child != address:
                 inside[object_key] = child
-                containers += [object_key, draft.objects[child].get(object_key, "")]
+                # A plan on its own may meet a resource that a run has made since it began.
+                containers += [object_key, draft.objects.get(child, {}).get(object_key, "")]
     return inside
 
 

@@ -101,9 +101,6 @@ class Planning:
                 terms = {"expires_in": rules.expires_seconds, "detail": text}
                 lease.call("begin", plan=stored, hold="awaiting_approval", **terms)
                 return Result("waiting", f"{_count(plan)}; waits for approval")
-        # Only now, so that a request which is refused, or never approved, cancels nothing.
-        if "supersedes" in turn and "holder" in (turn := self._take_turn(target, supersede=True)):
-            return self._wait_for(turn)
         return self._begin(stored, rules, _count(plan))
 
     def _only_plan(self, request: Request, target: Target, turn: dict[str, Any]) -> Result:
@@ -134,8 +131,7 @@ class Planning:
         return plan
 
     def _take_turn(self, target: Target, **how: Any) -> dict[str, Any]:
-        arguments = target.script_arguments()
-        return self.lease.call("take_turn", read_only=target.read_only, **arguments, **how)
+        return self.lease.call("take_turn", **target.script_arguments(), **how)
 
     def _wait_for(self, ahead: dict[str, Any]) -> Result:
         settling = f" to settle a write: {ahead['label']}" if "label" in ahead else ""
@@ -146,6 +142,8 @@ class Planning:
         reply = self.lease.call("begin", plan=stored, rules_version=rules.version)
         if "stale" in reply:
             return self._hold("planning", "planning again, as another run has just ended", after=0)
+        if reply and "label" not in reply:  # no lock is in the way, but a run of its own stack
+            return self._wait_for(reply)
         if reply:
             has = "is ahead of it for" if "waits" in reply else "holds"
             text = (

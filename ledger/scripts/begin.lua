@@ -18,6 +18,9 @@ if not args.hold then
     join_lock_queues(run, locks)
     return reply({stale = true})
   end
+  -- Only now, so that a request which is refused, or never approved, cancels nothing.
+  local ahead = run_ahead(run, true)
+  if ahead then return reply(ahead) end
 end
 
 if plan then

@@ -1,17 +1,15 @@
--- Before planning: pin the run's account, and see whether its stack is free. A failed run ahead
--- of it is cancelled only with `supersede`, once this one has a plan that may go ahead. Its open
--- writes are settled first, so that the plan knows their outcome.
+-- Before planning: pin the run's account, and see whether its stack is free. The open writes of a
+-- failed run ahead of it are settled first, so that the plan knows their outcome.
 -- uses: timers runs
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
 if not run.account then move_to_lane(run, args.lane, args.account, args.estate) end
-local line = redis.call('LRANGE', key('line', run.scope), 0, -1)
 
 -- A plan on its own takes no turn. It is only told that it may be reading half-done work.
 if run.dry_run then
   redis.call('ZADD', key('dry-runs'), now, run.id)
-  for _, id in ipairs(line) do
+  for _, id in ipairs(redis.call('LRANGE', key('line', run.scope), 0, -1)) do
     local other = load_run(id)
     if other.state == 'running' and other.account == run.account then
       wait_on('run:' .. id, run, 'plan')
@@ -22,24 +20,8 @@ if run.dry_run then
   return reply({stale = ended and args.read_at and ended > args.read_at or nil})
 end
 
-local failed = {}
-for _, id in ipairs(line) do
-  if id == run.id then break end
-  local ahead = load_run(id)
-  -- A read-only run can do nothing in a failed one's place, so it leaves that one resumable.
-  local spared = args.read_only and ahead.state == 'failed' and ahead.lane ~= run.lane
-  if same_account(ahead.account, run.account) and not spared then
-    if ahead.state == 'failed' and args.supersede then
-      cancel(ahead, nil, 'superseded by run ' .. run.id)
-    end
-    local stopped = ahead.state == 'cancelled' or ahead.state == 'failed'
-    if not stopped or redis.call('EXISTS', key('timers', id)) == 1 then
-      wait_on('run:' .. id, run, 'plan')
-      return reply({holder = id, state = ahead.state})
-    end
-    failed[id] = ahead.state == 'failed' or nil
-  end
-end
+local ahead, failed = run_ahead(run, false)
+if ahead then return reply(ahead) end
 
 for _, holder in ipairs(redis.call('SMEMBERS', key('unsettled', run.scope))) do
   local id, number = holder:match('^(.+)/(.+)$')
@@ -56,4 +38,4 @@ for _, holder in ipairs(redis.call('SMEMBERS', key('unsettled', run.scope))) do
     return reply({holder = id, state = other.state, label = op.detail})
   end
 end
-return reply({supersedes = next(failed) ~= nil or nil})
+return reply({})

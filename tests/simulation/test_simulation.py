@@ -18,7 +18,7 @@ from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation
 
 # The first 200, and those that once found what no other test holds.
-QUICK_SEEDS = [*range(200), 4451, 4580, 5177, 6058, 6816, 8262, 8276, 9648]
+QUICK_SEEDS = [*range(200), 1319, 4451, 4580, 5177, 6058, 6816, 8262, 8276, 9648]
 MOST_SEEDS_TO_SEARCH = 1000
 EXTRAS = (
     *("effects that needed approval", "effects that were confirmed", "wrong confirmations"),
@@ -138,7 +138,7 @@ def the_account_check(monkeypatch):
 
 
 def the_wait_before_superseding(monkeypatch):
-    without_lua(monkeypatch, " and args.supersede then", " then", "take_turn")
+    without_lua(monkeypatch, " and supersede then", " then", "take_turn")
 
 
 def the_reason_for_a_wait(monkeypatch):
