@@ -47,7 +47,7 @@ class Planning:
             return self._await_approval()
         if int(self.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
             text = "Workers keep dying while they plan this run. See their logs, then resume it."
-            return self._hold("paused", text, pause_reason="crashes")
+            return self._pause(text, "crashes")
         try:
             return self._admit()
         except (InvalidInput, ParentMissing) as error:
@@ -95,8 +95,7 @@ class Planning:
             case consent.Withdrawn(text):
                 return self._hold("cancelled", text)
             case consent.NeedsResume(text):
-                error = run_error(text, refused=False)
-                return self._hold("paused", text, pause_reason="changed", error=error)
+                return self._pause(text, "changed")
             case consent.NeedsApproval(text):
                 terms = {"expires_in": rules.expires_seconds, "detail": text}
                 lease.call("begin", plan=stored, hold="awaiting_approval", **terms)
@@ -166,6 +165,9 @@ class Planning:
             return self._fail(f"While planning: {error}", refused=False)
         after = max(2**failures / 2 * self.time_scale, at_least)
         return self._hold("planning", f"trying again: {brief}", after=after, failures=failures)
+
+    def _pause(self, text: str, reason: str) -> Result:
+        return self._hold("paused", text, pause_reason=reason, error=run_error(text, refused=False))
 
     def _fail(self, message: str, *, refused: bool) -> Result:
         self._hold("failed", "", error=run_error(message, refused=refused))
