@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound, Unavailable
-    from .service.models import Event, Operation, OwnedStack, Plan, Run, RunSummary
     from .service.moorage import Moorage
-    from .stacks.loading import load_file, load_text
+    from .service.runs.models import Event, Operation, OwnedStack, Plan, Run, RunSummary
+    from .stacks.loader.loading import load_file, load_text
 
 __all__ = [
     "Conflict",
@@ -33,7 +33,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("errors", "service.models", "stacks.loading", "service.moorage"):
+        for module in ("errors", "service.runs.models", "stacks.loader.loading", "service.moorage"):
             if value := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -17,7 +17,7 @@ from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.store import Store
 from moorage.service.moorage import Moorage
-from moorage.stacks.loading import load_object
+from moorage.stacks.loader.loading import load_object
 from support.redis_server import RedisServer, wait_for
 
 HERE = Path(__file__).parent

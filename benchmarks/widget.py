@@ -2,11 +2,11 @@
 
 import sys
 
-from moorage.cloud.calls import Call, Service
-from moorage.resources import registry
-from moorage.resources.attributes import Change, Spec, attribute
-from moorage.resources.kind import Found, Kind, Place, key
-from moorage.resources.steps import Effect, Ready, Seen, Send, Step, Waiting
+from moorage.sdk import registry
+from moorage.sdk.attributes import Change, Spec, attribute
+from moorage.sdk.kind import Found, Kind, Place, key
+from moorage.sdk.steps import Effect, Ready, Seen, Send, Step, Waiting
+from moorage.transport.calls import Call, Service
 
 
 class WidgetSpec(Spec):
@@ -59,7 +59,7 @@ def _get(job, path):
 
 
 def register():
-    sys.modules["moorage.resources.widget"] = sys.modules[__name__]
+    sys.modules["moorage.providers.widget"] = sys.modules[__name__]
     registry.KINDS["widget"] = "widget:Widget"
 
 

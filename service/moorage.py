@@ -16,17 +16,17 @@ from ..ledger import reading
 from ..ledger.store import Store
 from ..ledger.target import Target
 from ..stacks.model import Stack
-from ..stacks.suggestions import quoted
-from . import holdings, steering, views
-from .backend import Backend, explained
-from .models import Event, OwnedStack, Run, RunState, RunSummary
-from .requests import action_request, stack_request
-from .starting import Caller
-from .targeting import Targeting
+from ..suggestions import quoted
+from .runs import owned_stacks, steering, views
+from .runs.models import Event, OwnedStack, Run, RunState, RunSummary
+from .runs.requests import action_request, stack_request
+from .runs.run_service import Backend, explained
+from .runs.starting import Caller
+from .runs.targeting import Targeting
 
 if TYPE_CHECKING:
-    from ..cloud.session import Client
-    from .configuration import Configuration
+    from ..transport.session import Client
+    from .configuration.loading import Configuration
 
 
 class Moorage:
@@ -224,14 +224,14 @@ class Moorage:
     @explained
     def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:
         """What is owned in this cloud, or only by one stack or in one account."""
-        return holdings.owned_stacks(self._store, self._backend.targeting, name, account)
+        return owned_stacks.owned_stacks(self._store, self._backend.targeting, name, account)
 
     @explained
     def forget(
         self, stack: str, resource: str | None = None, *, account: str | None = None
     ) -> list[str]:
         """Give up ownership without deleting anything. Answers with the resources given up."""
-        return holdings.forget(
+        return owned_stacks.forget(
             self._store, self._backend.targeting, self._backend.caller, stack, resource, account
         )
 

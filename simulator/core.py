@@ -10,13 +10,13 @@ from typing import TypeVar
 from . import control, presets
 from .apis import APIS
 from .faults import Fault, Faults, unknown
-from .gateway import Gateway
+from .http.gateway import Gateway
+from .http.routing import Router
 from .iam import ACCOUNT, Iam
 from .iks.controls import IksControls
 from .messages import Request, Response
 from .observation import CallRecord, Effect, Item
 from .resource_groups import ResourceGroups, group_id
-from .routing import Router
 from .tables import DURATIONS, QUOTAS
 from .world import World
 

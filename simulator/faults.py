@@ -10,9 +10,9 @@ from typing import Annotated
 import pydantic
 
 from ..errors import InvalidInput
+from .http.routing import Route
+from .http.spoiling import WAYS
 from .messages import Request
-from .routing import Route
-from .spoiling import WAYS
 
 WRITE_FAULTS = {
     "error_after_commit": "The write takes effect, then answers 500",

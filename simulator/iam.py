@@ -5,8 +5,8 @@ import json
 import math
 from urllib.parse import parse_qsl
 
+from .http.routing import Api, Call, Identity
 from .messages import ApiError, Request, Response, reply
-from .routing import Api, Call, Identity
 from .world import World
 
 API_KEY = "simulated-api-key"

@@ -2,8 +2,8 @@
 
 import hashlib
 
+from .http.routing import Api, Call
 from .messages import ApiError, Response, reply
-from .routing import Api, Call
 from .world import World
 
 CRN_PREFIX = "crn:v1:bluemix:public:resource-controller"

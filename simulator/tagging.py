@@ -2,10 +2,10 @@
 
 import re
 
+from .http.routing import Api, Call
 from .messages import ApiError, Response, reply
 from .observation import Thing
 from .resource_groups import render_platform_error
-from .routing import Api, Call
 from .world import World
 
 TAG = re.compile(r"[A-Za-z0-9 _.:-]{1,128}")

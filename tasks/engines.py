@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from ..cloud.session import Client
 from ..config.settings import Settings
 from ..errors import InvalidInput
 from ..ledger import reading
 from ..ledger.leases import PLAN
 from ..ledger.store import Store, explained_failures
-from ..service.targeting import Targeting
+from ..service.runs.targeting import Targeting
+from ..transport.session import Client
 from ..workflows.engine import Engine
-from ..workflows.visit import Result
+from ..workflows.executor.attempt import Result
 from .identity import Identity
 
 _MOST_REMEMBERED = 10_000

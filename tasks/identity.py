@@ -4,16 +4,16 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from ..cloud.calls import CallFailed
-from ..cloud.session import Client
 from ..config.settings import Settings
 from ..errors import InvalidInput
 from ..ledger import reading
 from ..ledger.leases import WorkerInfo
 from ..ledger.store import Store
 from ..ledger.target import Target
-from ..service.accounts import AccountKey, account_keys
-from ..service.configuration import Configuration
+from ..service.access.accounts import AccountKey, account_keys
+from ..service.configuration.loading import Configuration
+from ..transport.calls import CallFailed
+from ..transport.session import Client
 
 log = logging.getLogger(__name__)
 

@@ -11,14 +11,14 @@ from ..config.settings import Settings
 from ..errors import MoorageError
 from ..ledger.store import Store, explained_failures
 from ..ledger.target import Target
-from ..service.configuration import Configuration
-from ..service.health import workers_for
+from ..service.admin.health import workers_for
+from ..service.admin.retention import expire_dry_runs, expire_notifications, expire_runs
+from ..service.configuration.loading import Configuration
 from ..service.moorage import Moorage, backend_of, hosted
-from ..service.notifications import Notifier
-from ..service.notifications_out import destinations
-from ..service.retention import expire_dry_runs, expire_notifications, expire_runs
-from ..service.schedules import Scheduler
-from ..service.stranding import stranded_runs, tell_of_stranded_runs
+from ..service.notifications.destinations import destinations
+from ..service.notifications.notifier import Notifier
+from ..service.runs.stranding import stranded_runs, tell_of_stranded_runs
+from ..service.schedules.scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 

@@ -12,10 +12,10 @@ from ..errors import InvalidInput, MoorageError, Unavailable
 from ..ledger import reading
 from ..ledger.store import explained_failures
 from ..ledger.target import Target
-from ..service.access import Access, Start
-from ..service.configuration_models import Grant
-from ..service.notices import Notice, announce
-from ..service.request_bodies import RunRequest, checked, start_asked
+from ..service.access.permissions import Access, Start
+from ..service.configuration.sections import Grant
+from ..service.notifications.notices import Notice, announce
+from ..service.runs.request_bodies import RunRequest, checked, start_asked
 from .periodic import Context
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from celery.worker.consumer import Consumer
 from celery.worker.request import Request
 
 from ..ledger.leases import Due
-from ..workflows.visit import Result
+from ..workflows.executor.attempt import Result
 
 log = logging.getLogger(__name__)
 

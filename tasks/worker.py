@@ -14,8 +14,6 @@ from celery import signals
 from celery.apps import worker as celery_worker
 from kombu.entity import Queue
 
-from ..cloud.calls import Service
-from ..cloud.session import Client
 from ..config.celery_settings import REQUESTS_QUEUE
 from ..config.logs import set_up_logging
 from ..config.redis_checks import durability_warnings
@@ -25,9 +23,11 @@ from ..errors import Unavailable
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
 from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
-from ..service.configuration import load_configuration
-from ..service.metrics import CallCounter
+from ..service.admin.metrics import CallCounter
+from ..service.configuration.loading import load_configuration
 from ..service.moorage import Moorage, backend_of, hosted
+from ..transport.calls import Service
+from ..transport.session import Client
 from ..workflows.engine import Engine
 from .app import make_app, shared_redis_url
 from .chains import Chains

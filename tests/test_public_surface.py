@@ -14,8 +14,8 @@ from pydantic import BaseModel
 import moorage
 from moorage.interfaces.api.app import create_app
 from moorage.interfaces.cli import entry
-from moorage.service import models
-from moorage.service.configuration import load_configuration
+from moorage.service.configuration.loading import load_configuration
+from moorage.service.runs import models
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
 

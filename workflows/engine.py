@@ -7,20 +7,21 @@ import time
 from collections.abc import Callable
 from copy import deepcopy
 
-from ..cloud.calls import CallFailed
-from ..cloud.session import Client
 from ..errors import InvalidInput
 from ..ledger.leases import PLAN, Lease, Leases
 from ..ledger.store import LEDGER_FAILURES, Fenced, encode, explained_failures
-from ..resources.kind import ParentMissing
-from . import consent, halting, links, pacing, waits, writes
-from .action_work import ActionWork
-from .approvals import ApprovalRule
-from .plan import Unstorable
-from .planning import Planning
-from .resource_work import NotYet, ResourceWork
-from .visit import Result, Stop, Visit, unexpected
-from .work import Work
+from ..sdk.kind import ParentMissing
+from ..transport.calls import CallFailed
+from ..transport.session import Client
+from .executor import consent, halting, links, waits, writes
+from .executor.action_driver import ActionWork
+from .executor.attempt import Result, Stop, Visit, unexpected
+from .executor.driver import Work
+from .executor.resource_driver import NotYet, ResourceWork
+from .model import pacing
+from .model.approvals import ApprovalRule
+from .model.plan import Unstorable
+from .planner.admission import Planning
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from moorage.resources.attributes import Change
-from moorage.resources.registry import KINDS, kind_named
-from moorage.stacks.expansion import SHORTHANDS, declarable
+from moorage.sdk.attributes import Change
+from moorage.sdk.registry import KINDS, kind_named
+from moorage.stacks.loader.expansion import SHORTHANDS, declarable
 
 NOTICE = "<!-- Written by `python docs/reference/generate.py`. Change the kind, not this page. -->"
 FAMILIES = {

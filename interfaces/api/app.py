@@ -8,14 +8,14 @@ from threading import Thread
 
 from fastapi import FastAPI
 
-from ...cloud.calls import CallFailed
 from ...config.settings import Settings
 from ...errors import MoorageError
 from ...ledger.store import explained_failures
-from ...service.api_tokens import Tokens
-from ...service.backend import Backend
-from ...service.configuration import Configuration
+from ...service.access.api_tokens import Tokens
+from ...service.configuration.loading import Configuration
 from ...service.moorage import Moorage, backend_of, hosted, login_name
+from ...service.runs.run_service import Backend
+from ...transport.calls import CallFailed
 from ..chat.slack_app import SlackApp
 from . import events, runs, slack_events, starting
 from .monitoring import monitoring_router

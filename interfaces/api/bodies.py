@@ -7,9 +7,9 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from ...service.request_bodies import Body, checked
-from ...stacks.documents import parse_map
-from ...stacks.problems import Problems
+from ...service.runs.request_bodies import Body, checked
+from ...stacks.yaml.documents import parse_map
+from ...stacks.yaml.problems import Problems
 from .callers import Caller
 
 M = TypeVar("M", bound=BaseModel)

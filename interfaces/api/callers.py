@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from ...service.access import Access
-from ...service.api_tokens import Tokens
-from ...service.configuration_models import Token
+from ...service.access.api_tokens import Tokens
+from ...service.access.permissions import Access
+from ...service.configuration.sections import Token
 
 _bearer = HTTPBearer(auto_error=False, description="A token of the service's configuration.")
 

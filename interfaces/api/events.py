@@ -11,8 +11,8 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ...errors import MoorageError
-from ...service.access import Access
-from ...service.models import Event, RunSummary
+from ...service.access.permissions import Access
+from ...service.runs.models import Event, RunSummary
 from .callers import Caller
 from .problems import documented
 

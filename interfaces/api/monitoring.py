@@ -12,11 +12,11 @@ from fastapi.concurrency import run_in_threadpool
 from ...config.settings import Settings
 from ...errors import Unavailable
 from ...ledger.store import Store, explained_failures
-from ...service.backend import Backend
-from ...service.health import workers_for
-from ...service.metrics import exposition
+from ...service.admin.health import workers_for
+from ...service.admin.metrics import exposition
 from ...service.moorage import backend_of
-from ...service.stranding import stranded_runs
+from ...service.runs.run_service import Backend
+from ...service.runs.stranding import stranded_runs
 from ...tasks.app import make_app
 from ...tasks.periodic import repeat, stand_in_jobs
 from ...tasks.ping import answering

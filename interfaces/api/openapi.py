@@ -7,9 +7,9 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from ...service.models import Event
-from ...service.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
-from ...workflows.actions.registry import ACTIONS, action_named
+from ...sdk.action_registry import ACTIONS, action_named
+from ...service.runs.models import Event
+from ...service.runs.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from .bodies import Approval, Command, Verdict
 from .problems import Problem
 

@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Match
 
 from ...errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound, Unavailable
-from ...stacks.validation import in_plain_words
+from ...stacks.yaml.validation import in_plain_words
 
 MEDIA_TYPE = "application/problem+json"
 _STATUSES = [(NotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422)]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from ...service.models import Run, RunState, RunSummary
+from ...service.runs.models import Run, RunState, RunSummary
 from .bodies import Approval, Content, Verdict, parsed
 from .callers import Caller
 from .openapi import takes

@@ -9,9 +9,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from ...errors import InvalidInput
-from ...service.access import Access, Start
-from ...service.models import Plan, Run
-from ...service.request_bodies import PlanRequest, RunRequest, start_asked
+from ...service.access.permissions import Access, Start
+from ...service.runs.models import Plan, Run
+from ...service.runs.request_bodies import PlanRequest, RunRequest, start_asked
 from ..chat.commands import Reply, run_command
 from .bodies import Command, Content, parsed
 from .callers import Caller

@@ -7,12 +7,12 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from ...errors import InvalidInput
-from ...service.access import Access, Start
-from ...service.models import Run, RunState, RunSummary
-from ...service.wording import headline, report
-from ...stacks.suggestions import quoted, suggestion
-from ...workflows.actions.registry import ACTIONS, action_named
-from ...workflows.specs import problems_in
+from ...sdk.action_registry import ACTIONS, action_named
+from ...service.access.permissions import Access, Start
+from ...service.runs.models import Run, RunState, RunSummary
+from ...service.runs.wording import headline, report
+from ...suggestions import quoted, suggestion
+from ...workflows.model.specs import problems_in
 from .parsing import arguments, split, usage
 
 _RUNS_LISTED = 10

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from ...errors import InvalidInput
-from ...stacks.suggestions import quoted, suggestion
+from ...suggestions import quoted, suggestion
 
 LONGEST_COMMAND = 4000
 # What keyboards and chat clients put in place of quotes, a space and two hyphens.

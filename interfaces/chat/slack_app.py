@@ -14,13 +14,19 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk import WebClient
 
 from ...errors import Forbidden, MoorageError
-from ...service.access import Access
-from ...service.configuration import Configuration, read_secret
-from ...service.configuration_models import Slack
+from ...service.access.permissions import Access
+from ...service.configuration.loading import Configuration, read_secret
+from ...service.configuration.sections import Slack
 from ...service.moorage import Moorage
-from ...service.slack import KEPT_CURRENT, offers, run_message, slack_client, text_message
-from ...service.slack_progress import ProgressMessages
-from ...service.wording import headline
+from ...service.notifications.slack_messages import (
+    KEPT_CURRENT,
+    offers,
+    run_message,
+    slack_client,
+    text_message,
+)
+from ...service.notifications.slack_progress import ProgressMessages
+from ...service.runs.wording import headline
 from .commands import run_command
 
 log = logging.getLogger(__name__)

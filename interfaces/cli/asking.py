@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from ...errors import InvalidInput
-from . import output
+from .render import output
 
 # A CI job's standard input is often a pipe that nobody writes to or closes.
 PIPE_PATIENCE_SECONDS = 5.0

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 
 from ...config.settings import Settings, load_dotenv
 from ...errors import InvalidInput, Unavailable
-from ...service.activity import is_active
+from ..processes.activity import is_active
 from ..processes.embedded import Services, local_services, named_keys
-from . import output
+from .render import output
 
 if TYPE_CHECKING:
-    from ...service.backend import Backend
     from ...service.moorage import Moorage
-    from ...workflows.plan import Request
+    from ...service.runs.run_service import Backend
+    from ...workflows.model.plan import Request
 
 
 def read_settings(debug_http: bool = False) -> Settings:
@@ -43,8 +43,8 @@ class Connection:
 
     def check_account(self, request: "Request", account: str | None) -> None:
         """Refuses an account that could never be served, and says if one's own key is overruled."""
-        from ...cloud.calls import CallFailed
-        from ...service.accounts import settings_for
+        from ...service.access.accounts import settings_for
+        from ...transport.calls import CallFailed
 
         is_named = account is not None or (request.stack and request.stack.account)
         if not is_named and (self.settings.credentials or not self.embedded):
@@ -131,7 +131,7 @@ class Connection:
             output.note("Workers make most calls. To see those, run `moorage worker --debug-http`.")
 
     def _names_accounts(self) -> bool:
-        from ...service.configuration import load_configuration
+        from ...service.configuration.loading import load_configuration
 
         return bool(load_configuration(self.settings.config_path).accounts)
 

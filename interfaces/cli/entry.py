@@ -14,10 +14,10 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 from ...errors import InvalidInput, MoorageError
-from . import output
 from .commands import COMMANDS
 from .exits import BAD_INPUT, FAILED, INTERRUPTED
 from .lazy_group import LazyGroup, command_from
+from .render import output
 
 
 class _Commands(LazyGroup):
@@ -26,7 +26,9 @@ class _Commands(LazyGroup):
 
     def load(self, name: str) -> Any:
         module, _, function = COMMANDS[name][0].partition(":")
-        return command_from(name, getattr(import_module(f".{module}", __package__), function))
+        return command_from(
+            name, getattr(import_module(f".commands.{module}", __package__), function)
+        )
 
 
 def _print_version(wanted: bool) -> None:

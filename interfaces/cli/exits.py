@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ...service.models import Run
+    from ...service.runs.models import Run
 
 FAILED = 1
 BAD_INPUT = 2

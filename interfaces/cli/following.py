@@ -8,13 +8,13 @@ import typer
 from rich.text import Text
 
 from ...errors import Conflict, Unavailable
-from ...service.models import Plan, Run
-from . import output
+from ...service.runs.models import Plan, Run
 from .connection import Connection
 from .exits import INTERRUPTED, exit_code
-from .plan_view import plan_lines
-from .progress import progress
-from .run_view import say_outcome
+from .render import output
+from .render.plan_view import plan_lines
+from .render.progress import progress
+from .render.run_view import say_outcome
 
 REDIS_PATIENCE_SECONDS = 60.0
 WORKER_CHECK_SECONDS = 2.0

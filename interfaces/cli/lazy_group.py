@@ -5,7 +5,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from ...stacks.suggestions import suggestion
+from ...suggestions import suggestion
 from .repeats import refuse_repeats
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...errors import InvalidInput
-from . import output
+from .render import output
 
 if TYPE_CHECKING:
     from ...stacks.model import Stack
@@ -49,7 +49,7 @@ VariableFiles = Annotated[
 
 def load_stack(file: Path, pairs: list[str] | None, files: list[str] | None) -> "Stack":
     """A later value wins, and any `--var` wins over any `--var-file`."""
-    from ...stacks.loading import load_file, read_var_file
+    from ...stacks.loader.loading import load_file, read_var_file
 
     variables = {}
     for path in files or ():

@@ -5,7 +5,7 @@ from typing import Any
 
 from typer.core import TyperGroup, TyperOption
 
-from ...stacks.suggestions import quoted
+from ...suggestions import quoted
 
 
 def refuse_repeats(command: Any, name: str | None, arguments: list[str], parent: Any) -> None:

@@ -1,15 +1,15 @@
 """From a request to its run: plan, ask, start, watch. Each function gives the exit code."""
 
 from ...errors import InvalidInput, Unavailable
-from ...service.models import Plan, Run
-from ...service.wording import place_of
-from ...workflows.plan import Request
-from . import output
+from ...service.runs.models import Plan, Run
+from ...service.runs.wording import place_of
+from ...workflows.model.plan import Request
 from .asking import confirm
 from .connection import Connection
 from .exits import HAS_CHANGES
 from .following import see_through, updates
-from .plan_view import mermaid, plan_lines
+from .render import output
+from .render.plan_view import mermaid, plan_lines
 
 
 def show_plan(

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, BinaryIO
 
 from ...config.settings import Settings
 from ...errors import InvalidInput, Unavailable
-from .redis_server import answers, find_server, server_command, to_stderr
+from .private_redis.server import answers, find_server, server_command, to_stderr
 
 if TYPE_CHECKING:  # the last two need POSIX, which a command with a shared Redis does not
-    from ...service.accounts import AccountKey
+    from ...service.access.accounts import AccountKey
     from .daemon import Daemon
     from .home import Home
 
@@ -160,8 +160,8 @@ def named_keys(settings: Settings) -> "list[AccountKey]":
     """Those of the configuration's accounts. If it cannot be read, a worker will say why."""
     if not settings.config_path:
         return []
-    from ...service.accounts import account_keys
-    from ...service.configuration import load_configuration
+    from ...service.access.accounts import account_keys
+    from ...service.configuration.loading import load_configuration
 
     try:
         configuration = load_configuration(settings.config_path)

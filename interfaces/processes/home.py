@@ -16,7 +16,7 @@ from pathlib import Path
 
 from ...errors import Unavailable
 from .daemon import Daemon, is_locked, open_lock
-from .redis_daemon import RedisDaemon
+from .private_redis.daemon import RedisDaemon
 
 # A worker that is killed loses nothing, so it gets only a moment to finish its calls.
 _GRACE_SECONDS = {"worker": 3.0, "redis": 30.0, "keeper": 1.0}

@@ -20,12 +20,12 @@ from ...config.redis_connection import connect, display_url
 from ...config.settings import Settings
 from ...errors import Unavailable
 from ...ledger.store import Store, explained_failures
-from ...service.accounts import account_keys
-from ...service.activity import is_active
-from ...service.api_tokens import Tokens
-from ...service.configuration import Configuration, load_configuration, read_secret
-from ...service.health import workers_for
-from ...service.notifications_out import destinations
+from ...service.access.accounts import account_keys
+from ...service.access.api_tokens import Tokens
+from ...service.admin.health import workers_for
+from ...service.configuration.loading import Configuration, load_configuration, read_secret
+from ...service.notifications.destinations import destinations
+from .activity import is_active
 from .embedded import Services, local_services
 from .ports import is_listening, reserve, url_of
 from .supervisor import Child, Restarts

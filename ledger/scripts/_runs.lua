@@ -221,7 +221,7 @@ local function clearance(run)
   return redis.call('HGET', key('run', run.id), 'plan_hash') .. '/' .. rules_version(run)
 end
 
--- The one way into `running`. The gate in workflows/consent.py must have cleared the run.
+-- The one way into `running`. The gate in workflows/executor/consent.py must have cleared the run.
 local function set_running(run, locks, event)
   assert(redis.call('HGET', key('run', run.id), 'cleared') == clearance(run))
   leave_lock_queues(run)

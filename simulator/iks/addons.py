@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from ..world import World
 from .model import Addon, Cluster
 from .service import Fields, api, bad_request, body, find_cluster

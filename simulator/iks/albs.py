@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from . import ingress, views
 from .model import CLASSIC, VPC, Alb, Cluster
 from .service import (

@@ -3,9 +3,9 @@
 import re
 from typing import Any
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
 from ..resource_groups import default_group
-from ..routing import Call
 from . import lifecycle, specs, versions, views
 from .model import CLASSIC, VPC, Cluster, Clusters
 from .service import Fields, api, bad_request, body, find_cluster, flavour, in_scope, is_v1

@@ -5,8 +5,8 @@ import json
 import zipfile
 from typing import Any
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply, text
-from ..routing import Call
 from .model import CLASSIC
 from .service import api, bad_request, body, find_cluster, is_v1
 

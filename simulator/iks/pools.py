@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from . import fleet, lifecycle, specs, views
 from .model import CLASSIC, Cluster, Pool
 from .service import api, bad_request, body, find_cluster, find_pool, is_v1

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from ..world import World
 from .model import TIME_LAYOUT, Secret
 from .service import Fields, api, bad_request, body, find_cluster, flag

@@ -2,8 +2,8 @@
 
 from typing import Any, TypeVar
 
+from ..http.routing import Api, Call
 from ..messages import ApiError, Response, reply
-from ..routing import Api, Call
 from .model import CLASSIC, VPC, Cluster, Clusters, Pool
 
 T = TypeVar("T")

@@ -1,7 +1,7 @@
 """Routes that change one setting of a cluster."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from .model import VPC
 from .service import api, bad_request, body, find_cluster
 

@@ -1,7 +1,7 @@
 """Routes for single workers."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from . import fleet, views
 from .model import CLASSIC, Worker
 from .service import api, argument, bad_request, body, find_cluster, find_pool, flag, flavour, is_v1

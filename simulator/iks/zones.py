@@ -1,7 +1,7 @@
 """Routes that attach zones to a worker pool and remove them."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from . import lifecycle, specs
 from .model import CLASSIC, Pool, Zone
 from .pools import POOL

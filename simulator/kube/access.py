@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from ..http.routing import Call, Identity
 from ..iks.model import Cluster
 from ..messages import ApiError, Response
-from ..routing import Call, Identity
 from . import autoscaler, budgets, catalog, nodes
 from .catalog import Kind
 from .protocol import api, no_such_path, not_found

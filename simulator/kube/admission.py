@@ -3,7 +3,7 @@
 import base64
 import re
 
-from ..merge_patch import merged
+from ..http.merge_patch import merged
 from ..messages import ApiError
 from . import budgets, catalog
 from .access import Place

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ..http.routing import Api
 from ..messages import ApiError, Response, reply, text
-from ..routing import Api
 
 Object = dict[str, Any]
 

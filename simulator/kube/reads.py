@@ -1,7 +1,7 @@
 """Discovery, GET and list."""
 
+from ..http.routing import Call
 from ..messages import Response, reply
-from ..routing import Call
 from . import controllers
 from .access import GROUP_PATHS, Place, admit, object_route, served
 from .protocol import api, no_such_path, not_found

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..http.merge_patch import merged
 from ..iks.model import Cluster
-from ..merge_patch import merged
 from ..observation import Thing
 from ..world import World
 from . import catalog, fields

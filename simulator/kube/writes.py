@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import yaml
 
-from ..merge_patch import merged
+from ..http.merge_patch import merged
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from . import admission, autoscaler, budgets, catalog, controllers, fields, nodes
 from .access import Place, object_route
 from .protocol import Object, invalid, no_such_path, status

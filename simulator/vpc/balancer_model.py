@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..merge_patch import merged
+from ..http.merge_patch import merged
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from . import bodies
 from .bodies import Object
 from .model import REGION, Region, Resource

@@ -1,7 +1,7 @@
 """Writes to load balancers themselves."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from . import bodies
 from .balancer_model import Balancer, delete_accepted
 from .listeners import new_listener

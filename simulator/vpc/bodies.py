@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
-from ..merge_patch import merged
+from ..http.merge_patch import merged
+from ..http.routing import Call
 from ..messages import ApiError
-from ..routing import Call
 from .protocol import bad_field
 
 _REGIONS = (

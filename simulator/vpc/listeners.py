@@ -1,7 +1,7 @@
 """Writes to a load balancer's listeners."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from . import bodies
 from .balancer_model import Balancer, Listener, Pool, delete_accepted
 from .model import find, in_use

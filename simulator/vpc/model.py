@@ -6,9 +6,9 @@ import itertools
 from collections import Counter
 from typing import Any, ClassVar, Generic, TypeVar
 
+from ..http.routing import Call
 from ..messages import ApiError
 from ..observation import Thing
-from ..routing import Call
 from ..world import World
 from .bodies import BodyT, Object
 

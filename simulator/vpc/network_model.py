@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from ipaddress import IPv4Network
 
-from ..routing import Call
+from ..http.routing import Call
 from . import bodies
 from .bodies import Object
 from .model import Resource, crn, in_account

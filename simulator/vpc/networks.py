@@ -2,8 +2,8 @@
 
 from ipaddress import IPv4Network
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from . import bodies
 from .model import REGION, find, in_use
 from .network_model import Gateway, Group, Prefix, Rule, Subnet, Vpc

@@ -1,7 +1,7 @@
 """Writes to a load balancer's pools and their members."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from . import bodies
 from .balancer_model import Balancer, Member, Pool, delete_accepted
 from .model import find, in_use

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from datetime import date
 
+from ..http.routing import Api, Call, Handler
 from ..messages import ApiError, Response, reply
-from ..routing import Api, Call, Handler
 
 NEWEST_KNOWN_VERSION = "2026-10-07"
 OLDEST_VERSION = "2019-01-01"

@@ -3,8 +3,8 @@
 from typing import Any
 from urllib.parse import urlencode
 
+from ..http.routing import Call
 from ..messages import ApiError, Response, reply
-from ..routing import Call
 from .bodies import Object
 from .model import Resource, find, in_account
 from .protocol import route

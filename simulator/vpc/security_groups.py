@@ -1,7 +1,7 @@
 """Writes to security groups and their rules."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from . import bodies
 from .model import find, in_use
 from .network_model import Group, Rule, Target, Vpc

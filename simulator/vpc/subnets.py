@@ -2,9 +2,9 @@
 
 from ipaddress import IPv4Network
 
+from ..http.routing import Call
 from ..iks.model import SUBNET_CHECKS, Clusters
 from ..messages import ApiError, Response
-from ..routing import Call
 from ..world import World
 from . import bodies
 from .balancer_model import Balancer

@@ -1,7 +1,7 @@
 """Security group targets. The path names a group, but the load balancer's lock applies."""
 
+from ..http.routing import Call
 from ..messages import ApiError, Response
-from ..routing import Call
 from .balancer_model import Balancer
 from .model import find
 from .network_model import Group, Target

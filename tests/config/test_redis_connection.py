@@ -15,7 +15,7 @@ from moorage.config.redis_connection import (
     display_url,
 )
 from moorage.errors import InvalidInput
-from moorage.interfaces.processes.redis_server import find_server
+from moorage.interfaces.processes.private_redis.server import find_server
 from support.scripted_http import self_signed
 
 PASSWORD, ESCAPED = "hunter22/@#", "hunter22%2F%40%23"

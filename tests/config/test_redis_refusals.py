@@ -7,7 +7,7 @@ import pytest
 
 from moorage import Moorage, Unavailable
 from moorage.config.redis_connection import connect
-from moorage.interfaces.processes import redis_server as programs
+from moorage.interfaces.processes.private_redis import server as programs
 from moorage.ledger.store import Store
 from support.redis_server import RedisServer, wait_for
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from moorage import InvalidInput, Moorage, Unavailable
-from moorage.interfaces.processes.redis_server import find_server
+from moorage.interfaces.processes.private_redis.server import find_server
 from support.fleet import Fleet
 from support.redis_server import wait_for
 

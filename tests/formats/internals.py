@@ -3,13 +3,13 @@
 The generator imports this too, with a release's code behind it.
 """
 
-from moorage.service.backup import back_up as _back_up
-from moorage.service.backup import restore as _restore
-from moorage.service.starting import Caller
+from moorage.sdk.action_registry import action_named
+from moorage.service.admin.backup import back_up as _back_up
+from moorage.service.admin.backup import restore as _restore
+from moorage.service.runs.starting import Caller
 from moorage.stacks.model import Resource, Stack
-from moorage.workflows.actions.registry import action_named
-from moorage.workflows.plan import Request
-from moorage.workflows.planning import ApprovalRule
+from moorage.workflows.model.plan import Request
+from moorage.workflows.planner.admission import ApprovalRule
 
 __all__ = ["Request", "Resource", "Stack", "action_named", "back_up", "require_approval", "restore"]
 

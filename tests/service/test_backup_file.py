@@ -8,8 +8,8 @@ import pytest
 
 from moorage.errors import Conflict, InvalidInput, Unavailable
 from moorage.ledger.keys import FORMAT, key
-from moorage.service.backup import back_up, restore
-from moorage.service.starting import Caller
+from moorage.service.admin.backup import back_up, restore
+from moorage.service.runs.starting import Caller
 from support import format_fixture
 from support.iks_stacks import classic_pool, names
 from support.notified import Jobs

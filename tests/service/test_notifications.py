@@ -7,9 +7,9 @@ import pytest
 from moorage.errors import InvalidInput
 from moorage.ledger import outbox
 from moorage.ledger.keys import key
-from moorage.service import notifications
-from moorage.service.notices import Notice, announce
-from moorage.service.retention import expire_notifications
+from moorage.service.admin.retention import expire_notifications
+from moorage.service.notifications import notifier
+from moorage.service.notifications.notices import Notice, announce
 from support import slack_standin
 from support.notified import SECRET, URL_TOKEN, Jobs, Receiver, target_of
 from support.scripted_http import DROP
@@ -87,7 +87,7 @@ def test_a_worker_that_dies_while_it_sends_loses_nothing(world, worker, receiver
     other.tick()
     assert receiver.types() == []
 
-    tick_after(world, other, notifications.CLAIM_SECONDS + 1)
+    tick_after(world, other, notifier.CLAIM_SECONDS + 1)
     assert receiver.types() == ["run.succeeded"]
 
 
@@ -126,7 +126,7 @@ def test_a_dead_destination_is_given_up_on_aloud_and_without_its_secrets(
             world.store.redis.hgetall(name) for name in world.store.redis.keys(key("outbox:*"))
         ]
         stored += [world.store.redis.hgetall(key("destinations")), world.store.redis.keys()]
-        tick_after(world, jobs, notifications.GIVE_UP_SECONDS + 1)
+        tick_after(world, jobs, notifier.GIVE_UP_SECONDS + 1)
         tick_after(world, jobs, 3600)
 
     assert (len(dead.received), len(receiver.received)) == (2, 1)
@@ -158,7 +158,7 @@ def test_a_destination_that_left_the_configuration_is_dropped_aloud(
     expire_notifications(world.store)
     assert world.store.redis.keys(key("outbox*"))
 
-    world.clock.sleep(notifications.GIVE_UP_SECONDS + 1)
+    world.clock.sleep(notifier.GIVE_UP_SECONDS + 1)
     expire_notifications(world.store)
 
     assert not world.store.redis.keys(key("outbox*"))

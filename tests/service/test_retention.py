@@ -3,8 +3,8 @@
 import pytest
 
 from moorage.errors import NotFound
-from moorage.service import retention
-from moorage.service.retention import expire_dry_runs, expire_runs
+from moorage.service.admin import retention
+from moorage.service.admin.retention import expire_dry_runs, expire_runs
 from support.iks_stacks import classic_pool, names
 from support.world import DAY
 

@@ -6,12 +6,12 @@ import pytest
 import yaml
 
 from moorage.ledger.leases import Leases, WorkerInfo
-from moorage.service.configuration import load_configuration
+from moorage.service.configuration.loading import load_configuration
 from moorage.service.moorage import backend_of, hosted
-from moorage.service.notifications import Notifier
-from moorage.service.notifications_out import destinations
-from moorage.service.schedule_status import schedule_statuses
-from moorage.service.schedules import Scheduler
+from moorage.service.notifications.destinations import destinations
+from moorage.service.notifications.notifier import Notifier
+from moorage.service.schedules.scheduler import Scheduler
+from moorage.service.schedules.status import schedule_statuses
 from support.iks_stacks import classic_pool
 from support.notified import target_of, write_configuration
 

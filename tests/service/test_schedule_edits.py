@@ -6,7 +6,7 @@ import pytest
 
 from moorage.ledger.keys import key
 from moorage.ledger.schedules import ScheduleState, Turn
-from moorage.service.schedule_status import schedule_statuses
+from moorage.service.schedules.status import schedule_statuses
 from support.notified import Jobs, target_of
 from support.running_clusters import pools
 

@@ -7,12 +7,12 @@ import pytest
 import yaml
 
 from moorage.ledger.target import Target
-from moorage.service.configuration_models import Schedule
-from moorage.service.schedule_status import schedule_statuses
-from moorage.service.schedule_times import local_time, slots_after
-from moorage.service.schedules import GRACE_SECONDS, Scheduler
+from moorage.service.configuration.sections import Schedule
+from moorage.service.schedules.scheduler import GRACE_SECONDS, Scheduler
+from moorage.service.schedules.status import schedule_statuses
+from moorage.service.schedules.times import local_time, slots_after
 from moorage.simulator import Fault
-from moorage.workflows.planning import ApprovalRule
+from moorage.workflows.planner.admission import ApprovalRule
 from support.iks_stacks import classic_pool, names
 from support.notified import Jobs
 from support.running_clusters import pools

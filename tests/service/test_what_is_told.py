@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import pytest
 
-from moorage.interfaces.cli import output
-from moorage.interfaces.cli.run_view import runs_table, say_outcome, say_run
+from moorage.interfaces.cli.render import output
+from moorage.interfaces.cli.render.run_view import runs_table, say_outcome, say_run
 from moorage.ledger.leases import HEARTBEAT_SECONDS, Leases, WorkerInfo
-from moorage.service.health import check_runs
+from moorage.service.admin.health import check_runs
 from moorage.service.moorage import backend_of, hosted
-from moorage.service.slack import run_message
-from moorage.service.stranding import PATIENCE_SECONDS, with_stranding
+from moorage.service.notifications.slack_messages import run_message
+from moorage.service.runs.stranding import PATIENCE_SECONDS, with_stranding
 from moorage.simulator import Fault
 from moorage.tasks.periodic import stand_in_jobs
-from moorage.workflows.approvals import ApprovalRule
+from moorage.workflows.model.approvals import ApprovalRule
 from support.iks_stacks import classic_pool
 from support.notified import Jobs, target_of
 

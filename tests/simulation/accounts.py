@@ -1,10 +1,10 @@
 """One account: its key, what was in it at the start, and the checks on what happens in it."""
 
-from moorage.cloud.session import Client
 from moorage.config.settings import Settings
 from moorage.ledger.target import Target
 from moorage.service.moorage import Moorage
 from moorage.simulator.server import environment
+from moorage.transport.session import Client
 from support.samples import lay_ground
 from support.sim_transport import SimulatorTransport
 

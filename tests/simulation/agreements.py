@@ -8,8 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from moorage.service.models import Run
-from moorage.workflows.visit import OLDEST_READ_SECONDS
+from moorage.service.runs.models import Run
+from moorage.workflows.executor.attempt import OLDEST_READ_SECONDS
 from simulation.namesakes import HOME
 from simulation.violation import Violation, label
 

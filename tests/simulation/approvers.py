@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from moorage.errors import Conflict, Forbidden
-from moorage.workflows.approvals import ApprovalRule, Requirement, publish
+from moorage.workflows.model.approvals import ApprovalRule, Requirement, publish
 from simulation.violation import Violation
 
 EXPIRY_SECONDS = 900

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from unittest.mock import patch
 
-from moorage.cloud import sharing
 from moorage.ledger.keys import key
 from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
-from moorage.service import starting
+from moorage.service.runs import starting
 from moorage.simulator import ACCOUNT, API_KEY, Simulator
-from moorage.simulator.routing import Call
+from moorage.simulator.http.routing import Call
+from moorage.transport import single_flight
 from simulation import namesakes, scenario
 from simulation.accounts import Account
 from simulation.agreements import Agreements
@@ -121,7 +121,7 @@ class Simulation:
         with ExitStack() as patches:
             for owner, name, value in (
                 (Call, "effect", effect),
-                (sharing, "Future", cooperative_future(self.scheduler)),
+                (single_flight, "Future", cooperative_future(self.scheduler)),
                 (starting, "new_run_id", lambda: f"r{next(numbers)}"),
             ):
                 patches.enter_context(patch.object(owner, name, value))

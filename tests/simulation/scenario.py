@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
+from moorage.sdk.action_registry import ACTIONS
 from moorage.simulator import Fault, presets
 from moorage.simulator.tables import DURATIONS
-from moorage.workflows.actions.registry import ACTIONS
 from simulation.workers import Hazards
 from support.samples import CRN, NEXT_VERSION, SAMPLES, parents, stack_of
 

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
-from moorage.cloud.session import Client
 from moorage.ledger import store
-from moorage.resources.registry import KINDS
-from moorage.resources.steps import Send
-from moorage.workflows import consent, locating, writes
-from moorage.workflows.actions.registry import ACTIONS
-from moorage.workflows.planning import Planning
+from moorage.sdk.action_registry import ACTIONS
+from moorage.sdk.registry import KINDS
+from moorage.sdk.steps import Send
+from moorage.transport.session import Client
+from moorage.workflows.executor import consent, writes
+from moorage.workflows.model import locating
+from moorage.workflows.planner.admission import Planning
 from simulation.direct_redis import DirectRedis
 from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation

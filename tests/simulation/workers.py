@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import redis
 from greenlet import getcurrent
 
-from moorage.cloud.calls import Service
-from moorage.cloud.session import Client
 from moorage.errors import Unavailable
 from moorage.ledger.keys import key
 from moorage.ledger.leases import HEARTBEAT_SECONDS, LEASE_SECONDS, Leases, WorkerInfo
 from moorage.ledger.rate_limit import RateLimit
 from moorage.ledger.store import Store
+from moorage.transport.calls import Service
+from moorage.transport.session import Client
 from moorage.workflows.engine import Engine, chain_from
 from support.sim_transport import SimulatorTransport
 from support.world import Death

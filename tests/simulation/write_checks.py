@@ -5,7 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from moorage.simulator.iks.model import Clusters
-from moorage.workflows import pacing
+from moorage.workflows.model import pacing
 from simulation.namesakes import meant
 from simulation.violation import Violation, label
 

@@ -11,10 +11,10 @@ import pytest
 
 from moorage.config.logs import JsonLines, Text
 from moorage.errors import InvalidInput
-from moorage.resources.kubernetes.manifest import Manifest
-from moorage.stacks.loading import load_object
+from moorage.providers.kubernetes.manifest import Manifest
+from moorage.stacks.loader.loading import load_object
 from moorage.stacks.model import Stack
-from moorage.stacks.references import resolve
+from moorage.stacks.templates.references import resolve
 from support.kube_stacks import config_map, document, secret
 
 VALUE = "canary-value"

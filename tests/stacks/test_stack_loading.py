@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from moorage.errors import InvalidInput
 from moorage.stacks import limits
-from moorage.stacks.loading import load_file, load_object, load_text, read_var_file
-from moorage.stacks.references import UNKNOWN, references, resolve, sole_reference
+from moorage.stacks.loader.loading import load_file, load_object, load_text, read_var_file
+from moorage.stacks.templates.references import UNKNOWN, references, resolve, sole_reference
 
 VPC = "kind: ibm_is_vpc, name: net"
 POOL = "kind: ibm_container_worker_pool, cluster: c, machine_type: m, size_per_zone: 1"

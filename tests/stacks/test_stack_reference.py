@@ -6,8 +6,8 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from moorage.stacks.loading import load_text
-from moorage.stacks.schema import stack_schema
+from moorage.stacks.loader.loading import load_text
+from moorage.stacks.loader.schema import stack_schema
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = [yaml.safe_load_all(path.read_text()) for path in sorted(ROOT.glob("examples/*.yaml"))]

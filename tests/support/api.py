@@ -11,7 +11,7 @@ import yaml
 
 from moorage.interfaces.api.app import create_app
 from moorage.interfaces.api.server import make_server
-from moorage.service.configuration import load_configuration
+from moorage.service.configuration.loading import load_configuration
 from support import slack_standin
 from support.iks_stacks import classic_pool
 from support.redis_server import wait_for

@@ -1,7 +1,7 @@
 """A cluster with a pool, approval rules, and the things that happen behind a plan's back."""
 
 from moorage.simulator import Fault
-from moorage.workflows.approvals import ApprovalRule, Requirement
+from moorage.workflows.model.approvals import ApprovalRule, Requirement
 from support.iks_stacks import classic_pool
 from support.running_clusters import pools
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx
 
 from moorage.ledger.keys import FORMAT
-from moorage.service.backup import back_up
+from moorage.service.admin.backup import back_up
 from support.iks_stacks import classic_pool
 from support.redis_server import RedisServer
 from support.world import BASE_URL, Death, World

@@ -3,8 +3,8 @@
 from moorage.ledger.keys import key as redis_key
 from moorage.ledger.ownership import Estate
 from moorage.service.moorage import backend_of
-from moorage.service.requests import action_request, stack_request
-from moorage.workflows.reach import Reach
+from moorage.service.runs.requests import action_request, stack_request
+from moorage.workflows.model.access_scope import Reach
 
 
 def stack(name="shop", region=None, /, **resources):

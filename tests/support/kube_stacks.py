@@ -2,7 +2,7 @@
 
 import json
 
-from moorage.cloud.calls import Call, Service
+from moorage.transport.calls import Call, Service
 
 
 def stack_of(*documents, name="apps", **attributes):

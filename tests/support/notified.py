@@ -6,11 +6,11 @@ import standardwebhooks
 import yaml
 
 from moorage.ledger.target import Target
-from moorage.service.configuration import load_configuration
+from moorage.service.configuration.loading import load_configuration
 from moorage.service.moorage import backend_of, hosted
-from moorage.service.notifications import Notifier
-from moorage.service.notifications_out import destinations
-from moorage.service.schedules import Scheduler
+from moorage.service.notifications.destinations import destinations
+from moorage.service.notifications.notifier import Notifier
+from moorage.service.schedules.scheduler import Scheduler
 from support.scripted_http import ScriptedServer
 
 SECRET = "whsec_" + base64.b64encode(b"a secret for the tests' webhooks").decode()

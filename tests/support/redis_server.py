@@ -9,7 +9,7 @@ from pathlib import Path
 import redis
 
 from moorage.config.redis_connection import connect
-from moorage.interfaces.processes.redis_server import find_server
+from moorage.interfaces.processes.private_redis.server import find_server
 
 
 def wait_for(condition, what="the condition", seconds=120):

@@ -4,8 +4,8 @@ from itertools import cycle
 
 import httpx
 
-from moorage.cloud.calls import Call, Service
 from moorage.simulator import Fault
+from moorage.transport.calls import Call, Service
 from support.iks_stacks import CLASSIC_ZONES, VPC_ZONES
 from support.world import Death
 

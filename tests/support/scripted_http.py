@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
-from moorage.cloud.session import Client
 from moorage.config.endpoints import VARIABLES
 from moorage.config.settings import Settings
+from moorage.transport.session import Client
 
 API_KEY = "very-secret-api-key"
 DROP = "drop the connection"

@@ -2,7 +2,7 @@
 
 import json
 
-from moorage.stacks.terraform.importing import import_terraform
+from moorage.providers.ibm.terraform.importing import import_terraform
 
 CRN = "crn:v1:bluemix:public:is:{}:a/0000::vpc:1"
 

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from moorage.cloud.session import Client
 from moorage.service.moorage import backend_of, hosted
 from moorage.tasks.engines import Engines
 from moorage.tasks.identity import Identity, worker_keys
+from moorage.transport.session import Client
 
 DEV, PROD = "0a1b2c", "3d4e5f"
 ACCOUNTS = {"dev": {"id": DEV, "key_env": "DEV_KEY"}, "prod": {"id": PROD, "key_env": "PROD_KEY"}}

@@ -4,7 +4,6 @@ time. It stands in for Celery and the waking loop alone."""
 import random
 from pathlib import Path
 
-from moorage.cloud.session import Client
 from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.leases import Leases
@@ -12,7 +11,8 @@ from moorage.ledger.store import Store
 from moorage.service.moorage import Moorage
 from moorage.simulator import Simulator
 from moorage.simulator.server import environment
-from moorage.stacks.loading import load_file, load_object, load_text
+from moorage.stacks.loader.loading import load_file, load_object, load_text
+from moorage.transport.session import Client
 from moorage.workflows.engine import Engine, chain_from
 from support.sim_transport import SimulatorTransport
 

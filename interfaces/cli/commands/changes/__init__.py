@@ -1,0 +1,1 @@
+"""The commands that check, plan or change something in the cloud."""

@@ -1,0 +1,79 @@
+"""`import`."""
+
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from .....errors import InvalidInput
+from .....providers.ibm.terraform.importing import Imported, import_terraform
+from .....providers.ibm.terraform.reading import MOST_BYTES
+from .....stacks.loader.loading import SETTINGS
+from ...options import Account, DebugHttp, Json
+from ...render import output
+
+
+def import_stack(
+    file: Annotated[
+        str | None,
+        typer.Argument(metavar="FILE", help="A state or plan as JSON, or - for standard input."),
+    ] = None,
+    cluster: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Read this cluster from the cloud. With FILE: where its manifests are.",
+        ),
+    ] = None,
+    stack: Annotated[str | None, typer.Option(metavar="NAME", help="The stack's name.")] = None,
+    region: Annotated[
+        str | None,
+        typer.Option("--region", metavar="REGION", help="Default: where most resources are."),
+    ] = None,
+    account: Account = None,
+    debug_http: DebugHttp = False,
+    _json: Json = False,
+) -> None:
+    """Print a stack from `terraform show -json`, a terraform.tfstate, or a live cluster.
+
+    It writes nothing. What a stack cannot hold is listed on standard error.
+    """
+    for name, value in (("stack", stack), ("region", region), ("account", account)):
+        pattern, expected = SETTINGS[name]
+        if value is not None and not re.fullmatch(pattern, value):
+            raise InvalidInput(f"--{name} takes {expected}.")
+    if cluster and file is None:
+        imported = _from_the_cloud(cluster, stack, region, account, debug_http)
+    else:
+        imported = import_terraform(_content(file), stack or "imported", region, cluster)
+    if account is not None:
+        from .....providers.ibm.terraform.exporting import naming_account
+
+        imported = naming_account(imported, account)
+    output.result(imported.document, imported.text.rstrip("\n"))
+    for note in imported.notes:
+        output.note(note.replace("\n", "\\n"))
+
+
+def _from_the_cloud(
+    cluster: str, stack: str | None, region: str | None, account: str | None, debug_http: bool
+) -> Imported:
+    from .....providers.ibm.terraform.exporting import import_live_cluster
+    from ...connection import read_settings
+
+    return import_live_cluster(read_settings(debug_http), cluster, stack, region, account)
+
+
+def _content(file: str | None) -> bytes:
+    if (not sys.stdin and file in (None, "-")) or (file is None and sys.stdin.isatty()):
+        raise InvalidInput(
+            "Give a file or --cluster NAME, or pipe in the output of `terraform show -json`."
+        )
+    if file is None or file == "-":
+        return sys.stdin.buffer.read(MOST_BYTES + 1)
+    try:
+        with open(file, "rb") as opened:
+            return opened.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InvalidInput(f"Cannot read {file}: {error.strerror}. Check the path.") from None

@@ -1,0 +1,82 @@
+"""`stacks` and `forget`."""
+
+from typing import Annotated
+
+import typer
+
+from .....service.runs.models import OwnedStack
+from ...connection import connected
+from ...options import Account, Json
+from ...render import output
+from ...render.drawing import count, line, table
+from ...render.run_view import say_outputs
+
+
+def stacks(
+    name: Annotated[
+        str | None, typer.Argument(metavar="STACK", help="List this stack's resources.")
+    ] = None,
+    account: Account = None,
+    as_json: Json = False,
+) -> None:
+    """Show what is owned in this cloud, with each stack's outputs."""
+    with connected() as connection:
+        found = connection.moorage.stacks(name, account=account)
+        account_name = connection.backend.targeting.account_name
+    if as_json:
+        output.document(found)
+    elif not found:
+        where = f"account {account}" if account else connection.settings.cloud_label
+        output.say(f"No stack owns anything in {where}.")
+    else:
+        for stack in found:
+            _say_stack(stack, account_name(stack.account), with_resources=name is not None)
+
+
+def forget(
+    stack: Annotated[str, typer.Argument(metavar="STACK", show_default=False)],
+    resource: Annotated[
+        str | None, typer.Argument(metavar="RESOURCE", help="Only this one.")
+    ] = None,
+    account: Account = None,
+    # Scripts give --yes to every command that changes something.
+    _yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    _json: Json = False,
+) -> None:
+    """Give up a stack's ownership of its resources. Nothing in the cloud changes."""
+    with connected() as connection:
+        forgotten = connection.moorage.forget(stack, resource, account=account)
+    where = f" in account {account}" if account else ""
+    output.result(
+        {"stack": stack, "forgotten": forgotten},
+        f"Stack {stack} no longer owns {count(len(forgotten), 'resource')}{where}:",
+        *(line(f"  {address}") for address in forgotten),
+        "Nothing was deleted. `adopt: true` takes a resource back.",
+    )
+
+
+def _say_stack(stack: OwnedStack, account: str, *, with_resources: bool) -> None:
+    from .....workflows.model.ownership_errors import ACTIONS_HOLDER
+
+    if stack.stack == ACTIONS_HOLDER:
+        output.say(
+            line(f"Held for unfinished actions, in account {account}:"),
+            *(line(f"  {key}") for resource in stack.resources for key in resource.objects),
+            "Resume the action's run, or run the action again, to finish with these.",
+        )
+        return
+    owned = count(len(stack.resources), "resource")
+    output.say(line((stack.stack, "bold"), f": {owned} in {stack.region}, account {account}"))
+    if with_resources:
+        rows = (
+            (
+                each.resource,
+                each.kind,
+                ("ready" if each.ready else "not ready")
+                + (", protected" if each.protected else ""),
+                each.id or "",
+            )
+            for each in stack.resources
+        )
+        output.say(table(("Resource", "Kind", "State", "Id"), rows))
+    say_outputs(stack.outputs)

@@ -1,0 +1,1 @@
+"""The Redis that a command starts when it is given none."""

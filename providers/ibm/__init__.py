@@ -1,0 +1,1 @@
+"""IBM Cloud: the Kubernetes Service, its Ingress, and VPC."""

@@ -1,0 +1,1 @@
+"""One-off changes to a running cluster, which need no stack."""

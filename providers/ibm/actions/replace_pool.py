@@ -1,0 +1,163 @@
+"""`replace-pool`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import Field
+
+from ....errors import InvalidInput
+from ....sdk.action import Drain, Held, Part, Survey, Timeout
+from ....sdk.kind import Job
+from ....sdk.series import numbered, tidying
+from ....sdk.steps import Step
+from ....transport.session import Cloud
+from ....workflows.model.plan import Difference
+from ..forms import POOL_NAME
+from ..iks.kinds.values import Flavor
+from ..iks.reads.clusters import Cluster
+from ..iks.reads.pools import Pool, find_pool
+from ..iks.steps.pool_losses import pool_replacement
+from ..iks.steps.replacement import Replacement
+from . import terraform
+from .pools import PoolAction, declared_by, holder_of, pool_place
+
+
+class ReplacePool(PoolAction):
+    """Give a pool another machine type. The old workers go only once the new ones are ready."""
+
+    name = "replace-pool"
+    clears_leftovers = True
+    flavor: Flavor = Field(
+        description="The new machine type, such as bx2.8x32.", max_length=100, examples=["bx2.8x32"]
+    )
+    new_name: str | None = Field(
+        None,
+        description="The new pool's name. Keeping the old one takes a temporary pool.",
+        pattern=POOL_NAME,
+        examples=["edge-2"],
+        max_length=63,
+    )
+    drain: Drain = True
+    timeout: Timeout = None
+    security_groups: str | None = Field(
+        None,
+        description="The ids of a VPC pool's own security groups, with commas between. "
+        "The cloud does not tell the old pool's.",
+        max_length=1000,
+        examples=["r006-1a2b,r006-3c4d"],
+    )
+    entitlement: str | None = Field(
+        None,
+        description="The pool's OpenShift licence, such as cloud_pak. "
+        "The cloud does not tell the old pool's.",
+        max_length=100,
+        examples=["cloud_pak"],
+    )
+
+    def plan(self, survey: Survey) -> list[Part]:
+        cloud, cluster = survey.cloud, survey.cluster(self.cluster)
+        # Half-way through a replacement, no pool has the name.
+        name = old.name if (old := find_pool(cloud, cluster, self.pool)) else self.pool
+        held = holder_of(survey, cluster, name)
+        if held.key not in (cluster.pool_key(name), *declared_by(cluster, name, {})):
+            raise InvalidInput(
+                f"Pool {name} was made to replace another, and that is not finished. Run that "
+                "replacement again" + (f", or apply stack {held.stack}." if held.stack else ".")
+            )
+        memo: dict[str, Any] = {"unreadable": self._unreadable(cluster, held)}
+        replacement = self._replacement(cloud, cluster, name, held.objects, memo)
+        pools, final = replacement.pools(), replacement.final_name
+        if not pools:
+            renamed = find_pool(cloud, cluster, final)
+            if renamed and not renamed.going and renamed.flavor == self.flavor:
+                return []
+            survey.pool(cluster, name)  # raises, with the names that there are
+        if final != name and held.key == cluster.key:
+            raise InvalidInput(
+                f"Stack {held.stack} describes this pool as part of its cluster, and finds it by "
+                f"the name {name}. Leave out --new-name."
+            )
+        memo |= replacement.route()
+        # An attempt that was cancelled at its very end has yet to let go of the new pool.
+        holding = not held.stack and held.objects
+        if not (memo["moves"] or memo["gone"] or holding):
+            survey.freshness.require(f"pool {name}", [cluster.pool_key(name)])
+            return []
+        model = pools.get(name) or next(iter(pools.values()))
+        changes = {
+            "flavor" if cluster.vpc else "machine_type": (model.flavor, self.flavor),
+            "worker_pool_name": (name, final),
+        }
+        edits = {"flavor": self.flavor, "machine_type": self.flavor, "worker_pool_name": final}
+        sources = {source for source, _ in memo["moves"]}
+        return [
+            Part(
+                resource=f"{cluster.name}/{name}",
+                summary=self._summary(cluster, memo),
+                place=pool_place(cluster, name, exclusive=True),
+                differences=[
+                    Difference(attribute=attribute, before=before, after=after)
+                    for attribute, (before, after) in changes.items()
+                    if before != after
+                ],
+                destroys=sorted(pools[source].id for source in sources & pools.keys()),
+                losses=[pool_replacement(cluster, name, model)],
+                memo=memo,
+                edits=edits,
+                declared_by=declared_by(cluster, name, edits),
+                afterword=self._afterword(cluster, held, model.model_copy(update={"name": name})),
+                timeout=self.timeout,
+            )
+        ]
+
+    def steps(self, job: Job[Any]) -> Iterator[Step]:
+        return numbered(self._of(job).steps(job.memo))
+
+    def undo(self, job: Job[Any]) -> Iterator[Step]:
+        return tidying(self._of(job).undo(job.memo))
+
+    def learned(self, job: Job[Any]) -> Mapping[str, str]:
+        return {terraform.NEW_POOL_ID: self._of(job).final_id(job.memo)}
+
+    def _of(self, job: Job[Any]) -> Replacement:
+        cluster, name = Cluster.from_facts(job.place.facts), job.place.facts["pool_name"]
+        return self._replacement(job.cloud, cluster, name, job.objects, job.memo)
+
+    def _replacement(
+        self,
+        cloud: Cloud,
+        cluster: Cluster,
+        name: str,
+        objects: Mapping[str, str],
+        memo: Mapping[str, Any],
+    ) -> Replacement:
+        settings = (self.flavor, self.new_name, self.drain, memo["unreadable"])
+        return Replacement(cloud, cluster, name, objects, *settings)
+
+    def _unreadable(self, cluster: Cluster, held: Held) -> dict[str, Any]:
+        groups = (self.security_groups or "").replace(",", " ").split()
+        if groups and not cluster.vpc:
+            raise InvalidInput(f"{cluster.name} is a classic cluster. Leave out --security-groups.")
+        return {
+            "security_groups": groups or held.spec.get("security_groups") or [],
+            "entitlement": self.entitlement or held.spec.get("entitlement") or "",
+        }
+
+    def _summary(self, cluster: Cluster, memo: Mapping[str, Any]) -> str:
+        moves = ", then ".join(f"{source} to {target}" for source, target in memo["moves"])
+        parts = [f"moves {moves}" if moves else "finishes what an earlier run began"]
+        if not self.drain:
+            parts.append("without draining")
+        if cluster.vpc and not memo["unreadable"]["security_groups"]:
+            parts.append("new pools get no security groups of their own")
+        if cluster.openshift and not memo["unreadable"]["entitlement"]:
+            parts.append("new pools get no entitlement")
+        return "; ".join(parts)
+
+    def _afterword(self, cluster: Cluster, held: Held, old: Pool) -> list[str]:
+        name = self.new_name or old.name
+        if not held.stack:
+            return [terraform.replaced_pool(cluster, old, name, self.flavor)]
+        if name != old.name and not cluster.vpc:
+            return [f"Add `adopt: true` to the pool and its zone attachments, for those of {name}."]
+        return []

@@ -1,0 +1,115 @@
+"""`resize-pool`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from ....errors import InvalidInput
+from ....sdk.action import Part, Survey, Timeout
+from ....sdk.kind import Job
+from ....sdk.steps import Broken, Look, Ready, Sent, Step
+from ....workflows.model.plan import Difference
+from ..iks.reads.clusters import Cluster
+from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
+from ..iks.reads.workers import wait_for_workers
+from ..iks.steps.pool_losses import shrinkage
+from ..iks.steps.pool_steps import resize_pool
+from . import terraform
+from .pools import PoolAction, declared_by, holder_of, pool_place
+
+_SPELLINGS: list[str] = ["size_per_zone", "worker_count", "default_pool_size"]
+
+
+class ResizePool(PoolAction):
+    """Set a pool's size, and wait until it has that many healthy workers in each zone."""
+
+    name = "resize-pool"
+    size: int = Field(description="Workers in each zone.", ge=0, le=1000, examples=[3])
+    timeout: Timeout = None
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _is_no_difference(cls, size: Any) -> Any:
+        # Read as numbers, `+1` would shrink a pool to one worker, and `-0` or `false` to none.
+        if isinstance(size, bool) or (isinstance(size, str) and size.strip()[:1] in ("+", "-")):
+            raise ValueError("give the number of workers to end up with in each zone, such as 3")
+        return size
+
+    def plan(self, survey: Survey) -> list[Part]:
+        cluster = survey.cluster(self.cluster)
+        pool = survey.pool(cluster, self.pool)
+        if pool.autoscaled:
+            raise InvalidInput(_autoscaled(pool))
+        # The size reads back long before the workers are there.
+        count = wait_for_workers(PoolRef(survey.cloud, cluster, pool.name, pool.id), {}).progress
+        if pool.size == self.size and count and isinstance(count(), Ready):
+            survey.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
+            return []
+        attribute = _size_attribute(cluster)
+        losses = shrinkage(cluster, pool, self.size, attribute)
+        if shrinks := bool(losses):
+            self._check_minimum(survey, cluster, pool)
+        change = Difference(attribute=attribute, before=pool.size, after=self.size)
+        edits = dict.fromkeys(_SPELLINGS, self.size)
+        advice = terraform.new_value(
+            f"pool {pool.name}", terraform.pool_type(cluster), attribute, self.size
+        )
+        if pool.name == DEFAULT_POOL:
+            advice += f"\n# An {terraform.cluster_type(cluster)} ignores its first pool's size."
+        workers = self.size * len(pool.zones)
+        total = f"{workers} worker{'' if workers == 1 else 's'} in all"
+        return [
+            Part(
+                resource=f"{cluster.name}/{pool.name}",
+                summary=f"{total}; those that go are not drained" if shrinks else total,
+                place=pool_place(cluster, pool.name, exclusive=shrinks),
+                differences=[] if pool.size == self.size else [change],
+                losses=losses,
+                memo={"pool_id": pool.id},
+                edits=edits,
+                declared_by=declared_by(cluster, pool.name, edits),
+                afterword=[] if holder_of(survey, cluster, pool.name).stack else [advice],
+                timeout=self.timeout,
+            )
+        ]
+
+    def steps(self, job: Job[Any]) -> Iterator[Step]:
+        facts = job.place.facts
+        ref = PoolRef(job.cloud, Cluster.from_facts(facts), facts["pool_name"], job.memo["pool_id"])
+        resize = resize_pool(ref, self.size, _size_attribute(ref.cluster))
+
+        def look(sent: Sent | None) -> Look:
+            assert resize.look
+            if (pool := ref.find()) and pool.autoscaled and not sent:
+                return Broken(_autoscaled(pool))
+            return resize.look(sent)
+
+        yield replace(resize, look=look)
+        yield wait_for_workers(ref, job.memo, size=self.size)
+
+    def _check_minimum(self, survey: Survey, cluster: Cluster, pool: Pool) -> None:
+        least = 2 if cluster.openshift else 1
+        left = sum(
+            (self.size if each.id == pool.id else each.size) * len(each.zones)
+            for each in list_pools(survey.cloud, cluster)
+            if not each.going
+        )
+        if left < least:
+            raise InvalidInput(
+                f"That would leave cluster {cluster.name} with {left} of the {least} "
+                f"worker{'s' * (least > 1)} that it must keep. Add workers to another pool first."
+            )
+
+
+def _size_attribute(cluster: Cluster) -> str:
+    return "worker_count" if cluster.vpc else "size_per_zone"
+
+
+def _autoscaled(pool: Pool) -> str:
+    return (
+        f"Pool {pool.name} is autoscaled, so the cloud refuses to resize it. Change its minSize "
+        'and maxSize, or set "enabled": false, with '
+        "`kubectl edit configmap iks-ca-configmap -n kube-system`."
+    )

@@ -1,0 +1,77 @@
+"""`rotate-certificate`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import Field
+
+from ....errors import InvalidInput
+from ....sdk.action import Action, Part, Survey, Timeout
+from ....sdk.kind import Job
+from ....sdk.series import sent_again_on_resume
+from ....sdk.steps import Step
+from ....workflows.model.plan import Difference
+from ..forms import CRN
+from ..iks.reads.calls import text
+from ..ingress.secret import DEFAULT_NAMESPACE, certificate_step, read_secret, secret_place
+from . import terraform
+
+_RESOURCE_TYPES = "ibm_container_ingress_secret_tls or ibm_container_alb_cert"
+
+
+class RotateCertificate(Action):
+    """Give an Ingress secret another certificate, in place, and wait until it reads back."""
+
+    name = "rotate-certificate"
+    secret: str = Field(
+        description="The secret's name.", min_length=1, max_length=63, examples=["shop-tls"]
+    )
+    crn: str = Field(
+        description="The new certificate's CRN in Secrets Manager.",
+        pattern=CRN,
+        examples=["crn:v1:bluemix:public:secrets-manager:us-south:a/ACCOUNT:INSTANCE:secret:ID"],
+        max_length=500,
+    )
+    namespace: str = Field(
+        DEFAULT_NAMESPACE,
+        description="The secret's namespace.",
+        min_length=1,
+        max_length=63,
+        examples=["default"],
+    )
+    timeout: Timeout = None
+
+    def scope(self) -> str:
+        """A routine rotation must not supersede a failed roll."""
+        return f"{self.cluster}/secret/{self.namespace}/{self.secret}"
+
+    def plan(self, survey: Survey) -> list[Part]:
+        cluster = survey.cluster(self.cluster)
+        place = secret_place(cluster, self.namespace, self.secret)
+        secret = read_secret(survey.cloud, place)
+        status, crn = text(secret, "status").lower(), text(secret, "crn")
+        if secret is None or status == "deleting":
+            raise InvalidInput(
+                f"Cluster {cluster.name} has no Ingress secret {self.secret!r} in namespace "
+                f"{self.namespace!r}. `ibmcloud ks ingress secret ls --cluster {cluster.id}` "
+                "lists them; give another namespace with --namespace."
+            )
+        if crn == self.crn and status in ("created", "updated"):
+            survey.freshness.require(f"secret {self.secret}", [place.key])
+            return []
+        change = Difference(attribute="cert_crn", before=crn, after=self.crn)
+        advice = terraform.new_value(f"secret {self.secret}", _RESOURCE_TYPES, "cert_crn", self.crn)
+        return [
+            Part(
+                resource=f"{cluster.name}/{self.namespace}/{self.secret}",
+                summary=f"in place; the secret's status is '{status or 'pending'}'",
+                place=place,
+                differences=[] if crn == self.crn else [change],
+                edits={"cert_crn": self.crn},
+                afterword=[] if survey.held([place.key]).stack else [advice],
+                timeout=self.timeout,
+            )
+        ]
+
+    def steps(self, job: Job[Any]) -> Iterator[Step]:
+        yield sent_again_on_resume(certificate_step(job.cloud, job.place, self.crn), job.memo)

@@ -1,0 +1,27 @@
+"""`update-master`."""
+
+from ....sdk.action import Part, Survey, Timeout
+from ....transport.session import Cloud
+from ..iks.reads.clusters import Cluster
+from ..iks.steps.upgrade import Upgrade
+from .versions import Version, VersionAction
+
+
+class UpdateMaster(VersionAction):
+    """Update the master, one minor version at a time. The workers stay as they are."""
+
+    name = "update-master"
+    version: Version
+    timeout: Timeout = None
+
+    def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
+        return Upgrade(cloud, cluster, self.version, workers=False)
+
+    def plan(self, survey: Survey) -> list[Part]:
+        upgrade = self.upgrade(survey.cloud, survey.cluster(self.cluster))
+        remark = (
+            "The workers are still on their old version; IBM supports them up to "
+            f"{upgrade.master()[1].supported_skew} behind the master. Update them with "
+            f"`moorage run update-workers --cluster {upgrade.cluster.name}`."
+        )
+        return self.parts(survey, upgrade, self.timeout, remark)

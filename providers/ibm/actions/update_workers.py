@@ -1,0 +1,34 @@
+"""`update-workers`."""
+
+from pydantic import Field
+
+from ....sdk.action import Drain, Part, Survey, Timeout
+from ....transport.session import Cloud
+from ..iks.reads.clusters import Cluster
+from ..iks.steps.upgrade import Upgrade
+from .versions import MaxUnavailable, VersionAction
+
+
+class UpdateWorkers(VersionAction):
+    """Bring outdated workers to the master's version, a few at a time and spread over zones."""
+
+    name = "update-workers"
+    pool: str | None = Field(
+        None,
+        description="Only this pool, by name or id.",
+        min_length=1,
+        max_length=100,
+        examples=["default"],
+    )
+    max_unavailable: MaxUnavailable = 1
+    drain: Drain = True
+    timeout: Timeout = None
+
+    def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
+        return Upgrade(cloud, cluster, None, True, self.pool, self.max_unavailable, self.drain)
+
+    def plan(self, survey: Survey) -> list[Part]:
+        cluster = survey.cluster(self.cluster)
+        if self.pool:
+            survey.pool(cluster, self.pool)
+        return self.parts(survey, self.upgrade(survey.cloud, cluster), self.timeout)

@@ -1,0 +1,24 @@
+"""`upgrade-cluster`."""
+
+from ....sdk.action import Drain, Part, Survey, Timeout
+from ....transport.session import Cloud
+from ..iks.reads.clusters import Cluster
+from ..iks.steps.upgrade import Upgrade
+from .versions import MaxUnavailable, Version, VersionAction
+
+
+class UpgradeCluster(VersionAction):
+    """Update the master, then the workers, and also on the way if they would trail too far."""
+
+    name = "upgrade-cluster"
+    version: Version
+    max_unavailable: MaxUnavailable = 1
+    drain: Drain = True
+    timeout: Timeout = None
+
+    def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
+        return Upgrade(cloud, cluster, self.version, True, None, self.max_unavailable, self.drain)
+
+    def plan(self, survey: Survey) -> list[Part]:
+        upgrade = self.upgrade(survey.cloud, survey.cluster(self.cluster))
+        return self.parts(survey, upgrade, self.timeout)

@@ -1,0 +1,1 @@
+"""IBM Cloud Kubernetes Service (IKS): clusters, worker pools, zones and add-ons."""

@@ -1,0 +1,207 @@
+"""A pool as a stack declares it: a pool resource, or the default pool of a cluster resource."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .....errors import InvalidInput
+from .....sdk.kind import Found, Job
+from .....sdk.losses import Loss
+from .....sdk.steps import Broken, Progress, Ready, Step
+from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
+from ..reads.pools import Pool, PoolRef, Zone
+from ..reads.workers import wait_for_workers
+from ..steps.pool_losses import pool_replacement, shrinkage, zone_removal
+from ..steps.pool_steps import resize_pool, set_labels, set_operating_system, set_taints
+from ..steps.replacement import Replacement, spare_pools
+from ..steps.zone_steps import attach_zone, detach_zone
+from .values import taint_blocks, taint_map
+
+# Attributes that every kind spells as `Pool` does.
+_PLAIN = (
+    "hardware",
+    "disk_encryption",
+    "operating_system",
+    "vpc_id",
+    "secondary_storage",
+    "host_pool_id",
+    "kms_instance_id",
+    "crk",
+    "kms_account_id",
+    "entitlement",
+)
+_SURPLUS_ZONES = "surplus zones"
+_REPLACEMENT = "replacement"
+
+
+@dataclass(frozen=True)
+class PoolAttributes:
+    """Maps a kind's attributes to a `Pool` and back. The fields say how the kind spells them."""
+
+    flavor: str
+    size: str
+    labels: str = "labels"
+
+    def wanted(self, spec: Any, name: str) -> Pool:
+        plain = {field: getattr(spec, field, None) for field in _PLAIN}
+        return Pool(
+            name=name,
+            flavor=getattr(spec, self.flavor),
+            size=getattr(spec, self.size),
+            labels=getattr(spec, self.labels),
+            taints=taint_map(spec.taints),
+            zones=tuple(Zone(**zone.model_dump()) for zone in getattr(spec, "zones", ())),
+            security_groups=tuple(getattr(spec, "security_groups", None) or ()),
+            **{field: value for field, value in plain.items() if value is not None},
+        )
+
+    def live(self, job: Job[Any], ref: PoolRef, pool: Pool) -> dict[str, Any]:
+        """For `Found.attributes`. What the cloud did not say is left out."""
+        values = {field: getattr(pool, field) for field in _PLAIN}
+        values |= {self.flavor: pool.flavor, self.size: pool.size, self.labels: pool.labels}
+        if ref.cluster.vpc:
+            values["zones"] = [{"name": z.name, "subnet_id": z.subnet_id} for z in pool.zones]
+        declared = "taints" in job.spec.model_fields_set or (job.previous and job.previous.taints)
+        if declared or pool.taints is not None:
+            values["taints"] = taint_blocks(ref.taints_from_list(pool))
+        known = type(job.spec).model_fields
+        return {name: value for name, value in values.items() if name in known and value != ""}
+
+    def unmanaged(self, pool: Pool | None) -> frozenset[str]:
+        return frozenset({self.size} if pool and pool.autoscaled else ())
+
+    def names(self) -> frozenset[str]:
+        """The attributes whose change is a change to the pool."""
+        return frozenset(
+            {self.flavor, self.size, self.labels, "taints", "operating_system", "zones"}
+        )
+
+    def described(self) -> frozenset[str]:
+        """The attributes that describe the pool, whether or not they can change."""
+        return self.names() | {*_PLAIN, "security_groups"} - {"vpc_id"}
+
+    def replacement(self, job: Job[Any], ref: PoolRef) -> Replacement | None:
+        """For a new machine type, or for the pools that an unfinished replacement has left."""
+        if not (job.action == "replace" or _REPLACEMENT in job.memo or spares_of(job, ref)):
+            return None
+        wanted = self.wanted(job.spec, ref.name)
+        return Replacement(
+            ref.cloud,
+            ref.cluster,
+            ref.name,
+            job.objects,
+            wanted.flavor if self.flavor in job.changes else None,
+            drain=job.spec.drain,
+            unreadable=wanted.model_dump(include={"entitlement", "security_groups"}),
+            declared=job.place.key == ref.cluster.pool_key(ref.name),
+        )
+
+    def replace(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        if replacement := self.replacement(job, ref):
+            yield from replacement.steps(job.memo.setdefault(_REPLACEMENT, {}))
+
+    def undo(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        if replacement := self.replacement(job, ref):
+            yield from replacement.undo(job.memo.get(_REPLACEMENT, {}))
+
+    def check(self, job: Job[Any], ref: PoolRef, found: Found) -> None:
+        if replacement := self.replacement(job, ref):
+            replacement.route()
+        if "zones" in job.changes:
+            _refuse_new_subnets(job.spec, found.attributes)
+
+    def losses(self, job: Job[Any], ref: PoolRef) -> list[Loss]:
+        replaced, zones = self.replacement(job, ref) is not None, declared_zones(job)
+        if not (replaced or (job.id and (zones or self.size in job.changes))):
+            return []
+        pool = found if (found := ref.find()) and not found.going else stand_in(job, ref)
+        losses = [pool_replacement(ref.cluster, ref.name, pool)] if replaced else []
+        if pool is None:
+            return losses
+        pool = pool.model_copy(update={"name": ref.name})  # as it is called once it is replaced
+        if self.size in job.changes:
+            losses += shrinkage(ref.cluster, pool, getattr(job.spec, self.size), self.size, zones)
+        surplus = [zone.name for zone in pool.zones if zones and zone.name not in zones]
+        return losses + [zone_removal(ref.cluster, pool, zone) for zone in surplus]
+
+    def sizes(self, job: Job[Any], ref: PoolRef) -> dict[str, int]:
+        if self.size not in job.changes:
+            return {}
+        return {ref.cluster.pool_key(ref.name): getattr(job.spec, self.size)}
+
+    def changes(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        """Labels and taints come first, so that new workers are born with them."""
+        wanted = self.wanted(job.spec, ref.name)
+        if self.labels in job.changes:
+            yield set_labels(ref, wanted.labels)
+        if "taints" in job.changes:
+            yield set_taints(ref, wanted.taints or {})
+        if "operating_system" in job.changes and wanted.operating_system:
+            yield set_operating_system(ref, wanted.operating_system)
+        if "zones" in job.changes:
+            yield from (attach_zone(ref, zone) for zone in wanted.zones)
+        if self.size in job.changes:
+            yield resize_pool(ref, wanted.size, self.size)
+
+    def needs_wait(self, job: Job[Any]) -> bool:
+        """A new label need not wait for a worker that happens to be unwell."""
+        return job.action != "update" or bool({self.size, "zones"} & job.changes)
+
+    def settle(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+        """Wait for the workers, and only then give up the zones that are no longer wanted."""
+        zones = declared_zones(job)
+        size = getattr(job.spec, self.size) if self.size in job.changes else None
+        yield wait_for_workers(ref, job.memo, zones, size=size)
+        if not zones:
+            return
+
+        def note_surplus() -> Progress:
+            if isinstance(pool := ref.live(), Broken):
+                return pool
+            job.memo[_SURPLUS_ZONES] = [zone.name for zone in pool.zones if zone.name not in zones]
+            return Ready()
+
+        yield Step(name=f"check the zones of pool {ref.name}", progress=note_surplus)
+        yield from (detach_zone(ref, zone) for zone in job.memo.get(_SURPLUS_ZONES, ()))
+
+
+def spares_of(job: Job[Any], ref: PoolRef) -> list[PoolRef]:
+    return spare_pools(ref.cloud, ref.cluster, ref.name, job.objects)
+
+
+def stand_in(job: Job[Any], ref: PoolRef) -> Pool | None:
+    """The pool that does the work while a replacement has left none under the declared name."""
+    pools = (spare.find() for spare in spares_of(job, ref))
+    return next((pool for pool in pools if pool and not pool.going), None)
+
+
+def unfinished(job: Job[Any], ref: PoolRef) -> str:
+    """For `Found.unfinished`."""
+    names = ", ".join(spare.name for spare in spares_of(job, ref))
+    return f"an earlier replacement left pool {names}" if names else ""
+
+
+def declared_zones(job: Job[Any]) -> list[str]:
+    """The VPC zones that this operation brings about, if it is about zones at all."""
+    return [zone.name for zone in job.spec.zones] if "zones" in job.changes else []
+
+
+def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:
+    """A zone that is new to a cluster gets the types of ALB that its other zones have."""
+
+    def progress() -> Progress:
+        albs = list_albs(ref.cloud, ref.cluster)
+        return albs_exist(albs, zones, {alb["alb_type"] for alb in albs})
+
+    return Step(name="wait for the zones' ALBs", progress=progress, typical_seconds=ALB_SECONDS)
+
+
+def _refuse_new_subnets(spec: Any, live: Mapping[str, Any]) -> None:
+    subnets = {zone["name"]: zone["subnet_id"] for zone in live.get("zones", ())}
+    for zone in spec.zones:
+        if subnets.get(zone.name) not in (None, "", zone.subnet_id):
+            raise InvalidInput(
+                f"zones: {zone.name} uses subnet {subnets[zone.name]}, and the cloud cannot move "
+                "a zone to another subnet. Remove the zone in one apply and add it back in the "
+                "next, or make a new pool."
+            )

@@ -1,0 +1,140 @@
+"""`ibm_container_worker_pool_zone_attachment`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from pydantic import model_validator
+
+from .....sdk.attributes import Change, attribute
+from .....sdk.kind import Found, Job, Kind, OneOf, ParentMissing, Place
+from .....sdk.losses import Loss
+from .....sdk.steps import Broken, Progress, Ready, Step
+from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
+from ..reads.clusters import Cluster, require_cluster
+from ..reads.pools import PoolRef, Zone, find_pool, list_pools
+from ..reads.workers import wait_for_workers
+from ..steps.pool_losses import zone_removal
+from ..steps.zone_steps import attachment_id, create_attachment, delete_attachment, set_vlans
+from .pool_kind import InClusterSpec, of_flavour, pool_locks
+from .values import Name, check_vlans
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+_VLANS = ("private_vlan_id", "public_vlan_id")
+_ALB_TYPES = "ALB types"
+
+
+class ZoneAttachmentSpec(InClusterSpec):
+    worker_pool: Name = attribute("The pool's name or id.", Change.RECREATE)
+    zone: Name = attribute("The zone, such as `dal12`.", Change.RECREATE)
+    private_vlan_id: Name | None = attribute(
+        "The private VLAN. A change applies to workers made from then on.", Change.UPDATE, None
+    )
+    public_vlan_id: str = attribute(
+        "The public VLAN. Without one the workers are private only.", Change.UPDATE, ""
+    )
+    wait_till_albs: bool = attribute(
+        "Wait until the zone has its ALBs. Turn it off for a cluster made with `no_subnet`.",
+        Change.LOCAL,
+        True,
+    )
+
+    @model_validator(mode="after")
+    def _public_needs_private(self) -> Self:
+        check_vlans(self.private_vlan_id, self.public_vlan_id)
+        return self
+
+
+class ZoneAttachment(Kind[ZoneAttachmentSpec]):
+    """One zone of a classic pool. It is done when the zone has its healthy workers and its ALBs."""
+
+    name = "ibm_container_worker_pool_zone_attachment"
+    spec = ZoneAttachmentSpec
+    outputs: ClassVar[Mapping[str, str]] = {
+        "id": "`<cluster id>/<pool name>/<zone>`.",
+        "worker_count": "How many workers the pool should have in the zone.",
+    }
+
+    def locate(
+        self, cloud: "Cloud", spec: ZoneAttachmentSpec, resource_group_id: str | None
+    ) -> Place:
+        cluster = of_flavour(require_cluster(cloud, spec.cluster), vpc=False)
+        if (pool := find_pool(cloud, cluster, spec.worker_pool)) is None:
+            names = ", ".join(sorted(pool.name for pool in list_pools(cloud, cluster))) or "none"
+            raise ParentMissing(
+                f"cluster {cluster.name} has no pool {spec.worker_pool!r}; it has {names}. For a "
+                "pool of the same stack, refer to it as ${RESOURCE.worker_pool_name}"
+            )
+        return Place(
+            key=cluster.zone_key(pool.name, spec.zone),
+            facts=cluster.facts() | {"pool_name": pool.name},
+            within=(*cluster.within, cluster.pool_key(pool.name)),
+            run_locks=cluster.locks(pool.name),
+        )
+
+    def locks_in(
+        self, cloud: "Cloud", cluster: Cluster, known: Mapping[str, Any]
+    ) -> Mapping[str, str]:
+        return pool_locks(cloud, of_flavour(cluster, vpc=False), known.get("worker_pool"))
+
+    def read(self, job: Job[ZoneAttachmentSpec]) -> Found | None:
+        ref = _ref(job)
+        if (pool := ref.find()) is None or (zone := pool.zone(job.spec.zone)) is None:
+            return None
+        cluster = ref.cluster
+        attributes: dict[str, Any] = {
+            "cluster": OneOf(cluster.name, cluster.id),
+            "worker_pool": OneOf(
+                pool.name, pool.id, f"{cluster.id}/{pool.id}", f"{cluster.name}/{pool.id}"
+            ),
+            "zone": zone.name,
+        }
+        if zone.private_vlan_id:
+            attributes |= zone.model_dump(include=set(_VLANS))
+        own_id = attachment_id(ref, zone.name)
+        outputs = {"id": own_id, "worker_count": pool.size}
+        return Found(own_id, attributes, outputs, going=pool.going)
+
+    def apply(self, job: Job[ZoneAttachmentSpec]) -> Iterator[Step]:
+        ref, spec = _ref(job), job.spec
+        zone = Zone(name=spec.zone, **{name: getattr(spec, name) or "" for name in _VLANS})
+        if job.action == "create":
+            yield create_attachment(ref, zone, owned=bool(job.id))
+        if changed := job.changes.intersection(_VLANS):
+            yield set_vlans(ref, zone, changed, new=job.action == "create")
+        if job.action == "update":
+            return
+        yield wait_for_workers(ref, job.memo, [spec.zone])
+        if spec.wait_till_albs and not ref.cluster.openshift:
+            yield _wait_for_albs(ref, spec.zone, job.memo)
+
+    def losses(self, job: Job[ZoneAttachmentSpec]) -> Iterable[Loss]:
+        ref = _ref(job)
+        pool = ref.find() if job.action == "delete" else None
+        return [zone_removal(ref.cluster, pool, job.spec.zone)] if pool else []
+
+    def delete(self, job: Job[ZoneAttachmentSpec]) -> Iterator[Step]:
+        yield delete_attachment(_ref(job), job.spec.zone)
+
+
+def _ref(job: Job[ZoneAttachmentSpec]) -> PoolRef:
+    return PoolRef(job.cloud, Cluster.from_facts(job.place.facts), job.place.facts["pool_name"])
+
+
+def _wait_for_albs(ref: PoolRef, zone: str, memo: dict[str, Any]) -> Step:
+    def progress() -> Progress:
+        if _ALB_TYPES not in memo:
+            if isinstance(pool := ref.live(), Broken):
+                return pool
+            if not pool.size:
+                return Ready()  # no worker for an ALB to run on
+            live = pool.zone(zone)
+            memo[_ALB_TYPES] = ["private", *(["public"] if live and live.public_vlan_id else [])]
+        albs = list_albs(ref.cloud, ref.cluster)
+        # A private-only cluster gets no public ALB, whatever VLANs a later zone has.
+        elsewhere = {alb["alb_type"] for alb in albs if alb["zone"] != zone}
+        types = set(memo[_ALB_TYPES])
+        return albs_exist(albs, [zone], types & elsewhere if elsewhere else types)
+
+    return Step(name=f"wait for the ALBs in {zone}", progress=progress, typical_seconds=ALB_SECONDS)

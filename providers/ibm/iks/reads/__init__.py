@@ -1,0 +1,1 @@
+"""What the service says about clusters, pools and worker nodes, as typed values."""

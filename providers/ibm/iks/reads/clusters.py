@@ -1,0 +1,217 @@
+"""Finding a cluster by name or id, and naming it in keys and locks."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import unquote
+
+from .....errors import InvalidInput
+from .....sdk.kind import key, no_such_cluster
+from .....transport.calls import Call, path
+from .calls import doubt, get, listing, says_nothing, text
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+_ID = re.compile(r"[a-z0-9]{20}|[a-f0-9]{32}")
+
+
+def cluster_key(region: str, name: str) -> str:
+    return key(region, "cluster", name)
+
+
+def cluster_lock(region: str, name: str) -> str:
+    return key("cluster", region, name)
+
+
+def locked_clusters(locks: Iterable[str]) -> list[tuple[str, str]]:
+    """The region and name of each cluster among these locks."""
+    parts = (lock.split("/") for lock in locks if lock.startswith("cluster/"))
+    return [(unquote(region), unquote(name)) for _, region, name in parts]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What never changes about a cluster."""
+
+    id: str
+    name: str
+    region: str
+    vpc: bool
+    openshift: bool = False
+
+    @classmethod
+    def from_body(cls, body: Any, region: str, vpc: bool = False) -> Self:
+        return cls(
+            id=text(body, "id"),
+            name=text(body, "name"),
+            region=text(body, "region") or region,
+            vpc=vpc or text(body, "provider").lower().startswith("vpc"),
+            openshift="openshift" in (text(body, "type") + text(body, "masterKubeVersion")).lower(),
+        )
+
+    @classmethod
+    def from_facts(cls, facts: Mapping[str, str]) -> Self:
+        return cls(
+            id=facts["cluster_id"],
+            name=facts["cluster_name"],
+            region=facts["cluster_region"],
+            vpc=facts["cluster_provider"] == "vpc",
+            openshift=facts["cluster_type"] == "openshift",
+        )
+
+    def facts(self) -> dict[str, str]:
+        """As text, for `Place.facts` or a memo."""
+        return {
+            "cluster_id": self.id,
+            "cluster_name": self.name,
+            "cluster_region": self.region,
+            "cluster_provider": "vpc" if self.vpc else "classic",
+            "cluster_type": "openshift" if self.openshift else "kubernetes",
+        }
+
+    @property
+    def key(self) -> str:
+        return cluster_key(self.region, self.name)
+
+    @property
+    def lock(self) -> str:
+        return cluster_lock(self.region, self.name)
+
+    @property
+    def within(self) -> tuple[str, ...]:
+        """`Place.within` for something that goes when this cluster does."""
+        return (self.key, self.id)
+
+    def pool_key(self, pool_name: str) -> str:
+        return key(self.region, "pool", self.id, pool_name)
+
+    def zone_key(self, pool_name: str, zone: str) -> str:
+        return key(self.region, "zone", self.id, pool_name, zone)
+
+    def locks(self, pool_name: str | None = None, *, exclusive: bool = False) -> dict[str, str]:
+        """The run's locks for work in this cluster, or in one of its pools."""
+        locks = {self.lock: "exclusive" if exclusive else "shared"}
+        if pool_name is not None:
+            locks[key("pool", self.region, self.name, pool_name)] = "exclusive"
+        return locks
+
+
+def cluster_with_id(cloud: "Cloud", cluster_id: str) -> Cluster | None:
+    """The answer may be minutes old. None proves no absence."""
+    body = _with_id(cloud, cluster_id)
+    return Cluster.from_body(body, cloud.region) if body else None
+
+
+def clusters_called(cloud: "Cloud", name_or_id: str) -> list[Cluster]:
+    """The cluster with this id, or else each of this name, in any region and of either flavour."""
+    return [cluster for cluster, _ in entries_called(cloud, name_or_id)]
+
+
+def entries_called(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]:
+    """As `clusters_called`, each with what the service said of it."""
+    if body := _with_id(cloud, name_or_id):
+        return [(Cluster.from_body(body, cloud.region), body)]
+    # Only the lists show namesakes: what the service does with a name that two have is unknown.
+    if listed := _all_listed(cloud, name_or_id):
+        return listed
+    # A list may lag, and the service may know the name in another letter case.
+    if not text(body := cloud.get(get("/v2/getCluster", cluster=name_or_id)), "id"):
+        return []
+    cluster = Cluster.from_body(body, cloud.region)
+    call = _list_call(cluster.vpc)
+    if text(body, "provider").lower() != "satellite" and says_nothing(cloud, call):
+        raise doubt(cloud, call, "the list of clusters is null, and may hide a namesake")
+    others = [each for each in _all_listed(cloud, cluster.name) if each[0].id != cluster.id]
+    return [(cluster, body), *others]
+
+
+def the_one_meant(cloud: "Cloud", called: list[Cluster]) -> Cluster | None:
+    """The one in the stated region. If none was stated, the only one, wherever it is."""
+    meant = [each for each in called if not cloud.region_stated or each.region == cloud.region]
+    if len(meant) == 1 or not called:
+        return next(iter(meant), None)
+    places = " and ".join(sorted(f"{each.region} ({each.id})" for each in meant or called))
+    if meant:
+        raise InvalidInput(
+            f"There are {len(meant)} clusters named {meant[0].name}, in {places}. "
+            "State the region, or give the id of the one that you mean."
+        )
+    raise InvalidInput(
+        f"Cluster {called[0].name} is in {places}, not in {cloud.region}. "
+        "State that region, or name another cluster."
+    )
+
+
+def find_cluster(cloud: "Cloud", name_or_id: str) -> Cluster | None:
+    """A cluster as a person named it. Refuses namesakes, and one outside a stated region."""
+    return the_one_meant(cloud, clusters_called(cloud, name_or_id))
+
+
+def require_cluster(cloud: "Cloud", name_or_id: str) -> Cluster:
+    """For kinds, which are handed the id of a cluster whose region the planner has judged."""
+    called = clusters_called(cloud, name_or_id)
+    by_id = next((each for each in called if each.id == name_or_id), None)
+    if cluster := by_id or the_one_meant(cloud, called):
+        return cluster
+    raise no_such_cluster(name_or_id)
+
+
+def cluster_body(cloud: "Cloud", name_or_id: str, vpc: bool) -> Any | None:
+    """The cluster as it is now, in its flavour's shape. None only when it is certainly absent."""
+    call = _read_call(name_or_id, vpc)
+    if text(body := cloud.get(call), "id"):
+        return body
+    if _listed(cloud, name_or_id, vpc):
+        raise doubt(cloud, call, "the cluster is listed but could not be read")
+    return None
+
+
+def cluster_list(cloud: "Cloud", cluster: Cluster, call: Call) -> list[Any] | None:
+    """A list of things in a cluster. None only when the cluster itself is certainly gone."""
+    entries = listing(cloud, call)
+    if entries is None and _listed(cloud, cluster.id, cluster.vpc):
+        raise doubt(cloud, call, f"cluster {cluster.name} is listed but could not be read")
+    return entries
+
+
+def _read_call(name_or_id: str, vpc: bool) -> Call:
+    if vpc:
+        return get("/v2/vpc/getCluster", cluster=name_or_id)
+    return get(path("/v1/clusters/{}", name_or_id))
+
+
+def _list_call(vpc: bool) -> Call:
+    return get("/v2/vpc/getClusters", provider="vpc-gen2") if vpc else get("/v1/clusters")
+
+
+def _with_id(cloud: "Cloud", cluster_id: str) -> Any | None:
+    if not _ID.fullmatch(cluster_id):
+        return None
+    body = cloud.get(get("/v2/getCluster", cluster=cluster_id), lasting=True)
+    # A name can look like an id, and may since have passed to another cluster.
+    return body if text(body, "id") == cluster_id else None
+
+
+def _all_listed(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]:
+    by_id = {
+        text(entry, "id"): (Cluster.from_body(entry, cloud.region, vpc), entry)
+        for vpc in (False, True)
+        for entry in _listed(cloud, name_or_id, vpc)
+    }
+    return [by_id[name_or_id]] if name_or_id in by_id else list(by_id.values())
+
+
+def _listed(cloud: "Cloud", name_or_id: str, vpc: bool) -> list[Any]:
+    """A 404 alone proves nothing: the service gives one now and then for a live cluster."""
+    call = _list_call(vpc)
+    entries = listing(cloud, call)
+    if entries is None:
+        raise doubt(cloud, call, "the list of clusters could not be read")
+    return [
+        entry
+        for entry in entries
+        if name_or_id in (text(entry, "id"), text(entry, "name"))
+        and text(entry, "state").lower() != "deleted"
+    ]

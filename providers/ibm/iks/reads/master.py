@@ -1,0 +1,92 @@
+"""A cluster as it is now, in one shape for both flavours, and the state of its master."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .....sdk.bodies import dig
+from .....sdk.steps import Broken, Progress, Ready, Waiting
+from ..kinds.values import minor_version
+from .calls import text
+from .clusters import Cluster, cluster_body
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+# After a failed or cancelled update, the master still serves its old version.
+_SERVING = ("deployed", "update_failed", "update_cancelled")
+
+
+@dataclass(frozen=True)
+class LiveCluster:
+    cluster: Cluster
+    body: Any
+
+    @property
+    def state(self) -> str:
+        return text(self.body, "state").lower()
+
+    @property
+    def master_state(self) -> str:
+        return text(self.body, "lifecycle.masterState", "masterState").lower()
+
+    @property
+    def master_status(self) -> str:
+        return text(self.body, "lifecycle.masterStatus", "masterStatus")
+
+    @property
+    def master_version(self) -> str:
+        return text(self.body, "masterKubeVersion")
+
+    @property
+    def minor(self) -> str:
+        return minor_version(self.master_version)
+
+    @property
+    def crn(self) -> str:
+        return text(self.body, "crn")
+
+    @property
+    def ingress_hostname(self) -> str:
+        return text(self.body, "ingress.hostname", "ingressHostname")
+
+    @property
+    def kms_enabled(self) -> bool:
+        return bool(dig(self.body, "features.keyProtectEnabled", "keyProtectEnabled"))
+
+    @property
+    def going(self) -> bool:
+        return self.state in ("deleting", "aborted", "deleted") or self.master_state == "deleting"
+
+    def endpoint(self, name: str) -> Any:
+        """One of the four service endpoint fields, which only the v2 shape nests."""
+        return dig(self.body, f"serviceEndpoints.{name}", name)
+
+    def master_progress(self) -> Progress:
+        name = self.cluster.name
+        if self.going:
+            return Broken(f"cluster {name} is being deleted. Cancel this run and plan again")
+        for state in (self.state, self.master_state):
+            if state in ("deploy_failed", "create_failed", "delete_failed"):
+                return Broken(
+                    f"cluster {name} ({self.cluster.id}) is {state}: "
+                    f"{self.master_status.rstrip('.') or 'the cloud gives no reason'}. Ask IBM "
+                    "Cloud support to repair it and resume, or apply with --replace"
+                )
+        status_ready = not self.master_state and self.master_status.lower() == "ready"
+        if self.master_state in _SERVING or status_ready:
+            return Ready("master ready")
+        return Waiting(f"the master is {self.master_state or self.state or 'not there yet'}")
+
+
+def read_cluster(cloud: "Cloud", name_or_id: str, vpc: bool) -> LiveCluster | None:
+    """None only when it is certainly absent."""
+    if (body := cluster_body(cloud, name_or_id, vpc)) is None:
+        return None
+    vpc = vpc and text(body, "provider").lower() != "classic"
+    return LiveCluster(Cluster.from_body(body, cloud.region, vpc), body)
+
+
+def live_cluster(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Broken:
+    return read_cluster(cloud, cluster.id, cluster.vpc) or Broken(
+        f"cluster {cluster.name} has been deleted. Cancel this run and plan again"
+    )

@@ -1,0 +1,30 @@
+"""What to do about the refusals that the Kubernetes Service is known to give."""
+
+from .....transport.calls import Answer
+
+_ADOPT = "To manage the one that exists, add `adopt: true` to this resource and apply again"
+_BY_CODE = {
+    "E0007": f"A cluster has this name already. {_ADOPT}; otherwise choose another name.",
+    "E0d39": f"The cluster has a pool of this name. {_ADOPT}; otherwise choose another name.",
+    "Ede7d": f"The pool has this zone already. {_ADOPT}.",
+    "E1437": (
+        "A cluster must keep at least 1 worker (OpenShift: 2). "
+        "Add workers in another pool or zone first, or delete the whole cluster."
+    ),
+    "E7278": "An OpenShift cluster on VPC needs `cos_instance_crn`. Add it and apply again.",
+    "P4102": "Check that each zone's `subnet_id` is a subnet of this VPC in that zone.",
+}
+
+
+def advise(answer: Answer) -> str:
+    return _BY_CODE.get(answer.code, "")
+
+
+def advise_on_capacity(answer: Answer) -> str:
+    """For a write that removes workers or changes their number."""
+    if answer.status == 403:
+        return (
+            "An autoscaled pool refuses this whatever the key's access: if it is one, turn it "
+            "off in the ConfigMap kube-system/iks-ca-configmap first."
+        )
+    return advise(answer)

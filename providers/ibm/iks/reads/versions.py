@@ -1,0 +1,53 @@
+"""Minor versions: their order, those on offer, and how far workers may trail their master."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from .....sdk.bodies import dig
+from ..kinds.values import minor_version
+from .calls import get, text
+from .workers import Worker
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+
+class Minor(NamedTuple):
+    major: int
+    minor: int
+    openshift: bool
+
+    @classmethod
+    def of(cls, version: str) -> "Minor | None":
+        number, _, openshift = minor_version(version).partition("_")
+        major, _, minor = number.partition(".")
+        return cls(int(major), int(minor), bool(openshift)) if number else None
+
+    def __str__(self) -> str:
+        return f"{self.major}.{self.minor}{'_openshift' if self.openshift else ''}"
+
+    @property
+    def supported_skew(self) -> int:
+        """How many minor versions IBM lets a worker trail a master of this version."""
+        return 1 if self.openshift else 2
+
+    @property
+    def working_skew(self) -> int:
+        """The same by Kubernetes' and OpenShift's own policies. Past it, nodes may stop working."""
+        if self.openshift:
+            return 1 if self.minor % 2 else 2  # two only between the even, long-lived versions
+        return 3 if self.minor >= 28 else 2  # a kubelet before 1.25 may trail by only two
+
+
+def oldest(workers: Iterable[Worker], master: Minor) -> Minor:
+    """The version of the worker that is furthest behind. One that is still new reports none."""
+    versions = (Minor.of(worker.version) for worker in workers if not worker.going)
+    return min([master, *filter(None, versions)])
+
+
+def offered(cloud: "Cloud", like: Minor) -> list[Minor]:
+    body = cloud.get(get("/v1/versions"))
+    return sorted(
+        Minor(int(text(entry, "major")), int(text(entry, "minor")), like.openshift)
+        for entry in dig(body, "openshift" if like.openshift else "kubernetes") or ()
+    )

@@ -1,0 +1,166 @@
+"""Workers of either flavour, and whether a pool has all that it should."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .....sdk.bodies import dig
+from .....sdk.steps import Broken, Progress, Ready, Step, Waiting
+from .calls import text
+from .clusters import Cluster
+from .listings import worker_bodies
+from .pools import PoolRef
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+
+@dataclass(frozen=True)
+class Worker:
+    id: str
+    pool_id: str
+    pool_name: str
+    zone: str
+    ip: str  # private; also the node's name
+    state: str
+    health: str  # on a classic cluster, the same as `state`
+    ready: bool
+    cordoned: bool  # and nothing else is wrong with it
+    going: bool
+    message: str
+    version: str  # until it has joined, the one that it is being given, if the cloud says
+    joined: bool
+    target_version: str
+    operating_system: str
+    pending_operation: str
+
+    @property
+    def failed(self) -> bool:
+        return self.state.endswith("_failed") and not self.going
+
+    @property
+    def arriving(self) -> bool:
+        return not (self.joined or self.failed)
+
+    @property
+    def healthy(self) -> bool:
+        """The service may report a cordon as a warning, and a roll cordons its workers itself."""
+        return self.ready or self.cordoned
+
+    def belongs_to(self, pool_id: str | None, pool_name: str) -> bool:
+        """By id where both sides have one, since a name passes to a pool's successor."""
+        return self.pool_id == pool_id if pool_id and self.pool_id else self.pool_name == pool_name
+
+
+def list_workers(cloud: "Cloud", cluster: Cluster) -> list[Worker]:
+    """Every pool's workers: one read then serves all the operations that wait on a cluster."""
+    workers = map(_worker, worker_bodies(cloud, cluster))
+    return [worker for worker in workers if worker.state != "deleted"]
+
+
+def pool_workers(ref: PoolRef, zones: Collection[str] = ()) -> list[Worker]:
+    """A pool's workers, in the given zones or in all."""
+    return [
+        worker
+        for worker in list_workers(ref.cloud, ref.cluster)
+        if worker.belongs_to(ref.id, ref.name) and (not zones or worker.zone in zones)
+    ]
+
+
+def failure(cluster: Cluster, failed: Sequence[Worker]) -> Broken:
+    first = failed[0]
+    more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
+    return Broken(
+        f"worker {first.id} is {first.state}{more}: "
+        f"{first.message.rstrip('.') or 'the cloud gives no reason'}. Remove the cause, replace "
+        f"it with `ibmcloud ks worker replace --cluster {cluster.id} --worker {first.id}`, "
+        "then resume"
+    )
+
+
+def wait_for_workers(
+    ref: PoolRef,
+    memo: dict[str, Any],
+    zones: Collection[str] = (),
+    name: str = "",
+    size: int | None = None,
+) -> Step:
+    """Until the pool has its live size of healthy workers in `zones`, or in all its zones.
+
+    With `size`, a reading from before a resize cannot pass for its result.
+    """
+    name = name or f"wait for the workers of pool {ref.name}"
+
+    def progress() -> Progress:
+        if name in memo:
+            # While a worker is on its way the pool cannot be ready, so it need not be read.
+            workers = pool_workers(ref, zones)
+            troubled = any(worker.failed or worker.going for worker in workers)
+            if not troubled and not all(worker.ready for worker in workers):
+                return Waiting(_tally(workers, memo[name]))
+        if isinstance(pool := ref.live(), Broken):
+            return pool
+        if size not in (None, pool.size) and not pool.autoscaled:
+            return Waiting(f"the pool's size reads {pool.size}, not {size}")
+        wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
+        if not wanted:
+            if any(not worker.going for worker in pool_workers(ref)):
+                return Waiting("the pool has workers, but lists no zones")
+            return Ready("no zones yet")
+        workers = pool_workers(ref, wanted)
+        if pool.autoscaled:
+            # The autoscaler sizes each zone by itself, so the pool's size may fit none of them.
+            wanted |= Counter(worker.zone for worker in workers if not worker.going)
+        memo[name] = sum(wanted.values())
+        return _judge(ref.cluster, workers, Counter(wanted))
+
+    return Step(name=name, progress=progress, typical_seconds=480 if ref.cluster.vpc else 900)
+
+
+def _judge(cluster: Cluster, workers: list[Worker], wanted: Counter[str]) -> Progress:
+    # In a pool that is shrinking, the failed worker may be the one about to go.
+    surplus = Counter(worker.zone for worker in workers if not worker.going) - wanted
+    if failed := [worker for worker in workers if worker.failed and worker.zone not in surplus]:
+        return failure(cluster, failed)
+    done = all(w.ready for w in workers) and Counter(w.zone for w in workers) == wanted
+    return (Ready if done else Waiting)(_tally(workers, wanted.total()))
+
+
+def _tally(workers: list[Worker], wanted: int) -> str:
+    ready = min(sum(worker.ready for worker in workers), wanted)
+    leaving = f", {len(workers) - wanted} still to go" if len(workers) > wanted else ""
+    return f"{ready} of {wanted} workers ready{leaving}"
+
+
+def _worker(body: Any) -> Worker:
+    state = text(body, "lifecycle.actualState", "state").lower()
+    health = text(body, "health.state", "state").lower()
+    version = text(body, "kubeVersion.actual", "kubeVersion")
+    desired = text(body, "lifecycle.desiredState").lower()
+    going = state in ("deleting", "delete_pending") or desired == "deleted"
+    conditions = text(body, "health.message", "status").lower().replace(" ", "").split(",")
+    cordoned = {*conditions} - {"ready"} == {"schedulingdisabled"}
+    if dig(body, "lifecycle") is None:
+        up = (conditions[0].startswith("ready") or cordoned) and "pending" not in version
+    else:
+        up = state == "deployed"
+    interfaces = sorted(dig(body, "networkInterfaces") or (), key=lambda n: not dig(n, "primary"))
+    return Worker(
+        id=text(body, "id"),
+        pool_id=text(body, "poolID"),
+        pool_name=text(body, "poolName"),
+        zone=text(body, "location"),
+        ip=text(interfaces[0], "ipAddress") if interfaces else text(body, "privateIP"),
+        state=state,
+        health=health,
+        ready=up and health == "normal" and not going,
+        cordoned=up and cordoned and health in ("normal", "warning") and not going,
+        going=going,
+        message=text(body, "errorMessage", "lifecycle.message", "health.message", "status"),
+        version=version or text(body, "kubeVersion.desired"),
+        joined=bool(version) or up,
+        target_version=text(body, "kubeVersion.target", "targetVersion"),
+        operating_system=text(body, "lifecycle.actualOperatingSystem"),
+        pending_operation=text(body, "lifecycle.pendingOperation", "pendingOperation"),
+    )

@@ -1,0 +1,86 @@
+"""Moving a master to the next minor version."""
+
+from typing import TYPE_CHECKING, Any
+
+from .....sdk.series import sent_again_on_resume
+from .....sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....transport.calls import Answer, Outcome, path
+from ..reads.calls import write
+from ..reads.clusters import Cluster
+from ..reads.master import LiveCluster, live_cluster
+from ..reads.versions import Minor
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+# An update that has not begun and one that has failed both read `deployed` on the old version.
+_SHOWS_WITHIN_SECONDS = 300
+_READINGS_OF_FAILURE = 3
+
+
+def is_updating(live: LiveCluster) -> bool:
+    return live.master_state == "updating" or "pending" in live.master_version.lower()
+
+
+def settled_master(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Waiting | Broken:
+    """The cluster, once its master serves and no update is under way."""
+    if isinstance(live := live_cluster(cloud, cluster), Broken):
+        return live
+    if is_updating(live) and not live.going:
+        return Waiting(f"the master is updating ({live.master_version})")
+    progress = live.master_progress()
+    return live if isinstance(progress, Ready) else progress
+
+
+def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target: Minor) -> Step:
+    def arrived(live: LiveCluster) -> bool:
+        return (now := Minor.of(live.master_version)) is not None and now >= target
+
+    def look(sent: Sent | None) -> Look:
+        if sent and sent.accepted:
+            return Seen()
+        live = settled_master(cloud, cluster)
+        if not isinstance(live, LiveCluster):
+            return Seen() if sent else live
+        if arrived(live):
+            return Seen()
+        body = {"action": "update", "force": True, "version": str(target)}
+        return Send(write("PUT", path("/v1/clusters/{}", cluster.id), body))
+
+    def progress() -> Progress:
+        live = settled_master(cloud, cluster)
+        if not isinstance(live, LiveCluster):
+            memo["on the old version"] = 0
+            return live
+        if arrived(live):
+            return Ready(f"the master is on {live.master_version}")
+        memo["on the old version"] = readings = memo.get("on the old version", 0) + 1
+        if readings < _READINGS_OF_FAILURE:
+            return Waiting(f"the master still reads {live.master_version}")
+        memo["on the old version"] = 0
+        return Broken(
+            f"the update to {target} failed: the master is {live.master_state or 'back'} on "
+            f"{live.master_version} ({live.master_status.rstrip('.')}). See `ibmcloud ks cluster "
+            f"get --cluster {cluster.id}` and remove the cause; resume then sends the update again"
+        )
+
+    step = Step(
+        name=f"update the master to {target}",
+        look=look,
+        progress=progress,
+        key=cluster.key,
+        classify=_classify,
+        # One that failed while nobody looked leaves no trace either, and must not be run again.
+        repeatable=False,
+        typical_seconds=1200,
+        timeout_seconds=2 * 3600,
+        quiet_seconds=_SHOWS_WITHIN_SECONDS,
+    )
+    return sent_again_on_resume(step, memo)
+
+
+def _classify(answer: Answer) -> Outcome | None:
+    if answer.code == "Ef9cc":  # the master is busy
+        return Outcome.NOT_TAKEN
+    # "Already at this version" is also the answer to an update that does not show yet.
+    return Outcome.UNKNOWN if answer.status == 409 else None

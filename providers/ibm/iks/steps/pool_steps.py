@@ -1,0 +1,220 @@
+"""The writes that make, change and delete a pool of either flavour."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from .....sdk.losses import Loss
+from .....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....transport.calls import Call, path
+from ..reads.calls import given, text, write
+from ..reads.clusters import Cluster
+from ..reads.pools import ISOLATION, Pool, PoolRef
+from ..reads.refusals import advise, advise_on_capacity
+from ..reads.workers import Worker, pool_workers
+from .pool_losses import pool_deletion, shrinkage
+
+REMOVAL_SECONDS = 300
+
+
+def create_pool(ref: PoolRef, wanted: Pool) -> Step:
+    """Make a pool like `wanted` under `ref.name`. `ref.id` is the id that we own, if any.
+
+    Taints, and a classic pool's zones, need steps of their own.
+    """
+
+    def look(_: Sent | None) -> Look:
+        pool = ref.find_or_namesake()
+        if pool is None:
+            return Send(_create_call(ref.cluster, ref.name, wanted))
+        if pool.going:
+            return Waiting(f"an earlier pool {ref.name} is still being deleted")
+        return Seen(pool.id, "" if pool.id == ref.id else _unlike(pool, wanted))
+
+    return Step(
+        name=f"create pool {ref.name}",
+        look=look,
+        key=ref.cluster.pool_key(ref.name),
+        effect=Effect.CREATE,
+        id_from=lambda body: text(body, "workerPoolID", "id") or None,
+        advise=advise,
+        typical_seconds=60,
+    )
+
+
+def change_pool(
+    ref: PoolRef,
+    name: str,
+    call_for: Callable[[Pool], Call | None],
+    unreported: Callable[[Pool], bool] = lambda _: False,
+) -> Step:
+    """A step around the call that the live pool still needs; None means that it needs none.
+
+    For a setting that the pool does not report, the cloud's 2xx is the only evidence.
+    """
+
+    def look(sent: Sent | None) -> Look:
+        if isinstance(pool := ref.live(), Broken):
+            return pool
+        if sent and sent.accepted and unreported(pool):
+            return Seen()
+        return Send(call) if (call := call_for(pool)) else Seen()
+
+    return Step(name=name, look=look, advise=advise, typical_seconds=15)
+
+
+def resize_pool(ref: PoolRef, size: int, attribute: str) -> Step:
+    """Leaves an autoscaled pool alone. Follow it with `wait_for_workers`."""
+
+    def call_for(pool: Pool) -> Call | None:
+        if pool.size == size or pool.autoscaled:
+            return None
+        return resize_call(ref, pool, size)
+
+    def losses() -> list[Loss]:
+        return shrinkage(ref.cluster, pool, size, attribute) if (pool := ref.find()) else []
+
+    step = change_pool(ref, f"resize pool {ref.name} to {size} per zone", call_for)
+    return replace(step, advise=advise_on_capacity, losses=losses)
+
+
+def resize_call(ref: PoolRef, pool: Pool, size: int) -> Call:
+    return write("PATCH", pool_path(ref, pool), {"state": "resizing", "sizePerZone": size})
+
+
+def set_labels(ref: PoolRef, labels: Mapping[str, str]) -> Step:
+    def call_for(pool: Pool) -> Call | None:
+        if pool.labels == labels:
+            return None
+        return write("PATCH", pool_path(ref, pool), {"state": "labels", "labels": dict(labels)})
+
+    return change_pool(ref, f"set the labels of pool {ref.name}", call_for)
+
+
+def set_taints(ref: PoolRef, taints: Mapping[str, str]) -> Step:
+    def call_for(pool: Pool) -> Call | None:
+        if ref.taints(pool) == taints:
+            return None
+        body = {"cluster": ref.cluster.id, "workerpool": pool.id, "taints": dict(taints)}
+        return write("POST", "/v2/setWorkerPoolTaints", body)
+
+    return change_pool(ref, f"set the taints of pool {ref.name}", call_for)
+
+
+def set_operating_system(ref: PoolRef, system: str) -> Step:
+    def call_for(pool: Pool) -> Call | None:
+        if pool.operating_system == system:
+            return None
+        body = {"cluster": ref.cluster.id, "workerPool": pool.id, "operatingSystem": system}
+        return write("POST", "/v2/setWorkerPoolOperatingSystem", body)
+
+    name = f"set the operating system of pool {ref.name}"
+    return change_pool(ref, name, call_for, lambda pool: not pool.operating_system)
+
+
+def delete_pool(ref: PoolRef) -> Step:
+    """Done when the pool and its workers are gone. Give `ref.id`, or a namesake would go."""
+
+    def look(sent: Sent | None) -> Look:
+        pool = ref.find()
+        if pool is None or pool.going or (sent and (sent.accepted or all_going(pool_workers(ref)))):
+            return Seen()
+        return Send(write("DELETE", pool_path(ref, pool)))
+
+    def progress() -> Progress:
+        if left := pool_workers(ref):
+            return still_there(left)
+        return Waiting(f"pool {ref.name} is still listed") if ref.find() else Ready()
+
+    return Step(
+        name=f"delete pool {ref.name}",
+        look=look,
+        progress=progress,
+        key=ref.cluster.pool_key(ref.name),
+        effect=Effect.DELETE,
+        losses=lambda: [pool_deletion(ref.cluster, pool)] if (pool := ref.find()) else [],
+        advise=advise_on_capacity,
+        typical_seconds=REMOVAL_SECONDS,
+    )
+
+
+def all_going(workers: list[Worker]) -> bool:
+    """A pool or zone that is being removed may show it only through its workers."""
+    return bool(workers) and all(worker.going for worker in workers)
+
+
+def still_there(workers: list[Worker]) -> Waiting | Broken:
+    if stuck := next((worker for worker in workers if worker.state == "delete_failed"), None):
+        return Broken(
+            f"worker {stuck.id} is delete_failed: {stuck.message.rstrip('.')}. "
+            "Ask IBM Cloud support to remove it, then resume"
+        )
+    return Waiting(f"{len(workers)} of its workers still to go")
+
+
+def pool_path(ref: PoolRef, pool: Pool) -> str:
+    return path("/v1/clusters/{}/workerpools/{}", ref.cluster.id, pool.id)
+
+
+def vpc_pool_body(name: str, pool: Pool) -> dict[str, Any]:
+    """What a new VPC pool and a new VPC cluster's first pool have in common."""
+    return given(
+        name=name,
+        flavor=pool.flavor,
+        vpcID=pool.vpc_id,
+        workerCount=pool.size,
+        zones=[{"id": zone.name, "subnetID": zone.subnet_id} for zone in pool.zones],
+        labels=pool.labels,
+        operatingSystem=pool.operating_system,
+        secondaryStorageOption=pool.secondary_storage,
+        workerVolumeEncryption=given(
+            kmsInstanceID=pool.kms_instance_id,
+            workerVolumeCRKID=pool.crk,
+            kmsAccountID=pool.kms_account_id,
+        ),
+    )
+
+
+def _create_call(cluster: Cluster, name: str, pool: Pool) -> Call:
+    if cluster.vpc:
+        body = vpc_pool_body(name, pool) | given(
+            cluster=cluster.id,
+            entitlement=pool.entitlement,
+            hostPool=pool.host_pool_id,
+            securityGroupIDs=list(pool.security_groups),
+        )
+        return write("POST", "/v2/vpc/createWorkerPool", body)
+    body = given(
+        name=name,
+        machineType=pool.flavor,
+        sizePerZone=pool.size,
+        isolation=ISOLATION[pool.hardware or "shared"],
+        diskEncryption=pool.disk_encryption,
+        labels=pool.labels,
+        operatingSystem=pool.operating_system,
+        entitlement=pool.entitlement,
+    )
+    return write("POST", path("/v1/clusters/{}/workerpools", cluster.id), body)
+
+
+def _unlike(pool: Pool, wanted: Pool) -> str:
+    pairs: dict[str, tuple[Any, Any]] = {
+        "machine type": (pool.flavor, wanted.flavor),
+        "labels": (pool.labels, wanted.labels),
+    }
+    if not pool.autoscaled:
+        pairs["size"] = (pool.size, wanted.size)
+    if pool.hardware and wanted.hardware:
+        pairs["hardware"] = (pool.hardware, wanted.hardware)
+    if pool.vpc_id and pool.zones:
+        pairs["zones"] = ([z.name for z in pool.zones], sorted(z.name for z in wanted.zones))
+    return differences(pairs)
+
+
+def differences(pairs: Mapping[str, tuple[Any, Any]]) -> str:
+    """For `Seen.mismatch`, from (live, wanted) by name."""
+    return "; ".join(
+        f"it has {name} {live!r}, not {wanted!r}"
+        for name, (live, wanted) in pairs.items()
+        if live != wanted
+    )

@@ -1,0 +1,161 @@
+"""Giving a pool another machine type without losing capacity, as a few moves between pools.
+
+The moves are worked out from the pools that exist, so they also finish, or take back, whatever
+an earlier attempt left.
+"""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
+
+from .....errors import InvalidInput
+from .....sdk.steps import Progress, Ready, Step
+from ..reads.clusters import Cluster
+from ..reads.pools import Pool, PoolRef, find_pool
+from .pool_losses import pool_replacement
+from .pool_move import Move, ready_by_zone, still_autoscaled
+from .pool_steps import delete_pool
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+_LONGEST_STEM = 24
+
+
+def temporary_name(name: str) -> str:
+    """Kept short, since a pool's name is also a label's value."""
+    if len(name) > _LONGEST_STEM:
+        name = f"{name[: _LONGEST_STEM - 7]}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    return f"{name}-temp"
+
+
+def spare_pools(
+    cloud: "Cloud", cluster: Cluster, name: str, objects: Mapping[str, str]
+) -> list[PoolRef]:
+    """The pools that replacing the one with this name has made, and that we still own."""
+    prefix = cluster.pool_key("")
+    return [
+        PoolRef(cloud, cluster, unquote(key.removeprefix(prefix)), pool_id or None)
+        for key, pool_id in sorted(objects.items())
+        if key.startswith(prefix) and key != cluster.pool_key(name)
+    ]
+
+
+@dataclass(frozen=True)
+class Replacement:
+    cloud: "Cloud"
+    cluster: Cluster
+    name: str
+    objects: Mapping[str, str]
+    flavor: str | None  # None keeps the one that the pool has
+    new_name: str | None = None
+    drain: bool = True
+    # Fields of `Pool` that the cloud does not give back, and that new pools should have.
+    unreadable: Mapping[str, Any] = field(default_factory=dict)
+    # Whether a resource stands for this name, even if it has no pool under it now.
+    declared: bool = False
+
+    @property
+    def final_name(self) -> str:
+        return self.new_name or self.name
+
+    def pools(self) -> dict[str, Pool]:
+        """The pool itself and its spares, by name, as far as they are there to stay."""
+        refs = [self._ref(self.name), *self._spares()]
+        return {ref.name: pool for ref in refs if (pool := ref.find()) and not pool.going}
+
+    def route(self) -> dict[str, Any]:
+        """What is left to do, as the start of a memo. Raises `InvalidInput` if it cannot be."""
+        pools, final = self.pools(), self.final_name
+        ready = {name: ready_by_zone(self._ref(name, p.id)).total() for name, p in pools.items()}
+        others = sorted(pools.keys() - {final}, key=lambda n: (-ready[n], n != self.name, n))
+        flavor = self.flavor or next((pools[n].flavor for n in (final, *others) if n in pools), "")
+        moves = [[name, final] for name in others]
+        if final in pools and pools[final].flavor != flavor:
+            # A spare of an unwanted type is a way station only if it already does the work.
+            fit = (n for n in others if pools[n].flavor == flavor or ready[n] > ready[final])
+            if via := next(fit, None):
+                moves = [[name, via] for name in others if name != via]
+            else:
+                via = temporary_name(self.name)
+            moves += [[final, via], [via, final]]
+        self._check(pools, moves)
+        given_up = self._spares()
+        if final != self.name and (own_id := self.objects.get(self.cluster.pool_key(self.name))):
+            given_up.append(self._ref(self.name, own_id))
+        return {
+            "flavor": flavor,
+            "ids": {name: pool.id for name, pool in pools.items()},
+            "moves": moves,
+            "gone": [[ref.name, ref.id] for ref in given_up if ref.name not in pools],
+        }
+
+    def steps(self, memo: dict[str, Any]) -> Iterator[Step]:
+        """Takes the route in the memo, or works it out first."""
+
+        def survey() -> Progress:
+            memo.update(self.route())
+            return Ready()
+
+        if "moves" not in memo:
+            yield Step(name=f"work out how to replace pool {self.name}", progress=survey)
+        for name, pool_id in memo.get("gone", ()):
+            step = delete_pool(self._ref(name, pool_id))
+            yield Step(
+                name=f"see pool {name} go",
+                progress=step.progress,
+                key=step.key,
+                effect=step.effect,
+                typical_seconds=step.typical_seconds,
+            )
+        # A move keeps the capacity, so a pool that has grown since the plan loses no more by it.
+        loss = replace(pool_replacement(self.cluster, self.name, None), size=0)
+        for move in self._moves(memo):
+            yield from (replace(step, losses=lambda: [loss]) for step in move.steps())
+
+    def undo(self, memo: dict[str, Any]) -> Iterator[Step]:
+        for move in self._moves(memo):
+            yield from move.undo()
+
+    def final_id(self, memo: dict[str, Any]) -> str:
+        last = [move.target.id for move in self._moves(memo)][-1:]
+        return next(iter(last), None) or memo["ids"].get(self.final_name) or self.final_name
+
+    def _moves(self, memo: dict[str, Any]) -> Iterator[Move]:
+        ids: dict[str, str | None] = dict(memo.get("ids", {}))
+        earlier = list(ids.values())
+        owns_name = self.declared or self.cluster.pool_key(self.name) in self.objects
+        for number, (source, target) in enumerate(memo.get("moves", ())):
+            move = Move(
+                source=self._ref(source, ids.pop(source)),
+                into=self._ref(target, ids.get(target)),
+                memo=memo.setdefault(f"move {number}", {"earlier ids": list(earlier)}),
+                settings={**self.unreadable, "flavor": memo["flavor"]},
+                drain=self.drain,
+                # A pool that nobody owned under its name, such as a cluster's first, stays so.
+                claims_target=target != self.name or owns_name,
+                gives_up_source=source != self.name or self.final_name != self.name,
+            )
+            yield move
+            ids[target] = move.target.id
+            earlier.append(move.target.id)
+
+    def _check(self, pools: Mapping[str, Pool], moves: list[list[str]]) -> None:
+        for source, target in moves:
+            if not self.drain and source in pools and pools[source].autoscaled:
+                raise InvalidInput(f"Nothing was changed: {still_autoscaled(source)}.")
+            other = None if target in pools else find_pool(self.cloud, self.cluster, target)
+            if other and not other.going:
+                raise InvalidInput(
+                    f"Replacing pool {self.name} needs the name {target}, which a pool that "
+                    f"Moorage did not make has ({other.id}). Delete that pool, or choose another "
+                    "name with `replace-pool --new-name`."
+                )
+
+    def _spares(self) -> list[PoolRef]:
+        return spare_pools(self.cloud, self.cluster, self.name, self.objects)
+
+    def _ref(self, name: str, pool_id: str | None = None) -> PoolRef:
+        return PoolRef(self.cloud, self.cluster, name, pool_id)

@@ -1,0 +1,129 @@
+"""The way from a cluster's version to another: master updates, with rolls where skew needs them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from .....errors import InvalidInput
+from .....sdk.losses import Loss
+from .....sdk.steps import Broken, Progress, Ready, Step
+from ..reads.clusters import Cluster
+from ..reads.master import LiveCluster, live_cluster
+from ..reads.versions import Minor, offered, oldest
+from ..reads.workers import list_workers
+from .master_update import is_updating, settled_master, update_master
+from .roll import Roll
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+
+class Stage(NamedTuple):
+    what: Literal["master", "workers"]
+    version: str
+
+
+@dataclass(frozen=True)
+class Upgrade:
+    cloud: "Cloud"
+    cluster: Cluster
+    version: str | None  # None leaves the master where it is
+    workers: bool
+    pool: str | None = None
+    max_unavailable: int = 1
+    drain: bool = True
+
+    def master(self) -> tuple[LiveCluster, Minor]:
+        live = live_cluster(self.cloud, self.cluster)
+        if isinstance(live, Broken) or live.going:
+            raise InvalidInput(f"Cluster {self.cluster.name} is being deleted.")
+        if (now := Minor.of(live.master_version)) is None:
+            raise InvalidInput(
+                f"Cluster {self.cluster.name} has no master version yet. Wait until it is deployed."
+            )
+        return live, now
+
+    def route(self) -> list[Stage]:
+        """What is left to do. Raises `InvalidInput` if the version cannot be reached."""
+        live, now = self.master()
+        target = self._target(now)
+        behind = oldest(list_workers(self.cloud, self.cluster), now)
+        if target > now and not self.workers and target.minor - behind.minor > target.working_skew:
+            raise InvalidInput(
+                f"A master on {target} would be {target.minor - behind.minor} minor versions ahead "
+                f"of its oldest worker ({behind}), and nodes may stop working past "
+                f"{target.working_skew}. Update the workers on the way, with `upgrade-cluster` "
+                "or, in a stack, `update_all_workers: true`."
+            )
+        stages: list[Stage] = []
+        if self.version and target == now and is_updating(live):
+            stages.append(Stage("master", str(now)))
+        while now < target:
+            if self.workers and now.minor + 1 - behind.minor > now.supported_skew:
+                stages.append(Stage("workers", str(behind := now)))
+            now = now._replace(minor=now.minor + 1)
+            stages.append(Stage("master", str(now)))
+        if self.workers and (stages or self.roll(str(now), {}).outdated()):
+            stages.append(Stage("workers", str(now)))
+        return stages
+
+    def loss(self, stage: Stage, first: bool) -> Loss:
+        return self.roll(stage.version, {}).loss(known=first)
+
+    def losses(self) -> list[Loss]:
+        stages = enumerate(self.route() if self.workers else ())
+        return [self.loss(stage, not number) for number, stage in stages if stage.what == "workers"]
+
+    def roll(self, version: str, memo: dict[str, Any]) -> Roll:
+        settings = (self.pool, self.max_unavailable, self.drain)
+        return Roll(self.cloud, self.cluster, memo, _minor(version), *settings)
+
+    def steps(self, memo: dict[str, Any]) -> Iterator[Step]:
+        """Takes the stages in `memo["stages"]`, or works them out first."""
+
+        def survey() -> Progress:
+            if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
+                return live
+            memo["stages"] = self.route()
+            return Ready()
+
+        if "stages" not in memo:
+            yield Step(name="work out the upgrade", progress=survey)
+        for what, version in memo.get("stages", ()):
+            own = memo.setdefault(f"{what} {version}", {})
+            if what == "master":
+                yield update_master(self.cloud, self.cluster, own, _minor(version))
+            else:
+                yield from self.roll(version, own).steps()
+
+    def undo(self, memo: dict[str, Any]) -> Iterator[Step]:
+        for what, version in memo.get("stages", ()):
+            if what == "workers":
+                yield from self.roll(version, memo.get(f"{what} {version}", {})).undo()
+
+    def _target(self, now: Minor) -> Minor:
+        target = _minor(self.version) if self.version else now
+        if target.major != now.major:
+            raise InvalidInput(
+                f"Cluster {self.cluster.name} runs {now}, and cannot move to {target}. "
+                f"Give a version such as {now._replace(minor=now.minor + 1)}."
+            )
+        target = target._replace(openshift=now.openshift)
+        if target < now:
+            raise InvalidInput(
+                f"The master of {self.cluster.name} is on {now}, and cannot go back to {target}. "
+                f"Give {now} or a later version."
+            )
+        if target > now and (choices := offered(self.cloud, now)) and target not in choices:
+            later = ", ".join(str(choice) for choice in choices if choice > now)
+            raise InvalidInput(
+                f"Version {target} is not on offer. "
+                + (f"After {now} there are: {later}." if later else f"{now} is the newest.")
+            )
+        return target
+
+
+def _minor(version: str) -> Minor:
+    minor = Minor.of(version)
+    assert minor, "versions are checked where they come in"
+    return minor

@@ -1,0 +1,70 @@
+"""The ranges of a VPC from which subnets are cut."""
+
+from ipaddress import IPv4Network
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ....sdk.attributes import Change, Spec, attribute
+from ....sdk.kind import Job, Place, key
+from ....transport.calls import path
+from .api import Item, listing, named, require
+from .base import VpcKind
+from .values import Cidr, Id, Name
+
+if TYPE_CHECKING:
+    from ....transport.session import Cloud
+
+
+class AddressPrefixSpec(Spec):
+    vpc: Id = attribute("The VPC's id.", Change.RECREATE)
+    name: Name = attribute("Unique in the VPC.", Change.UPDATE)
+    zone: str = attribute("Such as `us-south-1`.", Change.RECREATE)
+    cidr: Cidr = attribute("The range, such as `10.0.0.0/16`.", Change.RECREATE)
+    is_default: bool = attribute(
+        "Whether the zone's subnets that are sized by count come from it.", Change.UPDATE, False
+    )
+
+
+class AddressPrefix(VpcKind[AddressPrefixSpec]):
+    """A range of addresses in one zone of a VPC."""
+
+    name = "ibm_is_vpc_address_prefix"
+    spec = AddressPrefixSpec
+    noun = "address prefix"
+    typical_seconds = 3
+    fields: ClassVar = {
+        "name": "name",
+        "zone": "zone.name",
+        "cidr": "cidr",
+        "is_default": "is_default",
+    }
+    outputs: ClassVar = {
+        "id": "`<VPC id>/<prefix id>`.",
+        "address_prefix": "The prefix's own id.",
+        "has_subnets": "Whether a subnet lies in it.",
+    }
+
+    def locate(
+        self, cloud: "Cloud", spec: AddressPrefixSpec, resource_group_id: str | None
+    ) -> Place:
+        require(cloud, "/vpcs", spec.vpc, "VPC")
+        return Place(key(cloud.region, "address-prefix", spec.vpc, spec.name), within=(spec.vpc,))
+
+    def collection(self, job: Job[AddressPrefixSpec]) -> str:
+        return path("/vpcs/{}/address_prefixes", job.spec.vpc)
+
+    def live(self, job: Job[AddressPrefixSpec], item: Item) -> dict[str, Any]:
+        return super().live(job, item) | {"vpc": job.spec.vpc}
+
+    def outputs_of(self, job: Job[AddressPrefixSpec], item: Item) -> dict[str, Any]:
+        return {
+            "id": f"{job.spec.vpc}/{item['id']}",
+            "address_prefix": item["id"],
+            "has_subnets": item["has_subnets"],
+        }
+
+    def blockers(self, job: Job[AddressPrefixSpec], item: Item) -> list[str]:
+        prefix = IPv4Network(item["cidr"])
+        subnets = listing(job.cloud, "/subnets", {"vpc.id": job.spec.vpc})
+        return named(
+            "subnet", [s for s in subnets if prefix.overlaps(IPv4Network(s["ipv4_cidr_block"]))]
+        )

@@ -1,0 +1,1 @@
+"""Load balancers, with their pools, members and listeners."""

@@ -1,0 +1,167 @@
+"""The back ends of a load balancer's pool."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
+
+from pydantic import AfterValidator, model_validator
+
+from .....sdk.attributes import Change, Spec, attribute
+from .....sdk.bodies import dig
+from .....sdk.kind import Job, Place, key
+from .....sdk.steps import Broken, Send, Step, Waiting
+from .....transport.calls import path
+from ..api import Item, call, fetch, is_going, listing, require
+from ..values import ChildId, Id, Port, address
+from .base import LbPart, place_in
+
+if TYPE_CHECKING:
+    from .....transport.session import Cloud
+
+_TARGETS = ("id", "address", "fqdn")  # id first: a reserved IP shows its address as well
+
+
+class MemberSpec(Spec):
+    lb: Id = attribute("The load balancer's id.", Change.RECREATE)
+    pool: ChildId = attribute("The pool's id, bare or as `<lb>/<pool>`.", Change.RECREATE)
+    port: Port = attribute("The port on which the back end listens.", Change.UPDATE)
+    target_address: Annotated[str, AfterValidator(lambda text: text and address(text))] = attribute(
+        "The back end's IP address.", Change.UPDATE, ""
+    )
+    target_id: str = attribute(
+        "Or the id of an instance, reserved IP or load balancer.", Change.UPDATE, ""
+    )
+    target_fqdn: str = attribute("Or its domain name.", Change.UPDATE, "")
+    weight: int = attribute(
+        "Its share of the traffic, under `weighted_round_robin`.", Change.UPDATE, 50, ge=0, le=100
+    )
+
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if sum(map(bool, (self.target_address, self.target_id, self.target_fqdn))) != 1:
+            raise ValueError("give exactly one of target_address, target_id and target_fqdn")
+        return self
+
+    @property
+    def endpoint(self) -> str:
+        return f"{self.target_id or self.target_address or self.target_fqdn}:{self.port}"
+
+
+def member_key(cloud: "Cloud", lb_id: str, pool_id: str, endpoint: str) -> str:
+    return key(cloud.region, "lb-member", lb_id, pool_id, endpoint)
+
+
+def is_weighted(algorithm: str) -> bool:
+    """`weighted_forwarding` neither takes a member's weight nor shows one."""
+    return algorithm == "weighted_round_robin"
+
+
+class LbPoolMember(LbPart[MemberSpec]):
+    """A back end of a pool.
+
+    Adding one does not wait for its health, since its server may come later. One that is moved
+    or replaced is removed only when its successors are healthy, unless it is faulted itself.
+    """
+
+    name = "ibm_is_lb_pool_member"
+    spec = MemberSpec
+    noun = "member"
+    carried_by = ("lb", "pool")
+    add_before_remove = True
+    fields: ClassVar = {"port": "port", "weight": "weight"} | {
+        f"target_{form}": f"target.{form}" for form in _TARGETS
+    }
+    outputs: ClassVar = {
+        "id": "`<lb>/<pool>/<member>`.",
+        "health": "`ok`, `faulted` or `unknown`, when it was last read.",
+        "provisioning_status": "Such as `active`.",
+    }
+
+    def locate(self, cloud: "Cloud", spec: MemberSpec, resource_group_id: str | None) -> Place:
+        own_key = member_key(cloud, spec.lb, spec.pool, spec.endpoint)
+        place = place_in(cloud, spec.lb, own_key, spec.pool)
+        require(cloud, _pools(spec), spec.pool, f"pool of load balancer {spec.lb}")
+        return place
+
+    def collection(self, job: Job[MemberSpec]) -> str:
+        return _pools(job.spec) + path("/{}/members", job.spec.pool)
+
+    def label(self, job: Job[MemberSpec]) -> str:
+        return f"member {job.spec.endpoint}"
+
+    def is_it(self, job: Job[MemberSpec], item: Item) -> bool:
+        return _endpoint(item) == job.spec.endpoint
+
+    def live(self, job: Job[MemberSpec], item: Item) -> dict[str, Any]:
+        live = super().live(job, item) | {"lb": job.spec.lb, "pool": job.spec.pool}
+        if live["target_id"]:
+            live["target_address"] = ""
+        if not _takes_weight(job):
+            del live["weight"]
+        return live
+
+    def outputs_of(self, job: Job[MemberSpec], item: Item) -> dict[str, Any]:
+        id = f"{job.spec.lb}/{job.spec.pool}/{item['id']}"
+        return {name: item[name] for name in self.outputs} | {"id": id}
+
+    def prototype_under(self, spec: MemberSpec, weighted: bool) -> dict[str, Any]:
+        return self.prototype(spec if weighted else spec.model_copy(update={"weight": None}))
+
+    def creation(self, job: Job[MemberSpec]) -> Send:
+        body = self.prototype_under(job.spec, _takes_weight(job))
+        return Send(call("POST", self.collection(job), body))
+
+    def apply(self, job: Job[MemberSpec]) -> Iterator[Step]:
+        # A PATCH of the port or target would take the old back end out before the new one works.
+        earlier = {k: id for k, id in job.objects.items() if k != job.place.key}
+        if job.action == "create" or earlier:
+            yield self.create_step(job)
+        yield from self.updates(job)
+        # The member has only moved, which the plan showed as a change: nothing is lost.
+        yield from (replace(step, losses=tuple) for step in self._removals(job, earlier))
+
+    def delete(self, job: Job[MemberSpec]) -> Iterator[Step]:
+        return self._removals(job, dict(job.objects))  # two, if a move was cut short
+
+    def _removals(self, job: Job[MemberSpec], objects: dict[str, str]) -> Iterator[Step]:
+        for its_key, id in objects.items():
+            yield self.delete_step(job, f"delete member {its_key.rpartition('/')[2]}", its_key, id)
+
+    def blocked(self, job: Job[MemberSpec], item: Item) -> Waiting | Broken | None:
+        spec = job.spec
+        successors = job.successors if job.action == "delete" else (job.place.key,)
+        unhealthy = [
+            f"{_endpoint(other)} is {other['health']}"
+            for other in self.siblings(job)
+            if member_key(job.cloud, spec.lb, spec.pool, _endpoint(other)) in successors
+            and other["id"] != item["id"]
+            and other["health"] != "ok"
+            and not is_going(other)
+        ]
+        if unhealthy and _may_serve(job, item):
+            return Waiting(
+                f"keeping member {_endpoint(item)} until its successors are healthy: "
+                + ", ".join(unhealthy[:3])
+            )
+        return None
+
+
+def _pools(spec: MemberSpec) -> str:
+    return path("/load_balancers/{}/pools", spec.lb)
+
+
+def _endpoint(item: Item) -> str:
+    target = next(filter(None, (dig(item, f"target.{form}") for form in _TARGETS)), "")
+    return f"{target}:{item['port']}"
+
+
+def _takes_weight(job: Job[MemberSpec]) -> bool:
+    return is_weighted(dig(fetch(job.cloud, _pools(job.spec), job.spec.pool), "algorithm") or "")
+
+
+def _may_serve(job: Job[MemberSpec], item: Item) -> bool:
+    if item["health"] in ("ok", "faulted"):
+        return item["health"] == "ok"
+    # Nothing checks the members of a pool that no listener uses, so none ever becomes healthy.
+    listeners = listing(job.cloud, path("/load_balancers/{}/listeners", job.spec.lb))
+    return any(dig(listener, "default_pool.id") == job.spec.pool for listener in listeners)

@@ -1,0 +1,93 @@
+"""The attachment of a security group to a load balancer, interface or gateway."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ....sdk.attributes import Change, Spec, attribute
+from ....sdk.bodies import dig
+from ....sdk.kind import Found, Job, Place
+from ....sdk.steps import Broken, Look, Seen, Send, Sent, Step, Waiting
+from ....transport.calls import path
+from .api import Item, call, fetch, item_path, require
+from .load_balancers.base import LbPart, place_in, target_key
+from .values import Id
+
+if TYPE_CHECKING:
+    from ....transport.session import Cloud
+
+
+class TargetSpec(Spec):
+    security_group: Id = attribute("The security group's id.", Change.RECREATE)
+    target: Id = attribute(
+        "The id of a load balancer, network interface, endpoint gateway or VPN server.",
+        Change.RECREATE,
+    )
+
+
+class SecurityGroupTarget(LbPart[TargetSpec]):
+    """Attaches a security group. On a load balancer it is done when that is `active` again."""
+
+    name = "ibm_is_security_group_target"
+    spec = TargetSpec
+    noun = "target"
+    add_before_remove = True
+    fields: ClassVar = {}
+    outputs: ClassVar = {
+        "id": "`<group id>/<target id>`.",
+        "name": "The target's name.",
+        "crn": "Its CRN, if it has one.",
+        "resource_type": "Such as `load_balancer`.",
+    }
+
+    def locate(self, cloud: "Cloud", spec: TargetSpec, resource_group_id: str | None) -> Place:
+        require(cloud, "/security_groups", spec.security_group, "security group")
+        own_key = target_key(cloud, spec.security_group, spec.target)
+        if fetch(cloud, "/load_balancers", spec.target):
+            return place_in(cloud, spec.target, own_key)
+        return Place(own_key)
+
+    def collection(self, job: Job[TargetSpec]) -> str:
+        return path("/security_groups/{}/targets", job.spec.security_group)
+
+    def label(self, job: Job[TargetSpec]) -> str:
+        return f"target {job.spec.target}"
+
+    def find(self, job: Job[TargetSpec]) -> Item | None:
+        return super().by_id(job, job.spec.target)
+
+    def by_id(self, job: Job[TargetSpec], id: str) -> Item | None:
+        return self.find(job)
+
+    def live(self, job: Job[TargetSpec], item: Item) -> dict[str, Any]:
+        return {"security_group": job.spec.security_group, "target": item["id"]}
+
+    def found(self, job: Job[TargetSpec], item: Item) -> Found:
+        return replace(super().found(job, item), id=_id_of(job.spec))
+
+    def outputs_of(self, job: Job[TargetSpec], item: Item) -> dict[str, Any]:
+        return {name: item.get(name) for name in self.outputs} | {"id": _id_of(job.spec)}
+
+    def creation(self, job: Job[TargetSpec]) -> Send:
+        return Send(call("PUT", item_path(self.collection(job), job.spec.target)))
+
+    def created(self, job: Job[TargetSpec], item: Item, sent: Sent | None) -> Look:
+        return Seen(_id_of(job.spec))
+
+    def create_step(self, job: Job[TargetSpec]) -> Step:
+        return replace(super().create_step(job), id_from=lambda _: _id_of(job.spec))
+
+    def blocked(self, job: Job[TargetSpec], item: Item) -> Waiting | Broken | None:
+        if "lb" not in job.place.facts:
+            return None
+        groups = dig(fetch(job.cloud, "/load_balancers", item["id"]), "security_groups") or ()
+        if [group["id"] for group in groups] == [job.spec.security_group]:
+            return Broken(
+                f"this is the last security group of load balancer {item['name']}, which must "
+                "keep one. Attach another, then resume."
+            )
+        return None
+
+
+def _id_of(spec: TargetSpec) -> str:
+    # The API gives the target's own id, under which a detach would pass for its deletion.
+    return f"{spec.security_group}/{spec.target}"

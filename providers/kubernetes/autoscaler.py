@@ -1,0 +1,100 @@
+"""Steps that move a pool's entry in the cluster autoscaler's ConfigMap to another pool.
+
+The service refuses to resize or delete a pool while its entry is enabled.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from pydantic_core import from_json
+
+from ...sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ..ibm.iks.reads.clusters import require_cluster
+from ..ibm.iks.reads.pools import find_pool
+from .api import Api, at, look_again_if_stale
+
+if TYPE_CHECKING:
+    from ...transport.session import Cloud
+
+Entries = list[dict[str, Any]]
+
+_PATH = "/api/v1/namespaces/kube-system/configmaps/iks-ca-configmap"
+_FIELD = "workerPoolsConfig.json"
+
+
+def release_steps(
+    cloud: "Cloud", memo: dict[str, Any], cluster_id: str, pool: str, key: str = ""
+) -> Iterator[Step]:
+    """Remember the entry of the pool with this name, and disable it."""
+
+    def edit(entries: Entries) -> Entries:
+        for entry in entries:
+            if entry.get("name") == pool and entry.get("enabled"):
+                memo.setdefault("autoscaler", {})[pool] = entry
+        return [e | {"enabled": False} if e.get("name") == pool else e for e in entries]
+
+    name = f"stop autoscaling pool {pool}"
+    yield _step(Api(cloud, cluster_id), name, key, edit, pool, enabled=False)
+
+
+def hand_over_steps(
+    cloud: "Cloud", memo: dict[str, Any], cluster_id: str, source: str, target: str, key: str = ""
+) -> Iterator[Step]:
+    """Give `target` the entry that `release_steps` took from `source`, if it took one.
+
+    With the same name twice, this undoes the release.
+    """
+    if (remembered := at(memo, "autoscaler", source)) is None:
+        return
+    moved = remembered | {"name": target}
+
+    def edit(entries: Entries) -> Entries:
+        return [*(entry for entry in entries if entry.get("name") not in (source, target)), moved]
+
+    name = f"autoscale pool {target} as {source} was"
+    yield _step(Api(cloud, cluster_id), name, key, edit, target, enabled=True)
+
+
+def _step(
+    api: Api, name: str, key: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
+) -> Step:
+    def look(sent: Sent | None) -> Look:
+        config = api.find(_PATH)
+        if (entries := _entries(config)) is None:
+            return Broken(
+                f"ConfigMap kube-system/iks-ca-configmap is missing, or its {_FIELD} is not a "
+                "JSON list of pools. Repair it, or enable the cluster-autoscaler add-on again"
+            )
+        edited = edit(entries)
+        if len(edited) == len(entries) and all(entry in entries for entry in edited):
+            return Seen()
+        # The list is one string: without the version, someone else's edit would be overwritten.
+        version = {"resourceVersion": at(config, "metadata", "resourceVersion")}
+        return Send(api.merge(_PATH, {"metadata": version, "data": {_FIELD: json.dumps(edited)}}))
+
+    def progress() -> Progress:
+        live = find_pool(api.cloud, require_cluster(api.cloud, api.cluster_id), pool)
+        if live and live.autoscaled == enabled:
+            return Ready()
+        return Waiting(f"the autoscaler to {'take up' if enabled else 'let go of'} pool {pool}")
+
+    return Step(
+        name=name,
+        key=key,
+        look=look,
+        progress=progress,
+        idempotent=True,
+        classify=look_again_if_stale,
+        typical_seconds=60,
+        timeout_seconds=20 * 60,
+    )
+
+
+def _entries(config: Any) -> Entries | None:
+    try:
+        entries = from_json(at(config, "data", _FIELD))  # it bounds the nesting
+    except (TypeError, ValueError):
+        return None
+    well_formed = isinstance(entries, list) and all(isinstance(e, dict) for e in entries)
+    return entries if well_formed else None

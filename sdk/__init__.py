@@ -1,0 +1,1 @@
+"""What a provider is written against: kinds, actions and their steps. Not public yet."""

@@ -1,0 +1,133 @@
+"""The vocabulary in which kinds and actions describe their work.
+
+An operation is a series of steps, each around at most one write. A step only reads and judges;
+the engine owns sending, time, retries and the ledger. It rebuilds the series from the job on
+every visit and takes the first step that is not done, so:
+
+- the code that yields steps makes no calls, and yields the same ids for the same memo;
+- it may use what earlier steps put in the memo, because it is advanced lazily;
+- `look` and `progress` may run any number of times, on any worker.
+
+A read that fails raises `CallFailed`. Let it through: the engine tries again later.
+"""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any
+
+from ..transport.calls import Answer, Call, Outcome
+from .losses import Loss
+
+
+@dataclass(frozen=True)
+class Send:
+    """The write's effect is not there, and this call would bring it about.
+
+    `note` is stored with the intent and given to later looks, such as the ids that exist now
+    for a call that returns none. It must be JSON.
+    """
+
+    call: Call
+    note: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """The write's effect is there, whoever caused it.
+
+    A create gives the object's `id`. It sets `mismatch` when the object is unlike what the call
+    asked for, which shows that it is someone else's. `children` holds the key of each child
+    that went inline, by address.
+    """
+
+    id: str = ""
+    mismatch: str = ""
+    children: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """Not yet. From a look: neither send nor conclude anything. Says what for, in few words."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Ready:
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Broken:
+    """Waiting will not help. Says what is wrong and what to do; `resume` asks again."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Sent:
+    """What a look is told about a write that went out and whose effect has not been seen yet."""
+
+    note: Mapping[str, Any]
+    accepted: bool = False  # the cloud answered 2xx; otherwise the outcome is unknown
+
+
+Look = Send | Seen | Waiting | Broken
+Progress = Ready | Waiting | Broken
+
+
+class Effect(StrEnum):
+    # The key becomes ours. What is there before our write is foreign, and is refused.
+    CREATE = "create"
+    CHANGE = "change"
+    # Once ready, the key is given up, with the keys of everything within the object.
+    DELETE = "delete"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    name: str  # shown to people: "create pool edge"
+    # Unique in its operation, and stored: a run in flight finds its place by it. It is the name
+    # unless given, so whoever rewords a released step must give its former name here.
+    id: str = ""
+
+    # Runs before the write (with None), and after it (with `Sent`) until it answers `Seen`.
+    # It must answer `Seen` as soon as the write shows, without waiting for readiness: a `Send`
+    # at the end of the settle window means that the write was lost. None: a step that only waits.
+    look: Callable[[Sent | None], Look] | None = None
+    # Runs once the effect is seen, until the result is usable. None: seen is enough.
+    progress: Callable[[], Progress] | None = None
+
+    key: str = ""  # the idempotency key of the object written to; default: the job's own
+    effect: Effect = Effect.CHANGE
+    # What the write would take away now. It is sent only if that was agreed to. Default: the
+    # object itself for `Effect.DELETE`, and otherwise nothing.
+    losses: Callable[[], Iterable[Loss]] | None = None
+    # For a create: keys whose deletion takes this object along, beyond `Place.within`.
+    within: tuple[str, ...] = ()
+    # False when a second call could take effect twice. A lost one then pauses for a person.
+    repeatable: bool = True
+    # True when sending again is always harmless and is the only way to learn the outcome or to
+    # make headway (a server-side apply, an eviction): no settle window is waited for.
+    idempotent: bool = False
+    # For a create: the new object's id, from the body of a 2xx answer. None if it has none.
+    id_from: Callable[[Any], str | None] | None = None
+    # Overrides the class of an answer that this API uses in its own way. None keeps it.
+    classify: Callable[[Answer], Outcome | None] | None = None
+    # What to add to the error when the write is refused, if the step knows better than most.
+    advise: Callable[[Answer], str] | None = None
+
+    typical_seconds: float = 30  # how long the wait usually takes; poll gaps follow it
+    timeout_seconds: float = 90 * 60  # then the run pauses; a resource's `timeout` overrides it
+    # Readings within this long after the write do not count as ready, for a cloud that still
+    # shows the old healthy state just after a call.
+    quiet_seconds: float = 0
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            object.__setattr__(self, "id", self.name)
+
+    def renamed(self, prefix: str = "", suffix: str = "") -> "Step":
+        """The same work as another step of the series."""
+        return replace(self, name=prefix + self.name + suffix, id=prefix + self.id + suffix)

@@ -1,0 +1,269 @@
+"""What a token or a chat user may see and do. Every remote door goes through here."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from ...errors import Forbidden, InvalidInput, NotFound
+from ...ledger import reading
+from ...ledger.ownership import Estate
+from ...ledger.store import explained_failures
+from ...providers.ibm.iks.reads.clusters import locked_clusters
+from ...stacks.model import Stack
+from ...stacks.templates.references import SECRET_MARKER, leaves
+from ...suggestions import quoted
+from ...workflows.model.access_scope import Reach
+from ...workflows.model.patterns import is_pattern, matches_cluster
+from ...workflows.model.plan import Record, Request, digest
+from ..configuration.loading import Configuration
+from ..configuration.sections import Grant, StackParams
+from ..moorage import Moorage, backend_of, hosted
+from ..runs.models import Event, Run, RunState, RunSummary
+from ..runs.requests import action_request, stack_request
+from ..runs.run_service import no_such_run
+from ..runs.starting import check_idempotency_key
+
+ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
+_PAGE = 200
+_CLUSTER_ID = re.compile(r"[a-z0-9]{20}|[a-f0-9]{32}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    """How a request is to be started."""
+
+    account: str | None = None  # a name or an id
+    dry_run: bool = False
+    idempotency_key: str | None = None
+    confirmed_plan: str | None = None
+
+
+class Access:
+    """The Python API, as far as one grant allows. A run out of its reach does not exist for it."""
+
+    def __init__(
+        self, moorage: Moorage, configuration: Configuration, grant: Grant, via: str
+    ) -> None:
+        self._moorage = hosted(moorage, configuration).acting_as(grant.name, via)
+        self._configuration = configuration
+        self._backend = backend_of(self._moorage)
+        self._region = self._backend.settings.region
+        self.grant = grant
+        self._limited = grant.stacks is not None or grant.clusters is not None
+        accounts = grant.accounts
+        self._accounts = None if accounts is None else {*map(configuration.account_id, accounts)}
+
+    def require(self, role: str, to: str) -> None:
+        if ROLES.index(self.grant.role) < ROLES.index(role):
+            raise Forbidden(
+                f"{self.grant.name} has the role {self.grant.role}, and it takes {role} to {to}. "
+                "An administrator sets roles in the service's configuration."
+            )
+
+    def require_starting(self) -> None:
+        self.require("operator", "plan or start a run")
+
+    def start_stack(
+        self,
+        action: str,
+        stack: Stack,
+        how: Start,
+        prune: bool = False,
+        replace: Sequence[str] = (),
+    ) -> Run:
+        """Apply or destroy a stack that the caller wrote."""
+        if stack.uses_secrets:
+            self.require("admin", "send a stack that uses ${secret.*}")
+        if action == "apply" and self._keeps_secrets(stack):
+            self.require("admin", "keep an earlier ${secret.*} with `ignore_changes`")
+        return self._start(stack_request(action, stack, self._region, prune, replace), how)
+
+    def apply_named(self, name: str, variables: Mapping[str, Any], how: Start, prune: bool) -> Run:
+        """Apply a stack of the configuration, whose author is an administrator."""
+        self.require_starting()
+        try:
+            if how.account is not None and self._configuration.declares(name, "account"):
+                # Chat spells a variable in the same way. With named accounts, it is both.
+                variables = {"account": how.account, **variables}
+                how = (
+                    how if self._configuration.accounts else dataclasses.replace(how, account=None)
+                )
+            stack = self._configuration.load_stack(StackParams(stack=name, variables={**variables}))
+        except InvalidInput:
+            self._require_listed("stack", name)  # the error would describe other people's stacks
+            raise
+        if stack.uses_secrets and variables:
+            # A variable could name the cluster or the namespace that the secret goes to.
+            self.require("admin", "set variables of a stack that uses ${secret.*}")
+        return self._start(stack_request("apply", stack, self._region, prune), how)
+
+    def act(
+        self, action: str, params: Mapping[str, Any], how: Start, region: str | None = None
+    ) -> Run:
+        request = action_request(action, params, region or self._region, bool(region))
+        return self._start(request, how)
+
+    def named_stacks(self) -> list[str]:
+        return [name for name in self._configuration.stacks if self._lists("stack", name)]
+
+    def summary(self, run_id: str) -> RunSummary:
+        summary = self._moorage.summary(run_id)
+        if not self._sees(summary):
+            raise no_such_run(run_id)
+        return summary
+
+    def run(self, run_id: str) -> Run:
+        self.summary(run_id)
+        return self._moorage.run(run_id)
+
+    def dry_run(self, run_id: str) -> Run:
+        run = self.run(run_id)
+        if not self._stored(run_id, "dry_run"):
+            raise NotFound(f"{run_id} is a run, not a plan.")
+        return run
+
+    def events(self, run_id: str, after: int = 0) -> list[Event]:
+        self.summary(run_id)
+        return self._moorage.events(run_id, after)
+
+    def runs(
+        self,
+        *,
+        stack: str | None = None,
+        cluster: str | None = None,
+        action: str | None = None,
+        account: str | None = None,
+        state: RunState | None = None,
+        before: str | None = None,
+        limit: int = 20,
+    ) -> list[RunSummary]:
+        if before:
+            self.summary(before)
+        if account is not None:
+            self._backend.targeting.account_id(account, self._accounts)
+        wanted = (
+            run
+            for run in self._every_run(stack or cluster, account, state, before)
+            if stack in (None, run.stack) and cluster in (None, run.cluster)
+            if action in (None, run.action) and self._sees(run)
+        )
+        return list(islice(wanted, limit))
+
+    def why_no_worker(self, run_id: str) -> str | None:
+        self.summary(run_id)
+        fields = self._backend.fields(run_id)
+        with explained_failures():
+            return self._backend.targeting.why_no_worker(
+                fields["lane"], fields["cloud_label"], name_others=self._accounts is None
+            )
+
+    def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
+        return self._steering("approver", "approve", run_id).approve(run_id, plan_hash)
+
+    def pause(self, run_id: str) -> Run:
+        return self._steering("operator", "pause", run_id).pause(run_id)
+
+    def cancel(self, run_id: str) -> Run:
+        return self._steering("operator", "cancel", run_id).cancel(run_id)
+
+    def resume(self, run_id: str, **verdict: Any) -> Run:
+        return self._steering("operator", "resume", run_id).resume(run_id, **verdict)
+
+    def _steering(self, role: str, verb: str, run_id: str) -> Moorage:
+        self.require(role, f"{verb} a run")
+        self.summary(run_id)
+        return self._moorage
+
+    def _start(self, request: Request, how: Start) -> Run:
+        self.require_starting()
+        if request.stack:
+            self._require_listed("stack", request.stack.name)
+        else:
+            self._require_listed("cluster", request.params["cluster"])
+        if self._limited:
+            clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
+            request.reach = Reach(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
+        key = how.idempotency_key
+        check_idempotency_key(key)
+        return self._backend.start(
+            request,
+            account=how.account,
+            within=self._accounts,
+            dry_run=how.dry_run,
+            idempotency_key=key and digest([self.grant.name, key]),
+            confirmed_plan=how.confirmed_plan,
+            resume_on_same_key=False,
+        )
+
+    def _keeps_secrets(self, stack: Stack) -> bool:
+        """The planner keeps any secret in its place. This says so sooner, and by role."""
+        ignoring = [each for each in stack.resources.values() if each.ignore_changes]
+        if not (ignoring and self._lists("stack", stack.name)):
+            return False
+        with explained_failures():
+            estates = Estate.all_in(self._backend.store, self._backend.settings.cloud_id)
+            kept = [
+                record.spec.get(name)
+                for estate in estates
+                if self._accounts is None or estate.account in self._accounts
+                for resource in ignoring
+                for address in filter(None, (resource.address, resource.moved_from))
+                if (record := Record.parse(estate.record(stack.name, address)))
+                for name in resource.ignore_changes
+            ]
+        return SECRET_MARKER in leaves(kept)
+
+    def _lists(self, what: str, name: str) -> bool:
+        if not self._limited:
+            return True
+        if what == "stack":
+            return name in (self.grant.stacks or ())
+        return any(matches_cluster(listed, [name]) for listed in self.grant.clusters or ())
+
+    def _require_listed(self, what: str, name: str) -> None:
+        if not self._lists(what, name):
+            raise Forbidden(
+                f"{self.grant.name} may not reach {what} {quoted(name)}. Name it exactly as the "
+                f"`{what}s` of {self.grant.name} do, or ask an administrator to add it there."
+            )
+
+    def _sees(self, run: RunSummary) -> bool:
+        if self._accounts is not None and self._stored(run.id, "account") not in self._accounts:
+            return False
+        if run.stack is None:
+            return not self._limited or self._sees_action(run, run.cluster or "")
+        if not self._lists("stack", run.stack):
+            return False
+        if self.grant.clusters is None or run.requested_by == self.grant.name:
+            return True
+        # Someone else's run of the stack may go further than this caller may: only its plan tells.
+        if not (locks := self._stored(run.id, "locks")):
+            return False
+        return all(self._lists("cluster", name) for _, name in locked_clusters(json.loads(locks)))
+
+    def _sees_action(self, run: RunSummary, named: str) -> bool:
+        spelled_out = (each.lower() for each in self.grant.clusters or () if not is_pattern(each))
+        if named.lower() in spelled_out:
+            return True
+        # An id may match a pattern that its cluster's name does not. The plan has the name.
+        if locked := locked_clusters(json.loads(self._stored(run.id, "locks") or "{}")):
+            return all(self._lists("cluster", name) for _, name in locked)
+        may_be_id = _CLUSTER_ID.fullmatch(named) and run.requested_by != self.grant.name
+        return self._lists("cluster", named) and not may_be_id
+
+    def _every_run(
+        self, subject: str | None, account: str | None, state: RunState | None, before: str | None
+    ) -> Iterator[RunSummary]:
+        while page := self._moorage.runs(
+            subject=subject, account=account, state=state, before=before, limit=_PAGE
+        ):
+            yield from page
+            before = page[-1].id
+
+    def _stored(self, run_id: str, field: str) -> str | None:
+        with explained_failures():
+            return reading.run_field(self._backend.store, run_id, field)

@@ -1,0 +1,1 @@
+"""The file that MOORAGE_CONFIG names."""

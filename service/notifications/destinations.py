@@ -1,0 +1,138 @@
+"""Where notifications go. A failure quotes no address or answer: either may hold a token."""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cache, partial
+from http.client import HTTPException
+from typing import TYPE_CHECKING, Any, Protocol
+from urllib.parse import urlsplit
+
+import httpx
+import standardwebhooks
+from pydantic_core import to_json
+
+from ...errors import InvalidInput
+from ...ledger.outbox import Message
+from ...transport.connections import Connections
+from ..configuration.loading import Configuration, read_secret
+from ..configuration.sections import Slack, Webhook
+from ..runs.models import Run
+from .notices import Notice
+from .slack_messages import run_message, slack_client, text_message
+
+if TYPE_CHECKING:
+    from slack_sdk import WebClient
+
+TIMEOUT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Happening:
+    at: datetime
+    notice: Notice
+    run: Run | None = None  # as it stands now, which may be a later state
+
+
+class NotDelivered(Exception):
+    def __init__(self, why: str, headers: Mapping[str, Any] | None = None) -> None:
+        super().__init__(why)
+        asked = {name.lower(): str(value) for name, value in (headers or {}).items()}
+        seconds = asked.get("retry-after", "")[:9]
+        self.retry_after = int(seconds) if seconds.isdecimal() else 0
+
+
+class Destination(Protocol):
+    address: str  # tells it from others; never stored or logged
+    label: str  # for logs
+
+    def body(self, happening: Happening) -> str: ...
+
+    def sender(self) -> Callable[[Message], None]:
+        """Raises InvalidInput if its secret is missing. What it gives raises NotDelivered."""
+        ...
+
+
+def destinations(configuration: Configuration) -> list[Destination]:
+    wanted = configuration.notifications
+    found: list[Destination] = [
+        WebhookDestination(webhook, number) for number, webhook in enumerate(wanted.webhooks, 1)
+    ]
+    if wanted.slack and configuration.slack:
+        found.append(SlackDestination(configuration.slack, wanted.slack.channel))
+    return found
+
+
+class WebhookDestination:
+    def __init__(self, webhook: Webhook, number: int) -> None:
+        self.address, self._variable = webhook.url, webhook.secret_env
+        self.label = f"webhook {number} ({urlsplit(webhook.url).hostname})"
+
+    def body(self, happening: Happening) -> str:
+        notice = happening.notice
+        payload = {"type": notice.type, "timestamp": happening.at, "data": notice.data}
+        return to_json(payload).decode()
+
+    def sender(self) -> Callable[[Message], None]:
+        secret = read_secret(self._variable, self.label)
+        try:
+            return partial(self._post, standardwebhooks.Webhook(secret))
+        except Exception:  # the library's errors differ by version, and share no base
+            raise InvalidInput(
+                f"{self._variable} is not a webhook secret. Set it to whsec_ followed by the "
+                "output of `openssl rand -base64 32`, and restart."
+            ) from None
+
+    def _post(self, signer: standardwebhooks.Webhook, message: Message) -> None:
+        now = datetime.now(UTC)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signer.sign(message.id, now, message.body),
+        }
+        try:
+            # Streamed and left unread, so that an endless answer cannot hold the thread.
+            with _http().stream("POST", self.address, content=message.body, headers=headers) as got:
+                if not got.is_success:
+                    raise NotDelivered(f"it answered {got.status_code}", got.headers)
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            raise NotDelivered(type(error).__name__) from None
+
+
+class SlackDestination:
+    def __init__(self, slack: Slack, channel: str) -> None:
+        self._slack, self._channel = slack, channel
+        self.address, self.label = f"{slack.api_url} {channel}", f"Slack channel {channel}"
+
+    def body(self, happening: Happening) -> str:
+        run, notice = happening.run, happening.notice
+        if run is None:
+            return json.dumps(text_message(notice.text))
+        moved_on = notice.type != f"run.{run.state}"
+        return json.dumps(run_message(run, f"{notice.text} earlier." if moved_on else None))
+
+    def sender(self) -> Callable[[Message], None]:
+        return partial(self._post, slack_client(self._slack))
+
+    def _post(self, client: "WebClient", message: Message) -> None:
+        from slack_sdk.errors import SlackApiError, SlackClientError
+
+        try:
+            client.chat_postMessage(channel=self._channel, **json.loads(message.body))
+        except SlackApiError as error:
+            answer = error.response
+            data = getattr(answer, "data", None)
+            code = str(data.get("error", "")) if isinstance(data, dict) else ""
+            why = f"it answered {code}" if code.isidentifier() else "its answer cannot be read"
+            raise NotDelivered(why, getattr(answer, "headers", None)) from None
+        except (SlackClientError, HTTPException, OSError, ValueError) as error:
+            raise NotDelivered(type(error).__name__) from None
+
+
+@cache
+def _http() -> httpx.Client:
+    return httpx.Client(
+        transport=Connections(), timeout=TIMEOUT_SECONDS, headers={"user-agent": "moorage"}
+    )

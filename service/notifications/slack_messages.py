@@ -1,0 +1,81 @@
+"""Slack messages about runs, and the client that posts them. Users' text stays text."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from ..configuration.loading import read_secret
+from ..configuration.sections import Slack
+from ..runs.models import Run
+from ..runs.wording import headline, report
+
+if TYPE_CHECKING:
+    from slack_sdk import WebClient
+
+TIMEOUT_SECONDS = 10
+KEPT_CURRENT = "kept-current"  # the block id of a progress message's buttons
+_SECTION_LIMIT = 2900  # Slack refuses a message with a section of over 3,000 characters
+
+
+def slack_client(slack: Slack) -> "WebClient":
+    from slack_sdk import WebClient
+
+    return WebClient(
+        token=read_secret(slack.bot_token_env, "Slack"),
+        base_url=slack.api_url.rstrip("/") + "/",
+        timeout=TIMEOUT_SECONDS,
+        retry_handlers=[],  # its own would post a message twice after a dropped connection
+    )
+
+
+def escape(text: str) -> str:
+    """Without `<`, a text can neither mention anyone nor hide a link."""
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def text_message(text: str) -> dict[str, Any]:
+    """The arguments of `chat.postMessage`: the first line, and the rest in a code block."""
+    first, _, rest = text.partition("\n")
+    blocks = [_section(_fitted(first))]
+    if rest.strip():
+        unfenced = rest.replace("```", "'''")
+        blocks.append(_section(f"```\n{_fitted(unfenced)}\n```"))
+    return {"text": _fitted(first), "blocks": blocks}
+
+
+def run_message(run: Run, note: str | None = None, block_id: str = "buttons") -> dict[str, Any]:
+    """A run as it stands, with the buttons that its state allows."""
+    message = text_message("\n".join([headline(run), *filter(None, [note]), *report(run)]))
+    buttons = []
+    if run.state == "awaiting_approval":
+        # With the hash, a click on an old message cannot approve a newer plan.
+        buttons.append(_button("approve", f"{run.id} {run.plan_hash}", "primary"))
+    if run.state not in ("succeeded", "cancelled") and not run.refused:
+        buttons.append(_button("cancel", run.id, "danger"))
+    if buttons:
+        message["blocks"].append({"type": "actions", "block_id": block_id, "elements": buttons})
+    return message
+
+
+def offers(message: dict[str, Any], button: dict[str, Any]) -> bool:
+    return any(
+        (each["action_id"], each["value"]) == (button["action_id"], button["value"])
+        for block in message["blocks"]
+        for each in block.get("elements", ())
+    )
+
+
+def _fitted(text: str) -> str:
+    escaped = escape(text)
+    if len(escaped) <= _SECTION_LIMIT:
+        return escaped
+    return re.sub(r"&\w*$", "", escaped[:_SECTION_LIMIT]) + "\n… and more, cut short here"
+
+
+def _section(text: str) -> dict[str, Any]:
+    # Unless it is verbatim, Slack turns a bare @channel into a mention.
+    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+
+
+def _button(verb: str, value: str, style: str) -> dict[str, Any]:
+    label = {"type": "plain_text", "text": verb.capitalize()}
+    return {"type": "button", "action_id": verb, "value": value, "text": label, "style": style}

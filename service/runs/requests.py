@@ -1,0 +1,72 @@
+"""Checks what a caller asks for, and puts it in the form that travels to a worker."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from ...config.endpoints import checked_region
+from ...errors import InvalidInput
+from ...sdk.action_registry import ACTIONS, action_named
+from ...stacks.model import Stack
+from ...suggestions import suggestion
+from ...workflows.model.plan import Request
+from ...workflows.model.specs import problems_in
+from ..access.accounts import spelled_id
+
+
+def stack_request(
+    action: str,
+    stack: Stack,
+    region: str,
+    prune: bool = False,
+    replace: Sequence[str] = (),
+    stated: bool = False,
+) -> Request:
+    """`stated` is for a `region` that someone named, where otherwise it is only a default."""
+    if stack.account_id:
+        stack = stack.model_copy(update={"account_id": spelled_id(stack.account_id)})
+    return Request(
+        action=action,
+        stack=stack,
+        region=checked_region(stack.region or region),
+        region_stated=stated,
+        prune=prune,
+        replace=sorted(set(replace)),
+    )
+
+
+def action_request(
+    name: str, params: Mapping[str, Any], region: str, stated: bool = False
+) -> Request:
+    if name not in ACTIONS:
+        raise InvalidInput(f"There is no action {name[:60]!r}. {suggestion(name, ACTIONS)}")
+    model = action_named(name)
+    try:
+        action = model.model_validate(params)
+    except ValidationError as error:
+        problems = problems_in(error, model)
+        raise InvalidInput(f"The parameters of {name} are wrong: {problems}.") from None
+    return Request(
+        action=name,
+        params=action.model_dump(mode="json"),
+        region=checked_region(region),
+        region_stated=stated,
+    )
+
+
+def subject_of(request: Request) -> str:
+    """The stack or the cluster that a run is listed under."""
+    return request.stack.name if request.stack else request.params["cluster"]
+
+
+def stack_scope(cloud: str, stack: str) -> str:
+    return f"{cloud}/stack/{stack}"
+
+
+def scope_of(request: Request, cloud: str) -> str:
+    """Runs with one scope take turns."""
+    if request.stack:
+        return stack_scope(cloud, request.stack.name)
+    scope = action_named(request.action).model_validate(request.params).scope()
+    return f"{cloud}/action/{request.region}/{scope}"

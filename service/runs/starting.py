@@ -1,0 +1,133 @@
+"""Puts a request in the ledger. A worker finds it there and plans it."""
+
+import secrets
+from dataclasses import dataclass
+from functools import partial
+
+from ...config.settings import Settings
+from ...errors import Conflict, InvalidInput, Unavailable
+from ...ledger import reading
+from ...ledger.keys import FORMAT
+from ...ledger.schedules import Turn
+from ...ledger.store import Store
+from ...ledger.target import Target
+from ...transport.calls import CallFailed
+from ...workflows.model.plan import Request, digest
+from ...workflows.planner.admission import run_error
+from .requests import scope_of, subject_of
+from .targeting import Targeting, Within
+
+MAX_KEY_LENGTH = 255
+
+
+class KeyReused(InvalidInput):
+    """An idempotency key came again with a different request."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who asks, and through which door. Both go in the history."""
+
+    name: str
+    via: str
+
+    def __str__(self) -> str:
+        return f"{self.name} via {self.via}"
+
+
+def new_run_id() -> str:
+    return f"r{secrets.token_hex(6)}"
+
+
+def check_idempotency_key(key: str | None) -> None:
+    if key is not None and not 0 < len(key) <= MAX_KEY_LENGTH:
+        raise InvalidInput(f"An idempotency key has 1 to {MAX_KEY_LENGTH} characters.")
+
+
+def start(
+    store: Store,
+    settings: Settings,
+    targeting: Targeting,
+    caller: Caller,
+    request: Request,
+    *,
+    account: str | None = None,
+    within: Within = None,
+    dry_run: bool = False,
+    idempotency_key: str | None = None,
+    confirmed_plan: str | None = None,
+    resume_on_same_key: bool = True,
+    peek: bool = False,
+    turn: Turn | None = None,
+) -> str:
+    """The run's id. `peek` changes nothing, and gives the run that would be joined, or "".
+
+    `account` is a name or an id.
+    """
+    check_idempotency_key(idempotency_key)
+    target, error = targeting.any_account, None
+    try:
+        target = targeting.target(account, request.stack, within)
+    except CallFailed as failure:
+        text = f"While signing in for {subject_of(request)}: {failure}"
+        if within is not None or len(targeting.accounts()) > 1:
+            # A run without an account could be joined or resumed from any of them.
+            raise (InvalidInput if failure.lasting else Unavailable)(text) from None
+        # Kept as a failed run, so that `resume` carries on once the key is right.
+        error = run_error(text, refused=False)
+    call = partial(
+        store.call,
+        "start",
+        id=new_run_id(),
+        format=FORMAT,
+        scope=scope_of(request, target.cloud),
+        fingerprint=digest([request.fingerprint(), target.read_only]),
+        region=request.region if request.names_region else None,
+        revive=resume_on_same_key,
+        dry_run=dry_run,
+        turn=turn and turn.script_argument(),
+        peek=peek,
+        error=error,
+        by=str(caller),
+        label=f"{'plan' if dry_run else request.action} {subject_of(request)}",
+        fields={
+            "action": request.action,
+            "subject": subject_of(request),
+            "request": request.stored(),
+            "region": request.region,
+            "cloud_label": settings.cloud_label,
+            "requested_by": caller.name,
+            "requested_via": caller.via,
+            "confirmed_plan": confirmed_plan or "",
+        },
+        **target.script_arguments(),
+    )
+    key = None if dry_run else idempotency_key
+    reply = call(request_key=key and _request_key(store, target, key))
+    if key and reply.get("refusal") == "key_reused":  # perhaps just now, in another account
+        reply = call(request_key=_request_key(store, target, key))
+    match reply.get("refusal"):
+        case "key_reused":
+            raise KeyReused(
+                f"That idempotency key started run {reply['id']}, for a different request. "
+                "Use a new key."
+            )
+        case "held":
+            verb = "resume" if reply["state"] == "paused" else "approve"
+            state = reply["state"].replace("_", " ")
+            raise Conflict(
+                f"Run {reply['id']} for {subject_of(request)} is {state}, "
+                f"and this is a different request. Finish it with `moorage {verb} {reply['id']}`, "
+                f"or end it with `moorage cancel {reply['id']}`."
+            )
+    return reply["id"]
+
+
+def _request_key(store: Store, target: Target, idempotency_key: str) -> str:
+    """Each account has its own keys. The first to use one stores it as format 1 did."""
+    first = f"{target.cloud}/{digest(idempotency_key)}"
+    if not target.account:
+        return first
+    own = f"{target.cloud}/{digest([target.account, idempotency_key])}"
+    is_taken = reading.account_of_request_key(store, first) not in (None, "", target.account)
+    return own if is_taken or reading.account_of_request_key(store, own) else first

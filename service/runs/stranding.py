@@ -1,0 +1,69 @@
+"""Runs that have work to do, and no live worker that can do it."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+from ...ledger import reading, stranded
+from ...ledger.target import Target
+from ..notifications.notices import Notice
+from . import views
+from .models import RunSummary
+from .run_service import Backend
+from .wording import headline
+
+log = logging.getLogger(__name__)
+
+R = TypeVar("R", bound=RunSummary)
+
+# A worker that is back within this time has only restarted, which is no news.
+PATIENCE_SECONDS = 30
+_STRANDED = "stranded: "
+
+
+def stranded_runs(backend: Backend) -> Iterator[tuple[dict[str, Any], str]]:
+    """Each one's fields, and why. Of this cloud, and without plans, which expire by themselves."""
+    store, settings = backend.store, backend.settings
+    for lane in reading.busy_lanes(store):
+        if Target.of_lane(lane).cloud != settings.cloud_id:
+            continue
+        if why := backend.targeting.why_no_worker(lane, settings.cloud_label):
+            pages = stranded.waiting_in(store, lane)
+            for fields in (each for page in pages for each in reading.run_fields(store, page)):
+                if fields and "dry_run" not in fields and not views.summary_of(fields).stopped:
+                    yield fields, why
+
+
+def with_stranding(backend: Backend, run: R, *, name_others: bool = True) -> R:
+    """The same run, whose `detail` says so if it is stranded.
+
+    Without `name_others`, it says nothing of the workers for other accounts.
+    """
+    if run.stopped:
+        return run
+    lane = reading.run_field(backend.store, run.id, "lane")
+    why = lane and backend.targeting.why_no_worker(lane, run.cloud, name_others=name_others)
+    return run.model_copy(update={"detail": _STRANDED + why}) if why else run
+
+
+def why_stranded(run: RunSummary) -> str | None:
+    """Of a run that `with_stranding` gave."""
+    return run.detail.removeprefix(_STRANDED) if run.detail.startswith(_STRANDED) else None
+
+
+def tell_of_stranded_runs(backend: Backend) -> None:
+    """Any number of processes may call this. Each stranding of a run is told of once."""
+    store, cloud = backend.store, backend.settings.cloud_id
+    found = {fields["id"]: (fields, why) for fields, why in stranded_runs(backend)}
+    now = store.now()
+    for run_id, since in stranded.note(store, cloud, found).items():
+        if run_id in found and now - since >= PATIENCE_SECONDS:
+            fields, why = found[run_id]
+            run = views.summary_of(backend.described(fields) | {"detail": _STRANDED + why})
+            notice = Notice(
+                type="run.stranded",
+                text=f"Stranded: {headline(run)}\n{why}",
+                data=run.model_dump() | {"error": why},
+            )
+            stranded.tell(store, cloud, run_id, since, why, notice.model_dump_json())
+            log.warning("Run %s is stranded. %s", run_id, why, extra={"run": run_id})

@@ -1,0 +1,176 @@
+"""Turns what the ledger stores into the models that people and programs read."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ...errors import InvalidInput
+from ...ledger import reading
+from ...ledger.ownership import Estate
+from ...ledger.store import Store
+from ...ledger.target import Target
+from ...sdk.registry import kind_named
+from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
+from ...workflows.model import plan
+from ...workflows.model.progress import Progress
+from ...workflows.model.specs import values_of
+from .models import Event, Operation, OwnedResource, OwnedStack, Run, RunSummary
+
+STACK_ACTIONS = ("apply", "destroy")
+
+
+def summary_of(fields: Mapping[str, Any]) -> RunSummary:
+    return RunSummary.model_validate(_summary_fields(fields))
+
+
+def run_of(store: Store, fields: Mapping[str, Any]) -> Run:
+    stored = reading.operations(store, fields["id"], int(fields.get("operations", 0)))
+    stored = [each for each in stored if each]  # a new plan may be replacing them just now
+    operations = [_operation(each) for each in stored]
+    kept = plan.Summary.model_validate_json(reading.run_field(store, fields["id"], "plan") or "{}")
+    error = json.loads(fields.get("error", "{}"))
+    troubles = [
+        f"{op.resource}: {op.detail}" for op in operations if op.state in ("failed", "paused")
+    ]
+    _say_what_is_awaited(operations, fields["state"])
+    succeeded = fields["state"] == "succeeded" and "dry_run" not in fields
+    values = kept.values | {
+        each["address"]: json.loads(each["values"])
+        for each in stored
+        if succeeded and "values" in each
+    }
+    return Run.model_validate(
+        _summary_fields(fields)
+        | kept.model_dump(include={"unpruned", "notes", "warnings"})
+        | {
+            "error": error.get("message") or "\n".join(troubles) or None,
+            "refused": error.get("refused", False),
+            "operations": operations,
+            "outputs": _outputs(kept.outputs, values.get) if succeeded else {},
+            "next_steps": _filled_in(kept.afterword, stored) if succeeded else [],
+        }
+    )
+
+
+def events_of(store: Store, run_id: str, after: int) -> list[Event]:
+    events = reading.events(store, run_id, after)
+    numbers = {event["operation"] for event in events if "operation" in event}
+    labels = reading.operation_labels(store, run_id, sorted(numbers))
+    return [
+        Event.model_validate(event | {"resource": labels.get(event.get("operation", ""))})
+        for event in events
+    ]
+
+
+def stack_of(estate: Estate, name: str, stored: str) -> OwnedStack:
+    stack = plan.StackRecord.model_validate_json(stored)
+    holdings = estate.holdings(name)
+    records = {
+        a: record for a, held in holdings.items() if (record := plan.Record.parse(held.record))
+    }
+
+    def shown_values(address: str) -> Mapping[str, Any] | None:
+        record = records.get(address)
+        return kind_named(record.kind).shown(values_of(record)) if record else None
+
+    return OwnedStack(
+        stack=name,
+        account=estate.account,
+        region=stack.region or next((record.region for record in records.values()), ""),
+        outputs=_outputs(stack.outputs, shown_values),
+        resources=[
+            OwnedResource(
+                resource=address,
+                kind=record.kind,
+                id=record.outputs.get("id") or holdings[address].objects.get(record.place.key),
+                ready=record.complete and not record.pending,
+                protected=record.protect,
+                outputs=record.outputs,
+                objects=holdings[address].objects,
+            )
+            for address, record in records.items()
+        ],
+    )
+
+
+def _filled_in(afterword: list[str], stored: list[Any]) -> list[str]:
+    for operation in stored:
+        for placeholder, value in json.loads(operation.get("learned", "{}")).items():
+            afterword = [text.replace(placeholder, value) for text in afterword]
+    return afterword
+
+
+def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    awaits_approval = fields["state"] == "awaiting_approval"
+    moving = awaits_approval or fields["state"] in ("planning", "queued", "running")
+    target = Target.of_lane(fields["lane"])
+    return {
+        **fields,
+        "stack" if fields["action"] in STACK_ACTIONS else "cluster": fields["subject"],
+        "settling": fields["busy"] and not moving,
+        "operations_total": fields.get("operations", 0),
+        "operations_done": fields.get("count_succeeded", 0),
+        "cloud": fields["cloud_label"],
+        "account": fields.get("account_name") or target.account or None,
+        "read_only": target.read_only,
+        "approve_before": fields.get("approval_until") if awaits_approval else None,
+    }
+
+
+def _operation(stored: Mapping[str, str]) -> Operation:
+    try:
+        planned = plan.Operation.model_validate_json(stored["definition"])
+        progress = Progress.model_validate_json(stored.get("progress", "{}"))
+    except ValueError:  # a newer release wrote it, and the run must still be shown and ended
+        return Operation.model_validate({**stored, "action": "unreadable"})
+    losses = {(loss.verb, loss.key): loss.text for loss in planned.losses or ()}
+    shown = {planned.resource, *planned.takes}
+    steps = [
+        {"name": progress.name_of(step_id), "started_at": began, "ended_at": end}
+        for step_id, began, end in progress.done
+    ]
+    if progress.step:
+        steps.append({"name": progress.name_of(progress.step), "started_at": progress.step_began})
+    return Operation.model_validate(
+        planned.model_dump(include={"resource", "action", "kind", "summary", "takes", "needs"})
+        | {
+            "changes": [difference.model_dump() for difference in planned.differences],
+            "losses": [text for text in losses.values() if text not in shown],
+            "destructive": bool(planned.risk),
+            "state": stored["state"],
+            "detail": stored.get("detail") or planned.summary,
+            "adopted": progress.adopted,
+            "started_at": stored.get("started_at"),
+            "ended_at": stored.get("ended_at"),
+            "steps": steps,
+        }
+    )
+
+
+def _say_what_is_awaited(operations: list[Operation], run_state: str) -> None:
+    for operation in operations:
+        if operation.state == "running" and run_state == "paused":
+            operation.state = "paused"
+        elif operation.state == "pending" and run_state in ("running", "failed", "paused"):
+            awaited = [
+                operations[n].resource
+                for n in operation.needs
+                if operations[n].state != "succeeded"
+            ]
+            more = f" and {len(awaited) - 3} more" if len(awaited) > 3 else ""
+            operation.detail = f"waits for {', '.join(awaited[:3])}{more}" if awaited else ""
+
+
+def _outputs(
+    templates: Mapping[str, Any], values: Callable[[str], Mapping[str, Any] | None]
+) -> dict[str, Any]:
+    """An output whose resource is gone, or lacks the path, is null."""
+
+    def value(template: Any) -> Any:
+        try:
+            resolved = resolve(template, lambda address: values(address) or UNKNOWN)
+        except InvalidInput:
+            return None
+        return None if contains_unknown(resolved) else resolved
+
+    return {name: value(template) for name, template in templates.items()}

@@ -1,0 +1,1 @@
+"""How a request reaches its handler, and what faults do to it on the way."""

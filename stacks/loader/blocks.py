@@ -1,0 +1,118 @@
+"""The entries under `resources`: their kinds, their instances, and names that refer to them."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ...errors import InvalidInput
+from ...sdk.kind import Kind
+from ...sdk.registry import KINDS, kind_named
+from ...suggestions import quoted, suggestion
+from ..templates.rendering import BROKEN, RESERVED_NAMES, Renderer
+from ..templates.syntax import NAME, Path, Step, instance_address, spell
+from ..yaml.problems import Problems
+from ..yaml.tree import Map, Seq, describe, line_of
+
+
+@dataclass
+class Block:
+    name: str
+    line: int
+    body: Map
+    kind: Kind[Any] | None  # None when that is reported as a problem
+    # `each` by address, which is None without for_each. None when for_each has a problem.
+    instances: dict[str, Map | None] | None = None
+
+    @property
+    def repeats(self) -> bool:
+        return "for_each" in self.body
+
+    def expand(self, renderer: Renderer, problems: Problems) -> None:
+        if not self.repeats:
+            self.instances = {self.name: None}
+            return
+        line = self.body.lines["for_each"]
+        items = renderer.render(self.body["for_each"], line)
+        if not isinstance(items, Map | Seq):
+            if items != BROKEN:
+                problems.add(
+                    line,
+                    f"for_each takes a map, a list of texts, or a variable that holds one, but "
+                    f"this is {describe(items)}. Write [a, b] or {{a: 1, b: 2}}.",
+                )
+            return
+        self.instances = {}
+        for index, item in enumerate(items):
+            position = item if isinstance(items, Map) else index
+            at = line_of(items, [position], line)
+            if not isinstance(item, str):
+                problems.add(at, "A for_each list holds only texts. Use a map, as in {a: {...}}.")
+            elif (key := renderer.known(item, at, "A for_each key")) is not None:
+                address = instance_address(self.name, key)
+                if address in self.instances:
+                    problems.add(at, f"for_each lists {quoted(key)} twice. Remove one.")
+                each = self.instances[address] = Map()
+                each.update(key=item, value=items[item] if isinstance(items, Map) else item)
+
+
+class Blocks(dict[str, Block]):
+    def __init__(self, resources: Map, problems: Problems) -> None:
+        for name, body in resources.items():
+            line = resources.lines[name]
+            if not re.fullmatch(NAME, name):
+                problems.add(line, f"Name {quoted(name)} with letters, digits, _ and - only.")
+            elif name in RESERVED_NAMES:
+                problems.add(line, f"References reserve the name {quoted(name)}. Choose another.")
+            if isinstance(body, Map):
+                self[name] = Block(str(name), line, body, _kind(name, body, line, problems))
+            else:
+                problems.add(
+                    line,
+                    f"Resource {quoted(name)} is {describe(body)}. "
+                    "Indent `kind:` and its attributes below the name.",
+                )
+                self[name] = Block(str(name), line, Map(), None)
+
+    def named(self, path: Path) -> Block:
+        name = path[0].text
+        if name in self:
+            return self[name]
+        if name in KINDS and len(path) > 1:
+            fix = f"Leave out the kind: {spell(path[1:])}."
+        else:
+            fix = suggestion(name, self.keys() if len(self) > 20 else [*self, *RESERVED_NAMES[:3]])
+        raise InvalidInput(f"There is no resource {quoted(name)}. {fix}")
+
+    def normalise(self, path: Path) -> Path:
+        """The spelling of a reference that `references.split_address` relies on."""
+        if path[0].text == "secret" and "secret" not in self:
+            if len(path) != 2 or not re.fullmatch(r"[A-Za-z0-9_]+", path[1].text):
+                raise InvalidInput("Write ${secret.NAME}, with letters, digits and _ in NAME.")
+            return path[0], Step(path[1].text)
+        block = self.named(path)
+        address, rest = [path[0]], path[1:]
+        if block.repeats and rest:
+            address.append(Step(rest[0].text, bracketed=True))
+            rest = rest[1:]
+        elif rest and rest[0].bracketed:
+            raise InvalidInput(f"{block.name} has no for_each. Leave out [{rest[0].text}].")
+        splits = block.kind is not None and type(block.kind).split is not Kind.split
+        if splits and len(rest) > 2 and rest[1].bracketed and not rest[1].text.isdecimal():
+            address += [Step(rest[0].text), rest[1]]
+            rest = rest[2:]
+        steps = [Step(step.text, i > 0 and step.text.isdecimal()) for i, step in enumerate(rest)]
+        return (*address, *steps)
+
+
+def _kind(name: str, body: Map, line: int, problems: Problems) -> Kind[Any] | None:
+    written = body.get("kind")
+    if isinstance(written, str) and written in KINDS:
+        return kind_named(str(written))
+    if isinstance(written, str):
+        message = f"Unknown kind {quoted(written)}. {suggestion(written, KINDS)}"
+        problems.add(body.lines["kind"], message)
+    elif near := [key for key, value in body.items() if isinstance(value, str) and value in KINDS]:
+        problems.add(body.lines[near[0]], f"{name} has no kind. Write `kind` for `{near[0]}`.")
+    else:
+        problems.add(line, f"{name} has no kind. Add one, such as `kind: ibm_is_vpc`.")
+    return None

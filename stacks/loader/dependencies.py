@@ -1,0 +1,161 @@
+"""Checks what resources say about each other, and puts each after those that it needs."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from graphlib import CycleError, TopologicalSorter
+
+from ...errors import InvalidInput
+from ...sdk.registry import kind_named
+from ...suggestions import quoted, suggestion
+from .. import limits
+from ..model import Resource
+from ..templates.references import (
+    COPIES_SECRET,
+    copies_secret,
+    is_secret,
+    references,
+    split_address,
+)
+from ..templates.rendering import HIDDEN
+from ..templates.syntax import Path, spell
+from ..yaml.problems import Problems
+from .blocks import Blocks
+from .expansion import Draft, declarable
+
+_CYCLES_SHOWN = 5
+
+
+class Dependencies:
+    def __init__(self, blocks: Blocks, drafts: dict[str, Draft], problems: Problems) -> None:
+        self._blocks, self._drafts, self._problems = blocks, drafts, problems
+
+    def check_references(self, referred: Iterable[tuple[Path, int, bool]]) -> None:
+        for path, line, hidden in referred:
+            try:
+                if not is_secret(path):
+                    self._check_reference(path)
+            except InvalidInput as error:
+                self._problems.add(line, HIDDEN if hidden else f"In ${{{spell(path)}}}: {error}")
+
+    def check_moves(self) -> None:
+        claimed: dict[str, str] = {}
+        for address, draft in self._drafts.items():
+            earlier = draft.resource.moved_from
+            if earlier is None or draft.part_of:
+                continue
+            line = draft.resource.lines["moved_from"]
+            if earlier in self._drafts:
+                fix = "Remove that one, or remove moved_from."
+                self._problems.add(line, f"moved_from: {earlier} is still in this file. {fix}")
+            elif (other := claimed.setdefault(earlier, address)) != address:
+                message = f"{other} and {address} are both moved from {earlier}. Only one can be."
+                self._problems.add(line, message)
+
+    def ordered(self) -> dict[str, Resource]:
+        by_kind: dict[str, list[Resource]] = defaultdict(list)
+        for draft in self._drafts.values():
+            by_kind[draft.resource.kind].append(draft.resource)
+        self._limit_comparisons(by_kind)
+        count = 0
+        for draft in self._drafts.values():
+            draft.resource.needs = sorted(self._needs(draft, by_kind))
+            count += len(draft.resource.needs)
+            if count > limits.DEPENDENCIES:
+                self._problems.stop(
+                    draft.resource.lines[""],
+                    f"The stack passes the limit of {limits.DEPENDENCIES:,} dependencies. "
+                    "In depends_on, name single instances, as in pools[each.key].",
+                )
+        graph = {address: draft.resource.needs for address, draft in self._drafts.items()}
+        for _ in range(_CYCLES_SHOWN):
+            try:
+                order = list(TopologicalSorter(graph).static_order())
+                return {address: self._drafts[address].resource for address in order}
+            except CycleError as error:
+                cycle = error.args[1][::-1]
+                self._report_cycle(cycle)
+                graph.update((address, []) for address in cycle)
+        return {}
+
+    def _limit_comparisons(self, by_kind: dict[str, list[Resource]]) -> None:
+        """`Kind.follows` is asked about every pair, which is the one step that is not linear."""
+        for name, resources in by_kind.items():
+            for other in kind_named(name).may_follow:
+                if len(resources) * len(by_kind.get(other, ())) > limits.DEPENDENCIES:
+                    self._problems.stop(
+                        resources[0].lines[""],
+                        f"Each {name} may wait for each {other}, which passes the limit of "
+                        f"{limits.DEPENDENCIES:,} dependencies. Split the stack.",
+                    )
+
+    def _needs(self, draft: Draft, by_kind: dict[str, list[Resource]]) -> set[str]:
+        resource = draft.resource
+        written = {name: v for name, v in resource.attributes.items() if name != "documents"}
+        needs = {address for address in references(written) if address in self._drafts}
+        for path, line in draft.depends_on:
+            try:
+                needs.update(self._named_by(path))
+            except InvalidInput as error:
+                self._problems.add(line, f"depends_on: {error}")
+        kind = kind_named(resource.kind)
+        needs.update(
+            other.address
+            for name in kind.may_follow
+            for other in by_kind.get(name, ())
+            if other is not resource and kind.follows(resource.attributes, other.attributes)
+        )
+        wholes = [address for address in needs if address != draft.part_of]
+        needs.update(part for address in wholes for part in self._drafts[address].parts)
+        return needs | {draft.part_of} if draft.part_of else needs
+
+    def _named_by(self, path: Path) -> Iterator[str]:
+        block = self._blocks.named(path)
+        if block.kind is None or block.instances is None:
+            return
+        if len(path) == 1:
+            yield from block.instances
+        elif spell(path) in self._drafts:
+            yield spell(path)
+        else:
+            normal = self._blocks.normalise(path)
+            address, steps = split_address(normal)
+            if steps:
+                self._check_reference(normal)
+            yield self._draft(address, normal).resource.address
+
+    def _check_reference(self, path: Path) -> None:
+        block = self._blocks[path[0].text]
+        if block.kind is None or block.instances is None:
+            return
+        address, steps = split_address(path)
+        resource = self._draft(address, path).resource
+        kind = kind_named(resource.kind)
+        if not steps:
+            raise InvalidInput(f"name an attribute or output, as in ${{{address}.id}}.")
+        known = dict.fromkeys(["id", *kind.outputs, *declarable(kind)])
+        if steps[0].text not in known:
+            hint = suggestion(steps[0].text, known)
+            raise InvalidInput(f"{kind.name} has no {quoted(steps[0].text)}. {hint}")
+        if copies_secret(resource.attributes, steps):
+            raise InvalidInput(COPIES_SECRET)
+
+    def _draft(self, address: str, path: Path) -> Draft:
+        if address in self._drafts:
+            return self._drafts[address]
+        block = self._blocks[path[0].text]
+        whole = spell(path[:2] if block.repeats else path[:1])
+        if whole in self._drafts:
+            hint = suggestion(address, self._drafts[whole].parts)
+            raise InvalidInput(f"there is no {address}. {hint}")
+        hint = suggestion(whole, block.instances or {})
+        raise InvalidInput(f"{block.name} has for_each, so name one of its instances. {hint}")
+
+    def _report_cycle(self, cycle: list[str]) -> None:
+        shown = (
+            cycle if len(cycle) <= 12 else [*cycle[:8], f"({len(cycle) - 10} more)", *cycle[-2:]]
+        )
+        self._problems.add(
+            self._drafts[cycle[0]].resource.lines[""],
+            f"These resources wait for each other in a cycle: {' -> '.join(shown)}. "
+            "Remove one of the references or depends_on entries.",
+        )

@@ -1,0 +1,1 @@
+"""The `${...}` language: its syntax, variables, and references between resources."""

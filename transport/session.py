@@ -1,0 +1,171 @@
+"""The client, and the view of the cloud that one visit to an operation has."""
+
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from typing import Any
+from urllib.parse import parse_qs, urlsplit
+
+import httpx
+
+from ..config.settings import Settings
+from .calls import Answer, Call, CallFailed, Outcome, Service
+from .sending import RATE_LIMITED, Prepared, Sender
+from .single_flight import Shared
+
+__all__ = ["Client", "Cloud", "Prepared"]
+
+LASTING_SECONDS = 600.0
+MOST_PAGES = 1000
+
+
+class Client:
+    """One per process, thread-safe: connection pools, tokens, kubeconfigs and shared reads.
+
+    `limiter(service)` takes a slot and gives 0, or gives the seconds to wait for one.
+    `on_answer` sees every HTTP exchange, retries included.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        *,
+        limiter: Callable[[Service], float] | None = None,
+        transport: httpx.BaseTransport | None = None,
+        clock: Callable[[], float] = time.monotonic,
+        sleep: Callable[[float], object] = time.sleep,
+        on_answer: Callable[[Answer], None] | None = None,
+    ) -> None:
+        self._clock, self._sleep = clock, sleep
+        self._lasting_seconds = LASTING_SECONDS * settings.time_scale
+        self._sender = Sender(settings, limiter, transport, clock, sleep, on_answer)
+        self._reads = Shared[Answer](clock, capacity=256)
+        self._facts = Shared[Answer](clock, capacity=1024)
+
+    def account_id(self) -> str:
+        return self._sender.tokens.account_id()
+
+    def session(
+        self, region: str, since: float, *, region_stated: bool = False, patient: bool = False
+    ) -> "Cloud":
+        """A view whose reads all began at or after `since`, a time on the client's clock.
+
+        A `patient` one waits for the rate limiter however long it takes, where another fails.
+        """
+        return Cloud(self, region, since, region_stated, patient)
+
+    def close(self) -> None:
+        self._sender.transport.close()
+
+    def _read(self, key: Hashable, call: Call, region: str, since: float, lasting: bool) -> Answer:
+        def fetch() -> Answer:
+            answer = self._sender.read(call, region)
+            if answer.status != 404 and answer.outcome is not Outcome.ACCEPTED:
+                raise CallFailed(answer)
+            return answer
+
+        def recent() -> Answer:
+            return self._reads.get(key, since, fetch)
+
+        if lasting:
+            answer = self._facts.get(key, self._clock() - self._lasting_seconds, recent, _is_fact)
+            if _is_fact(answer):
+                return answer
+        return recent()  # another visit's 404 may be older than `since`
+
+
+class Cloud:
+    """One visit's view. A repeated read gives the same answer. Never edit a body."""
+
+    def __init__(
+        self, client: Client, region: str, since: float, region_stated: bool, patient: bool
+    ) -> None:
+        self.region = region
+        self.region_stated = region_stated  # someone named it; otherwise it is only a default
+        self._patient = patient
+        self._client = client
+        self._since = since
+        self._seen: dict[tuple[Hashable, bool], Answer] = {}
+
+    @property
+    def account_id(self) -> str:
+        return self._client.account_id()
+
+    def in_region(self, region: str) -> "Cloud":
+        if region == self.region:
+            return self
+        return Cloud(self._client, region, self._since, self.region_stated, self._patient)
+
+    def read(self, call: Call, *, lasting: bool = False) -> Answer:
+        """A 2xx of the right shape, or a 404; anything else raises CallFailed.
+
+        `lasting` is for a fact that never changes, and may give a 2xx that is minutes old.
+        """
+        if call.method != "GET":
+            raise ValueError(f"{call} is a write, and reads are repeated: use prepare()")
+        query, headers = frozenset(call.query.items()), frozenset(call.headers.items())
+        key = (call.service, self.region, call.cluster_id, call.path, query, headers)
+        answer = self._seen.get((key, lasting)) or self._seen.get((key, False))
+        while answer is None:
+            try:
+                answer = self._client._read(key, call, self.region, self._since, lasting)
+                self._seen[key, lasting] = answer
+            except CallFailed as failure:
+                if not self._patient or failure.answer.code != RATE_LIMITED:
+                    raise
+                self._client._sleep(failure.answer.retry_after)
+        return answer
+
+    def get(self, call: Call, *, lasting: bool = False) -> Any | None:
+        """The JSON body, or None on 404 and for a list of IKS's that is `null`.
+
+        IKS's keys are read without regard to case.
+        """
+        answer = self.read(call, lasting=lasting)
+        if answer.status == 404:
+            return None
+        if not answer.is_json:
+            raise _doubt(answer, "the body is not JSON")
+        return answer.body
+
+    def pages(self, call: Call, collection: str) -> list[Any] | None:
+        """All of a VPC list, or None if its first page is 404. Never part of one."""
+        items: list[Any] = []
+        starts: set[str] = set()
+        while True:
+            page, answer = self.get(call), self.read(call)
+            if answer.status == 404 and not starts:
+                return None
+            entries = page.get(collection) if isinstance(page, dict) else None
+            if not isinstance(entries, list):
+                raise _doubt(answer, f"a page of {collection} is missing")
+            items += entries
+            following = answer.body.get("next")
+            if not following:
+                return items
+            start = _start_of(following)
+            if not start or start in starts or len(starts) >= MOST_PAGES:
+                raise _doubt(answer, f"the list of {collection} has no usable next page")
+            starts.add(start)
+            # Only `start` is taken from the link, which knows nothing of endpoint overrides.
+            call = replace(call, query={**call.query, "start": start})
+
+    def prepare(self, call: Call) -> Prepared:
+        """Do all that may wait or fail before a write. Raises CallFailed; never sends it."""
+        client = self._client
+        return client._sender.prepare(call, self.region, client._reads.forget_current_tick)
+
+
+def _is_fact(answer: Answer) -> bool:
+    return answer.outcome is Outcome.ACCEPTED and bool(answer.body)
+
+
+def _doubt(answer: Answer, why: str) -> CallFailed:
+    return CallFailed(replace(answer, outcome=Outcome.UNKNOWN, message=why))
+
+
+def _start_of(link: Any) -> str:
+    try:
+        return parse_qs(urlsplit(link["href"]).query)["start"][0]
+    except (LookupError, TypeError, ValueError, AttributeError):
+        return ""

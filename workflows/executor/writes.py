@@ -1,0 +1,230 @@
+"""One write, from its intent to the look that closes it. This is what makes it happen once."""
+
+import json
+
+from ...ledger import ownership
+from ...ledger.store import encode
+from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
+from ...transport.calls import Answer, Outcome, advice_for
+from ..model import pacing
+from ..model.ownership_errors import owned_by_another
+from ..model.plan import digest
+from ..model.progress import Intent
+from . import consent, restored, waits
+from .attempt import Result, Stop, Visit
+from .driver import Work
+
+
+def look(work: Work, step: Step) -> Look:
+    assert step.look
+    visit, intent = work.visit, work.visit.intent
+    verdict = step.look(Sent(json.loads(intent.note), intent.accepted) if intent else None)
+    if isinstance(verdict, Seen):
+        # A stale read can show the namesake that was just deleted, or the value just left.
+        me = f"{visit.lease.run_id}/{visit.lease.number}"
+        but_for = "" if step.effect is Effect.DELETE else me  # absence may predate our own create
+        if visit.reads_began < visit.estate.stale_until(work.key_of(step), but_for):
+            return Waiting(f"{step.name}: letting an earlier change show")
+    elif isinstance(verdict, Send) and not (step.repeatable or intent):
+        # The run that held our locks before us may have made this very call.
+        all_shown = visit.resumed_at + pacing.STALE_SECONDS * visit.time_scale
+        if visit.reads_began < all_shown:
+            return Waiting(f"{step.name}: letting any earlier change show")
+    return verdict
+
+
+def send(work: Work, step: Step, order: Send) -> Result:
+    visit, progress = work.visit, work.visit.progress
+    if held := restored.hold_back(work, step):
+        return held
+    if waiting := consent.check_write(work, step):
+        return waiting
+    prepared = visit.cloud.prepare(order.call)
+    work.before_write()
+    earlier = visit.intent
+    intent = Intent(
+        key=work.key_of(step),
+        step=step.id,
+        fingerprint=digest(progress.spec or visit.operation.attributes)[:16],
+        note=encode(order.note),
+    )
+    progress.sends += 1
+    progress.wrote_at = progress.waiting_since = visit.now()
+    # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
+    send_by = visit.clock() + pacing.send_within(visit.time_scale)
+    # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
+    reply = visit.record_intent(intent, step.effect, f"{order.call.cluster_id}{order.call.path}")
+    if "intent" not in reply:
+        progress.sends -= 1
+        return _held_back(visit, step, reply)
+    visit.intent = intent = Intent.model_validate_json(reply["intent"])
+    visit.phase = "poll"  # as the ledger now has it, whatever happens next
+
+    answer = prepared.send(lambda: visit.clock() < send_by)
+
+    progress.wrote_at = progress.fresh_after = progress.waiting_since = visit.now()
+    outcome = _outcome(visit, step, answer)
+    visit.log(f"write.{outcome}", f"{step.name}: {answer}")
+    if outcome is Outcome.NOT_TAKEN:
+        visit.intent, visit.phase = earlier, "submit"
+        progress.sends -= 1
+        progress.waiting_since = progress.step_began
+        return waits.retry(visit, step, f"{step.name} is not taken yet: {answer}", answer)
+    if outcome is Outcome.REFUSED and earlier is None:
+        visit.intent, visit.phase, progress.sends = None, "submit", 0
+        raise Stop(_refusal(step, answer))
+
+    # Unknown is sticky: once one send may have worked, a refusal of the next proves nothing.
+    settled_at = visit.now() + pacing.SETTLE_SECONDS * visit.time_scale
+    intent.settled_at = max(intent.settled_at, settled_at)
+    intent.accepted = outcome is Outcome.ACCEPTED
+    intent.answer, intent.answer_in_full = answer.brief, str(answer)
+    if outcome is Outcome.REFUSED and (step.idempotent or answer.status != 409):
+        intent.refusal = _refusal(step, answer)
+    if _is_irreversible(step, order) and step.name not in progress.irreversible:
+        progress.irreversible.append(step.name)
+    if intent.accepted and step.effect is Effect.CREATE:
+        work.own(intent.key, _new_id(step, answer), step.within)
+    verdict = "accepted" if intent.accepted else "outcome unknown"
+    return visit.go_on("poll", f"{step.name}: {answer.brief}, {verdict}")
+
+
+def acknowledge(work: Work, step: Step, seen: Seen) -> None:
+    """The effect is there. Close the intent, and for a create, decide whose object it is."""
+    visit, progress = work.visit, work.visit.progress
+    intent = visit.intent
+    if step.effect is Effect.CREATE:
+        object_key = work.key_of(step)
+        ours = visit.objects.get(object_key) in (seen.id, "") or (intent and not seen.mismatch)
+        if not ours and not visit.operation.adopt:
+            visit.intent, visit.phase, progress.sends = None, "submit", 0
+            raise Stop(_foreign(step, seen, object_key))
+        work.own(object_key, seen.id, step.within)
+        progress.adopted |= not ours or bool(intent and not intent.accepted)
+        if intent:
+            visit.ownership_changes += [
+                ownership.own(address, child_key, "", [object_key, seen.id])
+                for address, child_key in seen.children.items()
+            ]
+    # Only now: an error above must not leave the object with neither an intent nor an owner.
+    visit.intent = None
+    if intent and not intent.accepted:
+        progress.wrote_at = visit.now()  # it may have landed only just now
+        progress.found_after = f"found after {intent.answer}"
+        visit.counters["adoptions"] = 1
+        visit.log("write.found", f"{step.name}: {progress.found_after}")
+
+
+def window_has_passed(visit: Visit) -> bool:
+    """Whether this visit's reads began late enough for absence to mean something."""
+    assert visit.intent
+    return visit.reads_began >= visit.intent.settled_at
+
+
+def not_seen(visit: Visit, step: Step) -> Result:
+    """A look found no trace of the open write: wait, send again, or ask a person."""
+    intent, progress = visit.intent, visit.progress
+    assert intent
+    waited = visit.seconds_since(progress.wrote_at)
+    again = not intent.refusal and (not intent.accepted or waited > step.typical_seconds)
+    if step.idempotent and again:
+        visit.phase = "submit"
+        return waits.retry(visit, step, f"{step.name}: {intent.answer_in_full or intent.answer}")
+    if intent.accepted:
+        return waits.wait(
+            visit, step, f"{step.name} was accepted, and does not show yet", soon=True
+        )
+    if not window_has_passed(visit):
+        return waits.wait(visit, step, f"{step.name}: looking after {intent.answer}", soon=True)
+    visit.log("write.absent", f"{step.name}: no trace after {intent.answer}")
+    if intent.refusal:
+        visit.intent, visit.phase, progress.sends = None, "submit", 0
+        raise Stop(intent.refusal)
+    if step.repeatable and progress.sends < pacing.MAX_SENDS:
+        visit.phase = "submit"
+        return visit.park(f"{step.name} was lost; sending it again", visit.lease.now)
+
+    intent.in_doubt = True
+    resume = f"moorage resume {visit.lease.run_id}"
+    if step.repeatable:
+        advice = f"It was sent {progress.sends} times. `{resume}` tries again."
+    else:
+        advice = (
+            "A second call could take effect twice. Check the account, then run "
+            f"`{resume} --assume done|not-done '{visit.operation.resource}'`."
+        )
+    progress.sends = 0
+    answer = intent.answer_in_full or intent.answer
+    return visit.end("paused", f"No trace of '{step.name}' ({answer}). {advice}", "doubt")
+
+
+def take_verdict(visit: Visit, step: Step, verdict: str) -> None:
+    """A person has said whether the open write took effect."""
+    visit.fields["assume"] = ""
+    if visit.intent is None:
+        return
+    if verdict == "not-done":
+        visit.fields["vouched_for"] = visit.lease.run.get("restored_at", "")
+        visit.intent, visit.phase, visit.progress.sends = None, "submit", 0
+    elif step.effect is Effect.CREATE:
+        # Only a look can give its id, so keep looking, but never send again.
+        visit.intent.accepted, visit.intent.in_doubt, visit.phase = True, False, "poll"
+    else:
+        visit.intent, visit.phase = None, "poll"
+
+
+def _outcome(visit: Visit, step: Step, answer: Answer) -> Outcome:
+    if special := step.classify and step.classify(answer):
+        return special
+    # The cloud can deny knowing what it has just made, or what has just gone.
+    young = visit.seconds_since(visit.progress.step_began) < pacing.SETTLE_SECONDS
+    return Outcome.NOT_TAKEN if answer.status == 404 and young else answer.outcome
+
+
+def _is_irreversible(step: Step, order: Send) -> bool:
+    shrinks = any(loss.verb == "shrink" for loss in (step.losses() if step.losses else ()))
+    deletes = step.effect is Effect.DELETE or order.call.method == "DELETE"
+    return shrinks or deletes or not step.repeatable
+
+
+def _new_id(step: Step, answer: Answer) -> str:
+    try:
+        return (step.id_from(answer.body) if step.id_from else None) or ""
+    except (KeyError, TypeError, AttributeError):
+        return ""  # an accepted create stays ours whatever its body; the look will give the id
+
+
+def _held_back(visit: Visit, step: Step, reply: dict[str, str]) -> Result:
+    if "inherited" in reply:
+        visit.intent = Intent.model_validate_json(reply["inherited"])
+        return visit.go_on("poll", f"{step.name}: an earlier run left its outcome open")
+    match reply["refusal"]:
+        case "owned":
+            whose = (reply["stack"], reply["address"], visit.operation.reach)
+            raise Stop(owned_by_another(reply["key"], *whose))
+        case "unsettled":
+            text = f"run {reply['holder']} has yet to learn the outcome of '{reply['step']}'"
+            if "doubted" in reply:
+                text += (
+                    f"; say whether it took effect with `moorage resume {reply['holder']} "
+                    f"--assume done|not-done '{reply['doubted']}'`"
+                )
+            return waits.retry(visit, step, text)
+        case "straggler":
+            text = f"{step.name}: an earlier write to it went unanswered, and may still arrive"
+            return visit.park(text, float(reply["lands_by"]))
+        case _:
+            return visit.park("the run was stopped before this write", visit.lease.now)
+
+
+def _refusal(step: Step, answer: Answer) -> str:
+    advice = (step.advise and step.advise(answer)) or advice_for(answer)
+    return f"The cloud refused to {step.name}: {answer}. {advice}"
+
+
+def _foreign(step: Step, seen: Seen, object_key: str) -> str:
+    unlike = f" ({seen.mismatch})" if seen.mismatch else ""
+    return (
+        f"Cannot {step.name}: {object_key} exists, with id {seen.id}, and Moorage did not create "
+        f"it{unlike}. Choose another name, or take it over with `adopt: true`; then apply again."
+    )

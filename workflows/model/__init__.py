@@ -1,0 +1,1 @@
+"""All that the planner and the executor share: plans, records and the rules about them."""

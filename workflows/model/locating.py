@@ -1,0 +1,157 @@
+"""Turns what a request calls a cluster into the one cluster that it means, before all else."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ...errors import InvalidInput
+from ...ledger.ownership import Estate
+from ...providers.ibm.iks.kinds.cluster_kind import ClusterKind
+from ...providers.ibm.iks.reads.clusters import (
+    Cluster,
+    clusters_called,
+    locked_clusters,
+    the_one_meant,
+)
+from ...sdk.attributes import Spec
+from ...sdk.kind import Kind, ParentMissing, Place, key_parts
+from ...transport.session import Cloud
+from .access_scope import OR_OUT_OF_REACH, Reach
+from .plan import Record
+
+
+def stays_in(record: Record, cloud: Cloud) -> bool:
+    """Whether a request for this region means the recorded object, and not a new one there."""
+    if record.place.run_locks and not cloud.region_stated:
+        return True  # a cluster is found wherever it is, whatever the default region
+    # An earlier release let a stack state one region and work in a cluster of another.
+    as_applied = record.region == cloud.region and record.region_stated is not False
+    return as_applied or cloud.region == region_of(record)
+
+
+def region_of(record: Record) -> str:
+    return key_parts(record.place.key)[0] if record.place.run_locks else record.region
+
+
+@dataclass
+class Locator:
+    """The clusters as one request sees them. One that is out of its reach does not exist."""
+
+    cloud: Cloud
+    estate: Estate
+    reach: Reach | None
+    stack: str = ""
+    # The names of the clusters that the plan makes. None for a name that is not known yet.
+    coming: set[str | None] = field(default_factory=set)
+
+    def cluster(self, name_or_id: str, kept: str = "") -> Cluster | None:
+        """`kept` is the id of the cluster that the resource is already in, if any."""
+        seen = self._visible(name_or_id)
+        stated = [c for c in seen if self.cloud.region_stated and c.region == self.cloud.region]
+        if same := next((each for each in seen if each.id == kept), None):
+            return same
+        if seen == stated:
+            return the_one_meant(self.cloud, seen)
+        # Within a stack, a name goes on meaning the cluster that the stack already works in.
+        ours = [each for each in seen if each.id in self._in_use]
+        if len(ours) == 1 and stated and ours != stated:
+            raise InvalidInput(
+                f"This stack works in the cluster {name_or_id} of {ours[0].region} "
+                f"({ours[0].id}), and its own region has another of that name ({stated[0].id}). "
+                "Give the id of the one that you mean."
+            )
+        if len(ours) == 1:
+            return ours[0]
+        # If that one is gone, or not listed yet, no namesake in another region takes its place.
+        regions = {region for region, name in self._in_use.values() if name == name_or_id}
+        if regions and not self.cloud.region_stated:
+            seen = [each for each in seen if each.region in regions]
+        return the_one_meant(self.cloud, seen)
+
+    def place(self, kind: Kind[Any], spec: Spec, group: str | None, kept: str = "") -> Place:
+        cloud, attributes = self.cloud, spec.declared()
+        if cluster := self._cluster_of(kind, attributes, kept):
+            cloud = cloud.in_region(cluster.region)
+            if kind.cluster_attribute in attributes:
+                spec = spec.model_copy(update={kind.cluster_attribute: cluster.id})
+        place = kind.locate(cloud, spec, group)
+        if not cluster:
+            self._judge(place.run_locks)
+        return place
+
+    def early_locks(
+        self, kind: Kind[Any], known: Mapping[str, Any], kept: str = ""
+    ) -> tuple[Mapping[str, str], str]:
+        """A new pool locks its cluster even while, say, its subnet's id is still unknown.
+
+        Also gives that cluster's id, so that the operation does not look the name up again.
+        """
+        try:
+            cluster = self._cluster_of(kind, known, kept)
+        except ParentMissing:
+            if self.coming & {None, known.get(kind.cluster_attribute)}:
+                return {}, ""  # the operation that creates the cluster has the lock
+            raise
+        if cluster:
+            return kind.locks_in(self.cloud.in_region(cluster.region), cluster, known), cluster.id
+        locks = kind.early_locks(self.cloud, known) if isinstance(kind, ClusterKind) else {}
+        self._judge(locks)
+        return locks, ""
+
+    def expect(self, kind: Kind[Any], known: Mapping[str, Any]) -> None:
+        """The plan creates this resource. If it is a cluster, its name means no namesake."""
+        if isinstance(kind, ClusterKind):
+            self.coming.add(known.get("name"))
+
+    def refuse_if_elsewhere(self, kind: Kind[Any], spec: Spec) -> None:
+        """Whoever wants to adopt a cluster does not want a second one, in another region."""
+        if isinstance(kind, ClusterKind) and (seen := self._visible(spec.declared()["name"])):
+            cluster = the_one_meant(self.cloud, seen)
+            assert cluster
+            raise InvalidInput(
+                f"Cluster {cluster.name} is in region {cluster.region}, and the declared zones "
+                "are not. Declare it as it is (`moorage import` prints that), or remove `adopt` "
+                "to make another."
+            )
+
+    def _cluster_of(self, kind: Kind[Any], known: Mapping[str, Any], kept: str) -> Cluster | None:
+        try:
+            if not (named := kind.cluster_named(self.cloud, known)):
+                return None
+            if named in self.coming or not (cluster := self.cluster(named, kept)):
+                raise kind.absence(known)
+        except ParentMissing as absence:
+            raise ParentMissing(
+                f"{absence}. {OR_OUT_OF_REACH}" if self.reach else absence
+            ) from None
+        if named not in (cluster.name, cluster.id):
+            raise InvalidInput(f"The cloud spells that cluster {cluster.name}. Write it so.")
+        return cluster
+
+    def _judge(self, locks: Mapping[str, str]) -> None:
+        """A cluster resource is judged by its lock, since the cluster may not exist yet."""
+        if self.reach:
+            self.reach.check(locks, self.cloud, self.estate)
+        for region, name in locked_clusters(locks):
+            if self.cloud.region_stated and region != self.cloud.region:
+                raise InvalidInput(
+                    f"As declared, cluster {name} is in {region}, not in {self.cloud.region}. "
+                    f"State that region, or give it zones of {self.cloud.region}."
+                )
+
+    def _visible(self, name_or_id: str) -> list[Cluster]:
+        reach, called = self.reach, clusters_called(self.cloud, name_or_id)
+        return [each for each in called if not reach or reach.includes(each, self.estate)]
+
+    @cached_property
+    def _in_use(self) -> dict[str, tuple[str, str]]:
+        """The region and name of each cluster that the stack owns or works in, by id."""
+        clusters: dict[str, tuple[str, str]] = {}
+        for held in self.estate.holdings(self.stack).values() if self.stack else ():
+            if (record := Record.parse(held.record)) and stays_in(record, self.cloud):
+                place = record.place
+                for named in locked_clusters(place.run_locks):
+                    own_id = held.objects.get(place.key, "")
+                    clusters[place.facts.get("cluster_id", own_id)] = named
+        return clusters

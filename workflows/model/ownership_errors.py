@@ -1,0 +1,53 @@
+"""What to tell someone who is refused because another holds an object."""
+
+from .access_scope import Reach, hides
+
+# Holds what an action makes on a cluster that no stack owns, until the action has finished.
+ACTIONS_HOLDER = "@actions"
+_FINISH_IT = (
+    "Finish that action first: resume its run, or run it again. `moorage runs` lists the runs."
+)
+UNSEEN = "a stack that the requester may not see"
+ASK = "Ask an administrator."
+
+
+def owned_by_another(object_key: str, stack: str, address: str, reach: Reach | None = None) -> str:
+    if stack == ACTIONS_HOLDER:
+        return f"An unfinished action left {object_key}, and still holds it. {_FINISH_IT}"
+    if hides(reach, stack):
+        return f"It belongs to {UNSEEN}. {ASK}"
+    return (
+        f"{object_key} belongs to {address} of stack {stack}. Remove it from one of the two, or "
+        f"give it up with `moorage forget {stack} '{address}'`."
+    )
+
+
+def taken_from_another(object_key: str, stack: str, address: str, reach: Reach | None) -> str:
+    if stack == ACTIONS_HOLDER:
+        return (
+            f"Deleting it would take {object_key} with it, which an unfinished action left. "
+            f"{_FINISH_IT}"
+        )
+    if hides(reach, stack):
+        return f"Deleting it would take along something of {UNSEEN}. {ASK}"
+    return (
+        f"Deleting it would take {address} of stack {stack} with it. "
+        f"Destroy that first, or give it up with `moorage forget {stack}`."
+    )
+
+
+def rebuilt_under_another(object_key: str, stack: str, address: str, reach: Reach | None) -> str:
+    start = "Replacing the pool would replace the workers of"
+    if stack == ACTIONS_HOLDER:
+        return f"{start} {object_key}, which an unfinished action left. {_FINISH_IT}"
+    if hides(reach, stack):
+        return f"{start} {UNSEEN}. {ASK}"
+    return (
+        f"{start} {address} of stack {stack}. Destroy that first, or give it up with "
+        f"`moorage forget {stack} '{address}'`."
+    )
+
+
+def let_go(mine: str, stack: str, address: str, reach: Reach | None) -> str:
+    other = UNSEEN if hides(reach, stack) else f"{address} of stack {stack}"
+    return f"{mine} is given up and not deleted, since {other} owns it too."

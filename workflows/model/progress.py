@@ -1,0 +1,62 @@
+"""How far an operation has come. Saved after every visit, so that any worker can carry on."""
+
+from typing import Any
+
+from pydantic import Field
+
+from ...sdk.kind import Place
+from .plan import Stored
+
+
+class Intent(Stored):
+    """A write that may have gone out, and whose effect has not been seen."""
+
+    key: str
+    step: str  # its id
+    fingerprint: str  # of the spec that it was made from
+    note: str = "{}"  # JSON, kept as text because Lua cannot tell an empty list from an empty map
+    send_by: float = 0
+    settled_at: float = 0  # a look that begins after this, and finds nothing, proves it lost
+    accepted: bool = False
+    answer: str = "a worker stopped mid-call"  # in brief, such as `500 G0002`
+    answer_in_full: str = ""
+    refusal: str = ""  # a resend was refused: the error to give if the first is lost too
+    in_doubt: bool = False  # the window has passed, and sending again is not allowed
+
+
+class Progress(Stored):
+    # Fixed at the first visit, once what the resource refers to exists.
+    begun: bool = False
+    spec: dict[str, Any] | None = None
+    place: Place | None = None
+    former_key: str = ""  # of an object that is being renamed
+
+    memo: dict[str, Any] = Field(default_factory=dict)
+    # Each step's id, start and end.
+    done: list[tuple[str, float, float]] = Field(default_factory=list)
+    names: dict[str, str] = Field(default_factory=dict)  # by step id, where the two differ
+    # The names of the steps whose write deleted or replaced something.
+    irreversible: list[str] = Field(default_factory=list)
+    undoing: bool = False
+
+    step: str = ""  # its id
+    step_began: float = 0
+    sends: int = 0
+    wrote_at: float = 0
+    waiting_since: float = 0
+    trouble_since: float = 0  # of an unbroken series of denials, or of final checks that failed
+    troubles: int = 0
+    fresh_after: float = 0  # only a read that began at or after this counts
+
+    # Time that counts towards a deadline, up to `counted_to`; None while it stands still.
+    spent: float = 0
+    step_spent: float = 0
+    counted_to: float | None = None
+    parked_for: float = 0
+
+    adopted: bool = False
+    found_after: str = ""
+    result: str = ""
+
+    def name_of(self, step_id: str) -> str:
+        return self.names.get(step_id, step_id)

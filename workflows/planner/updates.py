@@ -1,0 +1,234 @@
+"""Plans what a resource that exists needs: nothing, or to be adopted, changed or made again."""
+
+from collections import ChainMap
+from dataclasses import replace
+from typing import Any
+
+from ...errors import InvalidInput
+from ...sdk.attributes import Change
+from ...sdk.kind import Found, Job, ParentMissing, Place
+from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
+from ..model.plan import Difference
+from ..model.specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
+from .creations import PARENT_REPLACED, plan_recreate
+from .deletions import check_rebuild
+from .resource_planner import Declared
+
+_GROUP_ATTRIBUTES = {"resource_group_id", "resource_group"}  # as IKS and VPC kinds name it
+
+
+def plan_update(declared: Declared, recorded: Job[Any], found: Found) -> None:
+    """`recorded` is the resource as last applied, or as declared if it is being adopted."""
+    _Update(declared, recorded, found).plan()
+
+
+class _Update:
+    def __init__(self, declared: Declared, recorded: Job[Any], found: Found) -> None:
+        self.declared, self.draft, self.kind = declared, declared.draft, declared.kind
+        self.recorded_place = recorded.place
+        self.ignored = set(declared.resource.ignore_changes)
+        self.adopting = recorded.previous is None or not declared.owns(found)
+        self.record = record = None if self.adopting else declared.record
+        self.previous = None if self.adopting else recorded.previous
+        self.pending = set(record.pending if record else ())
+        self.interrupted = bool(record and (record.pending or not record.complete))
+        # A value that is not known yet is taken to be as last applied, to give a valid spec.
+        self.stand_ins = {
+            n: record.spec[n] for n in declared.unknown if record and n in record.spec
+        }
+        attributes = keep_ignored(declared.known | self.stand_ins, record, self.ignored)
+        self.spec = build_spec(self.kind, attributes)
+        self.wanted = self.spec.model_dump(mode="json")
+        # `found` was read against what was last applied, so its unlike parts are drift.
+        self.drifted_parts = found.unlike_parts if record and not self.interrupted else {}
+        if self.kind.grouped and not (self.adopting or declared.unknown):
+            # Against the new spec, so that the plan names each object that comes or goes.
+            found = self.kind.read(replace(recorded, spec=self.spec)) or found
+        ceded = self.kind.cedes(replace(recorded, spec=self.spec), found)
+        keys = set[str]().union(*ceded.values())
+        taken = {key for key in sorted(keys) if self.draft.is_anothers(key, declared.address)}
+        self.ceded = {name for name in ceded if taken.issuperset(ceded[name])}
+        self.found = replace(found, unmanaged=found.unmanaged | self.ceded)
+
+    def plan(self) -> None:
+        declared, found, record = self.declared, self.found, self.record
+        self._refuse_removals()
+        self._refuse_if_in_another_group()
+        self._warn_of_idle_edits()
+        before = self._unlike()
+        for name in self._known_only_later():
+            before[name], self.wanted[name] = self.stand_ins.get(name, self.wanted[name]), UNKNOWN
+        if destructive := [name for name in before if self.spec.change_of(name) is Change.RECREATE]:
+            return self._plan_destructive(destructive)
+        self._refuse_if_pinning()
+        changes = before.keys() | (self.pending - self.ignored - found.unmanaged)
+        after = {name: self.wanted[name] for name in before}
+        self.draft.values[declared.address] = {**self.wanted, **found.outputs, **after}
+        if record and not (self.interrupted or changes or found.unfinished):
+            return declared.refresh(record, self.spec, found)
+        return self._add_operation(before, changes)
+
+    def _unlike(self) -> dict[str, Any]:
+        """The present value of each attribute that is not as wanted."""
+        spec, previous, record = self.spec, self.previous, self.record
+        names = acting_attributes(spec) | acting_attributes(previous)
+        names -= self.ignored | self.declared.unknown
+        before = unlike(spec, previous, self.found, names)
+        if before or not record or record.pending or record.spec != spec.declared():
+            # A change that is taken back at once would read, stale, as needing nothing.
+            keys = {self.recorded_place.key, *self.declared.objects}
+            self.draft.freshness.require(self.declared.address, keys)
+        return before
+
+    def _known_only_later(self) -> list[str]:
+        names = (self.declared.unknown | self._moving_with_a_pool()) - self.ignored - self.ceded
+        return sorted(name for name in names if self.spec.change_of(name) is not Change.LOCAL)
+
+    def _moving_with_a_pool(self) -> set[str]:
+        """Attributes that take an output from a resource whose id is about to change."""
+        draft, resource = self.draft, self.declared.resource
+        rolled: dict[str, dict[str, Any]] = {}
+        for needed in resource.needs:
+            if draft.action_on(needed) == "replace":
+                kind = draft.kind_of(needed)
+                outputs = kind.outputs.keys() - kind.spec.model_fields.keys()
+                rolled[needed] = draft.values[needed] | dict.fromkeys(outputs, UNKNOWN)
+        if not rolled:
+            return set()
+        later = resolve(resource.attributes, ChainMap(rolled, draft.values).__getitem__)
+        return {
+            name
+            for name, value in later.items()
+            if contains_unknown(value) and self.spec.change_of(name) is Change.UPDATE
+        }
+
+    def _warn_of_idle_edits(self) -> None:
+        applied = self.previous.model_dump(mode="json") if self.previous else self.wanted
+        self.draft.plan.summary.warnings += [
+            f"{self.declared.address}: the new {name} changes nothing, since another resource "
+            "manages what it describes. Change it there."
+            for name in sorted(self.ceded & applied.keys())
+            if applied[name] != self.wanted[name]
+        ]
+
+    def _refuse_removals(self) -> None:
+        # One that was being set when a run stopped may be in the cloud too.
+        applied = acting_attributes(self.previous) | self.pending
+        applied -= self.ignored | self.declared.unknown
+        if removed := sorted(name for name in applied if self.wanted[name] is None):
+            raise InvalidInput(
+                f"{', '.join(removed)} was removed, and has no default to go back to. "
+                "Give it a value, or list it under `ignore_changes`."
+            )
+
+    def _refuse_if_in_another_group(self) -> None:
+        """It was made in the account's default group, and the stack has since named one."""
+        group = self.declared.group
+        if not group or not self.record or self.record.resource_group_id:
+            return
+        for name in _GROUP_ATTRIBUTES - self.spec.model_fields_set - self.ignored:
+            if not agrees(self.found.attributes.get(name) or group, group):
+                raise self.declared.needs_replace("resource group")
+
+    def _refuse_if_pinning(self) -> None:
+        resource = self.declared.resource
+        pinned = references([resource.attributes.get(name) for name in self.kind.pins])
+        if used := sorted(pinned & self.draft.to_delete):
+            raise InvalidInput(
+                f"It uses {used[0]}, which cannot be replaced while it is in use. Add "
+                f"--replace '{resource.address}' as well, or first apply without that reference."
+            )
+
+    def _plan_destructive(self, names: list[str]) -> None:
+        declared, what = self.declared, ", ".join(names)
+        if self.adopting:
+            raise InvalidInput(
+                f"It cannot be adopted, because its {what} is not as declared and cannot be "
+                "changed in place. Declare it as it is (`moorage import` prints that)."
+            )
+        sources = references([declared.resource.attributes.get(name) for name in names])
+        if declared.unknown.issuperset(names) and sources & self.draft.to_delete:
+            return plan_recreate(declared, PARENT_REPLACED)
+        raise declared.needs_replace(what)
+
+    def _add_operation(self, before: dict[str, Any], changes: set[str]) -> None:
+        declared, kind, found = self.declared, self.kind, self.found
+        if reason := self.draft.seconds.get(declared.address):
+            raise InvalidInput(reason)
+        action, place = self._action(changes), self._place()
+        job = declared.job(
+            self.spec, place, action=action, changes=frozenset(changes), previous=self.previous
+        )
+        if not kind.grouped and (self.adopting or place.key not in job.objects):
+            job.objects[place.key] = found.id
+        kind.check(job, found)
+        if action == "replace" and declared.protect:
+            raise InvalidInput(
+                "A new machine type deletes its present workers and pool, and it is protected. "
+                "Set `protect: false` to allow that."
+            )
+        if action == "replace":
+            self._check_rebuild(job)
+        self.draft.sizes |= kind.sizes(job)
+        resumed = "finishes what an earlier run began" if self.interrupted else ""
+        declared.add_operation(
+            action,
+            kind.locks(job),
+            self._differences(before),
+            kind.losses(job),
+            summary=found.unfinished or resumed,
+            place=None if declared.unknown and not self._stays() else place,
+            cluster_id=place.facts.get("cluster_id", "") if declared.unknown else "",
+            found_id=found.id,
+            changes=sorted(changes),
+            destroys=[found.id] if action == "replace" else [],
+        )
+
+    def _check_rebuild(self, job: Job[Any]) -> None:
+        draft = self.draft
+
+        def is_protected(address: str) -> bool:
+            return draft.is_protected(draft.moved.get(address, address))
+
+        keys, reach = self.kind.rebuilds(job), draft.request.reach
+        check_rebuild(draft.estate, keys, draft.stack.name, is_protected, reach)
+
+    def _action(self, changes: set[str]) -> str:
+        if any(self.spec.change_of(name) is Change.ROLL for name in changes):
+            if self.adopting:
+                raise InvalidInput(
+                    "It cannot be adopted and have its workers replaced in one go. Adopt it with "
+                    "the machine type that it has, then change that."
+                )
+            return "replace"
+        if self.adopting:
+            return "adopt"
+        return "create" if self.record and not self.record.complete else "update"
+
+    def _stays(self) -> bool:
+        """A cluster, and what is in one, cannot be renamed. So its name is not looked up again."""
+        if not (self.previous and self.recorded_place.run_locks):
+            return False
+        applied = self.previous.model_dump(mode="json")
+        fixed = (name for name in applied if self.spec.change_of(name) is Change.RECREATE)
+        # Once `replace-pool --new-name` has run, a pool has a new name and key after all.
+        return not self.found.unfinished or all(applied[n] == self.wanted[n] for n in fixed)
+
+    def _place(self) -> Place:
+        if self.adopting or self._stays():
+            self.declared.claim(self.recorded_place)
+            return self.recorded_place
+        try:
+            return self.declared.locate(self.spec)
+        except ParentMissing:
+            if self.declared.unknown:
+                return self.recorded_place
+            raise
+
+    def _differences(self, before: dict[str, Any]) -> list[Difference]:
+        applied = self.previous.model_dump(mode="json") if self.previous else {}
+        drifted = {n for n in before if n in applied and not agrees(before[n], applied[n])}
+        return self.declared.differences(before, self.wanted, drifted) + [
+            Difference(attribute=name, before=live, after=wanted, drift=True)
+            for name, (live, wanted) in self.drifted_parts.items()
+        ]
