@@ -26,17 +26,19 @@ class Widget(Kind[WidgetSpec]):
     def locate(self, cloud, spec, resource_group_id):
         return Place(key("widget", spec.name))
 
-    def read(self, job):
-        if not job.id and job.spec.name not in _get(job, f"/groups/{job.spec.group}"):
+    def read(self, context):
+        if not context.id and context.spec.name not in _get(
+            context, f"/groups/{context.spec.group}"
+        ):
             return None
-        return Found(job.spec.name, {}, _get(job, f"/widgets/{job.spec.name}/detail"))
+        return Found(context.spec.name, {}, _get(context, f"/widgets/{context.spec.name}/detail"))
 
-    def apply(self, job):
-        name, group = job.spec.name, f"/groups/{job.spec.group}"
+    def apply(self, context):
+        name, group = context.spec.name, f"/groups/{context.spec.group}"
 
         def look(sent):
-            if (sent and sent.accepted and _get(job, f"/widgets/{name}")) or name in _get(
-                job, group
+            if (sent and sent.accepted and _get(context, f"/widgets/{name}")) or name in _get(
+                context, group
             ):
                 return Seen(name)
             return Send(Call(Service.IKS, "POST", group, body={"name": name}))
@@ -46,16 +48,18 @@ class Widget(Kind[WidgetSpec]):
             effect=Effect.CREATE,
             look=look,
             id_from=lambda body: body["id"],
-            progress=lambda: Ready() if _get(job, f"/widgets/{name}")["ready"] else Waiting("busy"),
+            progress=lambda: (
+                Ready() if _get(context, f"/widgets/{name}")["ready"] else Waiting("busy")
+            ),
             typical_seconds=3600 if name.startswith("slow") else 8,
         )
 
-    def delete(self, job):
+    def delete(self, context):
         return iter(())
 
 
-def _get(job, path):
-    return job.cloud.get(Call(Service.IKS, "GET", path))
+def _get(context, path):
+    return context.cloud.get(Call(Service.IKS, "GET", path))
 
 
 def register():

@@ -52,7 +52,7 @@ class Holding:
     objects: dict[str, str]
 
 
-class Estate:
+class Ownership:
     """What is owned in one account of one cloud."""
 
     def __init__(self, store: Store, name: str) -> None:
@@ -60,7 +60,7 @@ class Estate:
         self.name = name
 
     @classmethod
-    def all_in(cls, store: Store, cloud: str) -> list["Estate"]:
+    def all_in(cls, store: Store, cloud: str) -> list["Ownership"]:
         names = sorted(store.redis.smembers(key("estates")))
         return [cls(store, name) for name in names if name.startswith(f"{cloud}/")]
 

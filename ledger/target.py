@@ -15,7 +15,7 @@ class Target:
         return f"{self.cloud}/{'read-only' if self.read_only else 'read-write'}/{self.account}"
 
     @property
-    def estate(self) -> str:
+    def account_key(self) -> str:
         """What ownership and locks are kept under. A read-only run sees the same owners."""
         return f"{self.cloud}/{self.account}"
 
@@ -25,4 +25,4 @@ class Target:
         return cls(cloud, mode == "read-only", account)
 
     def script_arguments(self) -> dict[str, str]:
-        return {"lane": self.lane, "estate": self.estate, "account": self.account}
+        return {"lane": self.lane, "estate": self.account_key, "account": self.account}

@@ -16,7 +16,7 @@ from ..transport.session import Cloud
 from ..workflows.model.plan import Difference
 from ..workflows.planner.freshness import Freshness
 from .attributes import Spec
-from .kind import Job, Place
+from .kind import Place, StepContext
 from .losses import Loss
 from .steps import Step
 
@@ -49,7 +49,7 @@ Drain = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Part:
+class ActionPart:
     """One operation of an action. Parts run one after another."""
 
     resource: str  # shown to people, and unique in the plan: `dev/default`
@@ -60,7 +60,7 @@ class Part:
     differences: Sequence[Difference] = ()
     destroys: Sequence[str] = ()  # ids; refused if the owning stack protects the resource
     losses: Sequence[Loss] = ()  # what it takes away, from which its risk follows
-    memo: Mapping[str, Any] = field(default_factory=dict)  # the job's memo starts as this
+    memo: Mapping[str, Any] = field(default_factory=dict)  # the context's memo starts as this
     # New values by attribute name, for telling the owner which line to edit. Give every kind's
     # spelling (`size_per_zone`, `worker_count`); those that the owner's kind lacks are left out.
     edits: Mapping[str, Any] = field(default_factory=dict)
@@ -73,30 +73,32 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Held:
+class OwnerInfo:
     """What the ledger knows of the object that a part acts on."""
 
     stack: str | None  # the one that owns or declares it, as the requester may hear of it
     key: str  # of the holder's own object: another, if this one was made to replace that
     spec: Mapping[str, Any]  # as that stack last applied it
-    # What the operation will find in `job.objects`, such as the temporary pool of an earlier
+    # What the operation will find in `context.objects`, such as the temporary pool of an earlier
     # attempt that was cancelled.
     objects: Mapping[str, str]
 
 
 @dataclass(frozen=True)
-class Survey:
+class PlanContext:
     """What an action's planner may consult."""
 
     cloud: Cloud
-    held: Callable[[Sequence[str]], Held]  # given a part's key, then those of its `declared_by`
+    held: Callable[
+        [Sequence[str]], OwnerInfo
+    ]  # given a part's key, then those of its `declared_by`
     freshness: Freshness  # to be asked before concluding that there is nothing to do
     cluster: Callable[[str], Cluster]  # by name or id, among those that the requester may see
 
     def pool(self, cluster: Cluster, name_or_id: str) -> Pool:
-        if (pool := find_pool(self.cloud, cluster, name_or_id)) and not pool.going:
+        if (pool := find_pool(self.cloud, cluster, name_or_id)) and not pool.deleting:
             return pool
-        names = sorted(pool.name for pool in list_pools(self.cloud, cluster) if not pool.going)
+        names = sorted(pool.name for pool in list_pools(self.cloud, cluster) if not pool.deleting)
         raise InvalidInput(
             f"Cluster {cluster.name} has no pool {name_or_id!r}. {suggestion(name_or_id, names)}"
         )
@@ -119,17 +121,17 @@ class Action(Spec):
         return self.cluster
 
     @abstractmethod
-    def plan(self, survey: Survey) -> list[Part]:
+    def plan(self, context: PlanContext) -> list[ActionPart]:
         """Reads only. No parts if there is nothing to do; `InvalidInput` if it must not be done."""
 
     @abstractmethod
-    def steps(self, job: Job[Any]) -> Iterator[Step]:
-        """The steps of the part whose memo the job holds."""
+    def steps(self, context: StepContext[Any]) -> Iterator[Step]:
+        """The steps of the part whose memo the context holds."""
 
-    def undo(self, job: Job[Any]) -> Iterator[Step]:
+    def undo(self, context: StepContext[Any]) -> Iterator[Step]:
         """What a cancelled operation puts back, such as cordons. It never deletes."""
         return iter(())
 
-    def learned(self, job: Job[Any]) -> Mapping[str, str]:
+    def learned(self, context: StepContext[Any]) -> Mapping[str, str]:
         """What the plan could not know, by the placeholder that stands for it in the afterword."""
         return {}

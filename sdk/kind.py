@@ -79,7 +79,7 @@ class Found:
     outputs: Mapping[str, Any]  # with "id"; JSON, and never a credential
     # Attributes that something else controls now, such as an autoscaled size: never drift.
     unmanaged: frozenset[str] = frozenset()
-    going: bool = False  # being deleted: planned as absent, and a create waits for its name
+    deleting: bool = False  # being deleted: planned as absent, and a create waits for its name
     unfinished: str = ""  # work that `apply` has left although the attributes agree, in words
     # For a set of objects: the live and the declared value of each part that differs, by name.
     unlike_parts: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
@@ -98,7 +98,7 @@ class Child:
 
 
 @dataclass
-class Job(Generic[S]):
+class StepContext(Generic[S]):
     """One resource, as an operation or the planner sees it."""
 
     cloud: "Cloud"
@@ -115,7 +115,7 @@ class Job(Generic[S]):
     previous: S | None = None  # the last applied spec
     # The objects that this resource owns: id by key. Kept current by the engine.
     objects: dict[str, str] = field(default_factory=dict)
-    # Saved after every visit, for later steps of this operation. JSON, and never a credential.
+    # Saved after every attempt, for later steps of this operation. JSON, and never a credential.
     memo: dict[str, Any] = field(default_factory=dict)
     children: tuple[Child, ...] = ()
     adopt: bool = False  # the stack allows taking over what someone else made
@@ -143,7 +143,7 @@ class Kind(ABC, Generic[S]):
     grouped: ClassVar[bool] = False
     # Attributes that name a parent which may create this resource inline, outermost first.
     carried_by: ClassVar[tuple[str, ...]] = ()
-    # Kinds that this one can create inline; they arrive as `Job.children`.
+    # Kinds that this one can create inline; they arrive as `StepContext.children`.
     carries: ClassVar[frozenset[str]] = frozenset()
     # True when removed ones must outlive the arrival of new ones, such as pool members.
     add_before_remove: ClassVar[bool] = False
@@ -159,22 +159,22 @@ class Kind(ABC, Generic[S]):
         """May read, to turn a parent's name into its id. Raises `ParentMissing`."""
 
     @abstractmethod
-    def read(self, job: Job[S]) -> Found | None:
-        """The object with `job.id` if that exists, or else whatever holds its name.
+    def read(self, context: StepContext[S]) -> Found | None:
+        """The object with `context.id` if that exists, or else whatever holds its name.
 
         None only when it is certainly absent, as shown by a list that succeeded.
         """
 
     @abstractmethod
-    def apply(self, job: Job[S]) -> Iterator[Step]:
-        """Create it if the action is `create`, bring about `job.changes`, wait until usable.
+    def apply(self, context: StepContext[S]) -> Iterator[Step]:
+        """Create it if the action is `create`, bring about `context.changes`, wait until usable.
 
         Afterwards the engine reads it and checks the changed attributes against the spec.
         """
 
     @abstractmethod
-    def delete(self, job: Job[S]) -> Iterator[Step]:
-        """Delete `job.objects`, by id, and wait until they are gone."""
+    def delete(self, context: StepContext[S]) -> Iterator[Step]:
+        """Delete `context.objects`, by id, and wait until they are gone."""
 
     def cluster_named(self, cloud: "Cloud", known: Mapping[str, Any]) -> str:
         """The name or id of the cluster that it is in. Empty if none, or not among `known`."""
@@ -190,51 +190,51 @@ class Kind(ABC, Generic[S]):
         """The run's locks for a create that cannot be located yet, though its cluster can."""
         return cluster.locks()
 
-    def true_place(self, job: Job[S]) -> Place:
-        """Where the object with `job.id` is. An earlier release may have recorded another key."""
-        return job.place
+    def true_place(self, context: StepContext[S]) -> Place:
+        """Where the object with `context.id` is. An earlier release may have keyed it wrongly."""
+        return context.place
 
-    def cedes(self, job: Job[S], found: Found) -> Mapping[str, Collection[str]]:
+    def cedes(self, context: StepContext[S], found: Found) -> Mapping[str, Collection[str]]:
         """The keys of the objects that an attribute reaches into, by attribute.
 
         If other resources own all of them, those set it, and this resource leaves it alone.
         """
         return {}
 
-    def undo(self, job: Job[S]) -> Iterator[Step]:
+    def undo(self, context: StepContext[S]) -> Iterator[Step]:
         """What a cancelled operation puts back, such as cordons. It never deletes."""
         return iter(())
 
-    def takes(self, job: Job[S]) -> Mapping[str, str]:
+    def cascade_deletes(self, context: StepContext[S]) -> Mapping[str, str]:
         """What the cloud would delete along with it, owned or not: a description by key."""
         return {}
 
-    def losses(self, job: Job[S]) -> Iterable[Loss]:
-        """What `job.action` would take away, as things stand. Its risk follows from this.
+    def losses(self, context: StepContext[S]) -> Iterable[Loss]:
+        """What `context.action` would take away, as things stand. Its risk follows from this.
 
-        A delete always loses `job.objects`; give one of those only to say more about it.
+        A delete always loses `context.objects`; give one of those only to say more about it.
         """
         return ()
 
-    def sizes(self, job: Job[S]) -> Mapping[str, int]:
-        """The sizes that `job.action` sets, by object key. A later loss may then be that large."""
+    def sizes(self, context: StepContext[S]) -> Mapping[str, int]:
+        """The sizes that `context.action` sets, by object key. A later loss may be that large."""
         return {}
 
-    def rebuilds(self, job: Job[S]) -> Collection[str]:
+    def recreated_objects(self, context: StepContext[S]) -> Collection[str]:
         """The keys of the objects that `replace` deletes and makes anew, with what they hold."""
-        return (job.place.key,)
+        return (context.place.key,)
 
-    def check(self, job: Job[S], found: Found | None) -> None:
-        """While planning `job.action`: raise `InvalidInput` if it cannot or must not be done."""
+    def check(self, context: StepContext[S], found: Found | None) -> None:
+        """While planning `context.action`: raise `InvalidInput` if it must not be done."""
         return
 
-    def locks(self, job: Job[S]) -> Mapping[str, str]:
-        """The run's locks for `job.action`. A disruptive one takes its cluster exclusively."""
-        return job.place.run_locks
+    def locks(self, context: StepContext[S]) -> Mapping[str, str]:
+        """The run's locks for `context.action`. A disruptive one takes its cluster exclusively."""
+        return context.place.run_locks
 
-    def write_lock(self, job: Job[S]) -> str:
+    def write_lock(self, context: StepContext[S]) -> str:
         """The lock that the operation holds while a write of its own is under way, if any."""
-        return job.place.write_lock
+        return context.place.write_lock
 
     def follows(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
         """Whether this resource must wait for another that it does not refer to.

@@ -1,8 +1,8 @@
 """The vocabulary in which kinds and actions describe their work.
 
 An operation is a series of steps, each around at most one write. A step only reads and judges;
-the engine owns sending, time, retries and the ledger. It rebuilds the series from the job on
-every visit and takes the first step that is not done, so:
+the engine owns sending, time, retries and the ledger. It rebuilds the series from the context on
+every attempt and takes the first step that is not done, so:
 
 - the code that yields steps makes no calls, and yields the same ids for the same memo;
 - it may use what earlier steps put in the memo, because it is advanced lazily;
@@ -99,7 +99,7 @@ class Step:
     # Runs once the effect is seen, until the result is usable. None: seen is enough.
     progress: Callable[[], Progress] | None = None
 
-    key: str = ""  # the idempotency key of the object written to; default: the job's own
+    key: str = ""  # the idempotency key of the object written to; default: the context's own
     effect: Effect = Effect.CHANGE
     # What the write would take away now. It is sent only if that was agreed to. Default: the
     # object itself for `Effect.DELETE`, and otherwise nothing.

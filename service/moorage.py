@@ -20,7 +20,7 @@ from ..suggestions import quoted
 from .runs import owned_stacks, steering, views
 from .runs.models import Event, OwnedStack, Run, RunState, RunSummary
 from .runs.requests import action_request, stack_request
-from .runs.run_service import Backend, explained
+from .runs.run_service import RunService, explained
 from .runs.starting import Caller
 from .runs.targeting import Targeting
 
@@ -56,7 +56,9 @@ class Moorage:
         self._store = _store
         self._store.check_format()
         targeting = Targeting(self._settings, _store, _client)
-        self._backend = Backend(_store, self._settings, targeting, Caller(login_name(), "python"))
+        self._backend = RunService(
+            _store, self._settings, targeting, Caller(login_name(), "python")
+        )
 
     def acting_as(self, name: str, via: str) -> Self:
         """The same connection, with another name in the history."""
@@ -244,7 +246,7 @@ class Moorage:
             time.sleep(min(interval, left))
 
 
-def backend_of(moorage: Moorage) -> Backend:
+def backend_of(moorage: Moorage) -> RunService:
     """For Moorage's own doors. A function, since a method or an attribute would be a promise."""
     return moorage._backend
 

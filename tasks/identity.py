@@ -42,7 +42,7 @@ class Key:
             if self.misplaced or not self.problem:
                 log.error("Cannot sign in: %s%s", source, error)
             self.problem = f"{source}{error}"
-            self.rejected = not isinstance(error, CallFailed) or error.lasting
+            self.rejected = not isinstance(error, CallFailed) or error.permanent
         else:
             self.account, self.problem = account, ""
 

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 RETRY_SECONDS = 0.5
 WATCH_SECONDS = 2.0
 
-Job = tuple[Callable[[], object], float]  # and the seconds between its turns
+StepContext = tuple[Callable[[], object], float]  # and the seconds between its turns
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Context:
     fires_schedules: bool = True  # False for the worker that a command starts for itself
 
 
-def service_jobs(context: Context) -> list[Job]:
+def service_jobs(context: Context) -> list[StepContext]:
     store, configuration = context.store, context.configuration
     moorage = hosted(context.moorage, configuration)
     targets = context.targets or (lambda: [context.target()])
@@ -55,7 +55,7 @@ def service_jobs(context: Context) -> list[Job]:
     ]
 
 
-def stand_in_jobs(moorage: Moorage, configuration: Configuration) -> list[Job]:
+def stand_in_jobs(moorage: Moorage, configuration: Configuration) -> list[StepContext]:
     """What the API repeats, so that people hear of it when the workers are gone."""
     moorage = hosted(moorage, configuration)
     backend = backend_of(moorage)

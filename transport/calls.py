@@ -87,7 +87,7 @@ class CallFailed(MoorageError):
         super().__init__(f"{answer}. {self.advice}")
 
     @property
-    def lasting(self) -> bool:
+    def permanent(self) -> bool:
         return self.answer.outcome is Outcome.REFUSED
 
 

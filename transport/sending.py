@@ -15,7 +15,7 @@ from .connections import Connections
 from .kubeconfig import cluster_access, kubeconfig_call
 from .redaction import one_line
 from .shapes import judge
-from .single_flight import Shared
+from .single_flight import SingleFlight
 from .tokens import Tokens
 from .wire import NO_CONNECTION, Outgoing, Wire, may_pass
 
@@ -54,7 +54,7 @@ class Sender:
         self._clock = clock
         self._sleep = sleep
         self._wire = Wire(settings, clock, sleep, on_answer)
-        self._kubeconfigs = Shared[Access](clock, capacity=256)
+        self._kubeconfigs = SingleFlight[Access](clock, capacity=256)
         self._turned_away: dict[int, Access] = {}  # writes that met a 401, and with what
         self.transport = transport or Connections()
         self.tokens = Tokens(settings, self._wire, self.transport, clock)

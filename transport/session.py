@@ -1,4 +1,4 @@
-"""The client, and the view of the cloud that one visit to an operation has."""
+"""The client, and the view of the cloud that one attempt to an operation has."""
 
 import time
 from collections.abc import Callable, Hashable
@@ -11,11 +11,11 @@ import httpx
 from ..config.settings import Settings
 from .calls import Answer, Call, CallFailed, Outcome, Service
 from .sending import RATE_LIMITED, Prepared, Sender
-from .single_flight import Shared
+from .single_flight import SingleFlight
 
 __all__ = ["Client", "Cloud", "Prepared"]
 
-LASTING_SECONDS = 600.0
+CACHED_SECONDS = 600.0
 MOST_PAGES = 1000
 
 
@@ -37,10 +37,10 @@ class Client:
         on_answer: Callable[[Answer], None] | None = None,
     ) -> None:
         self._clock, self._sleep = clock, sleep
-        self._lasting_seconds = LASTING_SECONDS * settings.time_scale
+        self._cached_seconds = CACHED_SECONDS * settings.time_scale
         self._sender = Sender(settings, limiter, transport, clock, sleep, on_answer)
-        self._reads = Shared[Answer](clock, capacity=256)
-        self._facts = Shared[Answer](clock, capacity=1024)
+        self._reads = SingleFlight[Answer](clock, capacity=256)
+        self._facts = SingleFlight[Answer](clock, capacity=1024)
 
     def account_id(self) -> str:
         return self._sender.tokens.account_id()
@@ -57,7 +57,7 @@ class Client:
     def close(self) -> None:
         self._sender.transport.close()
 
-    def _read(self, key: Hashable, call: Call, region: str, since: float, lasting: bool) -> Answer:
+    def _read(self, key: Hashable, call: Call, region: str, since: float, cached: bool) -> Answer:
         def fetch() -> Answer:
             answer = self._sender.read(call, region)
             if answer.status != 404 and answer.outcome is not Outcome.ACCEPTED:
@@ -67,15 +67,15 @@ class Client:
         def recent() -> Answer:
             return self._reads.get(key, since, fetch)
 
-        if lasting:
-            answer = self._facts.get(key, self._clock() - self._lasting_seconds, recent, _is_fact)
+        if cached:
+            answer = self._facts.get(key, self._clock() - self._cached_seconds, recent, _is_fact)
             if _is_fact(answer):
                 return answer
-        return recent()  # another visit's 404 may be older than `since`
+        return recent()  # another attempt's 404 may be older than `since`
 
 
 class Cloud:
-    """One visit's view. A repeated read gives the same answer. Never edit a body."""
+    """One attempt's view. A repeated read gives the same answer. Never edit a body."""
 
     def __init__(
         self, client: Client, region: str, since: float, region_stated: bool, patient: bool
@@ -96,32 +96,32 @@ class Cloud:
             return self
         return Cloud(self._client, region, self._since, self.region_stated, self._patient)
 
-    def read(self, call: Call, *, lasting: bool = False) -> Answer:
+    def read(self, call: Call, *, cached: bool = False) -> Answer:
         """A 2xx of the right shape, or a 404; anything else raises CallFailed.
 
-        `lasting` is for a fact that never changes, and may give a 2xx that is minutes old.
+        `cached` is for a fact that never changes, and may give a 2xx that is minutes old.
         """
         if call.method != "GET":
             raise ValueError(f"{call} is a write, and reads are repeated: use prepare()")
         query, headers = frozenset(call.query.items()), frozenset(call.headers.items())
         key = (call.service, self.region, call.cluster_id, call.path, query, headers)
-        answer = self._seen.get((key, lasting)) or self._seen.get((key, False))
+        answer = self._seen.get((key, cached)) or self._seen.get((key, False))
         while answer is None:
             try:
-                answer = self._client._read(key, call, self.region, self._since, lasting)
-                self._seen[key, lasting] = answer
+                answer = self._client._read(key, call, self.region, self._since, cached)
+                self._seen[key, cached] = answer
             except CallFailed as failure:
                 if not self._patient or failure.answer.code != RATE_LIMITED:
                     raise
                 self._client._sleep(failure.answer.retry_after)
         return answer
 
-    def get(self, call: Call, *, lasting: bool = False) -> Any | None:
+    def get(self, call: Call, *, cached: bool = False) -> Any | None:
         """The JSON body, or None on 404 and for a list of IKS's that is `null`.
 
         IKS's keys are read without regard to case.
         """
-        answer = self.read(call, lasting=lasting)
+        answer = self.read(call, cached=cached)
         if answer.status == 404:
             return None
         if not answer.is_json:

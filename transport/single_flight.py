@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Shared(Generic[T]):
+class SingleFlight(Generic[T]):
     """The latest result per key, fetched by one thread while the others wait for it.
 
     A failure reaches those who waited, and is then forgotten.

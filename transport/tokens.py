@@ -12,7 +12,7 @@ import httpx
 from ..config.settings import Settings
 from .access import Access
 from .calls import Call, CallFailed, Outcome, Service, refusal
-from .single_flight import Shared
+from .single_flight import SingleFlight
 from .wire import Outgoing, Wire, may_pass
 
 RENEW_AFTER_SHARE_OF_LIFE = 0.8
@@ -39,7 +39,7 @@ class Tokens:
         self._wire = wire
         self._transport = transport
         self._clock = clock
-        self._shared = Shared[Access](clock, capacity=1)
+        self._shared = SingleFlight[Access](clock, capacity=1)
         self._latest: Access | None = None
         self._refresh_token = settings.credentials.refresh_token if settings.credentials else ""
         self._account_id = ""
@@ -64,7 +64,7 @@ class Tokens:
         try:
             access = self._obtain()
         except CallFailed as failure:
-            if failure.lasting or not old or old.rejected or self._clock() >= old.expires_at:
+            if failure.permanent or not old or old.rejected or self._clock() >= old.expires_at:
                 raise
             retry_at = self._clock() + RENEWAL_GAP_SECONDS * self._settings.time_scale
             old.renew_at = min(retry_at, old.expires_at)

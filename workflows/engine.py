@@ -14,14 +14,14 @@ from ..sdk.kind import ParentMissing
 from ..transport.calls import CallFailed
 from ..transport.session import Client
 from .executor import consent, halting, links, waits, writes
-from .executor.action_driver import ActionWork
-from .executor.attempt import Result, Stop, Visit, unexpected
-from .executor.driver import Work
-from .executor.resource_driver import NotYet, ResourceWork
+from .executor.action_driver import ActionDriver
+from .executor.attempt import Attempt, OperationFailed, Result, unexpected
+from .executor.driver import OperationDriver
+from .executor.resource_driver import NotVisibleYet, ResourceDriver
 from .model import pacing
 from .model.approvals import ApprovalRule
 from .model.plan import Unstorable
-from .planner.admission import Planning
+from .planner.admission import Admission
 
 log = logging.getLogger(__name__)
 
@@ -59,97 +59,101 @@ class Engine:
                     return Result("done", "nothing to do") if ahead else Result("skipped")
                 if link == PLAN:
                     settings = (self._time_scale, self._approvals, self.leases.worker)
-                    return Planning(lease, self.client, self._clock(), *settings).visit()
+                    return Admission(lease, self.client, self._clock(), *settings).attempt()
                 try:
-                    visit = Visit(lease, self.client, self._clock, asked_at, self._time_scale)
+                    attempt = Attempt(lease, self.client, self._clock, asked_at, self._time_scale)
                 except ValueError:
                     return _set_aside(lease)
                 try:
-                    return _visit(visit)
-                except Stop as refused:  # by the ledger, as the visit was ending for another reason
-                    return _fail(visit, str(refused), refused)
+                    return _attempt(attempt)
+                except (
+                    OperationFailed
+                ) as refused:  # by the ledger, as the attempt was ending for another reason
+                    return _fail(attempt, str(refused), refused)
                 except Unstorable as error:
-                    visit.roll_back()
+                    attempt.roll_back()
                     return _trouble(
-                        visit, visit.progress.troubles, str(error), error, pacing.SETTLE_SECONDS
+                        attempt, attempt.progress.troubles, str(error), error, pacing.SETTLE_SECONDS
                     )
         except Fenced:
             return Result("skipped", "another worker has taken over")
 
 
-def _visit(visit: Visit) -> Result:
-    progress = visit.progress
-    if int(visit.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
-        return _pause_after_crashes(visit)
+def _attempt(attempt: Attempt) -> Result:
+    progress = attempt.progress
+    if int(attempt.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
+        return _pause_after_crashes(attempt)
     troubles, progress.troubles = progress.troubles, 0
-    work = None
+    driver = None
     try:
-        work = ResourceWork(visit) if visit.operation.kind else ActionWork(visit)
-        return _advance(work)
+        driver = ResourceDriver(attempt) if attempt.operation.kind else ActionDriver(attempt)
+        return _advance(driver)
     except consent.Unforeseen as more:
-        return consent.ask_again(visit, more)
-    except (Stop, InvalidInput) as error:
-        return _fail(visit, str(error), error)
+        return consent.ask_again(attempt, more)
+    except (OperationFailed, InvalidInput) as error:
+        return _fail(attempt, str(error), error)
     except CallFailed as error:
-        if error.lasting:
-            return _trouble(visit, troubles, str(error), error, pacing.DENIAL_SECONDS)
-        if visit.halted and not progress.undoing:
-            return visit.park_for(str(error.answer), pacing.retry_gap(pacing.SETTLE_SECONDS))
-        step = work.current_step() if work and progress.step else None  # for its deadline
-        return waits.retry(visit, step, f"trying again: {error.answer}", error.answer)
-    except (ParentMissing, NotYet) as error:
-        return _trouble(visit, troubles, str(error), error, pacing.SETTLE_SECONDS)
+        if error.permanent:
+            return _trouble(attempt, troubles, str(error), error, pacing.DENIAL_SECONDS)
+        if attempt.halted and not progress.undoing:
+            return attempt.retry_in(str(error.answer), pacing.retry_gap(pacing.SETTLE_SECONDS))
+        step = driver.current_step() if driver and progress.step else None  # for its deadline
+        return waits.retry(attempt, step, f"trying again: {error.answer}", error.answer)
+    except (ParentMissing, NotVisibleYet) as error:
+        return _trouble(attempt, troubles, str(error), error, pacing.SETTLE_SECONDS)
     except (*LEDGER_FAILURES, Unstorable):
         raise
     except Exception as error:
         log.exception(
-            "Unexpected error in run %s, %s", visit.lease.run_id, visit.operation.resource
+            "Unexpected error in run %s, %s", attempt.lease.run_id, attempt.operation.resource
         )
         text = unexpected(error)
-        visit.log("operation.error", text)
-        return _trouble(visit, troubles, text, error, 0)
+        attempt.log("operation.error", text)
+        return _trouble(attempt, troubles, text, error, 0)
 
 
-def _advance(work: Work) -> Result:
-    visit, progress = work.visit, work.visit.progress
-    verdict = visit.lease.op.get("assume")
-    if verdict and (step := links.enter_step(work)):
-        writes.take_verdict(visit, step, verdict)
-        return visit.park(f"taken as {verdict}", visit.lease.now)
-    if visit.halted and not progress.undoing:
-        return halting.wind_down(work)
+def _advance(driver: OperationDriver) -> Result:
+    attempt, progress = driver.attempt, driver.attempt.progress
+    verdict = attempt.lease.op.get("assume")
+    if verdict and (step := links.enter_step(driver)):
+        writes.take_verdict(attempt, step, verdict)
+        return attempt.retry_at(f"taken as {verdict}", attempt.lease.now)
+    if attempt.halted and not progress.undoing:
+        return halting.wind_down(driver)
     if not progress.begun:
-        progress.memo = deepcopy(visit.operation.memo)
-        work.begin()
+        progress.memo = deepcopy(attempt.operation.memo)
+        driver.begin()
         progress.begun = True
-    if (name := work.write_lock()) and name != visit.lease.op.get("write_lock"):
-        if held := visit.lease.call("write_lock", name=name):
+    if (name := driver.write_lock()) and name != attempt.lease.op.get("write_lock"):
+        if held := attempt.lease.call("write_lock", name=name):
             progress.counted_to = None
             text = f"waits for {held['label']} (run {held['holder']}, {held['state']}) to let go"
-            return visit.park(text, visit.lease.now + pacing.LOCK_RECHECK_SECONDS)
+            return attempt.retry_at(text, attempt.lease.now + pacing.LOCK_RECHECK_SECONDS)
         # What was read before the lock was ours may predate the last holder's write.
-        visit.read_since(visit.lease.now)
-        work.job.cloud = visit.cloud
-    return LINKS[visit.phase](work)
+        attempt.read_since(attempt.lease.now)
+        driver.context.cloud = attempt.cloud
+    return LINKS[attempt.phase](driver)
 
 
-def _trouble(visit: Visit, troubles: int, text: str, cause: Exception, patience: float) -> Result:
+def _trouble(
+    attempt: Attempt, troubles: int, text: str, cause: Exception, patience: float
+) -> Result:
     """Something that may pass. It fails the operation once it has lasted."""
-    progress = visit.progress
+    progress = attempt.progress
     if not troubles:
-        progress.trouble_since = visit.lease.now
-    waited = visit.seconds_since(progress.trouble_since)
+        progress.trouble_since = attempt.lease.now
+    waited = attempt.seconds_since(progress.trouble_since)
     if troubles + 1 >= MAX_SURPRISES and waited >= patience:
-        return _fail(visit, text, cause)
+        return _fail(attempt, text, cause)
     progress.troubles = troubles + 1
-    return visit.park_for(text, pacing.retry_gap(waited))
+    return attempt.retry_in(text, pacing.retry_gap(waited))
 
 
-def _fail(visit: Visit, text: str, cause: Exception) -> Result:
-    if visit.cancelled:
-        halting.stop_watching(visit, cause)
-        return visit.end("cancelled", f"could not tidy up after the cancel: {text}")
-    return visit.rest(text) if visit.halted else visit.end("failed", text)
+def _fail(attempt: Attempt, text: str, cause: Exception) -> Result:
+    if attempt.cancelled:
+        halting.stop_watching(attempt, cause)
+        return attempt.finish("cancelled", f"could not tidy up after the cancel: {text}")
+    return attempt.suspend(text) if attempt.halted else attempt.finish("failed", text)
 
 
 def _set_aside(lease: Lease) -> Result:
@@ -168,12 +172,12 @@ def _set_aside(lease: Lease) -> Result:
     return Result(state, text)
 
 
-def _pause_after_crashes(visit: Visit) -> Result:
+def _pause_after_crashes(attempt: Attempt) -> Result:
     text = (
         f"A worker died at this step {pacing.MAX_CRASHES} times in a row, so it is held back to "
         f"spare the others. See the workers' logs and memory, then run "
-        f"`moorage resume {visit.lease.run_id}`."
+        f"`moorage resume {attempt.lease.run_id}`."
     )
-    if visit.cancelled and visit.intent:
-        visit.intent.in_doubt = True
-    return visit.end("cancelled" if visit.cancelled else "paused", text, "crashes")
+    if attempt.cancelled and attempt.intent:
+        attempt.intent.in_doubt = True
+    return attempt.finish("cancelled" if attempt.cancelled else "paused", text, "crashes")

@@ -14,7 +14,7 @@ from ...ledger.store import explained_failures
 from ...service.access.api_tokens import Tokens
 from ...service.configuration.loading import Configuration
 from ...service.moorage import Moorage, backend_of, hosted, login_name
-from ...service.runs.run_service import Backend
+from ...service.runs.run_service import RunService
 from ...transport.calls import CallFailed
 from ..chat.slack_app import SlackApp
 from . import events, runs, slack_events, starting
@@ -73,7 +73,7 @@ def create_app(
     return app
 
 
-def _learn_account(backend: Backend) -> None:
+def _learn_account(backend: RunService) -> None:
     """Ahead of the first request, which must not wait for IAM. If it fails, that one says why."""
     with suppress(CallFailed, MoorageError), explained_failures():
         backend.targeting.target()

@@ -15,7 +15,7 @@ from ...ledger.store import Store, explained_failures
 from ...service.admin.health import workers_for
 from ...service.admin.metrics import exposition
 from ...service.moorage import backend_of
-from ...service.runs.run_service import Backend
+from ...service.runs.run_service import RunService
 from ...service.runs.stranding import stranded_runs
 from ...tasks.app import make_app
 from ...tasks.periodic import repeat, stand_in_jobs
@@ -77,14 +77,14 @@ class _Readiness:
         self._lock = asyncio.Lock()
         self._trouble, self._stale_at = "", 0.0
 
-    async def trouble(self, backend: Backend) -> str:
+    async def trouble(self, backend: RunService) -> str:
         async with self._lock:
             if time.monotonic() >= self._stale_at:
                 self._trouble = await run_in_threadpool(self._round_trip, backend)
                 self._stale_at = time.monotonic() + FRESH_SECONDS
             return self._trouble
 
-    def _round_trip(self, backend: Backend) -> str:
+    def _round_trip(self, backend: RunService) -> str:
         try:
             with explained_failures():
                 workers = workers_for(self._settings, self._store)

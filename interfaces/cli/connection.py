@@ -16,7 +16,7 @@ from .render import output
 
 if TYPE_CHECKING:
     from ...service.moorage import Moorage
-    from ...service.runs.run_service import Backend
+    from ...service.runs.run_service import RunService
     from ...workflows.model.plan import Request
 
 
@@ -65,7 +65,7 @@ class Connection:
                     )
 
     @property
-    def backend(self) -> "Backend":
+    def backend(self) -> "RunService":
         from ...service.moorage import backend_of
 
         return backend_of(self.moorage)

@@ -1,4 +1,4 @@
--- End a visit: save what it learned, release the lease, and set the next due time or end the
+-- End an attempt: save what it learned, release the lease, and set the next due time or end the
 -- operation. Ownership and the release of dependants change in this same step.
 -- uses: timers runs ownership
 

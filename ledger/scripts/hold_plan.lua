@@ -1,4 +1,4 @@
--- End a planning visit that did not start the run: it waits, fails, pauses or has expired.
+-- End a planning attempt that did not start the run: it waits, fails, pauses or has expired.
 -- uses: timers runs
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end

@@ -1,4 +1,4 @@
--- Take an operation's lease, with a new fencing token, and read all that a visit needs.
+-- Take an operation's lease, with a new fencing token, and read all that an attempt needs.
 -- uses: timers runs
 
 local run = load_run(args.run)
@@ -26,9 +26,9 @@ end
 op.token = redis.call('HINCRBY', name, 'token', 1)
 store(name, {worker = args.worker, poked = '', started_at = op.started_at or now})
 extend_lease(run, args.op, args.seconds)
-local visit = {now = now, run = run, op = op}
+local attempt = {now = now, run = run, op = op}
 if op.stack then
-  visit.record = redis.call('HGET', key('resources', run.estate, op.stack), op.address) or nil
-  visit.objects = redis.call('HGET', key('objects', run.estate, op.stack), op.address) or nil
+  attempt.record = redis.call('HGET', key('resources', run.estate, op.stack), op.address) or nil
+  attempt.objects = redis.call('HGET', key('objects', run.estate, op.stack), op.address) or nil
 end
-return reply(visit)
+return reply(attempt)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import AfterValidator
 
 from ...sdk.attributes import Change, attribute
-from ...sdk.kind import Job
+from ...sdk.kind import StepContext
 from ...sdk.steps import Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Call, CallFailed, Outcome, Service
 
@@ -77,24 +77,27 @@ def read_tags(cloud: "Cloud", crn: str, tag_type: str = "user") -> list[str]:
     return sorted({_normal(item["name"]) for item in body.get("items") or ()})
 
 
-def live_tags(job: Job[Any], crn: str | None) -> dict[str, list[str]]:
+def live_tags(context: StepContext[Any], crn: str | None) -> dict[str, list[str]]:
     """For `Found.attributes`: those of the stack's tags that the object has now."""
     live = {}
     for name, tag_type in _TYPES.items():
-        if hasattr(job.spec, name):
-            ours = _tags_of(job.spec, name) | _tags_of(job.previous, name)
-            attached = read_tags(job.cloud, crn, tag_type) if ours and crn else []
+        if hasattr(context.spec, name):
+            ours = _tags_of(context.spec, name) | _tags_of(context.previous, name)
+            attached = read_tags(context.cloud, crn, tag_type) if ours and crn else []
             live[name] = [tag for tag in attached if tag in ours]
     return live
 
 
-def tag_steps(job: Job[Any], read_crn: Callable[[], str | None]) -> Iterator[Step]:
+def tag_steps(context: StepContext[Any], read_crn: Callable[[], str | None]) -> Iterator[Step]:
     """Attach the declared tags, then detach those that are no longer declared."""
     for name in _TYPES:
-        wanted = _tags_of(job.spec, name)
-        for verb, tags in (("attach", wanted), ("detach", _tags_of(job.previous, name) - wanted)):
-            if tags and name in job.changes:
-                yield _step(job.cloud, read_crn, verb, name, tags)
+        wanted = _tags_of(context.spec, name)
+        for verb, tags in (
+            ("attach", wanted),
+            ("detach", _tags_of(context.previous, name) - wanted),
+        ):
+            if tags and name in context.changes:
+                yield _step(context.cloud, read_crn, verb, name, tags)
 
 
 def _tags_of(spec: Any, name: str) -> set[str]:

@@ -6,7 +6,7 @@ from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...errors import InvalidInput
-from ...sdk.kind import Found, Job, Kind, OneOf, Place, key
+from ...sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ...sdk.losses import Loss, deletion
 from ...sdk.steps import Broken, Progress, Ready, Step, Waiting
 from ...transport.calls import CallFailed
@@ -22,7 +22,7 @@ from .readiness import has_condition, readiness
 if TYPE_CHECKING:
     from ...transport.session import Cloud
 
-ManifestJob = Job[ManifestSpec]
+ManifestContext = StepContext[ManifestSpec]
 _MOST_LISTED = 20
 _AS_DECLARED = "(as declared)"
 
@@ -47,65 +47,67 @@ class Manifest(Kind[ManifestSpec]):
             run_locks=cluster.locks(),
         )
 
-    def read(self, job: ManifestJob) -> Found | None:
+    def read(self, context: ManifestContext) -> Found | None:
         try:
-            return _read(job)
+            return _read(context)
         except CallFailed as failure:
-            if job.action not in ("read", "delete"):
+            if context.action not in ("read", "delete"):
                 raise
-            if not job.objects or cluster_is_gone(job):
+            if not context.objects or cluster_is_gone(context):
                 return None  # each step looks again, and refuses an object that is not ours
             # Planned as work to do: "no changes" would claim what nobody has checked.
             why = f"compare the objects when the cluster's API answers; now {failure.answer}"
-            return _found(job, [(Identity.from_key(k), uid) for k, uid in job.objects.items()], why)
+            return _found(
+                context, [(Identity.from_key(k), uid) for k, uid in context.objects.items()], why
+            )
 
-    def check(self, job: ManifestJob, found: Found | None) -> None:
-        if job.action == "delete":
+    def check(self, context: ManifestContext, found: Found | None) -> None:
+        if context.action == "delete":
             return
-        for document in job.spec.objects:
+        for document in context.spec.objects:
             if secrets.is_secret(document.body):
                 secrets.encoded_data(document.body)
-        _refuse_to_drop_what_is_in_use(job)
+        _refuse_to_drop_what_is_in_use(context)
         with suppress(CallFailed):
-            if job.objects and not job.adopt:
-                _refuse_foreign(job)
+            if context.objects and not context.adopt:
+                _refuse_foreign(context)
 
-    def losses(self, job: ManifestJob) -> Iterable[Loss]:
+    def losses(self, context: ManifestContext) -> Iterable[Loss]:
         # By what is owned, not by what was last applied: an update that failed half-way may have
         # taken objects over. An object has only one of its two possible keys.
-        documents = () if job.action == "delete" else job.spec.objects
-        kept = {Identity.of(d, scoped).key(job) for d in documents for scoped in (True, False)}
+        documents = () if context.action == "delete" else context.spec.objects
+        kept = {Identity.of(d, scoped).key(context) for d in documents for scoped in (True, False)}
         return [
-            deletion(object_key, job.objects[object_key], text)
-            for object_key, text in self.takes(job).items()
+            deletion(object_key, context.objects[object_key], text)
+            for object_key, text in self.cascade_deletes(context).items()
             if object_key not in kept
         ]
 
-    def takes(self, job: ManifestJob) -> Mapping[str, str]:
+    def cascade_deletes(self, context: ManifestContext) -> Mapping[str, str]:
         contents = {"Namespace": " and all that is in it", CRD: " and all objects of that kind"}
-        identities = {object_key: Identity.from_key(object_key) for object_key in job.objects}
+        identities = {object_key: Identity.from_key(object_key) for object_key in context.objects}
         return {k: f"{each}{contents.get(each.kind, '')}" for k, each in identities.items()}
 
-    def apply(self, job: ManifestJob) -> Iterator[Step]:
+    def apply(self, context: ManifestContext) -> Iterator[Step]:
         applied: list[tuple[Document, Route]] = []
-        routes: dict[str, list[Any]] = job.memo.setdefault("routes", {})
-        crds = [document for document in job.spec.objects if document.is_crd]
+        routes: dict[str, list[Any]] = context.memo.setdefault("routes", {})
+        crds = [document for document in context.spec.objects if document.is_crd]
         discovered: set[str] = set()
-        for document in job.spec.objects:
+        for document in context.spec.objects:
             if (api_type := f"{document.kind} in {document.api_version}") not in discovered:
                 discovered.add(api_type)
-                yield _discovery(job, document, api_type, routes)
+                yield _discovery(context, document, api_type, routes)
             applied.append((document, route := Route(*routes[api_type])))
-            yield apply_step(job, document, route, job.spec.force_conflicts)
+            yield apply_step(context, document, route, context.spec.force_conflicts)
             if crds and document is crds[-1]:
-                yield _wait(job, "the CRDs", [entry for entry in applied if entry[0].is_crd])
+                yield _wait(context, "the CRDs", [entry for entry in applied if entry[0].is_crd])
         # Only now: a workload may need a later document in order to start.
-        yield _wait(job, "the objects", applied)
-        keep = {Identity.of(document, route.namespaced).key(job) for document, route in applied}
-        yield from _deletions(job, keep)
+        yield _wait(context, "the objects", applied)
+        keep = {Identity.of(document, route.namespaced).key(context) for document, route in applied}
+        yield from _deletions(context, keep)
 
-    def delete(self, job: ManifestJob) -> Iterator[Step]:
-        return _deletions(job, keep=set())
+    def delete(self, context: ManifestContext) -> Iterator[Step]:
+        return _deletions(context, keep=set())
 
     def shown(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         shown = secrets.masked({n: v for n, v in attributes.items() if n != "documents"})
@@ -129,27 +131,27 @@ class Manifest(Kind[ManifestSpec]):
         return ids
 
 
-def _live(job: ManifestJob) -> Iterator[tuple[Document, Identity, Any | None]]:
-    api = api_of(job)
-    for document in job.spec.objects:
+def _live(context: ManifestContext) -> Iterator[tuple[Document, Identity, Any | None]]:
+    api = api_of(context)
+    for document in context.spec.objects:
         route = api.any_route(document.api_version, document.kind)
         identity = Identity.of(document, route is None or route.namespaced)
         yield document, identity, route and api.find(route.path(identity.namespace, identity.name))
 
 
-def _read(job: ManifestJob) -> Found | None:
+def _read(context: ManifestContext) -> Found | None:
     present: list[tuple[Identity, str]] = []
     work: list[str] = []
     unlike: dict[str, tuple[str | None, str]] = {}  # never a value, which may be secret
-    extra = set(job.objects)
-    for document, identity, live in _live(job):
-        extra.discard(identity.key(job))
+    extra = set(context.objects)
+    for document, identity, live in _live(context):
+        extra.discard(identity.key(context))
         if live is None or at(live, "metadata", "deletionTimestamp"):
             work.append(f"create {identity}")
             unlike[str(identity)] = (None, _AS_DECLARED)
             continue
         present.append((identity, uid_of(live)))
-        if job.objects.get(identity.key(job)) not in (uid_of(live), ""):
+        if context.objects.get(identity.key(context)) not in (uid_of(live), ""):
             work.append(f"take over {identity}")
             continue
         # A secret that this worker lacks stops an apply, in `check`, but never a destroy.
@@ -159,18 +161,18 @@ def _read(job: ManifestJob) -> Found | None:
                 # A Secret also differs when a worker's environment has a new value for it.
                 for path in () if secrets.is_secret(document.body) else fields:
                     unlike[f"{identity}: {path}"] = ("(changed)", _AS_DECLARED)
-    if not (present or job.objects):
+    if not (present or context.objects):
         return None
-    declared = {(document.group, document.kind, document.name) for document in job.spec.objects}
+    declared = {(document.group, document.kind, document.name) for document in context.spec.objects}
     for identity in map(Identity.from_key, sorted(extra)):
         # With its CRD gone, an object's key cannot be worked out, since its scope is unknown.
         if identity.namespace or (identity.group, identity.kind, identity.name) not in declared:
             work.append(f"delete {identity}")
-    return replace(_found(job, present, _few(work, "; ")), unlike_parts=unlike)
+    return replace(_found(context, present, _few(work, "; ")), unlike_parts=unlike)
 
 
-def _found(job: ManifestJob, present: list[tuple[Identity, str]], unfinished: str) -> Found:
-    facts, versions = job.place.facts, _api_versions(job)
+def _found(context: ManifestContext, present: list[tuple[Identity, str]], unfinished: str) -> Found:
+    facts, versions = context.place.facts, _api_versions(context)
     objects = [
         {
             "api_version": versions.get((identity.group, identity.kind)),
@@ -191,10 +193,10 @@ def _found(job: ManifestJob, present: list[tuple[Identity, str]], unfinished: st
     )
 
 
-def _refuse_foreign(job: ManifestJob) -> None:
-    for _, identity, live in _live(job):
+def _refuse_foreign(context: ManifestContext) -> None:
+    for _, identity, live in _live(context):
         there = live is not None and not at(live, "metadata", "deletionTimestamp")
-        known = job.objects.get(identity.key(job))
+        known = context.objects.get(identity.key(context))
         # One of our making that is not on record may be a lost write's; its step can tell.
         if there and known not in (uid_of(live), "") and (known or not digest_of(live)):
             raise InvalidInput(
@@ -203,19 +205,21 @@ def _refuse_foreign(job: ManifestJob) -> None:
             )
 
 
-def _dropped(job: ManifestJob) -> list[Document]:
+def _dropped(context: ManifestContext) -> list[Document]:
     def identity(document: Document) -> Identity:
         return Identity.of(document, not document.is_crd and document.kind != "Namespace")
 
-    kept = set(map(identity, job.spec.objects))
-    return [d for d in job.previous.objects if identity(d) not in kept] if job.previous else []
+    kept = set(map(identity, context.spec.objects))
+    return (
+        [d for d in context.previous.objects if identity(d) not in kept] if context.previous else []
+    )
 
 
-def _refuse_to_drop_what_is_in_use(job: ManifestJob) -> None:
-    for dropped in _dropped(job):
+def _refuse_to_drop_what_is_in_use(context: ManifestContext) -> None:
+    for dropped in _dropped(context):
         spec = dropped.body.get("spec")
         defines = (at(spec, "group"), at(spec, "names", "kind")) if dropped.is_crd else None
-        for document in job.spec.objects:
+        for document in context.spec.objects:
             inside = dropped.kind == "Namespace" and document.namespace == dropped.name
             if inside or (document.group, document.kind) == defines:
                 raise InvalidInput(
@@ -225,14 +229,14 @@ def _refuse_to_drop_what_is_in_use(job: ManifestJob) -> None:
 
 
 def _discovery(
-    job: ManifestJob, document: Document, api_type: str, routes: dict[str, list[Any]]
+    context: ManifestContext, document: Document, api_type: str, routes: dict[str, list[Any]]
 ) -> Step:
     def progress() -> Progress:
-        if route := api_of(job).route(document.api_version, document.kind):
+        if route := api_of(context).route(document.api_version, document.kind):
             routes[api_type] = list(astuple(route))
             return Ready()
         if "." not in document.group:  # no CRD can have such a group
-            other = api_of(job).any_route(document.api_version, document.kind)
+            other = api_of(context).any_route(document.api_version, document.kind)
             fix = f"Use {other.api_version}" if other else "Correct the kind or the apiVersion"
             return Broken(f"the cluster serves no {api_type}. {fix}")
         return Waiting(f"the cluster to serve {api_type}; is its CRD installed?")
@@ -242,7 +246,7 @@ def _discovery(
     )
 
 
-def _wait(job: ManifestJob, what: str, objects: list[tuple[Document, Route]]) -> Step:
+def _wait(context: ManifestContext, what: str, objects: list[tuple[Document, Route]]) -> Step:
     def verdicts(document: Document, live: Any) -> list[Progress]:
         if live is None:
             # A Job may delete itself when it ends.
@@ -250,19 +254,19 @@ def _wait(job: ManifestJob, what: str, objects: list[tuple[Document, Route]]) ->
             return [] if fleeting else [Waiting("it is no longer there")]
         if document.is_crd:
             return [readiness(live)]
-        named = [wanted for wanted in job.spec.wait_for if wanted.covers(document)]
+        named = [wanted for wanted in context.spec.wait_for if wanted.covers(document)]
         return [has_condition(live, w.condition, w.status) for w in named] or [readiness(live)]
 
     def progress() -> Progress:
         # Those seen ready are not read again, so that a long wait stays cheap.
-        ready: list[str] = job.memo.setdefault("ready", [])
+        ready: list[str] = context.memo.setdefault("ready", [])
         waiting: list[str] = []
         for document, route in objects:
             identity = Identity.of(document, route.namespaced)
-            named = any(wanted.covers(document) for wanted in job.spec.wait_for)
-            if str(identity) in ready or not (job.spec.wait or named or document.is_crd):
+            named = any(wanted.covers(document) for wanted in context.spec.wait_for)
+            if str(identity) in ready or not (context.spec.wait or named or document.is_crd):
                 continue
-            live = api_of(job).find(route.path(identity.namespace, identity.name))
+            live = api_of(context).find(route.path(identity.namespace, identity.name))
             unmet = [v for v in verdicts(document, live) if not isinstance(v, Ready)]
             if broken := next((v for v in unmet if isinstance(v, Broken)), None):
                 return Broken(f"{identity} failed: {broken.text}. Correct it, then apply again")
@@ -279,24 +283,26 @@ def _wait(job: ManifestJob, what: str, objects: list[tuple[Document, Route]]) ->
     )
 
 
-def _deletions(job: ManifestJob, keep: set[str]) -> Iterator[Step]:
-    documents = (job.previous or job.spec).objects
+def _deletions(context: ManifestContext, keep: set[str]) -> Iterator[Step]:
+    documents = (context.previous or context.spec).objects
     positions = {(d.group, d.kind, d.name): index for index, d in enumerate(documents)}
 
     def order(object_key: str) -> tuple[int, int, str]:
         group, kind, _, name = astuple(Identity.from_key(object_key))
         return stage(group, kind), positions.get((group, kind, name), len(positions)), object_key
 
-    # Kept in the memo, because `job.objects` shrinks as the steps are done.
-    doomed = sorted(job.objects.keys() - keep, key=order, reverse=True)
-    versions = _api_versions(job)
-    for object_key, uid in job.memo.setdefault("doomed", [[k, job.objects[k]] for k in doomed]):
+    # Kept in the memo, because `context.objects` shrinks as the steps are done.
+    doomed = sorted(context.objects.keys() - keep, key=order, reverse=True)
+    versions = _api_versions(context)
+    for object_key, uid in context.memo.setdefault(
+        "doomed", [[k, context.objects[k]] for k in doomed]
+    ):
         identity = Identity.from_key(object_key)
-        yield delete_step(job, object_key, uid, versions.get((identity.group, identity.kind)))
+        yield delete_step(context, object_key, uid, versions.get((identity.group, identity.kind)))
 
 
-def _api_versions(job: ManifestJob) -> dict[tuple[str, str], str]:
-    documents = [*(job.previous.objects if job.previous else ()), *job.spec.objects]
+def _api_versions(context: ManifestContext) -> dict[tuple[str, str], str]:
+    documents = [*(context.previous.objects if context.previous else ()), *context.spec.objects]
     return {(document.group, document.kind): document.api_version for document in documents}
 
 

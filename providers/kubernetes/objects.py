@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 from typing import Any, Self
 from urllib.parse import unquote
 
-from ...sdk.kind import Job, key
+from ...sdk.kind import StepContext, key
 from ...sdk.steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, CallFailed, Outcome
 from ..ibm.iks.reads.clusters import Cluster, cluster_body
@@ -37,8 +37,8 @@ class Identity:
     def from_key(cls, object_key: str) -> Self:
         return cls(*map(unquote, object_key.split("/")[-4:]))
 
-    def key(self, job: Job[Any]) -> str:
-        facts = job.place.facts
+    def key(self, context: StepContext[Any]) -> str:
+        facts = context.place.facts
         return key(facts["cluster_region"], "kubernetes", facts["cluster_id"], *astuple(self))
 
     def __str__(self) -> str:
@@ -48,22 +48,22 @@ class Identity:
         return f"{kind} {self.namespace}/{self.name}" if self.namespace else f"{kind} {self.name}"
 
 
-def api_of(job: Job[Any]) -> Api:
-    return Api(job.cloud, job.place.facts["cluster_id"])
+def api_of(context: StepContext[Any]) -> Api:
+    return Api(context.cloud, context.place.facts["cluster_id"])
 
 
-def cluster_is_gone(job: Job[Any]) -> bool:
-    cluster = Cluster.from_facts(job.place.facts)
-    return cluster_body(job.cloud, cluster.id, cluster.vpc) is None
+def cluster_is_gone(context: StepContext[Any]) -> bool:
+    cluster = Cluster.from_facts(context.place.facts)
+    return cluster_body(context.cloud, cluster.id, cluster.vpc) is None
 
 
 def uid_of(live: Any) -> str:
     return at(live, "metadata", "uid") or ""
 
 
-def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> Step:
-    api, identity = api_of(job), Identity.of(document, route.namespaced)
-    object_key, path = identity.key(job), route.path(identity.namespace, identity.name)
+def apply_step(context: StepContext[Any], document: Document, route: Route, force: bool) -> Step:
+    api, identity = api_of(context), Identity.of(document, route.namespaced)
+    object_key, path = identity.key(context), route.path(identity.namespace, identity.name)
 
     def look(sent: Sent | None) -> Look:
         live, wanted = api.find(path), document.wanted(route.namespaced)
@@ -72,19 +72,19 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
             return Waiting(f"an earlier {identity} to finish deleting{_held_by(live)}")
         if live is not None:
             uid = uid_of(live)
-            ours = job.objects.get(object_key) in (uid, "") or (sent and digest_of(live))
-            if not (ours or job.adopt):
+            ours = context.objects.get(object_key) in (uid, "") or (sent and digest_of(live))
+            if not (ours or context.adopt):
                 return Seen(uid, mismatch="something else made it meanwhile" if sent else "")
             # A value that a webhook rewrites never reads as sent, however often it is.
             taken = sent and sent.accepted and digest_of(live) == document.digest
             if taken or not differences(wanted, live):
                 return Seen(uid)
         if document.is_crd:
-            job.memo["crd_changed"] = True
+            context.memo["crd_changed"] = True
         return Send(api.apply(path, wanted, force))
 
     def patience(most: int) -> Outcome:
-        tries = job.memo.setdefault("tries", {})
+        tries = context.memo.setdefault("tries", {})
         tries[object_key] = tries.get(object_key, 0) + 1
         if tries[object_key] < most:
             return Outcome.NOT_TAKEN
@@ -94,7 +94,7 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
     def classify(answer: Answer) -> Outcome | None:
         if answer.status == 500 and _TYPO in answer.message:
             # For a moment after a CRD changes, its former schema still judges.
-            return patience(TRIES_AFTER_A_CRD_CHANGE if "crd_changed" in job.memo else 1)
+            return patience(TRIES_AFTER_A_CRD_CHANGE if "crd_changed" in context.memo else 1)
         if answer.status == 500 and "failed calling webhook" in answer.message:
             return Outcome.NOT_TAKEN
         if answer.status == 403 and "denied the request" not in answer.message:
@@ -109,7 +109,7 @@ def apply_step(job: Job[Any], document: Document, route: Route, force: bool) -> 
         key=object_key,
         look=look,
         effect=Effect.CREATE,
-        within=tuple(container.key(job) for container in _containers(identity, route)),
+        within=tuple(container.key(context) for container in _containers(identity, route)),
         idempotent=True,
         id_from=uid_of,
         classify=classify,
@@ -127,8 +127,10 @@ def _containers(identity: Identity, route: Route) -> Iterator[Identity]:
         yield Identity("apiextensions.k8s.io", CRD, "", f"{route.plural}.{identity.group}")
 
 
-def delete_step(job: Job[Any], object_key: str, uid: str, last_version: str | None) -> Step:
-    api, identity = api_of(job), Identity.from_key(object_key)
+def delete_step(
+    context: StepContext[Any], object_key: str, uid: str, last_version: str | None
+) -> Step:
+    api, identity = api_of(context), Identity.from_key(object_key)
     api_version = last_version or f"{identity.group}/v1".removeprefix("/")
 
     def ours() -> tuple[str, Any] | None:
@@ -138,7 +140,7 @@ def delete_step(job: Job[Any], object_key: str, uid: str, last_version: str | No
                 return None  # its CRD has gone, and taken it along
             live = api.find(path := route.path(identity.namespace, identity.name))
         except CallFailed:
-            if cluster_is_gone(job):
+            if cluster_is_gone(context):
                 return None
             raise
         return (path, live) if live is not None and uid in ("", uid_of(live)) else None

@@ -10,13 +10,13 @@ from typing import Any
 
 from ...errors import Forbidden, InvalidInput, NotFound
 from ...ledger import reading
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...ledger.store import explained_failures
 from ...providers.ibm.iks.reads.clusters import locked_clusters
 from ...stacks.model import Stack
 from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
-from ...workflows.model.access_scope import Reach
+from ...workflows.model.access_scope import AccessScope
 from ...workflows.model.patterns import is_pattern, matches_cluster
 from ...workflows.model.plan import Record, Request, digest
 from ..configuration.loading import Configuration
@@ -186,7 +186,7 @@ class Access:
             self._require_listed("cluster", request.params["cluster"])
         if self._limited:
             clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
-            request.reach = Reach(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
+            request.reach = AccessScope(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
         key = how.idempotency_key
         check_idempotency_key(key)
         return self._backend.start(
@@ -205,14 +205,14 @@ class Access:
         if not (ignoring and self._lists("stack", stack.name)):
             return False
         with explained_failures():
-            estates = Estate.all_in(self._backend.store, self._backend.settings.cloud_id)
+            accounts = Ownership.all_in(self._backend.store, self._backend.settings.cloud_id)
             kept = [
                 record.spec.get(name)
-                for estate in estates
-                if self._accounts is None or estate.account in self._accounts
+                for owners in accounts
+                if self._accounts is None or owners.account in self._accounts
                 for resource in ignoring
                 for address in filter(None, (resource.address, resource.moved_from))
-                if (record := Record.parse(estate.record(stack.name, address)))
+                if (record := Record.parse(owners.record(stack.name, address)))
                 for name in resource.ignore_changes
             ]
         return SECRET_MARKER in leaves(kept)

@@ -20,7 +20,7 @@ from ...transport.session import Client
 from ..access.accounts import AccountKey, account_keys
 from ..configuration.loading import Configuration, load_configuration
 from ..configuration.sections import Account
-from ..runs.run_service import Backend
+from ..runs.run_service import RunService
 from ..runs.stranding import stranded_runs
 
 Ping = Callable[[Sequence[WorkerInfo]], Iterable[str]]
@@ -80,7 +80,7 @@ def check_workers(settings: Settings, workers: Sequence[WorkerInfo], ping: Ping)
     return Finding("workers", "ok", f"{len(answered)} answered through the queue.")
 
 
-def check_runs(backend: Backend, *, embedded: bool) -> Finding:
+def check_runs(backend: RunService, *, embedded: bool) -> Finding:
     by_cause: dict[str, list[str]] = {}
     for fields, why in stranded_runs(backend):
         by_cause.setdefault(why, []).append(fields["id"])

@@ -1,7 +1,7 @@
 """What stacks own, and giving it up."""
 
 from ...errors import Conflict, InvalidInput, NotFound
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...ledger.store import Store
 from ...suggestions import suggestion
 from . import views
@@ -16,10 +16,10 @@ def owned_stacks(
 ) -> list[OwnedStack]:
     account_id = None if account is None else targeting.account_id(account)
     stacks = [
-        views.stack_of(estate, stack, stored)
-        for estate in Estate.all_in(store, targeting.any_account.cloud)
-        if account_id in (None, estate.account)
-        for stack, stored in estate.stacks().items()
+        views.stack_of(owners, stack, stored)
+        for owners in Ownership.all_in(store, targeting.any_account.cloud)
+        if account_id in (None, owners.account)
+        for stack, stored in owners.stacks().items()
         if name in (None, stack)
     ]
     if name is not None and not stacks:
@@ -36,22 +36,22 @@ def forget(
     account: str | None,
 ) -> list[str]:
     cloud = targeting.any_account.cloud
-    estates = [estate for estate in Estate.all_in(store, cloud) if stack in estate.stacks()]
-    could_be_in = targeting.accounts() | {estate.account for estate in estates}
-    if account is not None or targeting.has_own_key or (estates and len(could_be_in) > 1):
+    accounts = [owners for owners in Ownership.all_in(store, cloud) if stack in owners.stacks()]
+    could_be_in = targeting.accounts() | {owners.account for owners in accounts}
+    if account is not None or targeting.has_own_key or (accounts and len(could_be_in) > 1):
         if account is None and not targeting.has_own_key:
-            holders = ", ".join(targeting.account_name(estate.account) for estate in estates)
+            holders = ", ".join(targeting.account_name(owners.account) for owners in accounts)
             raise InvalidInput(
                 f"There are several accounts, and stack {stack} is in {holders}. "
                 "Say which is meant: give --account, or set IBMCLOUD_API_KEY."
             )
         meant = targeting.target(account).account
         account = targeting.account_name(meant) if len(could_be_in | {meant}) > 1 else None
-        estates = [estate for estate in estates if estate.account == meant]
-    if not estates:
+        accounts = [owners for owners in accounts if owners.account == meant]
+    if not accounts:
         raise _no_such_stack(stack, account)
-    estate = estates[0]
-    owned = estate.holdings(stack)
+    owners = accounts[0]
+    owned = owners.holdings(stack)
     # A name covers its `for_each` instances, and a pool the zones declared within it.
     addresses = [
         address
@@ -64,8 +64,8 @@ def forget(
         )
     busy = store.call(
         "forget",
-        estate=estate.name,
-        account=estate.account,
+        estate=owners.name,
+        account=owners.account,
         stack=stack,
         scope=stack_scope(cloud, stack),
         addresses=addresses,

@@ -34,7 +34,7 @@ def explained(method: Callable[P, R]) -> Callable[P, R]:
 
 
 @dataclass(frozen=True)
-class Backend:
+class RunService:
     store: Store
     settings: Settings
     targeting: Targeting

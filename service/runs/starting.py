@@ -72,7 +72,7 @@ def start(
         text = f"While signing in for {subject_of(request)}: {failure}"
         if within is not None or len(targeting.accounts()) > 1:
             # A run without an account could be joined or resumed from any of them.
-            raise (InvalidInput if failure.lasting else Unavailable)(text) from None
+            raise (InvalidInput if failure.permanent else Unavailable)(text) from None
         # Kept as a failed run, so that `resume` carries on once the key is right.
         error = run_error(text, refused=False)
     call = partial(

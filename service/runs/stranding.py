@@ -9,7 +9,7 @@ from ...ledger.target import Target
 from ..notifications.notices import Notice
 from . import views
 from .models import RunSummary
-from .run_service import Backend
+from .run_service import RunService
 from .wording import headline
 
 log = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 30
 _STRANDED = "stranded: "
 
 
-def stranded_runs(backend: Backend) -> Iterator[tuple[dict[str, Any], str]]:
+def stranded_runs(backend: RunService) -> Iterator[tuple[dict[str, Any], str]]:
     """Each one's fields, and why. Of this cloud, and without plans, which expire by themselves."""
     store, settings = backend.store, backend.settings
     for lane in reading.busy_lanes(store):
@@ -34,7 +34,7 @@ def stranded_runs(backend: Backend) -> Iterator[tuple[dict[str, Any], str]]:
                     yield fields, why
 
 
-def with_stranding(backend: Backend, run: R, *, name_others: bool = True) -> R:
+def with_stranding(backend: RunService, run: R, *, name_others: bool = True) -> R:
     """The same run, whose `detail` says so if it is stranded.
 
     Without `name_others`, it says nothing of the workers for other accounts.
@@ -51,7 +51,7 @@ def why_stranded(run: RunSummary) -> str | None:
     return run.detail.removeprefix(_STRANDED) if run.detail.startswith(_STRANDED) else None
 
 
-def tell_of_stranded_runs(backend: Backend) -> None:
+def tell_of_stranded_runs(backend: RunService) -> None:
     """Any number of processes may call this. Each stranding of a run is told of once."""
     store, cloud = backend.store, backend.settings.cloud_id
     found = {fields["id"]: (fields, why) for fields, why in stranded_runs(backend)}

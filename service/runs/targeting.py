@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ...config.settings import Settings
 from ...errors import Forbidden, InvalidInput
 from ...ledger import reading
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...ledger.store import Store
 from ...ledger.target import Target
 from ...stacks.model import Stack
@@ -89,7 +89,9 @@ class Targeting:
         known = (
             account in self.accounts()
             or is_account_id(account)
-            or any(e.account == account for e in Estate.all_in(self._store, self.any_account.cloud))
+            or any(
+                e.account == account for e in Ownership.all_in(self._store, self.any_account.cloud)
+            )
             or (account and self.has_own_key and self._is_own(account))
         )
         if not known:

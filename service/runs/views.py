@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...ledger import reading
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...ledger.store import Store
 from ...ledger.target import Target
 from ...sdk.registry import kind_named
@@ -62,9 +62,9 @@ def events_of(store: Store, run_id: str, after: int) -> list[Event]:
     ]
 
 
-def stack_of(estate: Estate, name: str, stored: str) -> OwnedStack:
+def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
     stack = plan.StackRecord.model_validate_json(stored)
-    holdings = estate.holdings(name)
+    holdings = owners.holdings(name)
     records = {
         a: record for a, held in holdings.items() if (record := plan.Record.parse(held.record))
     }
@@ -75,7 +75,7 @@ def stack_of(estate: Estate, name: str, stored: str) -> OwnedStack:
 
     return OwnedStack(
         stack=name,
-        account=estate.account,
+        account=owners.account,
         region=stack.region or next((record.region for record in records.values()), ""),
         outputs=_outputs(stack.outputs, shown_values),
         resources=[

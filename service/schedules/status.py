@@ -15,7 +15,7 @@ from ...ledger.store import Store
 from ...ledger.target import Target
 from ..configuration.sections import Schedule
 from ..runs.models import RunState
-from ..runs.run_service import Backend
+from ..runs.run_service import RunService
 from .editions import edition_id, in_force
 from .requests import accounts_that_shared, scheduled_request, stated_account, which_account
 from .times import local_time, slots_after
@@ -42,7 +42,7 @@ class ScheduleStatus(BaseModel):
     history: list[Slot]  # newest first
 
 
-def schedule_statuses(backend: Backend, account: str | None = None) -> list[ScheduleStatus]:
+def schedule_statuses(backend: RunService, account: str | None = None) -> list[ScheduleStatus]:
     """One for each schedule. If it names no account, one for each that it has been seen in."""
     wanted = None if account is None else backend.targeting.account_id(account)
     return [
@@ -53,7 +53,7 @@ def schedule_statuses(backend: Backend, account: str | None = None) -> list[Sche
     ]
 
 
-def _statuses(backend: Backend, schedule: Schedule) -> Iterator[tuple[str, ScheduleStatus]]:
+def _statuses(backend: RunService, schedule: Schedule) -> Iterator[tuple[str, ScheduleStatus]]:
     store, configuration = backend.store, backend.configuration
     any_account, request = backend.targeting.any_account, None
     with suppress(InvalidInput):  # the stack's file need only be where the workers are

@@ -20,13 +20,15 @@ from ..templates.rendering import HIDDEN
 from ..templates.syntax import Path, spell
 from ..yaml.problems import Problems
 from .blocks import Blocks
-from .expansion import Draft, declarable
+from .expansion import PendingResource, declarable
 
 _CYCLES_SHOWN = 5
 
 
 class Dependencies:
-    def __init__(self, blocks: Blocks, drafts: dict[str, Draft], problems: Problems) -> None:
+    def __init__(
+        self, blocks: Blocks, drafts: dict[str, PendingResource], problems: Problems
+    ) -> None:
         self._blocks, self._drafts, self._problems = blocks, drafts, problems
 
     def check_references(self, referred: Iterable[tuple[Path, int, bool]]) -> None:
@@ -88,7 +90,7 @@ class Dependencies:
                         f"{limits.DEPENDENCIES:,} dependencies. Split the stack.",
                     )
 
-    def _needs(self, draft: Draft, by_kind: dict[str, list[Resource]]) -> set[str]:
+    def _needs(self, draft: PendingResource, by_kind: dict[str, list[Resource]]) -> set[str]:
         resource = draft.resource
         written = {name: v for name, v in resource.attributes.items() if name != "documents"}
         needs = {address for address in references(written) if address in self._drafts}
@@ -139,7 +141,7 @@ class Dependencies:
         if copies_secret(resource.attributes, steps):
             raise InvalidInput(COPIES_SECRET)
 
-    def _draft(self, address: str, path: Path) -> Draft:
+    def _draft(self, address: str, path: Path) -> PendingResource:
         if address in self._drafts:
             return self._drafts[address]
         block = self._blocks[path[0].text]

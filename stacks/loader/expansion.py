@@ -30,7 +30,7 @@ _MEANINGFUL_WHEN_EMPTY = ("tcp", "udp", "icmp")
 
 
 @dataclass
-class Draft:
+class PendingResource:
     """A resource whose `needs` are still to be worked out."""
 
     resource: Resource
@@ -42,7 +42,7 @@ class Draft:
 class Expansion:
     def __init__(self, renderer: Renderer, manifests: Manifests, problems: Problems) -> None:
         self._renderer, self._manifests, self._problems = renderer, manifests, problems
-        self.drafts: dict[str, Draft] = {}
+        self.drafts: dict[str, PendingResource] = {}
         self.uses_secrets = False
 
     def render(self, block: Block, each: Map | None) -> Map:
@@ -95,7 +95,7 @@ class Expansion:
             moved_from=options.moved_from(),
             lines={"": block.line} | {str(key): at for key, at in block.body.lines.items()},
         )
-        draft = self.drafts[address] = Draft(resource, options.depends_on())
+        draft = self.drafts[address] = PendingResource(resource, options.depends_on())
         for index, (suffix, (part_kind, part_attributes)) in enumerate(parts.items()):
             name, _, key = suffix.removesuffix("]").partition("[")
             self._add_part(draft, block, written, (name, index), key, part_kind, part_attributes)
@@ -133,7 +133,7 @@ class Expansion:
 
     def _add_part(
         self,
-        whole: Draft,
+        whole: PendingResource,
         block: Block,
         written: Map,
         origin: tuple[str, int],
@@ -160,7 +160,7 @@ class Expansion:
             lines=lines,
         )
         whole.parts.append(part.address)
-        self.drafts[part.address] = Draft(part, part_of=parent.address)
+        self.drafts[part.address] = PendingResource(part, part_of=parent.address)
 
 
 def declarable(kind: Kind[Any]) -> list[str]:

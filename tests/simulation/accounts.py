@@ -23,6 +23,6 @@ class Account:
             sleep=scheduler.sleep,
         )
         target = Target(self.settings.cloud_id, False, client.account_id())
-        self.lane, self.estate = target.lane, target.estate
+        self.lane, self.estate = target.lane, target.account_key
         moorage = Moorage(_settings=self.settings, _store=simulation.store, _client=client)
         self.moorage = moorage.acting_as("requester", "python")

@@ -13,7 +13,7 @@ from moorage.sdk.steps import Send
 from moorage.transport.session import Client
 from moorage.workflows.executor import consent, writes
 from moorage.workflows.model import locating
-from moorage.workflows.planner.admission import Planning
+from moorage.workflows.planner.admission import Admission
 from simulation.direct_redis import DirectRedis
 from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation
@@ -84,9 +84,9 @@ def the_look_before_a_resend(monkeypatch):
     look, orders = writes.look, {}
 
     def blind_look(work, step):
-        visit = work.visit
-        write = (visit.lease.run_id, visit.lease.number, step.name)
-        if visit.intent and not visit.intent.accepted and write in orders:
+        attempt = work.attempt
+        write = (attempt.lease.run_id, attempt.lease.number, step.name)
+        if attempt.intent and not attempt.intent.accepted and write in orders:
             return orders[write]
         if isinstance(seen := look(work, step), Send):
             orders[write] = seen
@@ -143,7 +143,7 @@ def the_wait_before_superseding(monkeypatch):
 
 
 def the_reason_for_a_wait(monkeypatch):
-    monkeypatch.setattr(Planning, "_wait_for", lambda self, _: self._hold("queued", "", after=60))
+    monkeypatch.setattr(Admission, "_wait_for", lambda self, _: self._hold("queued", "", after=60))
 
 
 ONCE = ("twice", "orphan", "left behind")

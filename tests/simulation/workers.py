@@ -102,7 +102,7 @@ class Fleet:
 
     def _deliver(self, run, op, links):
         awake = [worker for worker in self.workers if worker.frozen_until <= self.scheduler.time]
-        status = self.rng.choice(awake or self.workers).visit(run, op, links[0])
+        status = self.rng.choice(awake or self.workers).attempt(run, op, links[0])
         self.in_flight -= 1
         if status == "done" and links[1:]:
             self._publish(run, op, links[1:])
@@ -151,7 +151,7 @@ class Worker:
             self.simulation.note("waits for the limiter", self.name, wait)
         return wait
 
-    def visit(self, run, op, link):
+    def attempt(self, run, op, link):
         task = getcurrent()
         self.visits[task] = f"{run}/{op}", self.scheduler.time
         if not self._beating:

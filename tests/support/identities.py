@@ -1,10 +1,10 @@
 """Requests with a region or a reach, and ownership as the first release recorded it."""
 
 from moorage.ledger.keys import key as redis_key
-from moorage.ledger.ownership import Estate
+from moorage.ledger.ownership import Ownership
 from moorage.service.moorage import backend_of
 from moorage.service.runs.requests import action_request, stack_request
-from moorage.workflows.model.access_scope import Reach
+from moorage.workflows.model.access_scope import AccessScope
 
 
 def stack(name="shop", region=None, /, **resources):
@@ -13,7 +13,7 @@ def stack(name="shop", region=None, /, **resources):
 
 def _finish(world, request, clusters, stacks):
     if clusters or stacks:
-        request.reach = Reach(stacks=list(stacks), clusters=clusters)
+        request.reach = AccessScope(stacks=list(stacks), clusters=clusters)
     options = {"dry_run": False, "idempotency_key": None, "confirmed_plan": None}
     return world.finish(
         backend_of(world.moorage).start(request, resume_on_same_key=False, **options)
@@ -37,7 +37,7 @@ def refusal(run):
 
 def estate(world):
     [name] = world.store.redis.smembers(redis_key("estates"))
-    return Estate(world.store, name)
+    return Ownership(world.store, name)
 
 
 def misrecord(world, stack_name, replacements):

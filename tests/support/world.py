@@ -22,7 +22,7 @@ DAY = 24 * 3600
 
 
 class Death(BaseException):
-    """Raise it from inside a visit to kill the worker there, as `kill -9` would."""
+    """Raise it from inside an attempt to kill the worker there, as `kill -9` would."""
 
 
 class VirtualClock:

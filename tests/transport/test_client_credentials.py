@@ -71,7 +71,7 @@ def test_a_wrong_key_gives_code_incident_and_advice_but_not_the_key(server):
     server.script(TOKEN_PATH, (400, body, {"Transaction-Id": "tx-1"}))
     with pytest.raises(CallFailed, match=r"BXNIM0415E.*tx-1.*IBMCLOUD_API_KEY") as failure:
         server.visit(server.client()).read(LIST)
-    assert failure.value.lasting
+    assert failure.value.permanent
     assert API_KEY not in f"{failure.value} {failure.value.answer!r} {failure.value.answer.body}"
 
 
@@ -163,13 +163,11 @@ def test_a_kubeconfig_is_kept_until_a_401(server):
         ),
     ],
 )
-def test_a_missing_kubeconfig_is_a_failure_and_never_a_missing_object(
-    server, reply, words, lasting
-):
+def test_a_missing_kubeconfig_is_a_failure_and_never_a_missing_object(server, reply, words, cached):
     server.script(KUBECONFIG, reply)
     with pytest.raises(CallFailed, match=words) as failure:
         server.visit(server.client()).get(NODES)
-    assert failure.value.lasting is lasting
+    assert failure.value.permanent is cached
 
 
 def test_neither_trace_nor_errors_hold_a_credential_even_when_echoed(server, caplog):

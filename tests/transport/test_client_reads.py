@@ -32,11 +32,11 @@ def test_a_read_survives_passing_faults(server):
         ((401, {}), 2, True),
     ],
 )
-def test_a_failed_read_is_never_taken_for_absence(server, reply, calls, lasting):
+def test_a_failed_read_is_never_taken_for_absence(server, reply, calls, cached):
     server.script("/iks/list", reply)
     with pytest.raises(CallFailed) as failure:
         server.visit(server.client()).get(LIST)
-    assert (len(server.calls("/iks/list")), failure.value.lasting) == (calls, lasting)
+    assert (len(server.calls("/iks/list")), failure.value.permanent) == (calls, cached)
 
 
 def test_iks_keys_ignore_case_but_label_keys_do_not(server):
@@ -90,9 +90,9 @@ def test_many_threads_make_one_call(server):
 def test_a_lasting_fact_is_kept_for_a_while_and_its_absence_is_not(server):
     server.script("/iks/list", (404, {}), (200, [1]), (200, [2]))
     client = server.client()
-    assert [server.visit(client).get(LIST, lasting=True) for _ in range(3)] == [None, [1], [1]]
+    assert [server.visit(client).get(LIST, cached=True) for _ in range(3)] == [None, [1], [1]]
     server.clock.now += 601
-    assert server.visit(client).get(LIST, lasting=True) == [2]
+    assert server.visit(client).get(LIST, cached=True) == [2]
 
 
 def test_pages_are_followed_on_our_endpoint_with_our_filters(server):
@@ -110,7 +110,7 @@ def test_part_of_a_list_is_never_returned(server, second):
     server.script("/vpc/widgets", page(1, start="a"), second)
     with pytest.raises(CallFailed) as failure:
         server.visit(server.client()).pages(WIDGETS, "widgets")
-    assert not failure.value.lasting
+    assert not failure.value.permanent
 
 
 def test_a_list_whose_parent_is_gone_is_none(server):

@@ -58,11 +58,11 @@ def test_a_wrong_shape_is_a_passing_failure_that_is_neither_quoted_nor_remembere
     cloud = server.visit(client)
 
     with pytest.raises(CallFailed, match="wrong shape: rules has another type") as failure:
-        cloud.get(GROUP, lasting=True)
+        cloud.get(GROUP, cached=True)
 
-    assert not failure.value.lasting
+    assert not failure.value.permanent
     assert "hunter22" not in f"{failure.value} {failure.value.answer.body}"
-    assert cloud.get(GROUP, lasting=True) == A_GROUP
+    assert cloud.get(GROUP, cached=True) == A_GROUP
 
 
 @pytest.mark.parametrize(

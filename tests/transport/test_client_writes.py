@@ -158,7 +158,7 @@ def test_read_only_refuses_a_write_before_any_call(server, service):
         cloud.prepare(write)
     with pytest.raises(ValueError, match="is a write"):
         cloud.read(write)
-    assert failure.value.lasting
+    assert failure.value.permanent
     assert not server.received
 
 
@@ -169,7 +169,7 @@ def test_short_rate_limit_waits_are_slept_and_long_ones_handed_back(server):
     with pytest.raises(CallFailed) as failure:
         cloud.prepare(CREATE)
     assert server.clock.slept == [0.25]
-    assert (failure.value.lasting, failure.value.answer.retry_after) == (False, 7)
+    assert (failure.value.permanent, failure.value.answer.retry_after) == (False, 7)
 
 
 def test_endless_short_waits_do_not_hold_a_thread(server):
@@ -205,5 +205,5 @@ def test_a_rehearsal_sends_nothing_to_a_service_left_at_its_default(server, unse
     client = server.client({unset: ""}, transport=httpx.MockTransport(sent.append))
     with pytest.raises(CallFailed, match=unset) as failure:
         send(server, client)
-    assert failure.value.lasting
+    assert failure.value.permanent
     assert not sent

@@ -12,7 +12,7 @@ from moorage.sdk.kind import Place
 from moorage.simulator import Fault, kube
 from moorage.transport.calls import Service
 from moorage.transport.session import Client
-from moorage.workflows.executor.resource_driver import ResourceWork
+from moorage.workflows.executor.resource_driver import ResourceDriver
 from support.consent import deny_one_write, edge, stack
 from support.running_clusters import BRISK, INSTANT, pools, seed
 from support.world import World
@@ -130,13 +130,13 @@ def test_forgetting_ends_a_failed_action_that_would_write_into_the_stack(world):
 def test_a_refused_commit_leaves_no_success_in_the_history(world, monkeypatch):
     world.apply(edge(1, zones=0))
     [taken] = world.moorage.stacks()[0].resources[0].objects
-    finish = ResourceWork.finish
+    finish = ResourceDriver.finish
 
     def claim_anothers(work):
         work.own(taken, "an id")
         return finish(work)
 
-    monkeypatch.setattr(ResourceWork, "finish", claim_anothers)
+    monkeypatch.setattr(ResourceDriver, "finish", claim_anothers)
     run = world.apply(stack("net", v={"kind": "ibm_is_vpc", "name": "v"}))
 
     assert (run.state, "belongs to edge of stack shop" in run.error) == ("failed", True)

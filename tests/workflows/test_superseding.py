@@ -1,6 +1,6 @@
 """What a request does to a failed run of its stack, and what a plan makes of a run at work."""
 
-from moorage.ledger.ownership import Estate
+from moorage.ledger.ownership import Ownership
 from support.samples import SAMPLES, lay_ground, stack_of
 from support.world import load
 
@@ -27,11 +27,11 @@ def test_a_plan_survives_a_resource_that_is_made_while_it_reads(world, monkeypat
     cluster = {"classic": SAMPLES["classic"].resource}
     both = stack_of("one", cluster | {"settings": SAMPLES["settings"].resource}, {})
     assert world.apply(both).state == "succeeded"
-    holdings = Estate.holdings
+    holdings = Ownership.holdings
 
     def as_they_were(estate, stack):
         return {a: held for a, held in holdings(estate, stack).items() if a != "settings"}
 
-    monkeypatch.setattr(Estate, "holdings", as_they_were)
+    monkeypatch.setattr(Ownership, "holdings", as_they_were)
 
     assert world.destroy(both, dry_run=True).state == "succeeded"

@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from moorage.simulator import Fault
-from moorage.workflows.executor.driver import Work
+from moorage.workflows.executor.driver import OperationDriver
 from moorage.workflows.model import pacing
 from support.iks_stacks import classic_pool, names, ready_workers
 
@@ -142,7 +142,7 @@ def test_an_error_of_ours_just_after_a_write_neither_repeats_nor_orphans_it(
         monkeypatch.undo()
         raise ValueError("a bug")
 
-    monkeypatch.setattr(Work, "own", own_but_fail_once)
+    monkeypatch.setattr(OperationDriver, "own", own_but_fail_once)
     world.sim.add_faults(*fault)
     run = world.moorage.apply(world.load(STACK))
 

@@ -7,67 +7,69 @@ from typing import Any
 from ...ledger import ownership
 from ...ledger.store import encode
 from ...sdk.action_registry import action_named
-from ...sdk.kind import Job
+from ...sdk.kind import StepContext
 from ...sdk.registry import kind_named
 from ...sdk.steps import Ready, Step, Waiting
 from ..model.plan import Record
-from ..model.specs import recorded_job
-from .attempt import Stop
-from .driver import Work
+from ..model.specs import recorded_context
+from .attempt import OperationFailed
+from .driver import OperationDriver
 
 
-class ActionWork(Work):
+class ActionDriver(OperationDriver):
     @cached_property
-    def job(self) -> Job[Any]:
-        visit, operation = self.visit, self.operation
+    def context(self) -> StepContext[Any]:
+        attempt, operation = self.attempt, self.operation
         assert operation.place
-        return Job(
-            visit.cloud,
+        return StepContext(
+            attempt.cloud,
             action_named(operation.action).model_validate(operation.attributes),
             operation.place,
             operation.stack,
             operation.address,
             operation.resource_group_id,
             action=operation.action,
-            objects=visit.objects,
-            memo=visit.progress.memo,
+            objects=attempt.objects,
+            memo=attempt.progress.memo,
         )
 
     def begin(self) -> None:
         return
 
     def steps(self) -> Iterator[Step]:
-        return self.job.spec.steps(self.job)
+        return self.context.spec.steps(self.context)
 
     def undo_steps(self) -> Iterator[Step]:
-        return self.job.spec.undo(self.job)
+        return self.context.spec.undo(self.context)
 
     def write_lock(self) -> str:
-        return self.job.place.write_lock
+        return self.context.place.write_lock
 
     def first_record(self) -> Record:
-        return Record(kind="", place=self.job.place, region=self.operation.region, complete=False)
+        return Record(
+            kind="", place=self.context.place, region=self.operation.region, complete=False
+        )
 
     def before_write(self) -> None:
         # A failed run holds no locks, so `protect` may have been set before it was resumed.
-        operation, record = self.operation, self.visit.record
-        if operation.destroys and record and record.protect and not self.visit.progress.undoing:
-            raise Stop(
+        operation, record = self.operation, self.attempt.record
+        if operation.destroys and record and record.protect and not self.attempt.progress.undoing:
+            raise OperationFailed(
                 f"Stack {operation.stack} now protects {operation.address}. "
                 "Set `protect: false` there and apply, or cancel this run."
             )
 
     def finish(self) -> Ready | Waiting:
-        visit, operation, record = self.visit, self.operation, self.visit.record
-        if learned := self.job.spec.learned(self.job):
-            visit.fields["learned"] = encode(learned)
+        attempt, operation, record = self.attempt, self.operation, self.attempt.record
+        if learned := self.context.spec.learned(self.context):
+            attempt.fields["learned"] = encode(learned)
         if record and record.kind:
             # The stack's outputs move to the new id in the same step that ends the action.
-            job = recorded_job(
-                visit.cloud, operation.stack, operation.address, record, visit.objects
+            context = recorded_context(
+                attempt.cloud, operation.stack, operation.address, record, attempt.objects
             )
-            if found := kind_named(record.kind).read(job):
+            if found := kind_named(record.kind).read(context):
                 self.remember(record.model_copy(update={"outputs": dict(found.outputs)}))
-        elif record and (self.job.spec.clears_leftovers or not visit.objects):
-            visit.ownership_changes.append(ownership.drop(operation.address))
+        elif record and (self.context.spec.clears_leftovers or not attempt.objects):
+            attempt.ownership_changes.append(ownership.drop(operation.address))
         return Ready()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
 from ...ledger.leases import CLAIM_SECONDS, Lease
-from ...ledger.ownership import Estate, OwnershipChange, parse_objects
+from ...ledger.ownership import Ownership, OwnershipChange, parse_objects
 from ...ledger.store import encode
 from ...transport.session import Client, Cloud
 from ..model import pacing
@@ -29,11 +29,11 @@ class Result:
     text: str = ""
 
 
-class Stop(Exception):
+class OperationFailed(Exception):
     """Ends the operation as failed. The text names the cause and the next step."""
 
 
-class Visit:
+class Attempt:
     def __init__(
         self,
         lease: Lease,
@@ -50,7 +50,7 @@ class Visit:
         self.roll_back()
         self.record = Record.parse(lease.record)
         self.objects = parse_objects(lease.objects)
-        self.estate = Estate(lease.store, lease.run["estate"])
+        self.owners = Ownership(lease.store, lease.run["estate"])
         self.cancelled = lease.run["state"] == "cancelled"
         self.halted = lease.run["state"] != "running" or stored["state"] != "running"
         self.lets_go = False  # of its write lock
@@ -61,7 +61,7 @@ class Visit:
         self.read_since(max(self.progress.fresh_after, ready_at, lease.now - OLDEST_READ_SECONDS))
 
     def roll_back(self) -> None:
-        """Forget all that this visit has learned since the ledger last heard from it."""
+        """Forget all that this attempt has learned since the ledger last heard from it."""
         progress, intent, phase = self._saved
         self.progress = Progress.model_validate_json(progress)
         self.intent = Intent.model_validate_json(intent) if intent else None
@@ -112,7 +112,7 @@ class Visit:
             self._saved = (progress, recorded, "poll")
         return reply
 
-    def go_on(self, phase: str, text: str) -> Result:
+    def advance(self, phase: str, text: str) -> Result:
         """Hand over to the chain's next link."""
         self.phase = phase
         self._commit(text, due=self.lease.now, chained=CLAIM_SECONDS)
@@ -124,18 +124,18 @@ class Visit:
         self._commit(text, due=self.lease.now)
         return Result("done", text)
 
-    def park(self, text: str, until: float) -> Result:
+    def retry_at(self, text: str, until: float) -> Result:
         self.progress.fresh_after = until
-        # From now, so that a visit during which the worker froze does not pass for a long wait.
+        # From now, so that an attempt during which the worker froze does not pass for a long wait.
         self.progress.parked_for = round(max(until - self.now(), 0), 3)
         self._commit(text, due=until)
         return Result("waiting", text)
 
-    def park_for(self, text: str, gap: float, at_least: float = 0) -> Result:
+    def retry_in(self, text: str, gap: float, at_least: float = 0) -> Result:
         due = pacing.on_the_beat(self.now() + at_least, gap, self.time_scale)
-        return self.park(text, due)
+        return self.retry_at(text, due)
 
-    def rest(self, text: str | None = None) -> Result:
+    def suspend(self, text: str | None = None) -> Result:
         """Nothing more is due until someone wakes the operation."""
         self._commit(text)
         return Result("waiting", text or "the run is not running")
@@ -146,7 +146,7 @@ class Visit:
         self._commit(text, amendment=amendment | ({"digest": digest} if digest else {}))
         return Result("waiting", text)
 
-    def end(self, state: str, text: str, pause_reason: str = "") -> Result:
+    def finish(self, state: str, text: str, pause_reason: str = "") -> Result:
         self.progress.counted_to = None
         self.progress.troubles = 0
         self.fields |= {"pause_reason": pause_reason}
@@ -183,11 +183,11 @@ class Visit:
             self._discard(owned_by_another(reply["key"], *whose))
 
     def _discard(self, why: str) -> NoReturn:
-        """What this visit did must not be kept, but for what became of its write."""
+        """What this attempt did must not be kept, but for what became of its write."""
         intent, writes = self.intent, [e for e in self._events if e["type"].startswith("write.")]
         self.roll_back()
         self.intent, self.phase, self._events = intent, "submit", writes
-        raise Stop(why)
+        raise OperationFailed(why)
 
     def keep_outputs(self, values: dict[str, Any]) -> None:
         self.fields["values"] = encode(values)
@@ -197,7 +197,7 @@ class Visit:
         if progress.counted_to is not None and (progress.undoing or not self.halted):
             passed = max(self.lease.now - max(progress.counted_to, resumed_at), 0)
             # Waiting for a worker, or for a dead one's lease to end, is no fault of the cloud's.
-            passed = min(passed, progress.parked_for + pacing.longest_visit(self.time_scale))
+            passed = min(passed, progress.parked_for + pacing.longest_attempt(self.time_scale))
             progress.spent += passed / self.time_scale
             progress.step_spent += passed / self.time_scale
         progress.counted_to, progress.parked_for = self.lease.now, 0

@@ -17,8 +17,8 @@ from ...sdk.losses import Loss, deletion
 from ...sdk.steps import Effect, Step
 from ..model.approvals import ApprovalRule
 from ..model.plan import Difference, Operation, Plan, digest
-from .attempt import Result, Stop, Visit
-from .driver import Work
+from .attempt import Attempt, OperationFailed, Result
+from .driver import OperationDriver
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def gate(lease: Lease, target: Target, plan: Plan | None, rules: ApprovalRule) -
 
     if not plan.operations:
         return None
-    plan_hash = plan.hash_in(target.estate)
+    plan_hash = plan.hash_in(target.account_key)
     spellings = [plan_hash] if field("hash_format") else [plan_hash, plan.hash_in_format_1()]
     if field("confirmed_plan") not in ("", *spellings):
         return Refused(
@@ -98,34 +98,34 @@ class Unforeseen(Exception):
         self.losses, self.place = losses, place
 
 
-def check_write(work: Work, step: Step) -> Result | None:
+def check_write(driver: OperationDriver, step: Step) -> Result | None:
     """None if the step's write may go out. It rests on the same reads as the step's look."""
-    visit = work.visit
+    attempt = driver.attempt
     if step.losses:
         losses = list(step.losses())
     elif step.effect is Effect.DELETE:
-        object_key = work.key_of(step)
-        losses = [deletion(object_key, visit.objects.get(object_key, ""))]
+        object_key = driver.key_of(step)
+        losses = [deletion(object_key, attempt.objects.get(object_key, ""))]
     else:
         return None
-    if not (more := [loss for loss in losses if not _is_agreed(visit.operation, loss)]):
+    if not (more := [loss for loss in losses if not _is_agreed(attempt.operation, loss)]):
         return None
     keys = {key for loss in more for key in (loss.key, loss.size_of) if key}
-    if visit.reads_began < (shown_by := max(map(visit.estate.stale_until, keys))):
-        return visit.park(f"{step.name}: letting an earlier change show", shown_by)
-    own = [loss for loss in more if loss.verb == "delete" and loss.key in visit.objects]
-    if own and visit.operation.protect:
-        raise Stop(
+    if attempt.reads_began < (shown_by := max(map(attempt.owners.stale_until, keys))):
+        return attempt.retry_at(f"{step.name}: letting an earlier change show", shown_by)
+    own = [loss for loss in more if loss.verb == "delete" and loss.key in attempt.objects]
+    if own and attempt.operation.protect:
+        raise OperationFailed(
             f"It is protected, and this would delete {own[0].text}. Declare it with "
             "`protect: false` to allow that."
         )
     raise Unforeseen(more)
 
 
-def check_place(visit: Visit, place: Place) -> None:
+def check_place(attempt: Attempt, place: Place) -> None:
     """For a resource that the plan could not locate, since it refers to a new one."""
     held: Mapping[str, str] = json.loads(
-        reading.run_field(visit.lease.store, visit.lease.run_id, "locks") or "{}"
+        reading.run_field(attempt.lease.store, attempt.lease.run_id, "locks") or "{}"
     )
     # A run that has a cluster to itself, as when it creates one, needs no lock within it.
     alone = any(held.get(name) == "exclusive" for name in place.run_locks)
@@ -133,18 +133,18 @@ def check_place(visit: Visit, place: Place) -> None:
         raise Unforeseen(place=place)
 
 
-def ask_again(visit: Visit, more: Unforeseen) -> Result:
-    operation = visit.operation
+def ask_again(attempt: Attempt, more: Unforeseen) -> Result:
+    operation = attempt.operation
     if place := more.place:
         operation.add_clusters(place.run_locks, place)
         text = f"{operation.resource} turns out to be in {', '.join(operation.clusters)}."
-        return visit.amend(text, place.run_locks, None)
+        return attempt.amend(text, place.run_locks, None)
     for loss in more.losses:
         _show(operation, loss)
     operation.add_losses(more.losses)
     lost = "; ".join(loss.text for loss in more.losses)
     text = f"The cloud has changed, and {operation.resource} would now take away {lost}."
-    return visit.amend(text, {}, digest([asdict(loss) for loss in more.losses]))
+    return attempt.amend(text, {}, digest([asdict(loss) for loss in more.losses]))
 
 
 def _show(operation: Operation, loss: Loss) -> None:

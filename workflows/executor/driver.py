@@ -6,24 +6,24 @@ from functools import cached_property
 from typing import Any
 
 from ...ledger import ownership
-from ...sdk.kind import Job
+from ...sdk.kind import StepContext
 from ...sdk.steps import Ready, Step, Waiting
 from ..model.plan import Record, Unstorable
-from .attempt import Stop, Visit
+from .attempt import Attempt, OperationFailed
 
 
-class Work(ABC):
-    def __init__(self, visit: Visit) -> None:
-        self.visit = visit
-        self.operation = visit.operation
+class OperationDriver(ABC):
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.operation = attempt.operation
 
     @cached_property
     @abstractmethod
-    def job(self) -> Job[Any]: ...
+    def context(self) -> StepContext[Any]: ...
 
     @abstractmethod
     def begin(self) -> None:
-        """At the first visit: check that things are still as the plan saw them."""
+        """At the first attempt: check that things are still as the plan saw them."""
 
     @abstractmethod
     def steps(self) -> Iterator[Step]: ...
@@ -46,14 +46,14 @@ class Work(ABC):
         """Compare what exists with what was asked, and if they agree, record it."""
 
     def current_step(self) -> Step | None:
-        progress = self.visit.progress
+        progress = self.attempt.progress
         done = {step_id for step_id, _, _ in progress.done}
         passed: set[str] = set()
         for step in self.undo_steps() if progress.undoing else self.steps():
             if step.id not in done:
                 return step
             if step.id in passed:  # it would be taken for the first, and never run
-                raise Stop(
+                raise OperationFailed(
                     f"Two of its steps have the id '{step.id}'. That is a fault in Moorage; "
                     "please report it."
                 )
@@ -61,27 +61,27 @@ class Work(ABC):
         return None
 
     def key_of(self, step: Step) -> str:
-        return step.key or self.job.place.key
+        return step.key or self.context.place.key
 
     def remember(self, record: Record) -> None:
-        self.visit.record = record
-        self.visit.ownership_changes.append(
+        self.attempt.record = record
+        self.attempt.ownership_changes.append(
             ownership.put_record(self.operation.address, record.stored())
         )
 
     def own(self, object_key: str, object_id: str, within: tuple[str, ...] = ()) -> None:
-        visit = self.visit
-        containers = (*self.job.place.within, *within)
+        attempt = self.attempt
+        containers = (*self.context.place.within, *within)
         if not all(isinstance(each, str) for each in (object_key, object_id, *containers)):
             raise Unstorable("the ledger's list of owners")
-        if visit.record is None:
+        if attempt.record is None:
             self.remember(self.first_record())
-        if visit.objects.get(object_key) != object_id:
-            visit.objects[object_key] = object_id
-            visit.ownership_changes.append(
+        if attempt.objects.get(object_key) != object_id:
+            attempt.objects[object_key] = object_id
+            attempt.ownership_changes.append(
                 ownership.own(self.operation.address, object_key, object_id, containers)
             )
 
     def disown(self, object_key: str, *, gone: bool) -> None:
-        if self.visit.objects.pop(object_key, None) is not None:
-            self.visit.ownership_changes.append(ownership.disown(object_key, gone=gone))
+        if self.attempt.objects.pop(object_key, None) is not None:
+            self.attempt.ownership_changes.append(ownership.disown(object_key, gone=gone))

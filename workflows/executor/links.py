@@ -4,128 +4,131 @@ from ...ledger.counters import finished_operation
 from ...sdk.steps import Broken, Effect, Ready, Seen, Send, Step, Waiting
 from ..model import pacing
 from . import waits, writes
-from .attempt import Result, Stop, Visit
-from .driver import Work
+from .attempt import Attempt, OperationFailed, Result
+from .driver import OperationDriver
 
 # For a wait this long, the first look is left to the next beat, where others can share it.
 LONG_WAIT_SECONDS = 60
 
 
-def submit(work: Work) -> Result:
+def submit(driver: OperationDriver) -> Result:
     """Pass over the steps that need nothing, and send the first that needs a write."""
-    visit = work.visit
-    while step := enter_step(work):
+    attempt = driver.attempt
+    while step := enter_step(driver):
         if step.look is None:
-            return visit.go_on("poll", step.name)
-        match writes.look(work, step):
+            return attempt.advance("poll", step.name)
+        match writes.look(driver, step):
             case Send() as order:
-                return writes.send(work, step, order)
+                return writes.send(driver, step, order)
             case Waiting(text):
                 # What it waits for may itself need the lock, and nothing of ours is under way.
-                visit.lets_go = visit.intent is None
-                return waits.wait(visit, step, text)
+                attempt.lets_go = attempt.intent is None
+                return waits.wait(attempt, step, text)
             case Broken(text):
-                raise Stop(text)
+                raise OperationFailed(text)
             case Seen() as seen:
-                if _too_young_to_be_gone(visit, step):
-                    return waits.wait(visit, step, "making sure that it is gone", soon=True)
-                writes.acknowledge(work, step, seen)
+                if _too_young_to_be_gone(attempt, step):
+                    return waits.wait(attempt, step, "making sure that it is gone", soon=True)
+                writes.acknowledge(driver, step, seen)
                 if step.progress:
-                    return visit.go_on("poll", f"{step.name}: nothing to send")
-                _complete(work, step)
-    return visit.go_on("verify", "nothing to send")
+                    return attempt.advance("poll", f"{step.name}: nothing to send")
+                _complete(driver, step)
+    return attempt.advance("verify", "nothing to send")
 
 
-def poll(work: Work) -> Result:
-    visit, progress = work.visit, work.visit.progress
-    step = enter_step(work)
-    if step is None or visit.phase != "poll":
-        return visit.park("starting its next step", visit.lease.now)
-    if visit.intent:
+def poll(driver: OperationDriver) -> Result:
+    attempt, progress = driver.attempt, driver.attempt.progress
+    step = enter_step(driver)
+    if step is None or attempt.phase != "poll":
+        return attempt.retry_at("starting its next step", attempt.lease.now)
+    if attempt.intent:
         just_sent = progress.fresh_after == progress.wrote_at
         if just_sent and step.typical_seconds >= LONG_WAIT_SECONDS:
-            return waits.wait(visit, step, visit.lease.op.get("detail", step.name), soon=True)
-        match writes.look(work, step):
+            return waits.wait(attempt, step, attempt.lease.op.get("detail", step.name), soon=True)
+        match writes.look(driver, step):
             case Seen() as seen:
-                writes.acknowledge(work, step, seen)
+                writes.acknowledge(driver, step, seen)
             case Send():
-                return writes.not_seen(visit, step)
+                return writes.not_seen(attempt, step)
             case Waiting(text):
-                return waits.wait(visit, step, text)
+                return waits.wait(attempt, step, text)
             case Broken(text):
-                raise Stop(text)
-    quiet_until = progress.wrote_at + step.quiet_seconds * visit.time_scale
-    if step.quiet_seconds and visit.reads_began < quiet_until:
-        return visit.park(f"{step.name}: letting the change show", quiet_until)
+                raise OperationFailed(text)
+    quiet_until = progress.wrote_at + step.quiet_seconds * attempt.time_scale
+    if step.quiet_seconds and attempt.reads_began < quiet_until:
+        return attempt.retry_at(f"{step.name}: letting the change show", quiet_until)
     match step.progress() if step.progress else Ready():
         case Ready(text):
             progress.result = text or progress.result
-            _complete(work, step)
-            return visit.go_on("verify", text or f"{step.name}: done")
+            _complete(driver, step)
+            return attempt.advance("verify", text or f"{step.name}: done")
         case Waiting(text):
-            return waits.wait(visit, step, text)
+            return waits.wait(attempt, step, text)
         case Broken(text):
-            raise Stop(text)
+            raise OperationFailed(text)
 
 
-def verify(work: Work) -> Result:
-    visit, progress = work.visit, work.visit.progress
-    if step := work.current_step():
-        return visit.next_chain(f"next: {step.name}")
+def verify(driver: OperationDriver) -> Result:
+    attempt, progress = driver.attempt, driver.attempt.progress
+    if step := driver.current_step():
+        return attempt.next_chain(f"next: {step.name}")
     if progress.undoing:
-        return visit.end("cancelled", visit.lease.op["left"])
-    match work.finish():
+        return attempt.finish("cancelled", attempt.lease.op["left"])
+    match driver.finish():
         case Ready(text):
             taken = "adopted" if progress.adopted else ""
             parts = (progress.found_after or taken, progress.result or text)
-            return _succeed(visit, "; ".join(filter(None, parts)) or "done")
+            return _succeed(attempt, "; ".join(filter(None, parts)) or "done")
         case Waiting(text):
-            progress.step_began = progress.step_began or visit.lease.now
-            if visit.seconds_since(progress.step_began) < pacing.SETTLE_SECONDS:
-                return waits.retry(visit, None, f"checking the result: {text}")
+            progress.step_began = progress.step_began or attempt.lease.now
+            if attempt.seconds_since(progress.step_began) < pacing.SETTLE_SECONDS:
+                return waits.retry(attempt, None, f"checking the result: {text}")
             # Every step looks before it writes, so a resume can safely go through them again.
-            progress.done, progress.memo = [], dict(visit.operation.memo)
-            progress.step_began, visit.phase = 0, "submit"
-            raise Stop(f"The result is not as asked: {text}. See whether someone else changed it.")
+            progress.done, progress.memo = [], dict(attempt.operation.memo)
+            progress.step_began, attempt.phase = 0, "submit"
+            raise OperationFailed(
+                f"The result is not as asked: {text}. See whether someone else changed it."
+            )
 
 
-def enter_step(work: Work) -> Step | None:
-    visit, progress = work.visit, work.visit.progress
-    step = work.current_step()
+def enter_step(driver: OperationDriver) -> Step | None:
+    attempt, progress = driver.attempt, driver.attempt.progress
+    step = driver.current_step()
     step_id = step.id if step else ""
     if step and step.name != step_id:
         progress.names[step_id] = step.name
     if step_id != progress.step:
-        assert visit.intent is None, f"'{progress.step}' vanished with its write still open"
+        assert attempt.intent is None, f"'{progress.step}' vanished with its write still open"
         progress.step, progress.sends, progress.step_spent, progress.wrote_at = step_id, 0, 0, 0
-        progress.step_began = progress.waiting_since = visit.lease.now
-        visit.phase = "submit"
+        progress.step_began = progress.waiting_since = attempt.lease.now
+        attempt.phase = "submit"
     return step
 
 
-def _complete(work: Work, step: Step) -> None:
-    visit, progress = work.visit, work.visit.progress
-    progress.done.append((step.id, progress.step_began, round(visit.now(), 3)))
+def _complete(driver: OperationDriver, step: Step) -> None:
+    attempt, progress = driver.attempt, driver.attempt.progress
+    progress.done.append((step.id, progress.step_began, round(attempt.now(), 3)))
     progress.step, progress.step_began, progress.step_spent = "", 0, 0
     if step.effect is Effect.DELETE:
-        work.disown(work.key_of(step), gone=True)
+        driver.disown(driver.key_of(step), gone=True)
 
 
-def _succeed(visit: Visit, text: str) -> Result:
-    label = visit.operation.kind or visit.operation.action
-    seconds = visit.lease.now - float(visit.lease.op["started_at"])
-    visit.counters |= finished_operation(label, seconds)
+def _succeed(attempt: Attempt, text: str) -> Result:
+    label = attempt.operation.kind or attempt.operation.action
+    seconds = attempt.lease.now - float(attempt.lease.op["started_at"])
+    attempt.counters |= finished_operation(label, seconds)
     # A finished run is kept for its history, which needs none of the working state.
-    visit.progress.spec, visit.progress.memo = None, {}
-    return visit.end("succeeded", text)
+    attempt.progress.spec, attempt.progress.memo = None, {}
+    return attempt.finish("succeeded", text)
 
 
-def _too_young_to_be_gone(visit: Visit, step: Step) -> bool:
+def _too_young_to_be_gone(attempt: Attempt, step: Step) -> bool:
     """A list can lag behind a create. Believing it would give up an object that exists."""
     return (
         step.effect is Effect.DELETE
-        and visit.intent is None
-        and visit.record is not None
-        and not visit.progress.done
-        and visit.reads_began < visit.record.born_at + pacing.SETTLE_SECONDS * visit.time_scale
+        and attempt.intent is None
+        and attempt.record is not None
+        and not attempt.progress.done
+        and attempt.reads_began
+        < attempt.record.born_at + pacing.SETTLE_SECONDS * attempt.time_scale
     )

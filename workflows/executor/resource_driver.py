@@ -8,7 +8,7 @@ from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Owner
 from ...sdk.attributes import Spec
-from ...sdk.kind import Child, Found, Job, Place
+from ...sdk.kind import Child, Found, Place, StepContext
 from ...sdk.registry import kind_named
 from ...sdk.steps import Ready, Step, Waiting
 from ...stacks.templates.references import references, resolve, sole_reference
@@ -19,29 +19,29 @@ from ..model.plan import Carried, Record
 from ..model.specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
 from ..planner.sole_owner import refuse_second_owner
 from . import consent
-from .attempt import Stop, Visit
-from .driver import Work
+from .attempt import Attempt, OperationFailed
+from .driver import OperationDriver
 
 
-class NotYet(Exception):
+class NotVisibleYet(Exception):
     """What the operation starts from cannot be seen. The cloud may only be slow to show it."""
 
 
-class ResourceWork(Work):
-    def __init__(self, visit: Visit) -> None:
-        super().__init__(visit)
+class ResourceDriver(OperationDriver):
+    def __init__(self, attempt: Attempt) -> None:
+        super().__init__(attempt)
         self.kind = kind_named(self.operation.kind)
         self.deleting = self.operation.action == "delete"
 
     @cached_property
-    def job(self) -> Job[Any]:
-        visit, operation = self.visit, self.operation
-        spec, record = self._spec(), visit.record
-        place = visit.progress.place or operation.place
-        assert place, "the first visit locates the resource"
+    def context(self) -> StepContext[Any]:
+        attempt, operation = self.attempt, self.operation
+        spec, record = self._spec(), attempt.record
+        place = attempt.progress.place or operation.place
+        assert place, "the first attempt locates the resource"
         creating = operation.action == "create"
-        return Job(
-            visit.cloud,
+        return StepContext(
+            attempt.cloud,
             spec,
             place,
             operation.stack,
@@ -50,8 +50,8 @@ class ResourceWork(Work):
             action=operation.action,
             changes=frozenset(operation.changes) | (acting_attributes(spec) if creating else set()),
             previous=build_spec(self.kind, record.spec) if record else None,
-            objects=visit.objects,
-            memo=visit.progress.memo,
+            objects=attempt.objects,
+            memo=attempt.progress.memo,
             children=tuple(map(self._child, operation.carries)),
             adopt=operation.adopt,
             successors=tuple(self._record_of(other).place.key for other in operation.successors),
@@ -61,30 +61,30 @@ class ResourceWork(Work):
         if self.deleting:
             self._check_still_ours()
             return
-        visit, operation = self.visit, self.operation
+        attempt, operation = self.attempt, self.operation
         if operation.action != "create" or references(operation.attributes):
             attributes = resolve(operation.attributes, self._values)
-            kept = None if operation.action == "create" else visit.record
-            visit.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
+            kept = None if operation.action == "create" else attempt.record
+            attempt.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
         if operation.place is None:
-            locator = Locator(visit.cloud, visit.estate, operation.reach, operation.stack)
+            locator = Locator(attempt.cloud, attempt.owners, operation.reach, operation.stack)
             group, planned = operation.resource_group_id, operation.cluster_id
             located = locator.place(self.kind, self._spec(), group, planned)
-            consent.check_place(visit, located)
-            visit.progress.place = located
+            consent.check_place(attempt, located)
+            attempt.progress.place = located
         if not self.kind.grouped:
-            self._take_place(self.job.place)
+            self._take_place(self.context.place)
 
     def steps(self) -> Iterator[Step]:
         if self.deleting:
-            return self.kind.delete(self.job) if self.visit.objects else iter(())
-        return self.kind.apply(self.job)
+            return self.kind.delete(self.context) if self.attempt.objects else iter(())
+        return self.kind.apply(self.context)
 
     def undo_steps(self) -> Iterator[Step]:
-        return self.kind.undo(self.job)
+        return self.kind.undo(self.context)
 
     def write_lock(self) -> str:
-        return self.kind.write_lock(self.job)
+        return self.kind.write_lock(self.context)
 
     def first_record(self) -> Record:
         return self._record(outputs={}, complete=False)
@@ -92,38 +92,38 @@ class ResourceWork(Work):
     def before_write(self) -> None:
         # If this run goes no further, the next plan must finish the change, though it may by
         # then read as made: a new size shows long before its workers are usable.
-        record, job = self.visit.record, self.job
+        record, context = self.attempt.record, self.context
         if record and self.operation.action == "create" and record.complete:
             self.remember(self.first_record())
-        elif record and not self.deleting and not job.changes <= set(record.pending):
-            pending = sorted(job.changes.union(record.pending))
+        elif record and not self.deleting and not context.changes <= set(record.pending):
+            pending = sorted(context.changes.union(record.pending))
             self.remember(record.model_copy(update={"pending": pending}))
 
     def finish(self) -> Ready | Waiting:
         if self.deleting:
-            for object_key in list(self.visit.objects):
+            for object_key in list(self.attempt.objects):
                 self.disown(object_key, gone=not self.kind.preexists)
-            self.visit.ownership_changes.append(ownership.drop(self.operation.address))
+            self.attempt.ownership_changes.append(ownership.drop(self.operation.address))
             return Ready("gone")
-        job = self.job
-        found = self.kind.read(job)
-        if found is None or found.going or not self._is_ours(found):
+        context = self.context
+        found = self.kind.read(context)
+        if found is None or found.deleting or not self._is_ours(found):
             return Waiting("it cannot be read back")
-        wanted = job.spec.model_dump(mode="json")
-        if wrong := unlike(job.spec, None, found, job.changes):
+        wanted = context.spec.model_dump(mode="json")
+        if wrong := unlike(context.spec, None, found, context.changes):
             live, asked = self.kind.shown(wrong), self.kind.shown(wanted)
             return Waiting(
                 "; ".join(f"{name} reads {live[name]!r}, not {asked[name]!r}" for name in wrong)
             )
         if not self.kind.grouped:
-            self.own(job.place.key, found.id)
+            self.own(context.place.key, found.id)
         record = self._record(found.outputs, complete=True)
         self.remember(record)
-        self.visit.keep_outputs(dict(self.kind.shown(wanted)) | record.outputs)
+        self.attempt.keep_outputs(dict(self.kind.shown(wanted)) | record.outputs)
         return Ready()
 
     def _spec(self) -> Spec:
-        attributes = self.visit.progress.spec
+        attributes = self.attempt.progress.spec
         if attributes is None:
             # A delete carries the last applied spec, in which `${` is no longer a template.
             attributes = self.operation.attributes
@@ -131,61 +131,63 @@ class ResourceWork(Work):
         return build_spec(self.kind, attributes)
 
     def _is_ours(self, found: Found) -> bool:
-        return self.kind.grouped or self.kind.preexists or self.job.id in (None, found.id)
+        return self.kind.grouped or self.kind.preexists or self.context.id in (None, found.id)
 
     def _check_still_ours(self) -> None:
-        job = self.job
-        found = self.kind.read(job) if job.id and not self.kind.grouped else None
-        if found and found.id != job.id:
-            self.disown(job.place.key, gone=True)  # ours is gone, and another has its name
+        context = self.context
+        found = self.kind.read(context) if context.id and not self.kind.grouped else None
+        if found and found.id != context.id:
+            self.disown(context.place.key, gone=True)  # ours is gone, and another has its name
 
     def _take_place(self, place: Place) -> None:
-        visit, operation = self.visit, self.operation
-        owner = visit.estate.owner(place.key)
+        attempt, operation = self.attempt, self.operation
+        owner = attempt.owners.owner(place.key)
         claimant = Owner(operation.stack, operation.address)
         if owner not in (None, claimant):
-            raise Stop(owned_by_another(place.key, owner.stack, owner.address, operation.reach))
-        old_key = visit.record.place.key if visit.record else place.key
+            raise OperationFailed(
+                owned_by_another(place.key, owner.stack, owner.address, operation.reach)
+            )
+        old_key = attempt.record.place.key if attempt.record else place.key
         if not operation.found_id:
-            if operation.adopt and (found := self.kind.read(self.job)):
-                refuse_second_owner(visit.estate, place.key, found.id, claimant, operation.reach)
+            if operation.adopt and (found := self.kind.read(self.context)):
+                refuse_second_owner(attempt.owners, place.key, found.id, claimant, operation.reach)
             if old_key != place.key:
                 self.disown(old_key, gone=False)
             if self.kind.preexists:
                 self.own(place.key, "")  # no create will, and two stacks must not both switch it
             return
-        if old_key != place.key and old_key in visit.objects:
+        if old_key != place.key and old_key in attempt.objects:
             if self.kind.add_before_remove:
                 return  # its own steps make the new one and remove the old
             self._move(old_key, place)
-        found = self.kind.read(self.job)
-        if found is None or found.going:
-            raise NotYet("the plan saw it, but now it cannot be found")
-        if found.id != operation.found_id and found.id not in visit.objects.values():
-            raise Stop(
+        found = self.kind.read(self.context)
+        if found is None or found.deleting:
+            raise NotVisibleYet("the plan saw it, but now it cannot be found")
+        if found.id != operation.found_id and found.id not in attempt.objects.values():
+            raise OperationFailed(
                 f"The plan saw id {operation.found_id} under this name, and now there is "
                 f"{found.id}. Cancel this run, then plan again."
             )
         if operation.action == "adopt":
-            visit.progress.adopted = True
+            attempt.progress.adopted = True
             self.own(place.key, found.id)
 
     def _move(self, old_key: str, place: Place) -> None:
         """A rename keeps the object, and changes its key."""
-        assert self.visit.record
-        object_id = self.visit.objects[old_key]
-        self.visit.progress.former_key = old_key
+        assert self.attempt.record
+        object_id = self.attempt.objects[old_key]
+        self.attempt.progress.former_key = old_key
         self.disown(old_key, gone=False)
         self.own(place.key, object_id)
-        self.remember(self.visit.record.model_copy(update={"place": place}))
+        self.remember(self.attempt.record.model_copy(update={"place": place}))
 
     def _record(self, outputs: Mapping[str, Any], *, complete: bool) -> Record:
-        operation, before = self.operation, self.visit.record
-        shows_by = self.visit.now() + SETTLE_SECONDS * self.visit.time_scale
+        operation, before = self.operation, self.attempt.record
+        shows_by = self.attempt.now() + SETTLE_SECONDS * self.attempt.time_scale
         return Record(
             kind=operation.kind,
-            spec=self.job.spec.declared(),
-            place=self.job.place,
+            spec=self.context.spec.declared(),
+            place=self.context.place,
             region=operation.region,
             region_stated=None if operation.losses is None else operation.region_stated,
             resource_group_id=operation.resource_group_id,
@@ -195,12 +197,12 @@ class ResourceWork(Work):
             timeouts=operation.timeouts,
             source=operation.source,
             complete=complete,
-            born_at=before.born_at if before and complete else self.visit.lease.now,
+            born_at=before.born_at if before and complete else self.attempt.lease.now,
             shows_by=0 if complete else shows_by,
         )
 
     def _record_of(self, address: str) -> Record:
-        record = Record.parse(self.visit.estate.record(self.operation.stack, address))
+        record = Record.parse(self.attempt.owners.record(self.operation.stack, address))
         if record is None:
             raise InvalidInput(f"It refers to {address}, which this stack no longer owns.")
         return record

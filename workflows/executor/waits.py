@@ -3,54 +3,54 @@
 from ...sdk.steps import Step
 from ...transport.calls import Answer
 from ..model import pacing
-from .attempt import Result, Visit
+from .attempt import Attempt, Result
 
 DEFAULT_TIMEOUT_SECONDS = Step.timeout_seconds
 
 
-def wait(visit: Visit, step: Step, text: str, *, soon: bool = False) -> Result:
+def wait(attempt: Attempt, step: Step, text: str, *, soon: bool = False) -> Result:
     """Wait for the cloud to get on with something."""
-    waited = visit.seconds_since(visit.progress.waiting_since)
+    waited = attempt.seconds_since(attempt.progress.waiting_since)
     gap = pacing.retry_gap(waited) if soon else pacing.poll_gap(waited, step.typical_seconds)
-    return _past_deadline(visit, step, text) or visit.park_for(text, gap)
+    return _past_deadline(attempt, step, text) or attempt.retry_in(text, gap)
 
 
-def retry(visit: Visit, step: Step | None, text: str, answer: Answer | None = None) -> Result:
+def retry(attempt: Attempt, step: Step | None, text: str, answer: Answer | None = None) -> Result:
     """Try again after a call that did not get through."""
-    gap = pacing.retry_gap(visit.seconds_since(visit.progress.step_began or visit.lease.now))
+    gap = pacing.retry_gap(attempt.seconds_since(attempt.progress.step_began or attempt.lease.now))
     pause = answer.retry_after if answer else 0
-    return _past_deadline(visit, step, text) or visit.park_for(text, gap, at_least=pause)
+    return _past_deadline(attempt, step, text) or attempt.retry_in(text, gap, at_least=pause)
 
 
-def _done_so_far(visit: Visit) -> str:
-    if not (sent := visit.progress.irreversible):
+def _done_so_far(attempt: Attempt) -> str:
+    if not (sent := attempt.progress.irreversible):
         # A plan of format 1 kept no such list.
-        unknown = visit.operation.losses is None and visit.operation.risk
+        unknown = attempt.operation.losses is None and attempt.operation.risk
         return "What it has done stays done." if unknown else "This operation has deleted nothing."
     more = f" and {len(sent) - 3} more" if len(sent) > 3 else ""
     return f"Already sent, and not to be undone: {', '.join(sent[:3])}{more}."
 
 
-def _past_deadline(visit: Visit, step: Step | None, text: str) -> Result | None:
-    progress, intent = visit.progress, visit.intent
-    if visit.operation.timeout and not progress.undoing:
-        spent, limit = progress.spent, visit.operation.timeout
+def _past_deadline(attempt: Attempt, step: Step | None, text: str) -> Result | None:
+    progress, intent = attempt.progress, attempt.intent
+    if attempt.operation.timeout and not progress.undoing:
+        spent, limit = progress.spent, attempt.operation.timeout
     else:
         spent, limit = (
             progress.step_spent,
             step.timeout_seconds if step else DEFAULT_TIMEOUT_SECONDS,
         )
     # An unknown write is watched to the end of its window, whatever the deadline.
-    settling = intent and not intent.accepted and visit.reads_began < intent.settled_at
+    settling = intent and not intent.accepted and attempt.reads_began < intent.settled_at
     if spent < limit or (settling and not (step and step.idempotent)):
         return None
     progress.spent = progress.step_spent = 0
     if progress.undoing:
-        return visit.end("cancelled", f"gave up tidying after the cancel: {text}")
+        return attempt.finish("cancelled", f"gave up tidying after the cancel: {text}")
     duration = f"{limit / 60:g} min" if limit >= 60 else f"{limit:g} s"
-    return visit.end(
+    return attempt.finish(
         "paused",
-        f"Still waiting after {duration}: {text}. {_done_so_far(visit)} "
-        f"`moorage resume {visit.lease.run_id}` keeps waiting.",
+        f"Still waiting after {duration}: {text}. {_done_so_far(attempt)} "
+        f"`moorage resume {attempt.lease.run_id}` keeps waiting.",
         "deadline",
     )

@@ -11,71 +11,71 @@ from ..model.ownership_errors import owned_by_another
 from ..model.plan import digest
 from ..model.progress import Intent
 from . import consent, restored, waits
-from .attempt import Result, Stop, Visit
-from .driver import Work
+from .attempt import Attempt, OperationFailed, Result
+from .driver import OperationDriver
 
 
-def look(work: Work, step: Step) -> Look:
+def look(driver: OperationDriver, step: Step) -> Look:
     assert step.look
-    visit, intent = work.visit, work.visit.intent
+    attempt, intent = driver.attempt, driver.attempt.intent
     verdict = step.look(Sent(json.loads(intent.note), intent.accepted) if intent else None)
     if isinstance(verdict, Seen):
         # A stale read can show the namesake that was just deleted, or the value just left.
-        me = f"{visit.lease.run_id}/{visit.lease.number}"
+        me = f"{attempt.lease.run_id}/{attempt.lease.number}"
         but_for = "" if step.effect is Effect.DELETE else me  # absence may predate our own create
-        if visit.reads_began < visit.estate.stale_until(work.key_of(step), but_for):
+        if attempt.reads_began < attempt.owners.stale_until(driver.key_of(step), but_for):
             return Waiting(f"{step.name}: letting an earlier change show")
     elif isinstance(verdict, Send) and not (step.repeatable or intent):
         # The run that held our locks before us may have made this very call.
-        all_shown = visit.resumed_at + pacing.STALE_SECONDS * visit.time_scale
-        if visit.reads_began < all_shown:
+        all_shown = attempt.resumed_at + pacing.STALE_SECONDS * attempt.time_scale
+        if attempt.reads_began < all_shown:
             return Waiting(f"{step.name}: letting any earlier change show")
     return verdict
 
 
-def send(work: Work, step: Step, order: Send) -> Result:
-    visit, progress = work.visit, work.visit.progress
-    if held := restored.hold_back(work, step):
+def send(driver: OperationDriver, step: Step, order: Send) -> Result:
+    attempt, progress = driver.attempt, driver.attempt.progress
+    if held := restored.hold_back(driver, step):
         return held
-    if waiting := consent.check_write(work, step):
+    if waiting := consent.check_write(driver, step):
         return waiting
-    prepared = visit.cloud.prepare(order.call)
-    work.before_write()
-    earlier = visit.intent
+    prepared = attempt.cloud.prepare(order.call)
+    driver.before_write()
+    earlier = attempt.intent
     intent = Intent(
-        key=work.key_of(step),
+        key=driver.key_of(step),
         step=step.id,
-        fingerprint=digest(progress.spec or visit.operation.attributes)[:16],
+        fingerprint=digest(progress.spec or attempt.operation.attributes)[:16],
         note=encode(order.note),
     )
     progress.sends += 1
-    progress.wrote_at = progress.waiting_since = visit.now()
+    progress.wrote_at = progress.waiting_since = attempt.now()
     # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
-    send_by = visit.clock() + pacing.send_within(visit.time_scale)
+    send_by = attempt.clock() + pacing.send_within(attempt.time_scale)
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
-    reply = visit.record_intent(intent, step.effect, f"{order.call.cluster_id}{order.call.path}")
+    reply = attempt.record_intent(intent, step.effect, f"{order.call.cluster_id}{order.call.path}")
     if "intent" not in reply:
         progress.sends -= 1
-        return _held_back(visit, step, reply)
-    visit.intent = intent = Intent.model_validate_json(reply["intent"])
-    visit.phase = "poll"  # as the ledger now has it, whatever happens next
+        return _held_back(attempt, step, reply)
+    attempt.intent = intent = Intent.model_validate_json(reply["intent"])
+    attempt.phase = "poll"  # as the ledger now has it, whatever happens next
 
-    answer = prepared.send(lambda: visit.clock() < send_by)
+    answer = prepared.send(lambda: attempt.clock() < send_by)
 
-    progress.wrote_at = progress.fresh_after = progress.waiting_since = visit.now()
-    outcome = _outcome(visit, step, answer)
-    visit.log(f"write.{outcome}", f"{step.name}: {answer}")
+    progress.wrote_at = progress.fresh_after = progress.waiting_since = attempt.now()
+    outcome = _outcome(attempt, step, answer)
+    attempt.log(f"write.{outcome}", f"{step.name}: {answer}")
     if outcome is Outcome.NOT_TAKEN:
-        visit.intent, visit.phase = earlier, "submit"
+        attempt.intent, attempt.phase = earlier, "submit"
         progress.sends -= 1
         progress.waiting_since = progress.step_began
-        return waits.retry(visit, step, f"{step.name} is not taken yet: {answer}", answer)
+        return waits.retry(attempt, step, f"{step.name} is not taken yet: {answer}", answer)
     if outcome is Outcome.REFUSED and earlier is None:
-        visit.intent, visit.phase, progress.sends = None, "submit", 0
-        raise Stop(_refusal(step, answer))
+        attempt.intent, attempt.phase, progress.sends = None, "submit", 0
+        raise OperationFailed(_refusal(step, answer))
 
     # Unknown is sticky: once one send may have worked, a refusal of the next proves nothing.
-    settled_at = visit.now() + pacing.SETTLE_SECONDS * visit.time_scale
+    settled_at = attempt.now() + pacing.SETTLE_SECONDS * attempt.time_scale
     intent.settled_at = max(intent.settled_at, settled_at)
     intent.accepted = outcome is Outcome.ACCEPTED
     intent.answer, intent.answer_in_full = answer.brief, str(answer)
@@ -84,100 +84,100 @@ def send(work: Work, step: Step, order: Send) -> Result:
     if _is_irreversible(step, order) and step.name not in progress.irreversible:
         progress.irreversible.append(step.name)
     if intent.accepted and step.effect is Effect.CREATE:
-        work.own(intent.key, _new_id(step, answer), step.within)
+        driver.own(intent.key, _new_id(step, answer), step.within)
     verdict = "accepted" if intent.accepted else "outcome unknown"
-    return visit.go_on("poll", f"{step.name}: {answer.brief}, {verdict}")
+    return attempt.advance("poll", f"{step.name}: {answer.brief}, {verdict}")
 
 
-def acknowledge(work: Work, step: Step, seen: Seen) -> None:
+def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
     """The effect is there. Close the intent, and for a create, decide whose object it is."""
-    visit, progress = work.visit, work.visit.progress
-    intent = visit.intent
+    attempt, progress = driver.attempt, driver.attempt.progress
+    intent = attempt.intent
     if step.effect is Effect.CREATE:
-        object_key = work.key_of(step)
-        ours = visit.objects.get(object_key) in (seen.id, "") or (intent and not seen.mismatch)
-        if not ours and not visit.operation.adopt:
-            visit.intent, visit.phase, progress.sends = None, "submit", 0
-            raise Stop(_foreign(step, seen, object_key))
-        work.own(object_key, seen.id, step.within)
+        object_key = driver.key_of(step)
+        ours = attempt.objects.get(object_key) in (seen.id, "") or (intent and not seen.mismatch)
+        if not ours and not attempt.operation.adopt:
+            attempt.intent, attempt.phase, progress.sends = None, "submit", 0
+            raise OperationFailed(_foreign(step, seen, object_key))
+        driver.own(object_key, seen.id, step.within)
         progress.adopted |= not ours or bool(intent and not intent.accepted)
         if intent:
-            visit.ownership_changes += [
+            attempt.ownership_changes += [
                 ownership.own(address, child_key, "", [object_key, seen.id])
                 for address, child_key in seen.children.items()
             ]
     # Only now: an error above must not leave the object with neither an intent nor an owner.
-    visit.intent = None
+    attempt.intent = None
     if intent and not intent.accepted:
-        progress.wrote_at = visit.now()  # it may have landed only just now
+        progress.wrote_at = attempt.now()  # it may have landed only just now
         progress.found_after = f"found after {intent.answer}"
-        visit.counters["adoptions"] = 1
-        visit.log("write.found", f"{step.name}: {progress.found_after}")
+        attempt.counters["adoptions"] = 1
+        attempt.log("write.found", f"{step.name}: {progress.found_after}")
 
 
-def window_has_passed(visit: Visit) -> bool:
-    """Whether this visit's reads began late enough for absence to mean something."""
-    assert visit.intent
-    return visit.reads_began >= visit.intent.settled_at
+def window_has_passed(attempt: Attempt) -> bool:
+    """Whether this attempt's reads began late enough for absence to mean something."""
+    assert attempt.intent
+    return attempt.reads_began >= attempt.intent.settled_at
 
 
-def not_seen(visit: Visit, step: Step) -> Result:
+def not_seen(attempt: Attempt, step: Step) -> Result:
     """A look found no trace of the open write: wait, send again, or ask a person."""
-    intent, progress = visit.intent, visit.progress
+    intent, progress = attempt.intent, attempt.progress
     assert intent
-    waited = visit.seconds_since(progress.wrote_at)
+    waited = attempt.seconds_since(progress.wrote_at)
     again = not intent.refusal and (not intent.accepted or waited > step.typical_seconds)
     if step.idempotent and again:
-        visit.phase = "submit"
-        return waits.retry(visit, step, f"{step.name}: {intent.answer_in_full or intent.answer}")
+        attempt.phase = "submit"
+        return waits.retry(attempt, step, f"{step.name}: {intent.answer_in_full or intent.answer}")
     if intent.accepted:
         return waits.wait(
-            visit, step, f"{step.name} was accepted, and does not show yet", soon=True
+            attempt, step, f"{step.name} was accepted, and does not show yet", soon=True
         )
-    if not window_has_passed(visit):
-        return waits.wait(visit, step, f"{step.name}: looking after {intent.answer}", soon=True)
-    visit.log("write.absent", f"{step.name}: no trace after {intent.answer}")
+    if not window_has_passed(attempt):
+        return waits.wait(attempt, step, f"{step.name}: looking after {intent.answer}", soon=True)
+    attempt.log("write.absent", f"{step.name}: no trace after {intent.answer}")
     if intent.refusal:
-        visit.intent, visit.phase, progress.sends = None, "submit", 0
-        raise Stop(intent.refusal)
+        attempt.intent, attempt.phase, progress.sends = None, "submit", 0
+        raise OperationFailed(intent.refusal)
     if step.repeatable and progress.sends < pacing.MAX_SENDS:
-        visit.phase = "submit"
-        return visit.park(f"{step.name} was lost; sending it again", visit.lease.now)
+        attempt.phase = "submit"
+        return attempt.retry_at(f"{step.name} was lost; sending it again", attempt.lease.now)
 
     intent.in_doubt = True
-    resume = f"moorage resume {visit.lease.run_id}"
+    resume = f"moorage resume {attempt.lease.run_id}"
     if step.repeatable:
         advice = f"It was sent {progress.sends} times. `{resume}` tries again."
     else:
         advice = (
             "A second call could take effect twice. Check the account, then run "
-            f"`{resume} --assume done|not-done '{visit.operation.resource}'`."
+            f"`{resume} --assume done|not-done '{attempt.operation.resource}'`."
         )
     progress.sends = 0
     answer = intent.answer_in_full or intent.answer
-    return visit.end("paused", f"No trace of '{step.name}' ({answer}). {advice}", "doubt")
+    return attempt.finish("paused", f"No trace of '{step.name}' ({answer}). {advice}", "doubt")
 
 
-def take_verdict(visit: Visit, step: Step, verdict: str) -> None:
+def take_verdict(attempt: Attempt, step: Step, verdict: str) -> None:
     """A person has said whether the open write took effect."""
-    visit.fields["assume"] = ""
-    if visit.intent is None:
+    attempt.fields["assume"] = ""
+    if attempt.intent is None:
         return
     if verdict == "not-done":
-        visit.fields["vouched_for"] = visit.lease.run.get("restored_at", "")
-        visit.intent, visit.phase, visit.progress.sends = None, "submit", 0
+        attempt.fields["vouched_for"] = attempt.lease.run.get("restored_at", "")
+        attempt.intent, attempt.phase, attempt.progress.sends = None, "submit", 0
     elif step.effect is Effect.CREATE:
         # Only a look can give its id, so keep looking, but never send again.
-        visit.intent.accepted, visit.intent.in_doubt, visit.phase = True, False, "poll"
+        attempt.intent.accepted, attempt.intent.in_doubt, attempt.phase = True, False, "poll"
     else:
-        visit.intent, visit.phase = None, "poll"
+        attempt.intent, attempt.phase = None, "poll"
 
 
-def _outcome(visit: Visit, step: Step, answer: Answer) -> Outcome:
+def _outcome(attempt: Attempt, step: Step, answer: Answer) -> Outcome:
     if special := step.classify and step.classify(answer):
         return special
     # The cloud can deny knowing what it has just made, or what has just gone.
-    young = visit.seconds_since(visit.progress.step_began) < pacing.SETTLE_SECONDS
+    young = attempt.seconds_since(attempt.progress.step_began) < pacing.SETTLE_SECONDS
     return Outcome.NOT_TAKEN if answer.status == 404 and young else answer.outcome
 
 
@@ -194,14 +194,14 @@ def _new_id(step: Step, answer: Answer) -> str:
         return ""  # an accepted create stays ours whatever its body; the look will give the id
 
 
-def _held_back(visit: Visit, step: Step, reply: dict[str, str]) -> Result:
+def _held_back(attempt: Attempt, step: Step, reply: dict[str, str]) -> Result:
     if "inherited" in reply:
-        visit.intent = Intent.model_validate_json(reply["inherited"])
-        return visit.go_on("poll", f"{step.name}: an earlier run left its outcome open")
+        attempt.intent = Intent.model_validate_json(reply["inherited"])
+        return attempt.advance("poll", f"{step.name}: an earlier run left its outcome open")
     match reply["refusal"]:
         case "owned":
-            whose = (reply["stack"], reply["address"], visit.operation.reach)
-            raise Stop(owned_by_another(reply["key"], *whose))
+            whose = (reply["stack"], reply["address"], attempt.operation.reach)
+            raise OperationFailed(owned_by_another(reply["key"], *whose))
         case "unsettled":
             text = f"run {reply['holder']} has yet to learn the outcome of '{reply['step']}'"
             if "doubted" in reply:
@@ -209,12 +209,12 @@ def _held_back(visit: Visit, step: Step, reply: dict[str, str]) -> Result:
                     f"; say whether it took effect with `moorage resume {reply['holder']} "
                     f"--assume done|not-done '{reply['doubted']}'`"
                 )
-            return waits.retry(visit, step, text)
+            return waits.retry(attempt, step, text)
         case "straggler":
             text = f"{step.name}: an earlier write to it went unanswered, and may still arrive"
-            return visit.park(text, float(reply["lands_by"]))
+            return attempt.retry_at(text, float(reply["lands_by"]))
         case _:
-            return visit.park("the run was stopped before this write", visit.lease.now)
+            return attempt.retry_at("the run was stopped before this write", attempt.lease.now)
 
 
 def _refusal(step: Step, answer: Answer) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from pydantic import BaseModel
 
 from ...errors import InvalidInput
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...providers.ibm.iks.reads.clusters import (
     Cluster,
     cluster_key,
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 OR_OUT_OF_REACH = "The answer is the same for a cluster that the requester may not reach."
 
 
-class Reach(BaseModel):
+class AccessScope(BaseModel):
     stacks: list[str] = []
     # Ids, names, or patterns of names. None for any that no other stack owns.
     clusters: list[str] | None = None
@@ -35,15 +35,15 @@ class Reach(BaseModel):
     def has_patterns(self) -> bool:
         return any(map(is_pattern, self.clusters or ()))
 
-    def includes(self, cluster: Cluster, estate: Estate) -> bool:
+    def includes(self, cluster: Cluster, owners: Ownership) -> bool:
         if self.clusters is not None:
             return cluster.id in self.clusters or self._lists(cluster.name)
-        owner = estate.owner(cluster.key)
-        owners = [owner] if owner else estate.namings(cluster.key, cluster.id).values()
-        return all(each.stack in self.stacks for each in owners)
+        owner = owners.owner(cluster.key)
+        named = [owner] if owner else owners.namings(cluster.key, cluster.id).values()
+        return all(each.stack in self.stacks for each in named)
 
     def check(
-        self, locks: Iterable[str], cloud: "Cloud", estate: Estate, ids: Collection[str] = ()
+        self, locks: Iterable[str], cloud: "Cloud", owners: Ownership, ids: Collection[str] = ()
     ) -> None:
         """By run locks, which also name a cluster that is yet to be made, or is gone.
 
@@ -52,7 +52,7 @@ class Reach(BaseModel):
         if any(listed in ids for listed in self.clusters or ()):
             return
         for region, name in locked_clusters(locks):
-            if not self._covers(region, name, cloud, estate):
+            if not self._covers(region, name, cloud, owners):
                 # Without its name, which an id would otherwise reveal.
                 raise InvalidInput(
                     "It is in a cluster that the requester may not reach. An administrator can "
@@ -62,15 +62,15 @@ class Reach(BaseModel):
     def _lists(self, name: str) -> bool:
         return any(matches_cluster(listed, [name]) for listed in self.clusters or ())
 
-    def _covers(self, region: str, name: str, cloud: "Cloud", estate: Estate) -> bool:
+    def _covers(self, region: str, name: str, cloud: "Cloud", owners: Ownership) -> bool:
         wanted = cluster_key(region, name)
         if self.clusters is None:
-            owner = estate.owner(wanted)
+            owner = owners.owner(wanted)
             return owner is None or owner.stack in self.stacks
         by_id = (cluster_with_id(cloud, listed) for listed in self.clusters)
         return self._lists(name) or any(each and each.key == wanted for each in by_id)
 
 
-def hides(reach: Reach | None, stack: str) -> bool:
+def hides(reach: AccessScope | None, stack: str) -> bool:
     """Whether a message to this caller must leave out the stack's name and addresses."""
     return reach is not None and stack not in reach.stacks

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ...errors import InvalidInput
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...providers.ibm.iks.kinds.cluster_kind import ClusterKind
 from ...providers.ibm.iks.reads.clusters import (
     Cluster,
@@ -17,7 +17,7 @@ from ...providers.ibm.iks.reads.clusters import (
 from ...sdk.attributes import Spec
 from ...sdk.kind import Kind, ParentMissing, Place, key_parts
 from ...transport.session import Cloud
-from .access_scope import OR_OUT_OF_REACH, Reach
+from .access_scope import OR_OUT_OF_REACH, AccessScope
 from .plan import Record
 
 
@@ -39,8 +39,8 @@ class Locator:
     """The clusters as one request sees them. One that is out of its reach does not exist."""
 
     cloud: Cloud
-    estate: Estate
-    reach: Reach | None
+    owners: Ownership
+    reach: AccessScope | None
     stack: str = ""
     # The names of the clusters that the plan makes. None for a name that is not known yet.
     coming: set[str | None] = field(default_factory=set)
@@ -132,7 +132,7 @@ class Locator:
     def _judge(self, locks: Mapping[str, str]) -> None:
         """A cluster resource is judged by its lock, since the cluster may not exist yet."""
         if self.reach:
-            self.reach.check(locks, self.cloud, self.estate)
+            self.reach.check(locks, self.cloud, self.owners)
         for region, name in locked_clusters(locks):
             if self.cloud.region_stated and region != self.cloud.region:
                 raise InvalidInput(
@@ -142,13 +142,13 @@ class Locator:
 
     def _visible(self, name_or_id: str) -> list[Cluster]:
         reach, called = self.reach, clusters_called(self.cloud, name_or_id)
-        return [each for each in called if not reach or reach.includes(each, self.estate)]
+        return [each for each in called if not reach or reach.includes(each, self.owners)]
 
     @cached_property
     def _in_use(self) -> dict[str, tuple[str, str]]:
         """The region and name of each cluster that the stack owns or works in, by id."""
         clusters: dict[str, tuple[str, str]] = {}
-        for held in self.estate.holdings(self.stack).values() if self.stack else ():
+        for held in self.owners.holdings(self.stack).values() if self.stack else ():
             if (record := Record.parse(held.record)) and stays_in(record, self.cloud):
                 place = record.place
                 for named in locked_clusters(place.run_locks):

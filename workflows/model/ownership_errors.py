@@ -1,6 +1,6 @@
 """What to tell someone who is refused because another holds an object."""
 
-from .access_scope import Reach, hides
+from .access_scope import AccessScope, hides
 
 # Holds what an action makes on a cluster that no stack owns, until the action has finished.
 ACTIONS_HOLDER = "@actions"
@@ -11,7 +11,9 @@ UNSEEN = "a stack that the requester may not see"
 ASK = "Ask an administrator."
 
 
-def owned_by_another(object_key: str, stack: str, address: str, reach: Reach | None = None) -> str:
+def owned_by_another(
+    object_key: str, stack: str, address: str, reach: AccessScope | None = None
+) -> str:
     if stack == ACTIONS_HOLDER:
         return f"An unfinished action left {object_key}, and still holds it. {_FINISH_IT}"
     if hides(reach, stack):
@@ -22,7 +24,7 @@ def owned_by_another(object_key: str, stack: str, address: str, reach: Reach | N
     )
 
 
-def taken_from_another(object_key: str, stack: str, address: str, reach: Reach | None) -> str:
+def taken_from_another(object_key: str, stack: str, address: str, reach: AccessScope | None) -> str:
     if stack == ACTIONS_HOLDER:
         return (
             f"Deleting it would take {object_key} with it, which an unfinished action left. "
@@ -36,7 +38,9 @@ def taken_from_another(object_key: str, stack: str, address: str, reach: Reach |
     )
 
 
-def rebuilt_under_another(object_key: str, stack: str, address: str, reach: Reach | None) -> str:
+def rebuilt_under_another(
+    object_key: str, stack: str, address: str, reach: AccessScope | None
+) -> str:
     start = "Replacing the pool would replace the workers of"
     if stack == ACTIONS_HOLDER:
         return f"{start} {object_key}, which an unfinished action left. {_FINISH_IT}"
@@ -48,6 +52,6 @@ def rebuilt_under_another(object_key: str, stack: str, address: str, reach: Reac
     )
 
 
-def let_go(mine: str, stack: str, address: str, reach: Reach | None) -> str:
+def let_go(mine: str, stack: str, address: str, reach: AccessScope | None) -> str:
     other = UNSEEN if hides(reach, stack) else f"{address} of stack {stack}"
     return f"{mine} is given up and not deleted, since {other} owns it too."

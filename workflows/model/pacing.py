@@ -39,6 +39,6 @@ def send_within(time_scale: float) -> float:
     return max(10 * time_scale, 1.0)
 
 
-def longest_visit(time_scale: float) -> float:
-    """The most that one visit, with its wait for a worker, counts towards a deadline."""
+def longest_attempt(time_scale: float) -> float:
+    """The most that one attempt, with its wait for a worker, counts towards a deadline."""
     return max(180 * time_scale, 1.0)

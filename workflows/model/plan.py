@@ -13,7 +13,7 @@ from ...providers.ibm.iks.reads.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
 from ...stacks.model import Stack
-from .access_scope import Reach
+from .access_scope import AccessScope
 
 
 def digest(value: Any) -> str:
@@ -57,7 +57,7 @@ class Stored(BaseModel):
     """Kept in the ledger as JSON, without the fields that are at their defaults. So changing a
     default changes the meaning of stored data.
 
-    Models that every visit reads use default factories, as pydantic deep-copies a literal.
+    Models that every attempt reads use default factories, as pydantic deep-copies a literal.
     """
 
     def stored(self) -> str:
@@ -76,7 +76,7 @@ class Request(Stored):
     params: dict[str, Any] = {}
     prune: bool = False
     replace: list[str] = []
-    reach: Reach | None = None  # of a caller who is limited to some stacks and clusters
+    reach: AccessScope | None = None  # of a caller who is limited to some stacks and clusters
     # Whether someone named `region`. If not, it is only a default, and a cluster may be in another.
     region_stated: bool = False
 
@@ -145,7 +145,7 @@ class Operation(Stored):
     # In template form; an action's parameters.
     attributes: dict[str, Any] = Field(default_factory=dict)
     place: Place | None = None  # None until what it refers to exists
-    reach: Reach | None = None  # what a place that is found only later must lie within
+    reach: AccessScope | None = None  # what a place that is found only later must lie within
     cluster_id: str = ""  # as the plan found it, where it could not find the place
     found_id: str = ""  # what the plan saw under that name
     destroys: list[str] = Field(default_factory=list)  # ids
@@ -228,9 +228,9 @@ class Plan:
         self.operations.append(operation)
         return len(self.operations) - 1
 
-    def hash_in(self, estate: str) -> str:
+    def hash_in(self, owners: str) -> str:
         """What a confirmation and an approval are bound to."""
-        return digest([estate, [operation.terms() for operation in self.operations]])[:16]
+        return digest([owners, [operation.terms() for operation in self.operations]])[:16]
 
     def hash_in_format_1(self) -> str:
         """For a run that was confirmed before an upgrade. A stack's shrink had no risk then."""

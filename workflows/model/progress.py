@@ -1,4 +1,4 @@
-"""How far an operation has come. Saved after every visit, so that any worker can carry on."""
+"""How far an operation has come. Saved after every attempt, so that any worker can carry on."""
 
 from typing import Any
 
@@ -25,7 +25,7 @@ class Intent(Stored):
 
 
 class Progress(Stored):
-    # Fixed at the first visit, once what the resource refers to exists.
+    # Fixed at the first attempt, once what the resource refers to exists.
     begun: bool = False
     spec: dict[str, Any] | None = None
     place: Place | None = None

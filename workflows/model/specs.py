@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Spec
-from ...sdk.kind import Found, Job, Kind, OneOf
+from ...sdk.kind import Found, Kind, OneOf, StepContext
 from ...sdk.registry import kind_named
 from ...stacks.yaml.validation import in_plain_words
 from .plan import Record
@@ -65,12 +65,12 @@ def _refuse_to_move_secrets(
             )
 
 
-def recorded_job(
+def recorded_context(
     cloud: "Cloud", stack: str, address: str, record: Record, objects: Mapping[str, str]
-) -> Job[Any]:
+) -> StepContext[Any]:
     """The resource as it was last applied."""
     spec = build_spec(kind_named(record.kind), record.spec)
-    return Job(
+    return StepContext(
         cloud,
         spec,
         record.place,

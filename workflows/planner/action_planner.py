@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 
 from ...errors import InvalidInput
-from ...ledger.ownership import Estate, Owner
+from ...ledger.ownership import Owner, Ownership
 from ...providers.ibm.iks.reads.clusters import Cluster
 from ...providers.ibm.iks.reads.pools import find_pool
-from ...sdk.action import Held, Part, Survey
+from ...sdk.action import ActionPart, OwnerInfo, PlanContext
 from ...sdk.action_registry import action_named
 from ...sdk.kind import key_parts
 from ...sdk.registry import kind_named
@@ -23,11 +23,11 @@ from .deletions import check_rebuild
 from .freshness import Freshness
 
 
-class _Owners:
+class _OwnerLookup:
     """Who owns what an action touches, also if an earlier release recorded another key for it."""
 
     def __init__(self, locator: Locator) -> None:
-        self.locator, self.estate, self.reach = locator, locator.estate, locator.reach
+        self.locator, self.owners, self.reach = locator, locator.owners, locator.reach
         self._clusters: list[Cluster] = []
 
     def cluster(self, name_or_id: str) -> Cluster:
@@ -40,21 +40,23 @@ class _Owners:
         return cluster
 
     def owner(self, object_key: str) -> Owner | None:
-        return self.estate.owner(object_key) or next(
-            iter(self.estate.namings(object_key, self._id(object_key)).values()), None
+        return self.owners.owner(object_key) or next(
+            iter(self.owners.namings(object_key, self._id(object_key)).values()), None
         )
 
     def first(self, keys: Sequence[str]) -> Owner:
         return next(filter(None, map(self.owner, keys)), Owner(ACTIONS_HOLDER, keys[0]))
 
-    def held(self, keys: Sequence[str]) -> Held:
+    def held(self, keys: Sequence[str]) -> OwnerInfo:
         owner = self.first(keys)
-        holding = self.estate.holding(owner)
+        holding = self.owners.holding(owner)
         record = Record.parse(holding.record)
         stack = "(not shown)" if hides(self.reach, owner.stack) else owner.stack
         key, spec = (record.place.key, record.spec) if record else (keys[0], {})
         key = next((c.key for c in self._clusters if holding.objects.get(key) == c.id), key)
-        return Held(None if owner.stack == ACTIONS_HOLDER else stack, key, spec, holding.objects)
+        return OwnerInfo(
+            None if owner.stack == ACTIONS_HOLDER else stack, key, spec, holding.objects
+        )
 
     def _id(self, object_key: str) -> str:
         for cluster in self._clusters:
@@ -66,17 +68,17 @@ class _Owners:
         return ""
 
 
-def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
-    owners = _Owners(Locator(cloud, estate, request.reach))
+def plan_action(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
+    lookup = _OwnerLookup(Locator(cloud, owners, request.reach))
     action = action_named(request.action).model_validate(request.params)
-    survey = Survey(cloud, owners.held, Freshness(estate, estate.now()), owners.cluster)
+    context = PlanContext(cloud, lookup.held, Freshness(owners, owners.now()), lookup.cluster)
     plan = Plan()
-    for part in action.plan(survey):
-        owner = owners.first([part.place.key, *part.declared_by])
+    for part in action.plan(context):
+        owner = lookup.first([part.place.key, *part.declared_by])
         if part.destroys:
-            protected = partial(_is_protected, estate, owner.stack)
-            check_rebuild(estate, [part.place.key], owner.stack, protected, request.reach)
-        plan.summary.afterword += [*_mind_the_owner(part, owners), *part.afterword]
+            protected = partial(_is_protected, owners, owner.stack)
+            check_rebuild(owners, [part.place.key], owner.stack, protected, request.reach)
+        plan.summary.afterword += [*_mind_the_owner(part, lookup), *part.afterword]
         operation = Operation(
             resource=part.resource,
             action=request.action,
@@ -98,19 +100,19 @@ def plan_action(request: Request, cloud: Cloud, estate: Estate) -> Plan:
     return plan
 
 
-def _is_protected(estate: Estate, stack: str, address: str) -> bool:
-    record = Record.parse(estate.record(stack, address))
+def _is_protected(owners: Ownership, stack: str, address: str) -> bool:
+    record = Record.parse(owners.record(stack, address))
     return bool(record and record.protect)
 
 
-def _mind_the_owner(part: Part, owners: _Owners) -> list[str]:
+def _mind_the_owner(part: ActionPart, lookup: _OwnerLookup) -> list[str]:
     """Obey its `protect`, and say which of its lines would undo the action."""
     for object_key, edits in {part.place.key: part.edits, **part.declared_by}.items():
-        owner = owners.owner(object_key)
-        record = owner and Record.parse(owners.estate.record(owner.stack, owner.address))
+        owner = lookup.owner(object_key)
+        record = owner and Record.parse(lookup.owners.record(owner.stack, owner.address))
         if not owner or not record or not record.kind:
             continue
-        if hides(owners.reach, owner.stack):
+        if hides(lookup.reach, owner.stack):
             if part.destroys and record.protect:
                 raise InvalidInput(
                     f"This would delete {part.resource}, which {UNSEEN} protects. {ASK}"

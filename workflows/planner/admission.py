@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import InvalidInput
 from ...ledger import reading
 from ...ledger.leases import Lease
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 from ...ledger.store import LEDGER_FAILURES, encode
 from ...ledger.target import Target
 from ...providers.ibm.iks.reads.clusters import locked_clusters
@@ -22,7 +22,7 @@ from ..model.approvals import ApprovalRule as ApprovalRule
 from ..model.approvals import publish
 from ..model.plan import Plan, Request, StackRecord, Unstorable
 from .action_planner import plan_action
-from .freshness import TooSoon
+from .freshness import StaleRead
 from .stack_planner import plan_stack
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ def run_error(message: str, *, refused: bool) -> str:
 
 
 @dataclass
-class Planning:
+class Admission:
     lease: Lease
     client: Client
     began: float  # on the client's clock
@@ -43,7 +43,7 @@ class Planning:
     approvals: ApprovalRule  # of this worker's own file
     worker: str
 
-    def visit(self) -> Result:
+    def attempt(self) -> Result:
         if self.lease.run["state"] == "awaiting_approval":
             return self._await_approval()
         if int(self.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
@@ -56,11 +56,11 @@ class Planning:
         except CallFailed as error:
             answer = error.answer
             throttled = answer.outcome is Outcome.NOT_TAKEN and answer.retry_after > 0
-            most = 2 if error.lasting else MAX_FAILED_READS
+            most = 2 if error.permanent else MAX_FAILED_READS
             return self._read_failed(error, str(answer), most, throttled, answer.retry_after)
         except Unstorable as error:
             return self._read_failed(error, str(error), MAX_FAILED_READS)
-        except TooSoon as soon:
+        except StaleRead as soon:
             return self._hold("planning", str(soon), after=soon.until - self.lease.now)
         except LEDGER_FAILURES:
             raise
@@ -125,7 +125,7 @@ class Planning:
             request.region, self.began, region_stated=request.names_region, patient=True
         )
         planner = plan_stack if request.stack else plan_action
-        plan = planner(request, cloud, Estate(self.lease.store, target.estate))
+        plan = planner(request, cloud, Ownership(self.lease.store, target.account_key))
         if target.read_only and not self.lease.run.get("dry_run"):
             _mind_read_only(plan)
         return plan
@@ -220,7 +220,7 @@ def _stored(plan: Plan, request: Request, target: Target, read_at: float) -> dic
             dependants[needed].append(str(number))
     stack = request.stack
     stored = {
-        "hash": plan.hash_in(target.estate),
+        "hash": plan.hash_in(target.account_key),
         "region": _region_of(plan) or request.region,
         "summary": plan.summary.stored(),
         "locks": plan.locks,

@@ -3,55 +3,57 @@
 from dataclasses import replace
 from typing import Any
 
-from ...sdk.kind import Job
+from ...sdk.kind import StepContext
 from ...sdk.losses import takes_workers_down
 from ...stacks.templates.references import UNKNOWN
 from ..model.specs import acting_attributes
-from .resource_planner import Declared
+from .resource_planner import ResourcePlanner
 
 GONE = "it is gone from the cloud"
 PARENT_REPLACED = "its parent is replaced"
 
 
-def plan_create(declared: Declared, job: Job[Any] | None, why: str) -> None:
+def plan_create(planner: ResourcePlanner, context: StepContext[Any] | None, why: str) -> None:
     """Without a job, its place is known only once what it refers to exists."""
-    kind, locator = declared.kind, declared.draft.locator
-    if job:
-        job = replace(job, action="create", changes=frozenset(acting_attributes(job.spec)))
-        kind.check(job, None)
-    wanted = job.spec.declared() if job else declared.attributes
-    differences = declared.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
-    if job:
-        locks, cluster_id = kind.locks(job), ""
+    kind, locator = planner.kind, planner.builder.locator
+    if context:
+        context = replace(
+            context, action="create", changes=frozenset(acting_attributes(context.spec))
+        )
+        kind.check(context, None)
+    wanted = context.spec.declared() if context else planner.attributes
+    differences = planner.differences(dict.fromkeys(wanted), wanted, wanted if why == GONE else ())
+    if context:
+        locks, cluster_id = kind.locks(context), ""
     else:
-        locks, cluster_id = locator.early_locks(kind, declared.known, declared.cluster_id)
-    locator.expect(kind, declared.known)
-    losses = [*kind.losses(job)] if job and kind.grouped else []
-    if earlier := _left_to_clear(declared):
+        locks, cluster_id = locator.early_locks(kind, planner.known, planner.cluster_id)
+    locator.expect(kind, planner.known)
+    losses = [*kind.losses(context)] if context and kind.grouped else []
+    if earlier := _left_to_clear(planner):
         left = ", ".join(sorted(earlier.objects.keys() - {earlier.place.key}))
         why = f"takes over from {left}, which is then deleted"
         losses += kind.losses(earlier)
         locks = {**locks, **kind.locks(earlier)}
-    place = job and job.place
-    declared.add_operation(
+    place = context and context.place
+    planner.add_operation(
         "create", locks, differences, losses, summary=why, place=place, cluster_id=cluster_id
     )
     # What the cloud fills in is unknown too, as is an output named like an attribute.
     unknown = dict.fromkeys([*kind.spec.model_fields, *kind.outputs], UNKNOWN)
     given = {name: value for name, value in wanted.items() if name != "id"}
-    declared.draft.values[declared.address] = unknown | given
+    planner.builder.values[planner.address] = unknown | given
 
 
-def plan_recreate(declared: Declared, why: str) -> None:
-    declared.draft.to_delete.add(declared.address)
-    declared.draft.doomed.update(declared.objects, declared.objects.values())
-    plan_create(declared, None, why)
+def plan_recreate(planner: ResourcePlanner, why: str) -> None:
+    planner.builder.to_delete.add(planner.address)
+    planner.builder.doomed.update(planner.objects, planner.objects.values())
+    plan_create(planner, None, why)
 
 
-def _left_to_clear(declared: Declared) -> Job[Any] | None:
+def _left_to_clear(planner: ResourcePlanner) -> StepContext[Any] | None:
     """The resource as recorded, if it holds something like the spare pool of a replacement."""
-    draft, record = declared.draft, declared.record
-    if not record or record.kind != declared.resource.kind or declared.address in draft.to_delete:
+    builder, record = planner.builder, planner.record
+    if not record or record.kind != planner.resource.kind or planner.address in builder.to_delete:
         return None
-    recorded = draft.recorded_job(declared.address)
-    return recorded if takes_workers_down(declared.kind.losses(recorded)) else None
+    recorded = builder.recorded_context(planner.address)
+    return recorded if takes_workers_down(planner.kind.losses(recorded)) else None

@@ -7,69 +7,69 @@ from ..model.locating import region_of, stays_in
 from ..model.plan import Record
 from ..model.specs import build_spec
 from .creations import GONE, PARENT_REPLACED, plan_create, plan_recreate
-from .plan_builder import Draft
-from .resource_planner import Declared
+from .plan_builder import PlanBuilder
+from .resource_planner import ResourcePlanner
 from .updates import plan_update
 
 
-def plan_resource(draft: Draft, resource: Resource) -> None:
-    declared = Declared(draft, resource)
-    record = declared.record
+def plan_resource(builder: PlanBuilder, resource: Resource) -> None:
+    planner = ResourcePlanner(builder, resource)
+    record = planner.record
     if record is None:
-        return _plan_new(declared)
-    if draft.doomed.intersection(record.place.within):
-        return plan_recreate(declared, PARENT_REPLACED)
-    moved = _moved_wholesale(declared, record)
-    job = draft.recorded_job(resource.address)
-    found = None if moved else declared.kind.read(job)
-    exists = found and not found.going and declared.owns(found)
+        return _plan_new(planner)
+    if builder.doomed.intersection(record.place.within):
+        return plan_recreate(planner, PARENT_REPLACED)
+    moved = _moved_wholesale(planner, record)
+    context = builder.recorded_context(resource.address)
+    found = None if moved else planner.kind.read(context)
+    exists = found and not found.deleting and planner.owns(found)
     if not (exists or moved):
         # Believing a list that lags would give up an object that exists.
-        keys = {record.place.key, *declared.objects}
-        draft.freshness.require(resource.address, keys, record.shows_by)
-    if resource.address in draft.to_replace and (exists or moved):
-        return plan_recreate(declared, "asked for with --replace")
+        keys = {record.place.key, *planner.objects}
+        builder.freshness.require(resource.address, keys, record.shows_by)
+    if resource.address in builder.to_replace and (exists or moved):
+        return plan_recreate(planner, "asked for with --replace")
     if moved:
         where = f"It is in {region_of(record)}. " if "region" in moved else ""
-        raise InvalidInput(f"{where}{declared.needs_replace(moved)}")
+        raise InvalidInput(f"{where}{planner.needs_replace(moved)}")
     if found and exists:
-        return plan_update(declared, job, found)
-    return _plan_new(declared, GONE if record.complete else "")
+        return plan_update(planner, context, found)
+    return _plan_new(planner, GONE if record.complete else "")
 
 
-def _moved_wholesale(declared: Declared, record: Record) -> str:
-    group, cloud = declared.group, declared.draft.cloud
+def _moved_wholesale(planner: ResourcePlanner, record: Record) -> str:
+    group, cloud = planner.group, planner.builder.cloud
     pairs = {
-        "kind": (record.kind, declared.resource.kind),
+        "kind": (record.kind, planner.resource.kind),
         "region": (True, stays_in(record, cloud)),
         "resource group": (record.resource_group_id or group, group or record.resource_group_id),
     }
     return " and ".join(what for what, (before, after) in pairs.items() if before != after)
 
 
-def _plan_new(declared: Declared, why: str = "") -> None:
-    if declared.unknown:
-        return plan_create(declared, None, why)
-    draft, kind, resource = declared.draft, declared.kind, declared.resource
-    spec = build_spec(kind, declared.attributes)
+def _plan_new(planner: ResourcePlanner, why: str = "") -> None:
+    if planner.unknown:
+        return plan_create(planner, None, why)
+    builder, kind, resource = planner.builder, planner.kind, planner.resource
+    spec = build_spec(kind, planner.attributes)
     try:
-        job = declared.job(spec, declared.locate(spec))
+        context = planner.context(spec, planner.locate(spec))
     except ParentMissing:
-        if not any(map(draft.action_on, resource.needs)):
+        if not any(map(builder.action_on, resource.needs)):
             raise
-        return plan_create(declared, None, why)
-    found = kind.read(job)
-    if found is None and resource.adopt and not declared.record:
-        draft.locator.refuse_if_elsewhere(kind, spec)
-    if found is None or found.going or (declared.owns(found) and declared.objects):
-        return plan_create(declared, job, why)
+        return plan_create(planner, None, why)
+    found = kind.read(context)
+    if found is None and resource.adopt and not planner.record:
+        builder.locator.refuse_if_elsewhere(kind, spec)
+    if found is None or found.deleting or (planner.owns(found) and planner.objects):
+        return plan_create(planner, context, why)
     # It may be the namesake that has just been deleted.
-    draft.freshness.require(resource.address, [job.place.key])
-    declared.take_over(job.place, found)
+    builder.freshness.require(resource.address, [context.place.key])
+    planner.take_over(context.place, found)
     if resource.adopt:
-        return plan_update(declared, job, found)
+        return plan_update(planner, context, found)
     if kind.preexists:
-        return plan_create(declared, job, why)
+        return plan_create(planner, context, why)
     raise InvalidInput(
         f"It already exists, with id {found.id}, and this stack did not create it. "
         "Choose another name, or take it over with `adopt: true`."

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...ledger.ownership import Estate
+from ...ledger.ownership import Ownership
 
 
-class TooSoon(Exception):
+class StaleRead(Exception):
     """The plan is made again at `until`."""
 
     def __init__(self, label: str, until: float) -> None:
@@ -16,10 +16,10 @@ class TooSoon(Exception):
 
 @dataclass(frozen=True)
 class Freshness:
-    estate: Estate
+    owners: Ownership
     began: float  # when the plan's reading did, on the ledger's clock
 
     def require(self, label: str, keys: Iterable[str], not_before: float = 0) -> None:
-        until = max([not_before, *map(self.estate.stale_until, keys)])
+        until = max([not_before, *map(self.owners.stale_until, keys)])
         if self.began < until:
-            raise TooSoon(label, until)
+            raise StaleRead(label, until)

@@ -8,45 +8,45 @@ from ...sdk.registry import kind_named
 from ...stacks.templates.references import references, sole_reference
 from ..model.plan import Carried
 from .deletions import deletion_order
-from .plan_builder import Draft
+from .plan_builder import PlanBuilder
 
 
-def carry_children(draft: Draft) -> None:
+def carry_children(builder: PlanBuilder) -> None:
     """Offer each new child to its new parent, unless it must wait for something else."""
     carrier_of: dict[str, str] = {}
-    for address, resource in draft.stack.resources.items():
-        if draft.action_on(address) != "create":
+    for address, resource in builder.stack.resources.items():
+        if builder.action_on(address) != "create":
             continue
-        for attribute in draft.kind_of(address).carried_by:
+        for attribute in builder.kind_of(address).carried_by:
             parent = sole_reference(resource.attributes.get(attribute))
-            if parent and _can_carry(draft, parent, address, carrier_of):
+            if parent and _can_carry(builder, parent, address, carrier_of):
                 carrier_of[address] = parent
-                draft.plan.operations[draft.applying[parent]].carries.append(
+                builder.plan.operations[builder.applying[parent]].carries.append(
                     Carried(address=address, kind=resource.kind, attributes=resource.attributes)
                 )
                 break
 
 
-def _can_carry(draft: Draft, parent: str, child: str, carrier_of: dict[str, str]) -> bool:
-    resource = draft.stack.resources[child]
-    if draft.action_on(parent) != "create" or parent in carrier_of:
+def _can_carry(builder: PlanBuilder, parent: str, child: str, carrier_of: dict[str, str]) -> bool:
+    resource = builder.stack.resources[child]
+    if builder.action_on(parent) != "create" or parent in carrier_of:
         return False
-    if resource.kind not in draft.kind_of(parent).carries:
+    if resource.kind not in builder.kind_of(parent).carries:
         return False
     family = {needed for needed in resource.needs if parent in (needed, carrier_of.get(needed))}
-    others = set(resource.needs) - family - set(draft.stack.resources[parent].needs)
+    others = set(resource.needs) - family - set(builder.stack.resources[parent].needs)
     # A relative has no id yet, so it can only be named whole, not inside a longer text.
-    return not any(map(draft.action_on, others)) and all(
+    return not any(map(builder.action_on, others)) and all(
         (sole_reference(value) and value.endswith("id}")) or not references(value) & family
         for value in resource.attributes.values()
     )
 
 
-def order_operations(draft: Draft) -> None:
+def order_operations(builder: PlanBuilder) -> None:
     needs: dict[int, set[int]] = defaultdict(set)
-    _after_what_they_refer_to(draft, needs)
-    _deletes_in_reverse(draft, needs)
-    operations = draft.plan.operations
+    _after_what_they_refer_to(builder, needs)
+    _deletes_in_reverse(builder, needs)
+    operations = builder.plan.operations
     graph = TopologicalSorter({number: sorted(needs[number]) for number in range(len(operations))})
     try:
         order = list(graph.static_order())
@@ -59,36 +59,36 @@ def order_operations(draft: Draft) -> None:
     position = {number: place for place, number in enumerate(order)}
     for number, operation in enumerate(operations):
         operation.needs = sorted(position[needed] for needed in needs[number])
-    draft.plan.operations = [operations[number] for number in order]
+    builder.plan.operations = [operations[number] for number in order]
 
 
-def _after_what_they_refer_to(draft: Draft, needs: dict[int, set[int]]) -> None:
+def _after_what_they_refer_to(builder: PlanBuilder, needs: dict[int, set[int]]) -> None:
     # An unchanged resource passes the wait on to whatever it needs itself.
     awaited: dict[str, set[int]] = {}
-    for address, resource in draft.stack.resources.items():
+    for address, resource in builder.stack.resources.items():
         earlier = set[int]().union(*(awaited[needed] for needed in resource.needs))
-        if (number := draft.applying.get(address)) is None:
+        if (number := builder.applying.get(address)) is None:
             awaited[address] = earlier
             continue
         awaited[address] = {number}
         needs[number] |= earlier
-        if (delete := draft.deleting.get(draft.taken_by.get(address, address))) is not None:
+        if (delete := builder.deleting.get(builder.taken_by.get(address, address))) is not None:
             needs[number].add(delete)
 
 
-def _deletes_in_reverse(draft: Draft, needs: dict[int, set[int]]) -> None:
-    for address, users in deletion_order(draft).items():
-        needs[draft.deleting[address]] |= {draft.deleting[user] for user in users}
-    pruned = {a: number for a, number in draft.deleting.items() if a not in draft.applying}
+def _deletes_in_reverse(builder: PlanBuilder, needs: dict[int, set[int]]) -> None:
+    for address, users in deletion_order(builder).items():
+        needs[builder.deleting[address]] |= {builder.deleting[user] for user in users}
+    pruned = {a: number for a, number in builder.deleting.items() if a not in builder.applying}
     arrivals: dict[str, list[str]] = defaultdict(list)
-    for address, number in draft.applying.items():
-        arrivals[draft.stack.resources[address].kind].append(address)
+    for address, number in builder.applying.items():
+        arrivals[builder.stack.resources[address].kind].append(address)
         # What used a pruned resource lets go of it first.
-        if address in draft.records and address not in draft.to_delete:
-            for used in pruned.keys() & draft.records[address].depends_on:
+        if address in builder.records and address not in builder.to_delete:
+            for used in pruned.keys() & builder.records[address].depends_on:
                 needs[pruned[used]].add(number)
     for number in pruned.values():
-        operation = draft.plan.operations[number]
+        operation = builder.plan.operations[number]
         if kind_named(operation.kind).add_before_remove:
             operation.successors = arrivals[operation.kind]
-            needs[number] |= {draft.applying[address] for address in operation.successors}
+            needs[number] |= {builder.applying[address] for address in operation.successors}

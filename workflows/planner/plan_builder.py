@@ -5,24 +5,24 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ...ledger.ownership import Estate, Owner
-from ...sdk.kind import Job, Kind
+from ...ledger.ownership import Owner, Ownership
+from ...sdk.kind import Kind, StepContext
 from ...sdk.registry import kind_named
 from ...stacks.model import Stack
 from ...transport.session import Cloud
 from ..model.locating import Locator
 from ..model.ownership_errors import ACTIONS_HOLDER
 from ..model.plan import Plan, Record, Request
-from ..model.specs import recorded_job
+from ..model.specs import recorded_context
 from .freshness import Freshness
 
 
 @dataclass
-class Draft:
+class PlanBuilder:
     request: Request
     stack: Stack
     cloud: Cloud
-    estate: Estate
+    owners: Ownership
     records: dict[str, Record]  # everything here is by address
     objects: dict[str, dict[str, str]]
     resource_group_id: str | None
@@ -50,7 +50,7 @@ class Draft:
 
     @cached_property
     def locator(self) -> Locator:
-        return Locator(self.cloud, self.estate, self.request.reach, self.stack.name)
+        return Locator(self.cloud, self.owners, self.request.reach, self.stack.name)
 
     def kind_of(self, address: str) -> Kind[Any]:
         return kind_named(self.stack.resources[address].kind)
@@ -59,10 +59,10 @@ class Draft:
         position = self.applying.get(address)
         return None if position is None else self.plan.operations[position].action
 
-    def recorded_job(self, address: str) -> Job[Any]:
+    def recorded_context(self, address: str) -> StepContext[Any]:
         record = self.records[address]
         cloud = self.cloud.in_region(record.region)
-        return recorded_job(cloud, self.stack.name, address, record, self.objects[address])
+        return recorded_context(cloud, self.stack.name, address, record, self.objects[address])
 
     def address_of(self, owner: Owner) -> str | None:
         """Its address in this stack, or None if it is another stack's."""
@@ -76,14 +76,14 @@ class Draft:
 
     def is_anothers(self, object_key: str, address: str) -> bool:
         """Whether a resource other than this one owns the key, or will once the plan has run."""
-        if owner := self.estate.owner(object_key) or self.corrected.get(object_key):
+        if owner := self.owners.owner(object_key) or self.corrected.get(object_key):
             return owner.stack != ACTIONS_HOLDER and self.address_of(owner) != address
         self.ceded[object_key] = address
         return self.foreseen.get(object_key, address) != address
 
     def check_reach(self, locks: Iterable[str], ids: Collection[str]) -> None:
         if self.request.reach:
-            self.request.reach.check(locks, self.cloud, self.estate, ids)
+            self.request.reach.check(locks, self.cloud, self.owners, ids)
 
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)

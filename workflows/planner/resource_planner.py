@@ -8,30 +8,30 @@ from ...ledger import ownership
 from ...ledger.ownership import Owner
 from ...providers.ibm.resource_groups import resource_group_id
 from ...sdk.attributes import Spec
-from ...sdk.kind import Found, Job, Place
+from ...sdk.kind import Found, Place, StepContext
 from ...sdk.losses import Loss
 from ...stacks.model import Resource
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ..model.locating import stays_in
 from ..model.ownership_errors import owned_by_another
 from ..model.plan import Difference, Operation, Record, Source
-from .plan_builder import Draft
+from .plan_builder import PlanBuilder
 from .sole_owner import refuse_second_owner
 
 
-class Declared:
-    def __init__(self, draft: Draft, resource: Resource) -> None:
-        self.draft, self.resource, self.address = draft, resource, resource.address
-        self.kind = draft.kind_of(self.address)
-        self.record = draft.records.get(self.address)
-        self.objects = draft.objects.get(self.address, {})
-        self.attributes = resolve(resource.attributes, draft.values.__getitem__)
+class ResourcePlanner:
+    def __init__(self, builder: PlanBuilder, resource: Resource) -> None:
+        self.builder, self.resource, self.address = builder, resource, resource.address
+        self.kind = builder.kind_of(self.address)
+        self.record = builder.records.get(self.address)
+        self.objects = builder.objects.get(self.address, {})
+        self.attributes = resolve(resource.attributes, builder.values.__getitem__)
         self.known = {
             n: value for n, value in self.attributes.items() if not contains_unknown(value)
         }
         self.unknown = self.attributes.keys() - self.known.keys()
         named = resource.resource_group_name
-        self.group = resource_group_id(draft.cloud, named) if named else draft.resource_group_id
+        self.group = resource_group_id(builder.cloud, named) if named else builder.resource_group_id
         remembered = bool(self.record and self.record.protect)
         self.protect = remembered if resource.protect is None else resource.protect
 
@@ -39,12 +39,12 @@ class Declared:
         held = self.objects.values()
         return self.kind.grouped or self.kind.preexists or found.id in held or "" in held
 
-    def job(self, spec: Spec, place: Place, **fields: Any) -> Job[Any]:
-        return Job(
-            self.draft.cloud,
+    def context(self, spec: Spec, place: Place, **fields: Any) -> StepContext[Any]:
+        return StepContext(
+            self.builder.cloud,
             spec,
             place,
-            self.draft.stack.name,
+            self.builder.stack.name,
             self.address,
             self.group,
             objects=dict(self.objects),
@@ -53,7 +53,7 @@ class Declared:
         )
 
     def locate(self, spec: Spec) -> Place:
-        place = self.draft.locator.place(self.kind, spec, self.group, self.cluster_id)
+        place = self.builder.locator.place(self.kind, spec, self.group, self.cluster_id)
         self.claim(place)
         return place
 
@@ -61,7 +61,7 @@ class Declared:
     def cluster_id(self) -> str:
         """The cluster that it is in and stays in, whatever else takes that cluster's name."""
         record = self.record
-        staying = record and stays_in(record, self.draft.cloud)
+        staying = record and stays_in(record, self.builder.cloud)
         return record.place.facts.get("cluster_id", "") if record and staying else ""
 
     def needs_replace(self, what: str) -> InvalidInput:
@@ -91,7 +91,7 @@ class Declared:
         losses: Iterable[Loss],
         **fields: Any,
     ) -> None:
-        draft, resource = self.draft, self.resource
+        builder, resource = self.builder, self.resource
         if self.record:
             # At once, so that `protect` holds even if the operation never gets to run.
             self._amend(self.record, protect=self.protect)
@@ -100,20 +100,20 @@ class Declared:
             action=action,
             kind=resource.kind,
             differences=differences,
-            stack=draft.stack.name,
+            stack=builder.stack.name,
             address=self.address,
-            region=draft.request.region,
-            region_stated=draft.request.names_region,
+            region=builder.request.region,
+            region_stated=builder.request.names_region,
             resource_group_id=self.group,
             attributes=resource.attributes,
             ignore_changes=resource.ignore_changes,
             adopt=resource.adopt,
-            reach=draft.request.reach,
+            reach=builder.request.reach,
             **self._settings(),
             **fields,
         )
         operation.add_losses(losses)
-        draft.applying[self.address] = draft.plan.add(operation, locks)
+        builder.applying[self.address] = builder.plan.add(operation, locks)
 
     def refresh(self, record: Record, spec: Spec, found: Found) -> None:
         """No operation, but the ledger learns of a new `protect`, order or output."""
@@ -121,7 +121,7 @@ class Declared:
         self._amend(record, spec=spec.declared(), outputs=dict(found.outputs), **self._settings())
 
     def _amend(self, record: Record, **fields: Any) -> None:
-        amended, plan = record.model_copy(update=fields), self.draft.plan
+        amended, plan = record.model_copy(update=fields), self.builder.plan
         if amended.protect != record.protect:
             now = "now protected" if amended.protect else "no longer protected"
             plan.summary.notes.append(f"{self.address} is {now}.")
@@ -134,35 +134,37 @@ class Declared:
             "protect": self.protect,
             "depends_on": resource.needs,
             "timeouts": resource.timeouts,
-            "source": Source(file=self.draft.stack.file, lines=resource.lines),
+            "source": Source(file=self.builder.stack.file, lines=resource.lines),
         }
 
     def take_over(self, place: Place, found: Found) -> None:
         """For an object that exists, and that another key may name too."""
-        draft = self.draft
+        builder = self.builder
         if not self.kind.grouped:
             self._refuse_twin(f"{self.resource.kind} {found.id}")
-            claimant = Owner(draft.stack.name, self.address)
-            refuse_second_owner(draft.estate, place.key, found.id, claimant, draft.request.reach)
+            claimant = Owner(builder.stack.name, self.address)
+            refuse_second_owner(
+                builder.owners, place.key, found.id, claimant, builder.request.reach
+            )
 
     def _refuse_twin(self, identity: str) -> None:
-        twin = self.draft.claimed.setdefault(identity, self.address)
+        twin = self.builder.claimed.setdefault(identity, self.address)
         if twin != self.address:
             raise InvalidInput(f"It is the same object as {twin}. Remove or rename one of the two.")
 
     def claim(self, place: Place) -> None:
-        draft = self.draft
+        builder = self.builder
         if self.kind.grouped:
             return
         self._refuse_twin(place.key)
-        owner = None if place.key in self.objects else draft.estate.owner(place.key)
-        if owner and (former := draft.address_of(owner)):
+        owner = None if place.key in self.objects else builder.owners.owner(place.key)
+        if owner and (former := builder.address_of(owner)):
             raise InvalidInput(
                 f"This stack already owns it as {former}. If you renamed that, add "
                 f"`moved_from: {former}`."
             )
         if owner:
-            reach = draft.request.reach
+            reach = builder.request.reach
             raise InvalidInput(owned_by_another(place.key, owner.stack, owner.address, reach))
 
 

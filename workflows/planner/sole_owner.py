@@ -8,65 +8,65 @@ from collections.abc import Iterator
 
 from ...errors import InvalidInput
 from ...ledger import ownership
-from ...ledger.ownership import Estate, Owner
+from ...ledger.ownership import Owner, Ownership
 from ...sdk.registry import kind_named
-from ..model.access_scope import Reach
+from ..model.access_scope import AccessScope
 from ..model.ownership_errors import let_go, owned_by_another
-from .plan_builder import Draft
+from .plan_builder import PlanBuilder
 
 
 def refuse_second_owner(
-    estate: Estate, object_key: str, object_id: str, claimant: Owner, reach: Reach | None
+    owners: Ownership, object_key: str, object_id: str, claimant: Owner, reach: AccessScope | None
 ) -> None:
-    for other_key, owner in estate.namings(object_key, object_id).items():
+    for other_key, owner in owners.namings(object_key, object_id).items():
         if owner != claimant:
             raise InvalidInput(owned_by_another(other_key, owner.stack, owner.address, reach))
 
 
-def correct_key(draft: Draft, address: str) -> None:
+def correct_key(builder: PlanBuilder, address: str) -> None:
     """Move what is owned under a key that misnames it to its true one, with that one's locks."""
-    record, job = draft.records[address], draft.recorded_job(address)
-    if not job.id:
+    record, context = builder.records[address], builder.recorded_context(address)
+    if not context.id:
         return
-    place = kind_named(record.kind).true_place(job)
+    place = kind_named(record.kind).true_place(context)
     if place.key == record.place.key:
         return
-    if owner := draft.estate.owner(place.key) or draft.corrected.get(place.key):
-        reach = draft.request.reach
-        draft.seconds[address] = owned_by_another(place.key, owner.stack, owner.address, reach)
-    elif len(job.objects) == 1:  # or else a replacement is under way, which goes by the old key
-        draft.corrected[place.key] = Owner(draft.stack.name, address)
-        draft.records[address] = record = record.model_copy(update={"place": place})
-        draft.objects[address] = {place.key: job.id}
-        draft.plan.bookkeeping += [
-            ownership.disown(job.place.key, gone=False),
-            ownership.own(address, place.key, job.id, place.within),
+    if owner := builder.owners.owner(place.key) or builder.corrected.get(place.key):
+        reach = builder.request.reach
+        builder.seconds[address] = owned_by_another(place.key, owner.stack, owner.address, reach)
+    elif len(context.objects) == 1:  # or else a replacement is under way, which goes by the old key
+        builder.corrected[place.key] = Owner(builder.stack.name, address)
+        builder.records[address] = record = record.model_copy(update={"place": place})
+        builder.objects[address] = {place.key: context.id}
+        builder.plan.bookkeeping += [
+            ownership.disown(context.place.key, gone=False),
+            ownership.own(address, place.key, context.id, place.within),
             ownership.put_record(address, record.stored()),
         ]
 
 
-def leave_to_other_owners(draft: Draft) -> None:
+def leave_to_other_owners(builder: PlanBuilder) -> None:
     """What another resource owns too is given up and not deleted. Its last owner deletes it."""
     left: set[str] = set()
-    for address in sorted(draft.to_delete):
-        for object_key, owner in _other_owners(draft, address):
-            if draft.address_of(owner) in left:
+    for address in sorted(builder.to_delete):
+        for object_key, owner in _other_owners(builder, address):
+            if builder.address_of(owner) in left:
                 continue
-            whose = (owner.stack, owner.address, draft.request.reach)
-            if address in draft.applying:
-                draft.refuse(address, owned_by_another(object_key, *whose))
-            elif not draft.is_protected(address):
+            whose = (owner.stack, owner.address, builder.request.reach)
+            if address in builder.applying:
+                builder.refuse(address, owned_by_another(object_key, *whose))
+            elif not builder.is_protected(address):
                 left.add(address)
-                draft.plan.bookkeeping.append(ownership.drop(address))
-                draft.plan.summary.notes.append(let_go(address, *whose))
+                builder.plan.bookkeeping.append(ownership.drop(address))
+                builder.plan.summary.notes.append(let_go(address, *whose))
             break
-    draft.to_delete -= left
+    builder.to_delete -= left
 
 
-def _other_owners(draft: Draft, address: str) -> Iterator[tuple[str, Owner]]:
-    record = draft.records[address]
+def _other_owners(builder: PlanBuilder, address: str) -> Iterator[tuple[str, Owner]]:
+    record = builder.records[address]
     if not kind_named(record.kind).grouped:
-        object_id = draft.objects[address].get(record.place.key, "")
-        for object_key, owner in draft.estate.namings(record.place.key, object_id).items():
-            if draft.address_of(owner) != address:
+        object_id = builder.objects[address].get(record.place.key, "")
+        for object_key, owner in builder.owners.namings(record.place.key, object_id).items():
+            if builder.address_of(owner) != address:
                 yield object_key, owner

@@ -6,52 +6,50 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change
-from ...sdk.kind import Found, Job, ParentMissing, Place
+from ...sdk.kind import Found, ParentMissing, Place, StepContext
 from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
 from ..model.plan import Difference
 from ..model.specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
 from .creations import PARENT_REPLACED, plan_recreate
 from .deletions import check_rebuild
-from .resource_planner import Declared
+from .resource_planner import ResourcePlanner
 
 _GROUP_ATTRIBUTES = {"resource_group_id", "resource_group"}  # as IKS and VPC kinds name it
 
 
-def plan_update(declared: Declared, recorded: Job[Any], found: Found) -> None:
+def plan_update(planner: ResourcePlanner, recorded: StepContext[Any], found: Found) -> None:
     """`recorded` is the resource as last applied, or as declared if it is being adopted."""
-    _Update(declared, recorded, found).plan()
+    _Update(planner, recorded, found).plan()
 
 
 class _Update:
-    def __init__(self, declared: Declared, recorded: Job[Any], found: Found) -> None:
-        self.declared, self.draft, self.kind = declared, declared.draft, declared.kind
+    def __init__(self, planner: ResourcePlanner, recorded: StepContext[Any], found: Found) -> None:
+        self.planner, self.builder, self.kind = planner, planner.builder, planner.kind
         self.recorded_place = recorded.place
-        self.ignored = set(declared.resource.ignore_changes)
-        self.adopting = recorded.previous is None or not declared.owns(found)
-        self.record = record = None if self.adopting else declared.record
+        self.ignored = set(planner.resource.ignore_changes)
+        self.adopting = recorded.previous is None or not planner.owns(found)
+        self.record = record = None if self.adopting else planner.record
         self.previous = None if self.adopting else recorded.previous
         self.pending = set(record.pending if record else ())
         self.interrupted = bool(record and (record.pending or not record.complete))
         # A value that is not known yet is taken to be as last applied, to give a valid spec.
-        self.stand_ins = {
-            n: record.spec[n] for n in declared.unknown if record and n in record.spec
-        }
-        attributes = keep_ignored(declared.known | self.stand_ins, record, self.ignored)
+        self.stand_ins = {n: record.spec[n] for n in planner.unknown if record and n in record.spec}
+        attributes = keep_ignored(planner.known | self.stand_ins, record, self.ignored)
         self.spec = build_spec(self.kind, attributes)
         self.wanted = self.spec.model_dump(mode="json")
         # `found` was read against what was last applied, so its unlike parts are drift.
         self.drifted_parts = found.unlike_parts if record and not self.interrupted else {}
-        if self.kind.grouped and not (self.adopting or declared.unknown):
+        if self.kind.grouped and not (self.adopting or planner.unknown):
             # Against the new spec, so that the plan names each object that comes or goes.
             found = self.kind.read(replace(recorded, spec=self.spec)) or found
         ceded = self.kind.cedes(replace(recorded, spec=self.spec), found)
         keys = set[str]().union(*ceded.values())
-        taken = {key for key in sorted(keys) if self.draft.is_anothers(key, declared.address)}
+        taken = {key for key in sorted(keys) if self.builder.is_anothers(key, planner.address)}
         self.ceded = {name for name in ceded if taken.issuperset(ceded[name])}
         self.found = replace(found, unmanaged=found.unmanaged | self.ceded)
 
     def plan(self) -> None:
-        declared, found, record = self.declared, self.found, self.record
+        planner, found, record = self.planner, self.found, self.record
         self._refuse_removals()
         self._refuse_if_in_another_group()
         self._warn_of_idle_edits()
@@ -63,39 +61,39 @@ class _Update:
         self._refuse_if_pinning()
         changes = before.keys() | (self.pending - self.ignored - found.unmanaged)
         after = {name: self.wanted[name] for name in before}
-        self.draft.values[declared.address] = {**self.wanted, **found.outputs, **after}
+        self.builder.values[planner.address] = {**self.wanted, **found.outputs, **after}
         if record and not (self.interrupted or changes or found.unfinished):
-            return declared.refresh(record, self.spec, found)
+            return planner.refresh(record, self.spec, found)
         return self._add_operation(before, changes)
 
     def _unlike(self) -> dict[str, Any]:
         """The present value of each attribute that is not as wanted."""
         spec, previous, record = self.spec, self.previous, self.record
         names = acting_attributes(spec) | acting_attributes(previous)
-        names -= self.ignored | self.declared.unknown
+        names -= self.ignored | self.planner.unknown
         before = unlike(spec, previous, self.found, names)
         if before or not record or record.pending or record.spec != spec.declared():
             # A change that is taken back at once would read, stale, as needing nothing.
-            keys = {self.recorded_place.key, *self.declared.objects}
-            self.draft.freshness.require(self.declared.address, keys)
+            keys = {self.recorded_place.key, *self.planner.objects}
+            self.builder.freshness.require(self.planner.address, keys)
         return before
 
     def _known_only_later(self) -> list[str]:
-        names = (self.declared.unknown | self._moving_with_a_pool()) - self.ignored - self.ceded
+        names = (self.planner.unknown | self._moving_with_a_pool()) - self.ignored - self.ceded
         return sorted(name for name in names if self.spec.change_of(name) is not Change.LOCAL)
 
     def _moving_with_a_pool(self) -> set[str]:
         """Attributes that take an output from a resource whose id is about to change."""
-        draft, resource = self.draft, self.declared.resource
+        builder, resource = self.builder, self.planner.resource
         rolled: dict[str, dict[str, Any]] = {}
         for needed in resource.needs:
-            if draft.action_on(needed) == "replace":
-                kind = draft.kind_of(needed)
+            if builder.action_on(needed) == "replace":
+                kind = builder.kind_of(needed)
                 outputs = kind.outputs.keys() - kind.spec.model_fields.keys()
-                rolled[needed] = draft.values[needed] | dict.fromkeys(outputs, UNKNOWN)
+                rolled[needed] = builder.values[needed] | dict.fromkeys(outputs, UNKNOWN)
         if not rolled:
             return set()
-        later = resolve(resource.attributes, ChainMap(rolled, draft.values).__getitem__)
+        later = resolve(resource.attributes, ChainMap(rolled, builder.values).__getitem__)
         return {
             name
             for name, value in later.items()
@@ -104,8 +102,8 @@ class _Update:
 
     def _warn_of_idle_edits(self) -> None:
         applied = self.previous.model_dump(mode="json") if self.previous else self.wanted
-        self.draft.plan.summary.warnings += [
-            f"{self.declared.address}: the new {name} changes nothing, since another resource "
+        self.builder.plan.summary.warnings += [
+            f"{self.planner.address}: the new {name} changes nothing, since another resource "
             "manages what it describes. Change it there."
             for name in sorted(self.ceded & applied.keys())
             if applied[name] != self.wanted[name]
@@ -114,7 +112,7 @@ class _Update:
     def _refuse_removals(self) -> None:
         # One that was being set when a run stopped may be in the cloud too.
         applied = acting_attributes(self.previous) | self.pending
-        applied -= self.ignored | self.declared.unknown
+        applied -= self.ignored | self.planner.unknown
         if removed := sorted(name for name in applied if self.wanted[name] is None):
             raise InvalidInput(
                 f"{', '.join(removed)} was removed, and has no default to go back to. "
@@ -123,75 +121,75 @@ class _Update:
 
     def _refuse_if_in_another_group(self) -> None:
         """It was made in the account's default group, and the stack has since named one."""
-        group = self.declared.group
+        group = self.planner.group
         if not group or not self.record or self.record.resource_group_id:
             return
         for name in _GROUP_ATTRIBUTES - self.spec.model_fields_set - self.ignored:
             if not agrees(self.found.attributes.get(name) or group, group):
-                raise self.declared.needs_replace("resource group")
+                raise self.planner.needs_replace("resource group")
 
     def _refuse_if_pinning(self) -> None:
-        resource = self.declared.resource
+        resource = self.planner.resource
         pinned = references([resource.attributes.get(name) for name in self.kind.pins])
-        if used := sorted(pinned & self.draft.to_delete):
+        if used := sorted(pinned & self.builder.to_delete):
             raise InvalidInput(
                 f"It uses {used[0]}, which cannot be replaced while it is in use. Add "
                 f"--replace '{resource.address}' as well, or first apply without that reference."
             )
 
     def _plan_destructive(self, names: list[str]) -> None:
-        declared, what = self.declared, ", ".join(names)
+        planner, what = self.planner, ", ".join(names)
         if self.adopting:
             raise InvalidInput(
                 f"It cannot be adopted, because its {what} is not as declared and cannot be "
                 "changed in place. Declare it as it is (`moorage import` prints that)."
             )
-        sources = references([declared.resource.attributes.get(name) for name in names])
-        if declared.unknown.issuperset(names) and sources & self.draft.to_delete:
-            return plan_recreate(declared, PARENT_REPLACED)
-        raise declared.needs_replace(what)
+        sources = references([planner.resource.attributes.get(name) for name in names])
+        if planner.unknown.issuperset(names) and sources & self.builder.to_delete:
+            return plan_recreate(planner, PARENT_REPLACED)
+        raise planner.needs_replace(what)
 
     def _add_operation(self, before: dict[str, Any], changes: set[str]) -> None:
-        declared, kind, found = self.declared, self.kind, self.found
-        if reason := self.draft.seconds.get(declared.address):
+        planner, kind, found = self.planner, self.kind, self.found
+        if reason := self.builder.seconds.get(planner.address):
             raise InvalidInput(reason)
         action, place = self._action(changes), self._place()
-        job = declared.job(
+        context = planner.context(
             self.spec, place, action=action, changes=frozenset(changes), previous=self.previous
         )
-        if not kind.grouped and (self.adopting or place.key not in job.objects):
-            job.objects[place.key] = found.id
-        kind.check(job, found)
-        if action == "replace" and declared.protect:
+        if not kind.grouped and (self.adopting or place.key not in context.objects):
+            context.objects[place.key] = found.id
+        kind.check(context, found)
+        if action == "replace" and planner.protect:
             raise InvalidInput(
                 "A new machine type deletes its present workers and pool, and it is protected. "
                 "Set `protect: false` to allow that."
             )
         if action == "replace":
-            self._check_rebuild(job)
-        self.draft.sizes |= kind.sizes(job)
+            self._check_rebuild(context)
+        self.builder.sizes |= kind.sizes(context)
         resumed = "finishes what an earlier run began" if self.interrupted else ""
-        declared.add_operation(
+        planner.add_operation(
             action,
-            kind.locks(job),
+            kind.locks(context),
             self._differences(before),
-            kind.losses(job),
+            kind.losses(context),
             summary=found.unfinished or resumed,
-            place=None if declared.unknown and not self._stays() else place,
-            cluster_id=place.facts.get("cluster_id", "") if declared.unknown else "",
+            place=None if planner.unknown and not self._stays() else place,
+            cluster_id=place.facts.get("cluster_id", "") if planner.unknown else "",
             found_id=found.id,
             changes=sorted(changes),
             destroys=[found.id] if action == "replace" else [],
         )
 
-    def _check_rebuild(self, job: Job[Any]) -> None:
-        draft = self.draft
+    def _check_rebuild(self, context: StepContext[Any]) -> None:
+        builder = self.builder
 
         def is_protected(address: str) -> bool:
-            return draft.is_protected(draft.moved.get(address, address))
+            return builder.is_protected(builder.moved.get(address, address))
 
-        keys, reach = self.kind.rebuilds(job), draft.request.reach
-        check_rebuild(draft.estate, keys, draft.stack.name, is_protected, reach)
+        keys, reach = self.kind.recreated_objects(context), builder.request.reach
+        check_rebuild(builder.owners, keys, builder.stack.name, is_protected, reach)
 
     def _action(self, changes: set[str]) -> str:
         if any(self.spec.change_of(name) is Change.ROLL for name in changes):
@@ -216,19 +214,19 @@ class _Update:
 
     def _place(self) -> Place:
         if self.adopting or self._stays():
-            self.declared.claim(self.recorded_place)
+            self.planner.claim(self.recorded_place)
             return self.recorded_place
         try:
-            return self.declared.locate(self.spec)
+            return self.planner.locate(self.spec)
         except ParentMissing:
-            if self.declared.unknown:
+            if self.planner.unknown:
                 return self.recorded_place
             raise
 
     def _differences(self, before: dict[str, Any]) -> list[Difference]:
         applied = self.previous.model_dump(mode="json") if self.previous else {}
         drifted = {n for n in before if n in applied and not agrees(before[n], applied[n])}
-        return self.declared.differences(before, self.wanted, drifted) + [
+        return self.planner.differences(before, self.wanted, drifted) + [
             Difference(attribute=name, before=live, after=wanted, drift=True)
             for name, (live, wanted) in self.drifted_parts.items()
         ]

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ....sdk.action import Action, Held, PoolName, Survey
+from ....sdk.action import Action, OwnerInfo, PlanContext, PoolName
 from ....sdk.kind import Place
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import DEFAULT_POOL
@@ -30,5 +30,5 @@ def declared_by(cluster: Cluster, name: str, edits: Mapping[str, Any]) -> dict[s
     return {cluster.key: edits} if name == DEFAULT_POOL else {}
 
 
-def holder_of(survey: Survey, cluster: Cluster, name: str) -> Held:
-    return survey.held([cluster.pool_key(name), *declared_by(cluster, name, {})])
+def holder_of(context: PlanContext, cluster: Cluster, name: str) -> OwnerInfo:
+    return context.held([cluster.pool_key(name), *declared_by(cluster, name, {})])

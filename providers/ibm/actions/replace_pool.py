@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from ....errors import InvalidInput
-from ....sdk.action import Drain, Held, Part, Survey, Timeout
-from ....sdk.kind import Job
+from ....sdk.action import ActionPart, Drain, OwnerInfo, PlanContext, Timeout
+from ....sdk.kind import StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
@@ -54,11 +54,11 @@ class ReplacePool(PoolAction):
         examples=["cloud_pak"],
     )
 
-    def plan(self, survey: Survey) -> list[Part]:
-        cloud, cluster = survey.cloud, survey.cluster(self.cluster)
+    def plan(self, context: PlanContext) -> list[ActionPart]:
+        cloud, cluster = context.cloud, context.cluster(self.cluster)
         # Half-way through a replacement, no pool has the name.
         name = old.name if (old := find_pool(cloud, cluster, self.pool)) else self.pool
-        held = holder_of(survey, cluster, name)
+        held = holder_of(context, cluster, name)
         if held.key not in (cluster.pool_key(name), *declared_by(cluster, name, {})):
             raise InvalidInput(
                 f"Pool {name} was made to replace another, and that is not finished. Run that "
@@ -69,9 +69,9 @@ class ReplacePool(PoolAction):
         pools, final = replacement.pools(), replacement.final_name
         if not pools:
             renamed = find_pool(cloud, cluster, final)
-            if renamed and not renamed.going and renamed.flavor == self.flavor:
+            if renamed and not renamed.deleting and renamed.flavor == self.flavor:
                 return []
-            survey.pool(cluster, name)  # raises, with the names that there are
+            context.pool(cluster, name)  # raises, with the names that there are
         if final != name and held.key == cluster.key:
             raise InvalidInput(
                 f"Stack {held.stack} describes this pool as part of its cluster, and finds it by "
@@ -81,7 +81,7 @@ class ReplacePool(PoolAction):
         # An attempt that was cancelled at its very end has yet to let go of the new pool.
         holding = not held.stack and held.objects
         if not (memo["moves"] or memo["gone"] or holding):
-            survey.freshness.require(f"pool {name}", [cluster.pool_key(name)])
+            context.freshness.require(f"pool {name}", [cluster.pool_key(name)])
             return []
         model = pools.get(name) or next(iter(pools.values()))
         changes = {
@@ -91,7 +91,7 @@ class ReplacePool(PoolAction):
         edits = {"flavor": self.flavor, "machine_type": self.flavor, "worker_pool_name": final}
         sources = {source for source, _ in memo["moves"]}
         return [
-            Part(
+            ActionPart(
                 resource=f"{cluster.name}/{name}",
                 summary=self._summary(cluster, memo),
                 place=pool_place(cluster, name, exclusive=True),
@@ -110,18 +110,18 @@ class ReplacePool(PoolAction):
             )
         ]
 
-    def steps(self, job: Job[Any]) -> Iterator[Step]:
-        return numbered(self._of(job).steps(job.memo))
+    def steps(self, context: StepContext[Any]) -> Iterator[Step]:
+        return numbered(self._of(context).steps(context.memo))
 
-    def undo(self, job: Job[Any]) -> Iterator[Step]:
-        return tidying(self._of(job).undo(job.memo))
+    def undo(self, context: StepContext[Any]) -> Iterator[Step]:
+        return tidying(self._of(context).undo(context.memo))
 
-    def learned(self, job: Job[Any]) -> Mapping[str, str]:
-        return {terraform.NEW_POOL_ID: self._of(job).final_id(job.memo)}
+    def learned(self, context: StepContext[Any]) -> Mapping[str, str]:
+        return {terraform.NEW_POOL_ID: self._of(context).final_id(context.memo)}
 
-    def _of(self, job: Job[Any]) -> Replacement:
-        cluster, name = Cluster.from_facts(job.place.facts), job.place.facts["pool_name"]
-        return self._replacement(job.cloud, cluster, name, job.objects, job.memo)
+    def _of(self, context: StepContext[Any]) -> Replacement:
+        cluster, name = Cluster.from_facts(context.place.facts), context.place.facts["pool_name"]
+        return self._replacement(context.cloud, cluster, name, context.objects, context.memo)
 
     def _replacement(
         self,
@@ -134,7 +134,7 @@ class ReplacePool(PoolAction):
         settings = (self.flavor, self.new_name, self.drain, memo["unreadable"])
         return Replacement(cloud, cluster, name, objects, *settings)
 
-    def _unreadable(self, cluster: Cluster, held: Held) -> dict[str, Any]:
+    def _unreadable(self, cluster: Cluster, held: OwnerInfo) -> dict[str, Any]:
         groups = (self.security_groups or "").replace(",", " ").split()
         if groups and not cluster.vpc:
             raise InvalidInput(f"{cluster.name} is a classic cluster. Leave out --security-groups.")
@@ -154,7 +154,7 @@ class ReplacePool(PoolAction):
             parts.append("new pools get no entitlement")
         return "; ".join(parts)
 
-    def _afterword(self, cluster: Cluster, held: Held, old: Pool) -> list[str]:
+    def _afterword(self, cluster: Cluster, held: OwnerInfo, old: Pool) -> list[str]:
         name = self.new_name or old.name
         if not held.stack:
             return [terraform.replaced_pool(cluster, old, name, self.flavor)]

@@ -7,8 +7,8 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from ....errors import InvalidInput
-from ....sdk.action import Part, Survey, Timeout
-from ....sdk.kind import Job
+from ....sdk.action import ActionPart, PlanContext, Timeout
+from ....sdk.kind import StepContext
 from ....sdk.steps import Broken, Look, Ready, Sent, Step
 from ....workflows.model.plan import Difference
 from ..iks.reads.clusters import Cluster
@@ -37,20 +37,20 @@ class ResizePool(PoolAction):
             raise ValueError("give the number of workers to end up with in each zone, such as 3")
         return size
 
-    def plan(self, survey: Survey) -> list[Part]:
-        cluster = survey.cluster(self.cluster)
-        pool = survey.pool(cluster, self.pool)
+    def plan(self, context: PlanContext) -> list[ActionPart]:
+        cluster = context.cluster(self.cluster)
+        pool = context.pool(cluster, self.pool)
         if pool.autoscaled:
             raise InvalidInput(_autoscaled(pool))
         # The size reads back long before the workers are there.
-        count = wait_for_workers(PoolRef(survey.cloud, cluster, pool.name, pool.id), {}).progress
+        count = wait_for_workers(PoolRef(context.cloud, cluster, pool.name, pool.id), {}).progress
         if pool.size == self.size and count and isinstance(count(), Ready):
-            survey.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
+            context.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
             return []
         attribute = _size_attribute(cluster)
         losses = shrinkage(cluster, pool, self.size, attribute)
         if shrinks := bool(losses):
-            self._check_minimum(survey, cluster, pool)
+            self._check_minimum(context, cluster, pool)
         change = Difference(attribute=attribute, before=pool.size, after=self.size)
         edits = dict.fromkeys(_SPELLINGS, self.size)
         advice = terraform.new_value(
@@ -61,7 +61,7 @@ class ResizePool(PoolAction):
         workers = self.size * len(pool.zones)
         total = f"{workers} worker{'' if workers == 1 else 's'} in all"
         return [
-            Part(
+            ActionPart(
                 resource=f"{cluster.name}/{pool.name}",
                 summary=f"{total}; those that go are not drained" if shrinks else total,
                 place=pool_place(cluster, pool.name, exclusive=shrinks),
@@ -70,14 +70,16 @@ class ResizePool(PoolAction):
                 memo={"pool_id": pool.id},
                 edits=edits,
                 declared_by=declared_by(cluster, pool.name, edits),
-                afterword=[] if holder_of(survey, cluster, pool.name).stack else [advice],
+                afterword=[] if holder_of(context, cluster, pool.name).stack else [advice],
                 timeout=self.timeout,
             )
         ]
 
-    def steps(self, job: Job[Any]) -> Iterator[Step]:
-        facts = job.place.facts
-        ref = PoolRef(job.cloud, Cluster.from_facts(facts), facts["pool_name"], job.memo["pool_id"])
+    def steps(self, context: StepContext[Any]) -> Iterator[Step]:
+        facts = context.place.facts
+        ref = PoolRef(
+            context.cloud, Cluster.from_facts(facts), facts["pool_name"], context.memo["pool_id"]
+        )
         resize = resize_pool(ref, self.size, _size_attribute(ref.cluster))
 
         def look(sent: Sent | None) -> Look:
@@ -87,14 +89,14 @@ class ResizePool(PoolAction):
             return resize.look(sent)
 
         yield replace(resize, look=look)
-        yield wait_for_workers(ref, job.memo, size=self.size)
+        yield wait_for_workers(ref, context.memo, size=self.size)
 
-    def _check_minimum(self, survey: Survey, cluster: Cluster, pool: Pool) -> None:
+    def _check_minimum(self, context: PlanContext, cluster: Cluster, pool: Pool) -> None:
         least = 2 if cluster.openshift else 1
         left = sum(
             (self.size if each.id == pool.id else each.size) * len(each.zones)
-            for each in list_pools(survey.cloud, cluster)
-            if not each.going
+            for each in list_pools(context.cloud, cluster)
+            if not each.deleting
         )
         if left < least:
             raise InvalidInput(

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import Field
 
 from ....errors import InvalidInput
-from ....sdk.action import Action, Part, Survey, Timeout
-from ....sdk.kind import Job
+from ....sdk.action import Action, ActionPart, PlanContext, Timeout
+from ....sdk.kind import StepContext
 from ....sdk.series import sent_again_on_resume
 from ....sdk.steps import Step
 from ....workflows.model.plan import Difference
@@ -45,10 +45,10 @@ class RotateCertificate(Action):
         """A routine rotation must not supersede a failed roll."""
         return f"{self.cluster}/secret/{self.namespace}/{self.secret}"
 
-    def plan(self, survey: Survey) -> list[Part]:
-        cluster = survey.cluster(self.cluster)
+    def plan(self, context: PlanContext) -> list[ActionPart]:
+        cluster = context.cluster(self.cluster)
         place = secret_place(cluster, self.namespace, self.secret)
-        secret = read_secret(survey.cloud, place)
+        secret = read_secret(context.cloud, place)
         status, crn = text(secret, "status").lower(), text(secret, "crn")
         if secret is None or status == "deleting":
             raise InvalidInput(
@@ -57,21 +57,23 @@ class RotateCertificate(Action):
                 "lists them; give another namespace with --namespace."
             )
         if crn == self.crn and status in ("created", "updated"):
-            survey.freshness.require(f"secret {self.secret}", [place.key])
+            context.freshness.require(f"secret {self.secret}", [place.key])
             return []
         change = Difference(attribute="cert_crn", before=crn, after=self.crn)
         advice = terraform.new_value(f"secret {self.secret}", _RESOURCE_TYPES, "cert_crn", self.crn)
         return [
-            Part(
+            ActionPart(
                 resource=f"{cluster.name}/{self.namespace}/{self.secret}",
                 summary=f"in place; the secret's status is '{status or 'pending'}'",
                 place=place,
                 differences=[] if crn == self.crn else [change],
                 edits={"cert_crn": self.crn},
-                afterword=[] if survey.held([place.key]).stack else [advice],
+                afterword=[] if context.held([place.key]).stack else [advice],
                 timeout=self.timeout,
             )
         ]
 
-    def steps(self, job: Job[Any]) -> Iterator[Step]:
-        yield sent_again_on_resume(certificate_step(job.cloud, job.place, self.crn), job.memo)
+    def steps(self, context: StepContext[Any]) -> Iterator[Step]:
+        yield sent_again_on_resume(
+            certificate_step(context.cloud, context.place, self.crn), context.memo
+        )

@@ -1,6 +1,6 @@
 """`update-master`."""
 
-from ....sdk.action import Part, Survey, Timeout
+from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
@@ -17,11 +17,11 @@ class UpdateMaster(VersionAction):
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
         return Upgrade(cloud, cluster, self.version, workers=False)
 
-    def plan(self, survey: Survey) -> list[Part]:
-        upgrade = self.upgrade(survey.cloud, survey.cluster(self.cluster))
+    def plan(self, context: PlanContext) -> list[ActionPart]:
+        upgrade = self.upgrade(context.cloud, context.cluster(self.cluster))
         remark = (
             "The workers are still on their old version; IBM supports them up to "
             f"{upgrade.master()[1].supported_skew} behind the master. Update them with "
             f"`moorage run update-workers --cluster {upgrade.cluster.name}`."
         )
-        return self.parts(survey, upgrade, self.timeout, remark)
+        return self.parts(context, upgrade, self.timeout, remark)

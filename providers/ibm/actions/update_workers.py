@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from ....sdk.action import Drain, Part, Survey, Timeout
+from ....sdk.action import ActionPart, Drain, PlanContext, Timeout
 from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
@@ -27,8 +27,8 @@ class UpdateWorkers(VersionAction):
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
         return Upgrade(cloud, cluster, None, True, self.pool, self.max_unavailable, self.drain)
 
-    def plan(self, survey: Survey) -> list[Part]:
-        cluster = survey.cluster(self.cluster)
+    def plan(self, context: PlanContext) -> list[ActionPart]:
+        cluster = context.cluster(self.cluster)
         if self.pool:
-            survey.pool(cluster, self.pool)
-        return self.parts(survey, self.upgrade(survey.cloud, cluster), self.timeout)
+            context.pool(cluster, self.pool)
+        return self.parts(context, self.upgrade(context.cloud, cluster), self.timeout)

@@ -1,6 +1,6 @@
 """`upgrade-cluster`."""
 
-from ....sdk.action import Drain, Part, Survey, Timeout
+from ....sdk.action import ActionPart, Drain, PlanContext, Timeout
 from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
@@ -19,6 +19,6 @@ class UpgradeCluster(VersionAction):
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
         return Upgrade(cloud, cluster, self.version, True, None, self.max_unavailable, self.drain)
 
-    def plan(self, survey: Survey) -> list[Part]:
-        upgrade = self.upgrade(survey.cloud, survey.cluster(self.cluster))
-        return self.parts(survey, upgrade, self.timeout)
+    def plan(self, context: PlanContext) -> list[ActionPart]:
+        upgrade = self.upgrade(context.cloud, context.cluster(self.cluster))
+        return self.parts(context, upgrade, self.timeout)

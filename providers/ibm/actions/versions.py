@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ....sdk.action import Action, Part, Survey
-from ....sdk.kind import Job, Place
+from ....sdk.action import Action, ActionPart, PlanContext
+from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
@@ -44,8 +44,8 @@ class VersionAction(Action):
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade: ...
 
     def parts(
-        self, survey: Survey, upgrade: Upgrade, timeout: str | None, remark: str = ""
-    ) -> list[Part]:
+        self, context: PlanContext, upgrade: Upgrade, timeout: str | None, remark: str = ""
+    ) -> list[ActionPart]:
         cluster, stages = upgrade.cluster, upgrade.route()
         locks = cluster.locks(exclusive=True)
         place = Place(key=cluster.key, facts=cluster.facts(), run_locks=locks)
@@ -55,11 +55,11 @@ class VersionAction(Action):
             before, version = version, stage.version
             change = Difference(attribute="kube_version", before=before, after=version)
             afterword = [remark] if remark and stage == last_update else []
-            if stage == last_update and not survey.held([cluster.key]).stack:
+            if stage == last_update and not context.held([cluster.key]).stack:
                 what, kind = f"cluster {cluster.name}", terraform.cluster_type(cluster)
                 afterword.append(terraform.new_value(what, kind, "kube_version", version))
             parts.append(
-                Part(
+                ActionPart(
                     resource=f"{cluster.name}/{stage.what}@{version}",
                     summary=_summary(upgrade, stage, first=not parts),
                     place=place,
@@ -73,14 +73,14 @@ class VersionAction(Action):
             )
         return parts
 
-    def steps(self, job: Job[Any]) -> Iterator[Step]:
-        return numbered(self._of(job).steps(job.memo))
+    def steps(self, context: StepContext[Any]) -> Iterator[Step]:
+        return numbered(self._of(context).steps(context.memo))
 
-    def undo(self, job: Job[Any]) -> Iterator[Step]:
-        return tidying(self._of(job).undo(job.memo))
+    def undo(self, context: StepContext[Any]) -> Iterator[Step]:
+        return tidying(self._of(context).undo(context.memo))
 
-    def _of(self, job: Job[Any]) -> Upgrade:
-        return self.upgrade(job.cloud, Cluster.from_facts(job.place.facts))
+    def _of(self, context: StepContext[Any]) -> Upgrade:
+        return self.upgrade(context.cloud, Cluster.from_facts(context.place.facts))
 
 
 def _summary(upgrade: Upgrade, stage: Stage, first: bool) -> str:

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from ....errors import InvalidInput
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, Job, Kind, OneOf, ParentMissing, Place, key
+from ....sdk.kind import Found, Kind, OneOf, ParentMissing, Place, StepContext, key
 from ....sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Call, path
 from ..iks.reads.albs import list_albs
@@ -123,9 +123,11 @@ class _Alb(Kind[S]):
         self._refuse_unfit(cluster)
         return cluster.locks()
 
-    def read(self, job: Job[S]) -> Found | None:
-        cluster = Cluster.from_facts(job.place.facts)
-        if not (cluster_body(job.cloud, cluster.id, cluster.vpc) and (alb := self._live(job))):
+    def read(self, context: StepContext[S]) -> Found | None:
+        cluster = Cluster.from_facts(context.place.facts)
+        if not (
+            cluster_body(context.cloud, cluster.id, cluster.vpc) and (alb := self._live(context))
+        ):
             return None
         alb_id = text(alb, "albID")
         shared = {"alb_id": alb_id, "zone": text(alb, "zone")}
@@ -146,31 +148,34 @@ class _Alb(Kind[S]):
             "load_balancer_hostname": text(alb, "loadBalancerHostname"),
         }
         # `enable` may be left to its default, which the planner does not compare.
-        wrong = _is_enabled(alb) != job.spec.enabled and "enable" not in job.spec.model_fields_set
-        return Found(alb_id, attributes, outputs, unfinished=_verb(job.spec) if wrong else "")
+        wrong = (
+            _is_enabled(alb) != context.spec.enabled
+            and "enable" not in context.spec.model_fields_set
+        )
+        return Found(alb_id, attributes, outputs, unfinished=_verb(context.spec) if wrong else "")
 
-    def apply(self, job: Job[S]) -> Iterator[Step]:
-        facts, wanted = job.place.facts, job.spec.enabled
-        label = job.spec.alb_id or f"the {facts['type']} ALB in {facts['zone']}"
+    def apply(self, context: StepContext[S]) -> Iterator[Step]:
+        facts, wanted = context.place.facts, context.spec.enabled
+        label = context.spec.alb_id or f"the {facts['type']} ALB in {facts['zone']}"
         gone = Broken(f"{label} no longer exists. Check that its zone is still in the cluster")
 
         def appeared() -> Progress:
-            return Ready() if self._live(job) else Waiting(f"{label} to appear")
+            return Ready() if self._live(context) else Waiting(f"{label} to appear")
 
         def switch(sent: Sent | None) -> Look:
-            if not (alb := self._live(job)):
+            if not (alb := self._live(context)):
                 return gone
             if _is_enabled(alb) == wanted:
                 return Seen()
             if text(alb, "state").lower() in ("enabling", "disabling"):
                 return Waiting(f"{label} is {text(alb, 'state')}")
-            return Send(self._switch_call(text(alb, "albID"), job.spec))
+            return Send(self._switch_call(text(alb, "albID"), context.spec))
 
         def settled() -> Progress:
-            if not (alb := self._live(job)):
+            if not (alb := self._live(context)):
                 return gone
             state, status = text(alb, "state").lower(), text(alb, "status").lower()
-            goal = f"{_verb(job.spec)}d"
+            goal = f"{_verb(context.spec)}d"
             there = _is_enabled(alb) == wanted and state in (goal, "")
             if there and (status in _WELL or not wanted):
                 return Ready(goal)
@@ -183,21 +188,21 @@ class _Alb(Kind[S]):
             timeout_seconds=45 * 60,
         )
         yield Step(
-            name=f"{_verb(job.spec)} {label}",
+            name=f"{_verb(context.spec)} {label}",
             look=switch,
             progress=settled,
             typical_seconds=120,
             timeout_seconds=60 * 60,
         )
 
-    def delete(self, job: Job[S]) -> Iterator[Step]:
+    def delete(self, context: StepContext[S]) -> Iterator[Step]:
         # No call deletes an ALB, and disabling one would cut traffic that the stack never made.
         return iter(())
 
-    def _live(self, job: Job[S]) -> Any | None:
-        cloud, facts = job.cloud, job.place.facts
+    def _live(self, context: StepContext[S]) -> Any | None:
+        cloud, facts = context.cloud, context.place.facts
         cluster = Cluster.from_facts(facts)
-        alb_id = job.spec.alb_id or _first(cloud, cluster, facts["zone"], facts["type"])
+        alb_id = context.spec.alb_id or _first(cloud, cluster, facts["zone"], facts["type"])
         if not alb_id:
             return None
         if text(alb := cloud.get(call := self._read_call(alb_id)), "albID"):
@@ -240,11 +245,11 @@ class ClassicAlb(_Alb[ClassicAlbSpec]):
     spec = ClassicAlbSpec
     vpc = False
 
-    def check(self, job: Job[ClassicAlbSpec], found: Found | None) -> None:
-        wanted = job.spec.user_ip
-        if job.action == "delete" or not found or wanted in (None, found.outputs["user_ip"]):
+    def check(self, context: StepContext[ClassicAlbSpec], found: Found | None) -> None:
+        wanted = context.spec.user_ip
+        if context.action == "delete" or not found or wanted in (None, found.outputs["user_ip"]):
             return
-        if found.attributes["enable"] or not job.spec.enabled:
+        if found.attributes["enable"] or not context.spec.enabled:
             raise InvalidInput(
                 "an ALB takes user_ip only while it is being enabled. Apply enable: false "
                 "without the new user_ip, then enable: true with it"

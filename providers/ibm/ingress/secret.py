@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, Job, Kind, OneOf, Place, key
+from ....sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ....sdk.series import failures_of, sent_again_on_resume
 from ....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call
@@ -141,11 +141,11 @@ class _Secret(Kind[S]):
         cluster = require_cluster(cloud, getattr(spec, self.cluster_attribute))
         return secret_place(cluster, getattr(spec, self.namespace_attribute), spec.secret_name)
 
-    def read(self, job: Job[S]) -> Found | None:
-        secret = read_secret(job.cloud, job.place)
+    def read(self, context: StepContext[S]) -> Found | None:
+        secret = read_secret(context.cloud, context.place)
         if secret is None:
             return None
-        facts, status = job.place.facts, _status(secret)
+        facts, status = context.place.facts, _status(secret)
         attributes = {
             self.cluster_attribute: OneOf(facts["cluster_id"], facts["cluster_name"]),
             self.namespace_attribute: facts["namespace"],
@@ -154,26 +154,26 @@ class _Secret(Kind[S]):
             **given(persistence=dig(secret, "persistence")),
         }
         outputs = {
-            "id": _id(job.place),
+            "id": _id(context.place),
             "domain_name": text(secret, "domain"),
             "expires_on": text(secret, "expiresOn"),
             "status": status,
         }
         return Found(
-            _id(job.place),
+            _id(context.place),
             attributes,
             outputs,
-            going=status == "deleting",
+            deleting=status == "deleting",
             unfinished="" if status in _READY else f"the secret is {status or 'pending'}",
         )
 
-    def apply(self, job: Job[S]) -> Iterator[Step]:
-        spec, place = job.spec, job.place
+    def apply(self, context: StepContext[S]) -> Iterator[Step]:
+        spec, place = context.spec, context.place
 
         def look(sent: Sent | None) -> Look:
-            secret = read_secret(job.cloud, place)
+            secret = read_secret(context.cloud, place)
             if sent:
-                job.memo["created"] = True
+                context.memo["created"] = True
             if secret is None:
                 fields = {"crn": spec.cert_crn, "persistence": spec.persistence, "type": "TLS"}
                 return Send(_call("createSecret", place, **fields))
@@ -182,7 +182,7 @@ class _Secret(Kind[S]):
             other = sent and text(secret, "crn") not in ("", spec.cert_crn)
             return Seen(_id(place), mismatch="it holds another certificate" if other else "")
 
-        if job.action in ("create", "adopt"):
+        if context.action in ("create", "adopt"):
             yield Step(
                 name=f"create secret {spec.secret_name}",
                 look=look,
@@ -191,25 +191,25 @@ class _Secret(Kind[S]):
                 advise=_advise,
                 **_TIMING,
             )
-        step = certificate_step(job.cloud, place, spec.cert_crn)
-        if "created" in job.memo and not failures_of(step, job.memo):
-            step = certificate_step(job.cloud, place, spec.cert_crn, retry=False)
-        yield sent_again_on_resume(step, job.memo)
+        step = certificate_step(context.cloud, place, spec.cert_crn)
+        if "created" in context.memo and not failures_of(step, context.memo):
+            step = certificate_step(context.cloud, place, spec.cert_crn, retry=False)
+        yield sent_again_on_resume(step, context.memo)
 
-    def delete(self, job: Job[S]) -> Iterator[Step]:
-        name = job.place.facts["name"]
+    def delete(self, context: StepContext[S]) -> Iterator[Step]:
+        name = context.place.facts["name"]
 
         def look(sent: Sent | None) -> Look:
-            secret = read_secret(job.cloud, job.place)
+            secret = read_secret(context.cloud, context.place)
             status = _status(secret)
             if secret is None or status == "deleting":
                 return Seen()
             if sent and "failed" in status and status != sent.note.get("status"):
                 return Seen()
-            return Send(_call("deleteSecret", job.place), {"status": status})
+            return Send(_call("deleteSecret", context.place), {"status": status})
 
         def progress() -> Progress:
-            secret = read_secret(job.cloud, job.place)
+            secret = read_secret(context.cloud, context.place)
             if secret is None:
                 return Ready("deleted")
             if "failed" in (status := _status(secret)):
@@ -223,7 +223,7 @@ class _Secret(Kind[S]):
             effect=Effect.DELETE,
             **_TIMING,
         )
-        yield sent_again_on_resume(step, job.memo)
+        yield sent_again_on_resume(step, context.memo)
 
 
 class AlbCert(_Secret[AlbCertSpec]):
@@ -243,14 +243,14 @@ class TlsSecret(_Secret[TlsSecretSpec]):
     cluster_attribute = "cluster"
     namespace_attribute = "secret_namespace"
 
-    def apply(self, job: Job[TlsSecretSpec]) -> Iterator[Step]:
-        yield from super().apply(job)
+    def apply(self, context: StepContext[TlsSecretSpec]) -> Iterator[Step]:
+        yield from super().apply(context)
         # A new secret or CRN is fetched anyway.
-        if job.action == "update" and job.changes & {"update_secret", "cert_crn"} == {
+        if context.action == "update" and context.changes & {"update_secret", "cert_crn"} == {
             "update_secret"
         }:
             yield sent_again_on_resume(
-                _fetch_again(job.cloud, job.place, job.spec.cert_crn), job.memo
+                _fetch_again(context.cloud, context.place, context.spec.cert_crn), context.memo
             )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ....errors import InvalidInput
-from ....sdk.kind import Job, OneOf
+from ....sdk.kind import OneOf, StepContext
 from ....sdk.registry import kind_named
 from ....transport.calls import CallFailed
 from ..iks.reads.clusters import Cluster, find_cluster
@@ -24,7 +24,7 @@ _ATTACHMENT = "ibm_container_worker_pool_zone_attachment"
 def import_cluster(cloud: "Cloud", name_or_id: str, stack: str | None = None) -> Imported:
     cluster = find_cluster(cloud, name_or_id)
     live = cluster and read_cluster(cloud, cluster.id, cluster.vpc)
-    if not cluster or not live or live.going:
+    if not cluster or not live or live.deleting:
         raise InvalidInput(
             f"There is no cluster {name_or_id[:80]!r} in this account. "
             "Check the name or id with `ibmcloud ks cluster ls`."
@@ -39,7 +39,7 @@ def import_cluster(cloud: "Cloud", name_or_id: str, stack: str | None = None) ->
     if live.kms_enabled:
         inventory.note(main, "kms_config is left out: the cloud does not say which key is in use.")
     for pool in list_pools(cloud, cluster):
-        if not pool.going:
+        if not pool.deleting:
             inventory.instances += _pool(cloud, cluster, pool, main)
     inventory.remarks.append("Add-ons, ALBs, Ingress secrets and the network are not imported.")
     return stack_from(inventory, stack or cluster.name, cluster.region)
@@ -66,7 +66,7 @@ def _read(cloud: "Cloud", kind_name: str, label: str, /, **identity: Any) -> Ins
     """Through the kind's own `read`, so that the values are the ones that a plan compares."""
     kind = kind_named(kind_name)
     spec = kind.spec.model_construct(**identity, taints=[])  # only declared taints are read
-    found = kind.read(Job(cloud, spec, kind.locate(cloud, spec, None)))
+    found = kind.read(StepContext(cloud, spec, kind.locate(cloud, spec, None)))
     if found is None:
         raise InvalidInput(f"The {label} went away while it was being read. Import again.")
     values = {n: v for n, v in found.attributes.items() if not isinstance(v, OneOf)}

@@ -4,7 +4,7 @@ from ipaddress import IPv4Network
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....sdk.attributes import Change, Spec, attribute
-from ....sdk.kind import Job, Place, key
+from ....sdk.kind import Place, StepContext, key
 from ....transport.calls import path
 from .api import Item, listing, named, require
 from .base import VpcKind
@@ -49,22 +49,22 @@ class AddressPrefix(VpcKind[AddressPrefixSpec]):
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "address-prefix", spec.vpc, spec.name), within=(spec.vpc,))
 
-    def collection(self, job: Job[AddressPrefixSpec]) -> str:
-        return path("/vpcs/{}/address_prefixes", job.spec.vpc)
+    def collection(self, context: StepContext[AddressPrefixSpec]) -> str:
+        return path("/vpcs/{}/address_prefixes", context.spec.vpc)
 
-    def live(self, job: Job[AddressPrefixSpec], item: Item) -> dict[str, Any]:
-        return super().live(job, item) | {"vpc": job.spec.vpc}
+    def live(self, context: StepContext[AddressPrefixSpec], item: Item) -> dict[str, Any]:
+        return super().live(context, item) | {"vpc": context.spec.vpc}
 
-    def outputs_of(self, job: Job[AddressPrefixSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[AddressPrefixSpec], item: Item) -> dict[str, Any]:
         return {
-            "id": f"{job.spec.vpc}/{item['id']}",
+            "id": f"{context.spec.vpc}/{item['id']}",
             "address_prefix": item["id"],
             "has_subnets": item["has_subnets"],
         }
 
-    def blockers(self, job: Job[AddressPrefixSpec], item: Item) -> list[str]:
+    def blockers(self, context: StepContext[AddressPrefixSpec], item: Item) -> list[str]:
         prefix = IPv4Network(item["cidr"])
-        subnets = listing(job.cloud, "/subnets", {"vpc.id": job.spec.vpc})
+        subnets = listing(context.cloud, "/subnets", {"vpc.id": context.spec.vpc})
         return named(
             "subnet", [s for s in subnets if prefix.overlaps(IPv4Network(s["ipv4_cidr_block"]))]
         )

@@ -62,14 +62,14 @@ def status_of(item: Item) -> str:
     return item.get("provisioning_status", item.get("status", "available"))
 
 
-def is_going(item: Item) -> bool:
+def is_deleting(item: Item) -> bool:
     return status_of(item) in ("deleting", "delete_pending")
 
 
 def named(noun: str, items: list[Item]) -> list[str]:
     """Objects as a message names them, such as `subnet front (deleting)`."""
     return [
-        f"{noun} {item.get('name') or item['id']}" + (" (deleting)" if is_going(item) else "")
+        f"{noun} {item.get('name') or item['id']}" + (" (deleting)" if is_deleting(item) else "")
         for item in items
     ]
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from ....sdk.bodies import dig, value_at
-from ....sdk.kind import Found, Job, Kind, S
+from ....sdk.kind import Found, Kind, S, StepContext
 from ....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call, Outcome
 from ..tags import live_tags, tag_steps
-from .api import Item, call, is_going, item_path, listing, nest, status_of, with_id
+from .api import Item, call, is_deleting, item_path, listing, nest, status_of, with_id
 
 _BUSY = ("load_balancer_update_conflict", "load_balancer_delete_conflict")
 # Conflicts on a delete that no amount of waiting clears.
@@ -38,26 +38,26 @@ class VpcKind(Kind[S]):
     # What a kind says about itself.
 
     @abstractmethod
-    def collection(self, job: Job[S]) -> str: ...
+    def collection(self, context: StepContext[S]) -> str: ...
 
     @abstractmethod
-    def outputs_of(self, job: Job[S], item: Item) -> dict[str, Any]: ...
+    def outputs_of(self, context: StepContext[S], item: Item) -> dict[str, Any]: ...
 
-    def siblings(self, job: Job[S]) -> list[Item]:
-        return listing(job.cloud, self.collection(job))
+    def siblings(self, context: StepContext[S]) -> list[Item]:
+        return listing(context.cloud, self.collection(context))
 
-    def label(self, job: Job[S]) -> str:
-        return f"{self.noun} {job.spec.declared()['name']}"
+    def label(self, context: StepContext[S]) -> str:
+        return f"{self.noun} {context.spec.declared()['name']}"
 
-    def is_it(self, job: Job[S], item: Item) -> bool:
-        """Whether a sibling is what the job's key names."""
-        return item["name"] == job.spec.declared()["name"]
+    def is_it(self, context: StepContext[S], item: Item) -> bool:
+        """Whether a sibling is what the context's key names."""
+        return item["name"] == context.spec.declared()["name"]
 
-    def clashes(self, job: Job[S], item: Item) -> bool:
+    def clashes(self, context: StepContext[S], item: Item) -> bool:
         """Whether a sibling holds something that a create needs, such as the name."""
-        return self.is_it(job, item)
+        return self.is_it(context, item)
 
-    def live(self, job: Job[S], item: Item) -> dict[str, Any]:
+    def live(self, context: StepContext[S], item: Item) -> dict[str, Any]:
         """The attributes that the object shows. None: it does not show that one."""
         values = {}
         for name, dotted in self.fields.items():
@@ -80,17 +80,17 @@ class VpcKind(Kind[S]):
             }
         )
 
-    def creation(self, job: Job[S]) -> Send:
-        body = self.prototype(job.spec)
-        if "resource_group" in self.fields and job.resource_group_id:
-            body.setdefault("resource_group", {"id": job.resource_group_id})
-        return Send(call("POST", self.collection(job), body))
+    def creation(self, context: StepContext[S]) -> Send:
+        body = self.prototype(context.spec)
+        if "resource_group" in self.fields and context.resource_group_id:
+            body.setdefault("resource_group", {"id": context.resource_group_id})
+        return Send(call("POST", self.collection(context), body))
 
-    def created(self, job: Job[S], item: Item, sent: Sent | None) -> Look:
+    def created(self, context: StepContext[S], item: Item, sent: Sent | None) -> Look:
         # What we own may be unlike a spec that was edited since; the update step mends that.
-        ours = job.objects.get(job.place.key) in (item["id"], "")
-        unlike = {} if ours else self.differences(job, item, job.spec.model_fields_set)
-        live = self.live(job, item)
+        ours = context.objects.get(context.place.key) in (item["id"], "")
+        unlike = {} if ours else self.differences(context, item, context.spec.model_fields_set)
+        live = self.live(context, item)
         mismatch = ", ".join(
             f"its {name} is {live[name]!r}, not {value!r}"
             for name, value in unlike.items()
@@ -98,84 +98,92 @@ class VpcKind(Kind[S]):
         )
         return Seen(item["id"], mismatch)
 
-    def patch(self, job: Job[S], item: Item, values: Mapping[str, Any]) -> dict[str, Any]:
+    def patch(
+        self, context: StepContext[S], item: Item, values: Mapping[str, Any]
+    ) -> dict[str, Any]:
         """The body of the PATCH that sets these attributes."""
         return self.request(values)
 
-    def blockers(self, job: Job[S], item: Item) -> list[str]:
+    def blockers(self, context: StepContext[S], item: Item) -> list[str]:
         """What must go before the object can be deleted."""
         return []
 
-    def obstacle(self, job: Job[S]) -> Waiting | Broken | None:
+    def obstacle(self, context: StepContext[S]) -> Waiting | Broken | None:
         """Why no write may be sent now, and none counts as finished."""
         return None
 
     # Reading.
 
-    def by_id(self, job: Job[S], id: str) -> Item | None:
+    def by_id(self, context: StepContext[S], id: str) -> Item | None:
         # The list comes first because all siblings share it; it may lag behind a create.
-        listed = with_id(self.siblings(job), id)
-        return listed or job.cloud.get(call("GET", item_path(self.collection(job), id)))
+        listed = with_id(self.siblings(context), id)
+        return listed or context.cloud.get(call("GET", item_path(self.collection(context), id)))
 
-    def find(self, job: Job[S]) -> Item | None:
-        if job.id and (item := self.by_id(job, job.id)):
+    def find(self, context: StepContext[S]) -> Item | None:
+        if context.id and (item := self.by_id(context, context.id)):
             return item
-        holders = [item for item in self.siblings(job) if self.is_it(job, item)]
-        return min(holders, key=is_going, default=None)
+        holders = [item for item in self.siblings(context) if self.is_it(context, item)]
+        return min(holders, key=is_deleting, default=None)
 
-    def read(self, job: Job[S]) -> Found | None:
-        item = self.find(job)
-        return self.found(job, item) if item else None
+    def read(self, context: StepContext[S]) -> Found | None:
+        item = self.find(context)
+        return self.found(context, item) if item else None
 
-    def found(self, job: Job[S], item: Item) -> Found:
-        attributes = {n: value for n, value in self.live(job, item).items() if value is not None}
+    def found(self, context: StepContext[S], item: Item) -> Found:
+        attributes = {
+            n: value for n, value in self.live(context, item).items() if value is not None
+        }
         if "tags" in self.spec.model_fields:
-            attributes |= live_tags(job, item["crn"])
+            attributes |= live_tags(context, item["crn"])
         status = status_of(item)
         return Found(
             item["id"],
             attributes,
-            self.outputs_of(job, item),
-            going=is_going(item),
+            self.outputs_of(context, item),
+            deleting=is_deleting(item),
             unfinished=f"it is {status}" if status == "failed" else "",
         )
 
-    def differences(self, job: Job[S], item: Item, names: Collection[str]) -> dict[str, Any]:
+    def differences(
+        self, context: StepContext[S], item: Item, names: Collection[str]
+    ) -> dict[str, Any]:
         """The wanted values of those of the named attributes that the object shows otherwise."""
-        wanted, live = job.spec.model_dump(mode="json"), self.live(job, item)
+        wanted, live = context.spec.model_dump(mode="json"), self.live(context, item)
         return {
             name: wanted[name]
             for name in sorted(names)
             if name in live and wanted[name] not in (None, live[name])
         }
 
-    def usable(self, job: Job[S]) -> Progress:
-        item = self.find(job)
+    def usable(self, context: StepContext[S]) -> Progress:
+        item = self.find(context)
         status = status_of(item) if item else "not visible"
-        if status == "failed" or (item and is_going(item)):
+        if status == "failed" or (item and is_deleting(item)):
             return Broken(
-                f"{self.label(job)} is {status} in the cloud. "
-                f"To make it anew, apply with --replace {job.address}."
+                f"{self.label(context)} is {status} in the cloud. "
+                f"To make it anew, apply with --replace {context.address}."
             )
         if status in ("available", "active"):
-            return self.obstacle(job) or Ready()
-        return self.obstacle(job) or Waiting(f"{self.label(job)} is {status}")
+            return self.obstacle(context) or Ready()
+        return self.obstacle(context) or Waiting(f"{self.label(context)} is {status}")
 
     # Writing.
 
-    def apply(self, job: Job[S]) -> Iterator[Step]:
-        if job.action == "create":
-            yield self.create_step(job)
-        if not job.memo.get("made_as_asked"):
-            yield from self.updates(job)
+    def apply(self, context: StepContext[S]) -> Iterator[Step]:
+        if context.action == "create":
+            yield self.create_step(context)
+        if not context.memo.get("made_as_asked"):
+            yield from self.updates(context)
         if "tags" in self.spec.model_fields:
-            yield from tag_steps(job, lambda: dig(self.find(job), "crn"))
+            yield from tag_steps(context, lambda: dig(self.find(context), "crn"))
 
-    def updates(self, job: Job[S]) -> Iterator[Step]:
-        yield self.patch_step(job, f"update {self.label(job)}", job.changes)
+    def updates(self, context: StepContext[S]) -> Iterator[Step]:
+        yield self.patch_step(context, f"update {self.label(context)}", context.changes)
 
-    def delete(self, job: Job[S]) -> Iterator[Step]:
-        yield self.delete_step(job, f"delete {self.label(job)}", job.place.key, job.id or "")
+    def delete(self, context: StepContext[S]) -> Iterator[Step]:
+        yield self.delete_step(
+            context, f"delete {self.label(context)}", context.place.key, context.id or ""
+        )
 
     def step(self, name: str, **parts: Any) -> Step:
         return Step(
@@ -187,79 +195,85 @@ class VpcKind(Kind[S]):
             **parts,
         )
 
-    def create_step(self, job: Job[S]) -> Step:
+    def create_step(self, context: StepContext[S]) -> Step:
         def look(sent: Sent | None) -> Look:
-            item = self.find(job)
-            if item and not is_going(item):
-                job.memo["made_as_asked"] = not self.differences(job, item, job.changes)
-                return self.created(job, item, sent)
-            if item or any(is_going(i) and self.clashes(job, i) for i in self.siblings(job)):
+            item = self.find(context)
+            if item and not is_deleting(item):
+                context.memo["made_as_asked"] = not self.differences(context, item, context.changes)
+                return self.created(context, item, sent)
+            if item or any(
+                is_deleting(i) and self.clashes(context, i) for i in self.siblings(context)
+            ):
                 return Waiting(f"an earlier {self.noun} is still being deleted")
-            return self.obstacle(job) or self.creation(job)
+            return self.obstacle(context) or self.creation(context)
 
         return self.step(
-            f"create {self.label(job)}",
+            f"create {self.label(context)}",
             look=look,
-            progress=lambda: self.usable(job),
+            progress=lambda: self.usable(context),
             effect=Effect.CREATE,
             id_from=lambda body: dig(body, "id"),
         )
 
-    def change_step(self, job: Job[S], name: str, needed: Callable[[Item], Look]) -> Step:
+    def change_step(
+        self, context: StepContext[S], name: str, needed: Callable[[Item], Look]
+    ) -> Step:
         """A write to the object, which `needed` asks for until the object shows its effect."""
 
         def look(_: Sent | None) -> Look:
-            if not (item := self.find(job)):
-                return Broken(f"{self.label(job)} has vanished. Apply again to create it.")
+            if not (item := self.find(context)):
+                return Broken(f"{self.label(context)} has vanished. Apply again to create it.")
             verdict = needed(item)
             if not isinstance(verdict, Send):
                 return verdict
-            state = self.usable(job)
+            state = self.usable(context)
             return verdict if isinstance(state, Ready) else state
 
-        return self.step(name, look=look, progress=lambda: self.usable(job))
+        return self.step(name, look=look, progress=lambda: self.usable(context))
 
-    def patch_step(self, job: Job[S], name: str, attributes: frozenset[str]) -> Step:
+    def patch_step(self, context: StepContext[S], name: str, attributes: frozenset[str]) -> Step:
         def needed(item: Item) -> Look:
-            body = self.patch(job, item, self.differences(job, item, attributes))
-            return Send(self.patch_call(job, item, body)) if body else Seen()
+            body = self.patch(context, item, self.differences(context, item, attributes))
+            return Send(self.patch_call(context, item, body)) if body else Seen()
 
-        return self.change_step(job, name, needed)
+        return self.change_step(context, name, needed)
 
-    def patch_call(self, job: Job[S], item: Item, body: dict[str, Any]) -> Call:
-        at = item_path(self.collection(job), item["id"])
+    def patch_call(self, context: StepContext[S], item: Item, body: dict[str, Any]) -> Call:
+        at = item_path(self.collection(context), item["id"])
         request = call("PATCH", at, body)
         # The API demands the ETag exactly when a patch replaces a list.
-        if _holds_list(body) and (etag := job.cloud.read(call("GET", at)).headers.get("etag")):
+        if _holds_list(body) and (etag := context.cloud.read(call("GET", at)).headers.get("etag")):
             return replace(request, headers={"If-Match": etag})
         return request
 
-    def delete_step(self, job: Job[S], name: str, key: str, id: str) -> Step:
+    def delete_step(self, context: StepContext[S], name: str, key: str, id: str) -> Step:
         def current() -> Item | None:
             # A child that went inline with its parent is ours before its id is known.
-            return self.by_id(job, id) if id else self.find(job)
+            return self.by_id(context, id) if id else self.find(context)
 
         def look(_: Sent | None) -> Look:
             item = current()
-            if not item or is_going(item):
+            if not item or is_deleting(item):
                 return Seen()
-            request = call("DELETE", item_path(self.collection(job), item["id"]))
-            return self.obstacle(job) or self.blocked(job, item) or Send(request)
+            request = call("DELETE", item_path(self.collection(context), item["id"]))
+            return self.obstacle(context) or self.blocked(context, item) or Send(request)
 
         def gone() -> Progress:
             if item := current():
                 if status_of(item) == "failed":
-                    return Broken(f"the cloud failed to delete {self.label(job)}. Destroy again.")
-                return Waiting(f"{self.label(job)} is {status_of(item)}")
-            return self.obstacle(job) or Ready()
+                    return Broken(
+                        f"the cloud failed to delete {self.label(context)}. Destroy again."
+                    )
+                return Waiting(f"{self.label(context)} is {status_of(item)}")
+            return self.obstacle(context) or Ready()
 
         return self.step(name, look=look, progress=gone, key=key, effect=Effect.DELETE)
 
-    def blocked(self, job: Job[S], item: Item) -> Waiting | Broken | None:
-        if not (blockers := self.blockers(job, item)):
+    def blocked(self, context: StepContext[S], item: Item) -> Waiting | Broken | None:
+        if not (blockers := self.blockers(context, item)):
             return None
         more = f" and {len(blockers) - 3} more" if len(blockers) > 3 else ""
-        return Waiting(f"{self.label(job)} is still used by {', '.join(blockers[:3])}{more}")
+        return Waiting(f"{self.label(context)} is still used by {', '.join(blockers[:3])}{more}")
 
 
 def _holds_list(value: Any) -> bool:

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, model_validator
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, Job, Place, key
+from ....sdk.kind import Found, Place, StepContext, key
 from ....sdk.steps import Look, Seen, Send, Step
 from ....transport.calls import path
 from ..tags import Tags, access_tags_attribute, tags_attribute
@@ -100,19 +100,21 @@ class Vpc(VpcKind[VpcSpec]):
     def locate(self, cloud: "Cloud", spec: VpcSpec, resource_group_id: str | None) -> Place:
         return Place(key(cloud.region, "vpc", spec.name))
 
-    def cedes(self, job: Job[VpcSpec], found: Found) -> Mapping[str, Collection[str]]:
+    def cedes(self, context: StepContext[VpcSpec], found: Found) -> Mapping[str, Collection[str]]:
         attribute = "default_security_group_name"
-        group = key(job.cloud.region, "security-group", found.id, found.attributes.get(attribute))
+        group = key(
+            context.cloud.region, "security-group", found.id, found.attributes.get(attribute)
+        )
         return {attribute: [group]}
 
-    def collection(self, job: Job[VpcSpec]) -> str:
+    def collection(self, context: StepContext[VpcSpec]) -> str:
         return "/vpcs"
 
-    def live(self, job: Job[VpcSpec], item: Item) -> dict[str, Any]:
+    def live(self, context: StepContext[VpcSpec], item: Item) -> dict[str, Any]:
         names = {f"{part}_name": dig(item, f"{part}.name") for part in _DEFAULTS}
-        return super().live(job, item) | names | {"dns": _dns_block(item)}
+        return super().live(context, item) | names | {"dns": _dns_block(item)}
 
-    def outputs_of(self, job: Job[VpcSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[VpcSpec], item: Item) -> dict[str, Any]:
         return {
             **{name: item[name] for name in ("id", "crn", "status")},
             **{part: dig(item, f"{part}.id") for part in _DEFAULTS},
@@ -133,7 +135,9 @@ class Vpc(VpcKind[VpcSpec]):
         management = {"address_prefix_management": spec.address_prefix_management}
         return super().prototype(spec) | management
 
-    def patch(self, job: Job[VpcSpec], item: Item, values: Mapping[str, Any]) -> dict[str, Any]:
+    def patch(
+        self, context: StepContext[VpcSpec], item: Item, values: Mapping[str, Any]
+    ) -> dict[str, Any]:
         body = self.request(values)
         if dig(body, "dns.resolver.type") == "system":
             # The API leaves another type only if that type's setting is cleared with it.
@@ -142,23 +146,23 @@ class Vpc(VpcKind[VpcSpec]):
                 body["dns"]["resolver"][stale] = None
         return body
 
-    def updates(self, job: Job[VpcSpec]) -> Iterator[Step]:
+    def updates(self, context: StepContext[VpcSpec]) -> Iterator[Step]:
         def rename(part: str, item: Item) -> Look:
-            wanted = getattr(job.spec, f"{part}_name")
+            wanted = getattr(context.spec, f"{part}_name")
             if wanted in (None, item[part]["name"]):
                 return Seen()
             at = _DEFAULTS[part].format(path("{}", item["id"]), path("{}", item[part]["id"]))
             return Send(call("PATCH", at, {"name": wanted}))
 
-        yield from super().updates(job)
+        yield from super().updates(context)
         for part in _DEFAULTS:
-            if f"{part}_name" in job.changes:
+            if f"{part}_name" in context.changes:
                 name = f"rename the {part.replace('_', ' ')}"
-                yield self.change_step(job, name, partial(rename, part))
+                yield self.change_step(context, name, partial(rename, part))
 
-    def blockers(self, job: Job[VpcSpec], item: Item) -> list[str]:
-        subnets = listing(job.cloud, "/subnets", {"vpc.id": item["id"]})
-        gateways = listing(job.cloud, "/public_gateways")
+    def blockers(self, context: StepContext[VpcSpec], item: Item) -> list[str]:
+        subnets = listing(context.cloud, "/subnets", {"vpc.id": item["id"]})
+        gateways = listing(context.cloud, "/public_gateways")
         return named("subnet", subnets) + named(
             "public gateway", [each for each in gateways if dig(each, "vpc.id") == item["id"]]
         )

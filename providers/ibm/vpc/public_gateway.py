@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Job, Place, key
+from ....sdk.kind import Place, StepContext, key
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, listing, named, require
 from .base import VpcKind
@@ -48,22 +48,24 @@ class PublicGateway(VpcKind[PublicGatewaySpec]):
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "public-gateway", spec.vpc, spec.zone))
 
-    def collection(self, job: Job[PublicGatewaySpec]) -> str:
+    def collection(self, context: StepContext[PublicGatewaySpec]) -> str:
         return "/public_gateways"
 
-    def siblings(self, job: Job[PublicGatewaySpec]) -> list[Item]:
-        return [item for item in super().siblings(job) if dig(item, "vpc.id") == job.spec.vpc]
+    def siblings(self, context: StepContext[PublicGatewaySpec]) -> list[Item]:
+        return [
+            item for item in super().siblings(context) if dig(item, "vpc.id") == context.spec.vpc
+        ]
 
-    def is_it(self, job: Job[PublicGatewaySpec], item: Item) -> bool:
-        return dig(item, "zone.name") == job.spec.zone
+    def is_it(self, context: StepContext[PublicGatewaySpec], item: Item) -> bool:
+        return dig(item, "zone.name") == context.spec.zone
 
-    def clashes(self, job: Job[PublicGatewaySpec], item: Item) -> bool:
-        return self.is_it(job, item) or item["name"] == job.spec.name
+    def clashes(self, context: StepContext[PublicGatewaySpec], item: Item) -> bool:
+        return self.is_it(context, item) or item["name"] == context.spec.name
 
-    def outputs_of(self, job: Job[PublicGatewaySpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[PublicGatewaySpec], item: Item) -> dict[str, Any]:
         floating_ip = {name: dig(item, f"floating_ip.{name}") for name in ("id", "address")}
         return {name: item[name] for name in ("id", "crn", "status")} | {"floating_ip": floating_ip}
 
-    def blockers(self, job: Job[PublicGatewaySpec], item: Item) -> list[str]:
-        subnets = listing(job.cloud, "/subnets", {"vpc.id": job.spec.vpc})
+    def blockers(self, context: StepContext[PublicGatewaySpec], item: Item) -> list[str]:
+        subnets = listing(context.cloud, "/subnets", {"vpc.id": context.spec.vpc})
         return named("subnet", [s for s in subnets if dig(s, "public_gateway.id") == item["id"]])

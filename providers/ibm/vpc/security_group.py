@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Job, Place, key
+from ....sdk.kind import Place, StepContext, key
 from ....sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step
 from ....transport.calls import path
 from ..tags import Tags, access_tags_attribute, tags_attribute
@@ -42,40 +42,40 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "security-group", spec.vpc, spec.name), within=(spec.vpc,))
 
-    def collection(self, job: Job[SecurityGroupSpec]) -> str:
+    def collection(self, context: StepContext[SecurityGroupSpec]) -> str:
         return "/security_groups"
 
-    def siblings(self, job: Job[SecurityGroupSpec]) -> list[Item]:
-        return listing(job.cloud, "/security_groups", {"vpc.id": job.spec.vpc})
+    def siblings(self, context: StepContext[SecurityGroupSpec]) -> list[Item]:
+        return listing(context.cloud, "/security_groups", {"vpc.id": context.spec.vpc})
 
-    def outputs_of(self, job: Job[SecurityGroupSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[SecurityGroupSpec], item: Item) -> dict[str, Any]:
         return {name: item[name] for name in self.outputs}
 
-    def blockers(self, job: Job[SecurityGroupSpec], item: Item) -> list[str]:
+    def blockers(self, context: StepContext[SecurityGroupSpec], item: Item) -> list[str]:
         referring = [
             group
-            for group in self.siblings(job)
+            for group in self.siblings(context)
             if any(dig(rule, "remote.id") == item["id"] for rule in group["rules"])
         ]
         return _targets(item) + named("a rule of security group", referring)
 
-    def delete(self, job: Job[SecurityGroupSpec]) -> Iterator[Step]:
+    def delete(self, context: StepContext[SecurityGroupSpec]) -> Iterator[Step]:
         # A rule that names a group blocks that group's deletion, so two groups that name each
         # other could never go. Such rules go first, but only once they protect nothing.
         def group() -> Item:
-            return (job.id and self.by_id(job, job.id)) or {"rules": [], "targets": []}
+            return (context.id and self.by_id(context, context.id)) or {"rules": [], "targets": []}
 
         def unused() -> Progress:
             item = group()
-            if item["targets"] and (blocked := self.blocked(job, item)):
+            if item["targets"] and (blocked := self.blocked(context, item)):
                 return blocked
-            vpc = fetch(job.cloud, "/vpcs", job.spec.vpc)
-            if dig(vpc, "default_security_group.id") == job.id:
+            vpc = fetch(context.cloud, "/vpcs", context.spec.vpc)
+            if dig(vpc, "default_security_group.id") == context.id:
                 return Broken(
-                    f"{self.label(job)} is its VPC's default and goes only with the VPC. "
-                    f"Give it up with `moorage forget {job.stack} {job.address}`."
+                    f"{self.label(context)} is its VPC's default and goes only with the VPC. "
+                    f"Give it up with `moorage forget {context.stack} {context.address}`."
                 )
-            job.memo["rules"] = [rule["id"] for rule in item["rules"] if dig(rule, "remote.id")]
+            context.memo["rules"] = [rule["id"] for rule in item["rules"] if dig(rule, "remote.id")]
             return Ready()
 
         def remove(rule_id: str, _: Sent | None) -> Look:
@@ -85,10 +85,10 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
                 call("DELETE", path("/security_groups/{}/rules/{}", group()["id"], rule_id))
             )
 
-        yield self.step(f"wait until {self.label(job)} is unused", progress=unused)
-        for rule_id in job.memo["rules"]:
+        yield self.step(f"wait until {self.label(context)} is unused", progress=unused)
+        for rule_id in context.memo["rules"]:
             yield self.step(f"delete rule {rule_id}", look=partial(remove, rule_id))
-        yield from super().delete(job)
+        yield from super().delete(context)
 
 
 def _targets(group: Item) -> list[str]:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Job, Place, key
+from ....sdk.kind import Place, StepContext, key
 from ....sdk.steps import Send
 from ....transport.calls import path
 from .api import Item, call, require
@@ -155,27 +155,29 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
             within=(spec.group, group["vpc"]["id"]),
         )
 
-    def collection(self, job: Job[RuleSpec]) -> str:
-        return path("/security_groups/{}/rules", job.spec.group)
+    def collection(self, context: StepContext[RuleSpec]) -> str:
+        return path("/security_groups/{}/rules", context.spec.group)
 
-    def label(self, job: Job[RuleSpec]) -> str:
-        return f"rule {job.spec.name or f'for {job.spec.direction} {job.spec.protocol}'}"
+    def label(self, context: StepContext[RuleSpec]) -> str:
+        return (
+            f"rule {context.spec.name or f'for {context.spec.direction} {context.spec.protocol}'}"
+        )
 
-    def is_it(self, job: Job[RuleSpec], item: Item) -> bool:
-        return item.get("name") == _name_of(job)
+    def is_it(self, context: StepContext[RuleSpec], item: Item) -> bool:
+        return item.get("name") == _name_of(context)
 
-    def find(self, job: Job[RuleSpec]) -> Item | None:
-        item = super().find(job)
-        if item or job.spec.name or not job.adopt:
+    def find(self, context: StepContext[RuleSpec]) -> Item | None:
+        item = super().find(context)
+        if item or context.spec.name or not context.adopt:
             return item
         equal = (
             rule
-            for rule in self.siblings(job)
-            if [self.live(job, rule)[name] for name in _CONTENT] == job.spec.content
+            for rule in self.siblings(context)
+            if [self.live(context, rule)[name] for name in _CONTENT] == context.spec.content
         )
         return next(equal, None)
 
-    def live(self, job: Job[RuleSpec], item: Item) -> dict[str, Any]:
+    def live(self, context: StepContext[RuleSpec], item: Item) -> dict[str, Any]:
         peers = {
             side: next(
                 filter(None, (dig(item, f"{side}.{f}") for f in ("id", "address", "cidr_block"))),
@@ -184,12 +186,12 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
             for side in ("remote", "local")
         }
         ports = {name: item.get(name) or default for name, default in _ALL_PORTS.items()}
-        rest = {"group": job.spec.group, "protocol": item["protocol"]}
-        return super().live(job, item) | peers | ports | rest
+        rest = {"group": context.spec.group, "protocol": item["protocol"]}
+        return super().live(context, item) | peers | ports | rest
 
-    def outputs_of(self, job: Job[RuleSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[RuleSpec], item: Item) -> dict[str, Any]:
         return {
-            "id": f"{job.spec.group}.{item['id']}",
+            "id": f"{context.spec.group}.{item['id']}",
             "rule_id": item["id"],
             "name": item.get("name"),
         }
@@ -198,16 +200,18 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
         peers = {side: _peer(values[side]) for side in ("remote", "local") if side in values}
         return super().request(values) | peers
 
-    def creation(self, job: Job[RuleSpec]) -> Send:
-        body = self.prototype(job.spec) | {"name": _name_of(job)}
-        if job.spec.protocol not in ("tcp", "udp"):
+    def creation(self, context: StepContext[RuleSpec]) -> Send:
+        body = self.prototype(context.spec) | {"name": _name_of(context)}
+        if context.spec.protocol not in ("tcp", "udp"):
             del body["port_min"], body["port_max"]
-        return Send(call("POST", self.collection(job), body))
+        return Send(call("POST", self.collection(context), body))
 
-    def patch(self, job: Job[RuleSpec], item: Item, values: Mapping[str, Any]) -> dict[str, Any]:
+    def patch(
+        self, context: StepContext[RuleSpec], item: Item, values: Mapping[str, Any]
+    ) -> dict[str, Any]:
         body = self.request(values)
         if body.keys() & _ALL_PORTS.keys():  # the API takes both or neither
-            return {name: self.live(job, item)[name] for name in _ALL_PORTS} | body
+            return {name: self.live(context, item)[name] for name in _ALL_PORTS} | body
         return body
 
 
@@ -216,10 +220,12 @@ def _key(cloud: "Cloud", group: str, identity: Sequence[Any]) -> str:
     return key(cloud.region, "rule", group, *("" if part is None else part for part in identity))
 
 
-def _name_of(job: Job[RuleSpec]) -> str:
-    if job.spec.name:
-        return job.spec.name
+def _name_of(context: StepContext[RuleSpec]) -> str:
+    if context.spec.name:
+        return context.spec.name
     # The digest keeps apart resources whose addresses read the same once they are made a name.
-    digest = hashlib.sha256(key(job.stack, job.address, job.place.key).encode()).hexdigest()
-    words = re.findall(r"[a-z0-9]+", f"{job.stack} {job.address}".lower())
+    digest = hashlib.sha256(
+        key(context.stack, context.address, context.place.key).encode()
+    ).hexdigest()
+    words = re.findall(r"[a-z0-9]+", f"{context.stack} {context.address}".lower())
     return f"{'-'.join(['rule', *words])[:52].rstrip('-')}-{digest[:10]}"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, Job, Place
+from ....sdk.kind import Found, Place, StepContext
 from ....sdk.steps import Broken, Look, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import path
 from .api import Item, call, fetch, item_path, require
@@ -46,41 +46,41 @@ class SecurityGroupTarget(LbPart[TargetSpec]):
             return place_in(cloud, spec.target, own_key)
         return Place(own_key)
 
-    def collection(self, job: Job[TargetSpec]) -> str:
-        return path("/security_groups/{}/targets", job.spec.security_group)
+    def collection(self, context: StepContext[TargetSpec]) -> str:
+        return path("/security_groups/{}/targets", context.spec.security_group)
 
-    def label(self, job: Job[TargetSpec]) -> str:
-        return f"target {job.spec.target}"
+    def label(self, context: StepContext[TargetSpec]) -> str:
+        return f"target {context.spec.target}"
 
-    def find(self, job: Job[TargetSpec]) -> Item | None:
-        return super().by_id(job, job.spec.target)
+    def find(self, context: StepContext[TargetSpec]) -> Item | None:
+        return super().by_id(context, context.spec.target)
 
-    def by_id(self, job: Job[TargetSpec], id: str) -> Item | None:
-        return self.find(job)
+    def by_id(self, context: StepContext[TargetSpec], id: str) -> Item | None:
+        return self.find(context)
 
-    def live(self, job: Job[TargetSpec], item: Item) -> dict[str, Any]:
-        return {"security_group": job.spec.security_group, "target": item["id"]}
+    def live(self, context: StepContext[TargetSpec], item: Item) -> dict[str, Any]:
+        return {"security_group": context.spec.security_group, "target": item["id"]}
 
-    def found(self, job: Job[TargetSpec], item: Item) -> Found:
-        return replace(super().found(job, item), id=_id_of(job.spec))
+    def found(self, context: StepContext[TargetSpec], item: Item) -> Found:
+        return replace(super().found(context, item), id=_id_of(context.spec))
 
-    def outputs_of(self, job: Job[TargetSpec], item: Item) -> dict[str, Any]:
-        return {name: item.get(name) for name in self.outputs} | {"id": _id_of(job.spec)}
+    def outputs_of(self, context: StepContext[TargetSpec], item: Item) -> dict[str, Any]:
+        return {name: item.get(name) for name in self.outputs} | {"id": _id_of(context.spec)}
 
-    def creation(self, job: Job[TargetSpec]) -> Send:
-        return Send(call("PUT", item_path(self.collection(job), job.spec.target)))
+    def creation(self, context: StepContext[TargetSpec]) -> Send:
+        return Send(call("PUT", item_path(self.collection(context), context.spec.target)))
 
-    def created(self, job: Job[TargetSpec], item: Item, sent: Sent | None) -> Look:
-        return Seen(_id_of(job.spec))
+    def created(self, context: StepContext[TargetSpec], item: Item, sent: Sent | None) -> Look:
+        return Seen(_id_of(context.spec))
 
-    def create_step(self, job: Job[TargetSpec]) -> Step:
-        return replace(super().create_step(job), id_from=lambda _: _id_of(job.spec))
+    def create_step(self, context: StepContext[TargetSpec]) -> Step:
+        return replace(super().create_step(context), id_from=lambda _: _id_of(context.spec))
 
-    def blocked(self, job: Job[TargetSpec], item: Item) -> Waiting | Broken | None:
-        if "lb" not in job.place.facts:
+    def blocked(self, context: StepContext[TargetSpec], item: Item) -> Waiting | Broken | None:
+        if "lb" not in context.place.facts:
             return None
-        groups = dig(fetch(job.cloud, "/load_balancers", item["id"]), "security_groups") or ()
-        if [group["id"] for group in groups] == [job.spec.security_group]:
+        groups = dig(fetch(context.cloud, "/load_balancers", item["id"]), "security_groups") or ()
+        if [group["id"] for group in groups] == [context.spec.security_group]:
             return Broken(
                 f"this is the last security group of load balancer {item['name']}, which must "
                 "keep one. Attach another, then resume."

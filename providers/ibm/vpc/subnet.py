@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Job, Place, key
+from ....sdk.kind import Place, StepContext, key
 from ....sdk.steps import Look, Seen, Send, Step
 from ....transport.calls import path
 from ..tags import Tags, access_tags_attribute, tags_attribute
@@ -97,18 +97,18 @@ class Subnet(VpcKind[SubnetSpec]):
             zones = {str(mine.get("zone")), str(other.get("zone"))}
             return len(zones) == 1 or any("${" in zone for zone in zones)
 
-    def collection(self, job: Job[SubnetSpec]) -> str:
+    def collection(self, context: StepContext[SubnetSpec]) -> str:
         return "/subnets"
 
-    def siblings(self, job: Job[SubnetSpec]) -> list[Item]:
-        return listing(job.cloud, "/subnets", {"vpc.id": job.spec.vpc})
+    def siblings(self, context: StepContext[SubnetSpec]) -> list[Item]:
+        return listing(context.cloud, "/subnets", {"vpc.id": context.spec.vpc})
 
-    def clashes(self, job: Job[SubnetSpec], item: Item) -> bool:
-        block = job.spec.ipv4_cidr_block
+    def clashes(self, context: StepContext[SubnetSpec], item: Item) -> bool:
+        block = context.spec.ipv4_cidr_block
         overlaps = block and IPv4Network(block).overlaps(IPv4Network(item["ipv4_cidr_block"]))
-        return bool(overlaps) or self.is_it(job, item)
+        return bool(overlaps) or self.is_it(context, item)
 
-    def outputs_of(self, job: Job[SubnetSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[SubnetSpec], item: Item) -> dict[str, Any]:
         return {name: item[name] for name in self.outputs}
 
     def prototype(self, spec: SubnetSpec) -> dict[str, Any]:
@@ -117,17 +117,19 @@ class Subnet(VpcKind[SubnetSpec]):
             body.pop("total_ipv4_address_count", None)
         return body
 
-    def updates(self, job: Job[SubnetSpec]) -> Iterator[Step]:
+    def updates(self, context: StepContext[SubnetSpec]) -> Iterator[Step]:
         def set_gateway(item: Item) -> Look:
-            wanted, at = job.spec.public_gateway, path("/subnets/{}/public_gateway", item["id"])
+            wanted, at = context.spec.public_gateway, path("/subnets/{}/public_gateway", item["id"])
             if (dig(item, "public_gateway.id") or "") == wanted:
                 return Seen()
             return Send(call("PUT", at, {"id": wanted}) if wanted else call("DELETE", at))
 
-        yield self.patch_step(job, f"update {self.label(job)}", job.changes - {"public_gateway"})
-        if "public_gateway" in job.changes:
-            yield self.change_step(job, "set the public gateway", set_gateway)
+        yield self.patch_step(
+            context, f"update {self.label(context)}", context.changes - {"public_gateway"}
+        )
+        if "public_gateway" in context.changes:
+            yield self.change_step(context, "set the public gateway", set_gateway)
 
-    def blockers(self, job: Job[SubnetSpec], item: Item) -> list[str]:
-        balancers = listing(job.cloud, "/load_balancers")
+    def blockers(self, context: StepContext[SubnetSpec], item: Item) -> list[str]:
+        balancers = listing(context.cloud, "/load_balancers")
         return named("load balancer", [b for b in balancers if with_id(b["subnets"], item["id"])])

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from moorage.service.notifications.slack_messages import run_message, text_message
-from moorage.service.runs.run_service import Backend
+from moorage.service.runs.run_service import RunService
 from support.api import finish, problem, serving, slack_id, write_configuration
 from support.redis_server import wait_for
 from support.slack_standin import CHANNEL, buttons, signed
@@ -100,8 +100,8 @@ def test_a_redelivered_command_makes_one_run_and_one_message(api, slack, world):
 
 
 def test_a_slow_start_is_acknowledged_first_and_answered_later(api, slack, monkeypatch):
-    released, start = threading.Event(), Backend.start
-    monkeypatch.setattr(Backend, "start", lambda *a, **k: released.wait(120) and start(*a, **k))
+    released, start = threading.Event(), RunService.start
+    monkeypatch.setattr(RunService, "start", lambda *a, **k: released.wait(120) and start(*a, **k))
 
     answer = api.post("/slack/events", **signed(slack.command(slack_id("ana"), RESIZE)))
     released.set()

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Found, Job, Kind, OneOf, Place, key
+from .....sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from .....sdk.losses import Loss, deletion
 from .....sdk.steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Call, Outcome, path
@@ -99,17 +99,17 @@ class Addons(Kind[AddonsSpec]):
             run_locks=cluster.locks(),
         )
 
-    def read(self, job: Job[AddonsSpec]) -> Found | None:
-        installed, facts = _installed(job), job.place.facts
-        declared = [addon.name for addon in job.spec.addons]
-        dropped = [name for name in _owned(job) if name not in declared]
+    def read(self, context: StepContext[AddonsSpec]) -> Found | None:
+        installed, facts = _installed(context), context.place.facts
+        declared = [addon.name for addon in context.spec.addons]
+        dropped = [name for name in _owned(context) if name not in declared]
         if not any(name in installed for name in (*declared, *dropped)):
             return None
         work = [
             f"update {addon.name} from {text(live, 'version')} to {addon.version}"
             if live
             else f"install {addon.name}"
-            for addon in job.spec.addons
+            for addon in context.spec.addons
             if not _has_version(live := installed.get(addon.name), addon)
         ]
         versions = {n: text(installed[n], "version") for n in declared if n in installed}
@@ -120,19 +120,21 @@ class Addons(Kind[AddonsSpec]):
             unfinished="; ".join([*work, *(f"remove {name}" for name in dropped)]),
             unlike_parts={
                 f"addons[{addon.name}]": (versions.get(addon.name), addon.version or "installed")
-                for addon in job.spec.addons
+                for addon in context.spec.addons
                 if not _has_version(installed.get(addon.name), addon)
             },
         )
 
-    def check(self, job: Job[AddonsSpec], found: Found | None) -> None:
-        if job.action == "delete":
+    def check(self, context: StepContext[AddonsSpec], found: Found | None) -> None:
+        if context.action == "delete":
             return
-        installed = _installed(job)
-        before = {addon.name: addon for addon in job.previous.addons} if job.previous else {}
-        for addon in job.spec.addons:
+        installed = _installed(context)
+        before = (
+            {addon.name: addon for addon in context.previous.addons} if context.previous else {}
+        )
+        for addon in context.spec.addons:
             if (live := installed.get(addon.name)) is None:
-                _options(job.cloud, addon)
+                _options(context.cloud, addon)
                 continue
             allowed = dig(live, "allowed_upgrade_versions") or []
             # The provider reinstalls instead, which can take a storage add-on's data with it.
@@ -146,38 +148,42 @@ class Addons(Kind[AddonsSpec]):
             if before.get(addon.name, addon).parameters_json != addon.parameters_json:
                 raise InvalidInput(f"parameters_json is read only on install. {reinstall}")
 
-    def losses(self, job: Job[AddonsSpec]) -> Iterable[Loss]:
-        kept = () if job.action == "delete" else [addon.name for addon in job.spec.addons]
-        dropped = (name for name in _owned(job) if name not in kept)
-        return [deletion(_key(job, name), text=f"add-on {name}") for name in dropped]
+    def losses(self, context: StepContext[AddonsSpec]) -> Iterable[Loss]:
+        kept = () if context.action == "delete" else [addon.name for addon in context.spec.addons]
+        dropped = (name for name in _owned(context) if name not in kept)
+        return [deletion(_key(context, name), text=f"add-on {name}") for name in dropped]
 
-    def apply(self, job: Job[AddonsSpec]) -> Iterator[Step]:
-        for addon in job.spec.addons:
-            yield _install(job, addon)
-            yield _update(job, addon)
-        yield Step(name="wait for the add-ons", progress=lambda: _health(job), **_TIMING)
-        yield from _removals(job, keep={addon.name for addon in job.spec.addons})
+    def apply(self, context: StepContext[AddonsSpec]) -> Iterator[Step]:
+        for addon in context.spec.addons:
+            yield _install(context, addon)
+            yield _update(context, addon)
+        yield Step(name="wait for the add-ons", progress=lambda: _health(context), **_TIMING)
+        yield from _removals(context, keep={addon.name for addon in context.spec.addons})
 
-    def delete(self, job: Job[AddonsSpec]) -> Iterator[Step]:
-        return _removals(job, keep=set())
+    def delete(self, context: StepContext[AddonsSpec]) -> Iterator[Step]:
+        return _removals(context, keep=set())
 
 
-def _install(job: Job[AddonsSpec], addon: Addon) -> Step:
+def _install(context: StepContext[AddonsSpec], addon: Addon) -> Step:
     def look(sent: Sent | None) -> Look:
-        if addon.name in _installed(job):
+        if addon.name in _installed(context):
             return Seen(addon.name)
-        if job.action != "create" and _list_is_null(job):
+        if context.action != "create" and _list_is_null(context):
             return Waiting("the add-ons that the plan saw to be listed")
-        entry = given(name=addon.name, version=addon.version, options=_options(job.cloud, addon))
-        return Send(_configure(job, entry, enable=True))
+        entry = given(
+            name=addon.name, version=addon.version, options=_options(context.cloud, addon)
+        )
+        return Send(_configure(context, entry, enable=True))
 
     def classify(answer: Answer) -> Outcome | None:
-        hidden = addon.name in _owned(job) and _list_is_null(job)  # a better list will show it
+        hidden = addon.name in _owned(context) and _list_is_null(
+            context
+        )  # a better list will show it
         return Outcome.NOT_TAKEN if answer.status == 409 and hidden else None
 
     return Step(
         name=f"install add-on {addon.name}",
-        key=_key(job, addon.name),
+        key=_key(context, addon.name),
         look=look,
         effect=Effect.CREATE,
         classify=classify,
@@ -185,28 +191,32 @@ def _install(job: Job[AddonsSpec], addon: Addon) -> Step:
     )
 
 
-def _update(job: Job[AddonsSpec], addon: Addon) -> Step:
+def _update(context: StepContext[AddonsSpec], addon: Addon) -> Step:
     def look(sent: Sent | None) -> Look:
-        live = _installed(job).get(addon.name)
+        live = _installed(context).get(addon.name)
         if _has_version(live, addon):
             return Seen()
         if not text(live, "version") or text(live, "healthState").lower() == "updating":
             return Waiting(f"add-on {addon.name} to settle")
-        return Send(_configure(job, {"name": addon.name, "version": addon.version}, update=True))
+        return Send(
+            _configure(context, {"name": addon.name, "version": addon.version}, update=True)
+        )
 
-    return Step(name=f"update add-on {addon.name}", key=_key(job, addon.name), look=look, **_TIMING)
+    return Step(
+        name=f"update add-on {addon.name}", key=_key(context, addon.name), look=look, **_TIMING
+    )
 
 
-def _removals(job: Job[AddonsSpec], keep: set[str]) -> Iterator[Step]:
+def _removals(context: StepContext[AddonsSpec], keep: set[str]) -> Iterator[Step]:
     # An add-on is listed after those that it needs, so it must go before them.
-    order = [addon.name for addon in (job.previous or job.spec).addons]
-    dropped = [name for name in _owned(job) if name not in keep]
+    order = [addon.name for addon in (context.previous or context.spec).addons]
+    dropped = [name for name in _owned(context) if name not in keep]
     dropped.sort(key=lambda name: order.index(name) if name in order else len(order), reverse=True)
-    for name in job.memo.setdefault("dropped", dropped):
-        yield _remove(job, name)
+    for name in context.memo.setdefault("dropped", dropped):
+        yield _remove(context, name)
 
 
-def _remove(job: Job[AddonsSpec], name: str) -> Step:
+def _remove(context: StepContext[AddonsSpec], name: str) -> Step:
     """Nothing else says which add-ons a cluster has, so a `null` list has no second witness.
 
     It counts as "removed" only once the cloud has answered a removal, or when the list turned null
@@ -214,27 +224,27 @@ def _remove(job: Job[AddonsSpec], name: str) -> Step:
     """
 
     def look(sent: Sent | None) -> Look:
-        live = _installed(job).get(name)
-        if not live and not _list_is_null(job):
+        live = _installed(context).get(name)
+        if not live and not _list_is_null(context):
             return Seen()
         if live:
-            job.memo["removing"] = name
+            context.memo["removing"] = name
         elif sent and (sent.accepted or sent.note.get("repeated")):
             return Seen()
         entry = given(name=name, version=text(live, "version"))
-        return Send(_configure(job, entry), given(repeated=repeated() or None))
+        return Send(_configure(context, entry), given(repeated=repeated() or None))
 
     def repeated() -> bool:
-        return job.memo.get("removing") == name and _list_is_null(job)
+        return context.memo.get("removing") == name and _list_is_null(context)
 
     def classify(answer: Answer) -> Outcome | None:
-        if answer.status == 404 and _list_is_null(job):
+        if answer.status == 404 and _list_is_null(context):
             return Outcome.ACCEPTED
         return Outcome.ACCEPTED if answer.status in (400, 409) and repeated() else None
 
     return Step(
         name=f"remove add-on {name}",
-        key=_key(job, name),
+        key=_key(context, name),
         look=look,
         effect=Effect.DELETE,
         classify=classify,
@@ -242,9 +252,9 @@ def _remove(job: Job[AddonsSpec], name: str) -> Step:
     )
 
 
-def _health(job: Job[AddonsSpec]) -> Progress:
-    installed = _installed(job)
-    for addon in job.spec.addons:
+def _health(context: StepContext[AddonsSpec]) -> Progress:
+    installed = _installed(context)
+    for addon in context.spec.addons:
         if (live := installed.get(addon.name)) is None:
             return Waiting(f"add-on {addon.name} is no longer listed")
         if not _has_version(live, addon):  # the health of the version before
@@ -254,7 +264,7 @@ def _health(job: Job[AddonsSpec]) -> Progress:
         if state not in ("normal", "warning"):
             detail = text(live, "healthStatus")
             return Waiting(f"add-on {addon.name} is {state or 'pending'} {detail}".strip())
-    return Ready(f"{len(job.spec.addons)} installed")
+    return Ready(f"{len(context.spec.addons)} installed")
 
 
 def _options(cloud: "Cloud", addon: Addon) -> str:
@@ -290,31 +300,38 @@ def _has_version(live: Any | None, addon: Addon) -> bool:
     return live is not None and addon.version in (None, "", text(live, "version"))
 
 
-def _installed(job: Job[AddonsSpec]) -> dict[str, Any]:
-    entries = cluster_list(job.cloud, Cluster.from_facts(job.place.facts), get(_path(job)))
+def _installed(context: StepContext[AddonsSpec]) -> dict[str, Any]:
+    entries = cluster_list(
+        context.cloud, Cluster.from_facts(context.place.facts), get(_path(context))
+    )
     return {text(entry, "name"): entry for entry in entries or []}
 
 
-def _list_is_null(job: Job[AddonsSpec]) -> bool:
-    return says_nothing(job.cloud, get(_path(job)))
+def _list_is_null(context: StepContext[AddonsSpec]) -> bool:
+    return says_nothing(context.cloud, get(_path(context)))
 
 
 def _configure(
-    job: Job[AddonsSpec], entry: dict[str, Any], enable: bool = False, update: bool = False
+    context: StepContext[AddonsSpec],
+    entry: dict[str, Any],
+    enable: bool = False,
+    update: bool = False,
 ) -> Call:
-    return write("PATCH", _path(job), {"addons": [entry], "enable": enable, "update": update})
+    return write("PATCH", _path(context), {"addons": [entry], "enable": enable, "update": update})
 
 
-def _path(job: Job[AddonsSpec]) -> str:
-    return path("/v1/clusters/{}/addons", job.place.facts["cluster_id"])
+def _path(context: StepContext[AddonsSpec]) -> str:
+    return path("/v1/clusters/{}/addons", context.place.facts["cluster_id"])
 
 
-def _key(job: Job[AddonsSpec], name: str) -> str:
-    return key(job.place.facts["cluster_region"], "addon", job.place.facts["cluster_id"], name)
+def _key(context: StepContext[AddonsSpec], name: str) -> str:
+    return key(
+        context.place.facts["cluster_region"], "addon", context.place.facts["cluster_id"], name
+    )
 
 
-def _owned(job: Job[AddonsSpec]) -> list[str]:
-    prefix = _key(job, "")
+def _owned(context: StepContext[AddonsSpec]) -> list[str]:
+    prefix = _key(context, "")
     return [
-        unquote(owned.removeprefix(prefix)) for owned in job.objects if owned.startswith(prefix)
+        unquote(owned.removeprefix(prefix)) for owned in context.objects if owned.startswith(prefix)
     ]

@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from .....sdk.attributes import Change, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Found, Job
+from .....sdk.kind import Found, StepContext
 from .....transport.calls import Call
 from ..reads.calls import given, text, write
 from ..reads.master import LiveCluster
@@ -67,9 +67,17 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
     def first_zone(self, known: Mapping[str, Any]) -> str:
         return str(known.get("datacenter", ""))
 
-    def cedes(self, job: Job[ClassicClusterSpec], found: Found) -> Mapping[str, Collection[str]]:
-        zone = replace(self.cluster(job), id=found.id).zone_key(DEFAULT_POOL, job.spec.datacenter)
-        return {**super().cedes(job, found), "private_vlan_id": [zone], "public_vlan_id": [zone]}
+    def cedes(
+        self, context: StepContext[ClassicClusterSpec], found: Found
+    ) -> Mapping[str, Collection[str]]:
+        zone = replace(self.cluster(context), id=found.id).zone_key(
+            DEFAULT_POOL, context.spec.datacenter
+        )
+        return {
+            **super().cedes(context, found),
+            "private_vlan_id": [zone],
+            "public_vlan_id": [zone],
+        }
 
     def create_call(self, spec: ClassicClusterSpec) -> Call:
         body = given(
@@ -102,13 +110,13 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
             values |= zone.model_dump(include={"private_vlan_id", "public_vlan_id"})
         return values
 
-    def ingress(self, job: Job[ClassicClusterSpec], live: LiveCluster) -> Ingress:
-        spec = job.spec
+    def ingress(self, context: StepContext[ClassicClusterSpec], live: LiveCluster) -> Ingress:
+        spec = context.spec
         if spec.no_subnet:
             return Ingress([], ())
         private, public = spec.private_vlan_id, spec.public_vlan_id
         if not private:  # the cloud chose the VLANs, or an adopted cluster has them already
-            pool = self.default_pool(job).find()
+            pool = self.default_pool(context).find()
             if zone := pool.zone(spec.datacenter) if pool else None:
                 private, public = zone.private_vlan_id, zone.public_vlan_id
         types = ("private",) if private and not public else ("private", "public")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .....errors import InvalidInput
-from .....sdk.kind import Found, Job
+from .....sdk.kind import Found, StepContext
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Progress, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
@@ -55,16 +55,18 @@ class PoolAttributes:
             **{field: value for field, value in plain.items() if value is not None},
         )
 
-    def live(self, job: Job[Any], ref: PoolRef, pool: Pool) -> dict[str, Any]:
+    def live(self, context: StepContext[Any], ref: PoolRef, pool: Pool) -> dict[str, Any]:
         """For `Found.attributes`. What the cloud did not say is left out."""
         values = {field: getattr(pool, field) for field in _PLAIN}
         values |= {self.flavor: pool.flavor, self.size: pool.size, self.labels: pool.labels}
         if ref.cluster.vpc:
             values["zones"] = [{"name": z.name, "subnet_id": z.subnet_id} for z in pool.zones]
-        declared = "taints" in job.spec.model_fields_set or (job.previous and job.previous.taints)
+        declared = "taints" in context.spec.model_fields_set or (
+            context.previous and context.previous.taints
+        )
         if declared or pool.taints is not None:
             values["taints"] = taint_blocks(ref.taints_from_list(pool))
-        known = type(job.spec).model_fields
+        known = type(context.spec).model_fields
         return {name: value for name, value in values.items() if name in known and value != ""}
 
     def unmanaged(self, pool: Pool | None) -> frozenset[str]:
@@ -80,110 +82,116 @@ class PoolAttributes:
         """The attributes that describe the pool, whether or not they can change."""
         return self.names() | {*_PLAIN, "security_groups"} - {"vpc_id"}
 
-    def replacement(self, job: Job[Any], ref: PoolRef) -> Replacement | None:
+    def replacement(self, context: StepContext[Any], ref: PoolRef) -> Replacement | None:
         """For a new machine type, or for the pools that an unfinished replacement has left."""
-        if not (job.action == "replace" or _REPLACEMENT in job.memo or spares_of(job, ref)):
+        if not (
+            context.action == "replace" or _REPLACEMENT in context.memo or spares_of(context, ref)
+        ):
             return None
-        wanted = self.wanted(job.spec, ref.name)
+        wanted = self.wanted(context.spec, ref.name)
         return Replacement(
             ref.cloud,
             ref.cluster,
             ref.name,
-            job.objects,
-            wanted.flavor if self.flavor in job.changes else None,
-            drain=job.spec.drain,
+            context.objects,
+            wanted.flavor if self.flavor in context.changes else None,
+            drain=context.spec.drain,
             unreadable=wanted.model_dump(include={"entitlement", "security_groups"}),
-            declared=job.place.key == ref.cluster.pool_key(ref.name),
+            declared=context.place.key == ref.cluster.pool_key(ref.name),
         )
 
-    def replace(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
-        if replacement := self.replacement(job, ref):
-            yield from replacement.steps(job.memo.setdefault(_REPLACEMENT, {}))
+    def replace(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
+        if replacement := self.replacement(context, ref):
+            yield from replacement.steps(context.memo.setdefault(_REPLACEMENT, {}))
 
-    def undo(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
-        if replacement := self.replacement(job, ref):
-            yield from replacement.undo(job.memo.get(_REPLACEMENT, {}))
+    def undo(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
+        if replacement := self.replacement(context, ref):
+            yield from replacement.undo(context.memo.get(_REPLACEMENT, {}))
 
-    def check(self, job: Job[Any], ref: PoolRef, found: Found) -> None:
-        if replacement := self.replacement(job, ref):
+    def check(self, context: StepContext[Any], ref: PoolRef, found: Found) -> None:
+        if replacement := self.replacement(context, ref):
             replacement.route()
-        if "zones" in job.changes:
-            _refuse_new_subnets(job.spec, found.attributes)
+        if "zones" in context.changes:
+            _refuse_new_subnets(context.spec, found.attributes)
 
-    def losses(self, job: Job[Any], ref: PoolRef) -> list[Loss]:
-        replaced, zones = self.replacement(job, ref) is not None, declared_zones(job)
-        if not (replaced or (job.id and (zones or self.size in job.changes))):
+    def losses(self, context: StepContext[Any], ref: PoolRef) -> list[Loss]:
+        replaced, zones = self.replacement(context, ref) is not None, declared_zones(context)
+        if not (replaced or (context.id and (zones or self.size in context.changes))):
             return []
-        pool = found if (found := ref.find()) and not found.going else stand_in(job, ref)
+        pool = found if (found := ref.find()) and not found.deleting else stand_in(context, ref)
         losses = [pool_replacement(ref.cluster, ref.name, pool)] if replaced else []
         if pool is None:
             return losses
         pool = pool.model_copy(update={"name": ref.name})  # as it is called once it is replaced
-        if self.size in job.changes:
-            losses += shrinkage(ref.cluster, pool, getattr(job.spec, self.size), self.size, zones)
+        if self.size in context.changes:
+            losses += shrinkage(
+                ref.cluster, pool, getattr(context.spec, self.size), self.size, zones
+            )
         surplus = [zone.name for zone in pool.zones if zones and zone.name not in zones]
         return losses + [zone_removal(ref.cluster, pool, zone) for zone in surplus]
 
-    def sizes(self, job: Job[Any], ref: PoolRef) -> dict[str, int]:
-        if self.size not in job.changes:
+    def sizes(self, context: StepContext[Any], ref: PoolRef) -> dict[str, int]:
+        if self.size not in context.changes:
             return {}
-        return {ref.cluster.pool_key(ref.name): getattr(job.spec, self.size)}
+        return {ref.cluster.pool_key(ref.name): getattr(context.spec, self.size)}
 
-    def changes(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+    def changes(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
         """Labels and taints come first, so that new workers are born with them."""
-        wanted = self.wanted(job.spec, ref.name)
-        if self.labels in job.changes:
+        wanted = self.wanted(context.spec, ref.name)
+        if self.labels in context.changes:
             yield set_labels(ref, wanted.labels)
-        if "taints" in job.changes:
+        if "taints" in context.changes:
             yield set_taints(ref, wanted.taints or {})
-        if "operating_system" in job.changes and wanted.operating_system:
+        if "operating_system" in context.changes and wanted.operating_system:
             yield set_operating_system(ref, wanted.operating_system)
-        if "zones" in job.changes:
+        if "zones" in context.changes:
             yield from (attach_zone(ref, zone) for zone in wanted.zones)
-        if self.size in job.changes:
+        if self.size in context.changes:
             yield resize_pool(ref, wanted.size, self.size)
 
-    def needs_wait(self, job: Job[Any]) -> bool:
+    def needs_wait(self, context: StepContext[Any]) -> bool:
         """A new label need not wait for a worker that happens to be unwell."""
-        return job.action != "update" or bool({self.size, "zones"} & job.changes)
+        return context.action != "update" or bool({self.size, "zones"} & context.changes)
 
-    def settle(self, job: Job[Any], ref: PoolRef) -> Iterator[Step]:
+    def settle(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
         """Wait for the workers, and only then give up the zones that are no longer wanted."""
-        zones = declared_zones(job)
-        size = getattr(job.spec, self.size) if self.size in job.changes else None
-        yield wait_for_workers(ref, job.memo, zones, size=size)
+        zones = declared_zones(context)
+        size = getattr(context.spec, self.size) if self.size in context.changes else None
+        yield wait_for_workers(ref, context.memo, zones, size=size)
         if not zones:
             return
 
         def note_surplus() -> Progress:
             if isinstance(pool := ref.live(), Broken):
                 return pool
-            job.memo[_SURPLUS_ZONES] = [zone.name for zone in pool.zones if zone.name not in zones]
+            context.memo[_SURPLUS_ZONES] = [
+                zone.name for zone in pool.zones if zone.name not in zones
+            ]
             return Ready()
 
         yield Step(name=f"check the zones of pool {ref.name}", progress=note_surplus)
-        yield from (detach_zone(ref, zone) for zone in job.memo.get(_SURPLUS_ZONES, ()))
+        yield from (detach_zone(ref, zone) for zone in context.memo.get(_SURPLUS_ZONES, ()))
 
 
-def spares_of(job: Job[Any], ref: PoolRef) -> list[PoolRef]:
-    return spare_pools(ref.cloud, ref.cluster, ref.name, job.objects)
+def spares_of(context: StepContext[Any], ref: PoolRef) -> list[PoolRef]:
+    return spare_pools(ref.cloud, ref.cluster, ref.name, context.objects)
 
 
-def stand_in(job: Job[Any], ref: PoolRef) -> Pool | None:
+def stand_in(context: StepContext[Any], ref: PoolRef) -> Pool | None:
     """The pool that does the work while a replacement has left none under the declared name."""
-    pools = (spare.find() for spare in spares_of(job, ref))
-    return next((pool for pool in pools if pool and not pool.going), None)
+    pools = (spare.find() for spare in spares_of(context, ref))
+    return next((pool for pool in pools if pool and not pool.deleting), None)
 
 
-def unfinished(job: Job[Any], ref: PoolRef) -> str:
+def unfinished(context: StepContext[Any], ref: PoolRef) -> str:
     """For `Found.unfinished`."""
-    names = ", ".join(spare.name for spare in spares_of(job, ref))
+    names = ", ".join(spare.name for spare in spares_of(context, ref))
     return f"an earlier replacement left pool {names}" if names else ""
 
 
-def declared_zones(job: Job[Any]) -> list[str]:
+def declared_zones(context: StepContext[Any]) -> list[str]:
     """The VPC zones that this operation brings about, if it is about zones at all."""
-    return [zone.name for zone in job.spec.zones] if "zones" in job.changes else []
+    return [zone.name for zone in context.spec.zones] if "zones" in context.changes else []
 
 
 def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
-from .....sdk.kind import Found, Job, Kind, OneOf, Place, key_parts
+from .....sdk.kind import Found, Kind, OneOf, Place, StepContext, key_parts
 from .....sdk.losses import Loss, takes_workers_down
 from .....sdk.series import numbered, tidying
 from .....sdk.steps import Step
@@ -83,29 +83,29 @@ class PoolKind(Kind[P]):
     ) -> Mapping[str, str]:
         return pool_locks(cloud, of_flavour(cluster, self.vpc), known.get("worker_pool_name"))
 
-    def true_place(self, job: Job[P]) -> Place:
-        ref = self.ref(job)
+    def true_place(self, context: StepContext[P]) -> Place:
+        ref = self.ref(context)
         pool = ref.find() if ref.id and ref.name.endswith(ref.id) else None
-        return _place(ref.cluster, pool.name) if pool else job.place
+        return _place(ref.cluster, pool.name) if pool else context.place
 
-    def ref(self, job: Job[P]) -> PoolRef:
-        cluster = Cluster.from_facts(job.place.facts)
-        return PoolRef(job.cloud, cluster, key_parts(job.place.key)[-1], job.id)
+    def ref(self, context: StepContext[P]) -> PoolRef:
+        cluster = Cluster.from_facts(context.place.facts)
+        return PoolRef(context.cloud, cluster, key_parts(context.place.key)[-1], context.id)
 
-    def read(self, job: Job[P]) -> Found | None:
-        ref = self.ref(job)
+    def read(self, context: StepContext[P]) -> Found | None:
+        ref = self.ref(context)
         pool = ref.find_or_namesake()
-        if pool is None or pool.going:
-            pool = stand_in(job, ref) or pool
+        if pool is None or pool.deleting:
+            pool = stand_in(context, ref) or pool
         if pool is None:
             return None
-        spellings = dict.fromkeys([job.spec.worker_pool_name, ref.name, pool.name])
+        spellings = dict.fromkeys([context.spec.worker_pool_name, ref.name, pool.name])
         attributes: dict[str, Any] = {
             "cluster": OneOf(ref.cluster.name, ref.cluster.id),
             "worker_pool_name": OneOf(*spellings) if len(spellings) > 1 else pool.name,
         }
-        if not pool.going:
-            attributes |= self.pool.live(job, ref, pool)
+        if not pool.deleting:
+            attributes |= self.pool.live(context, ref, pool)
         outputs = {
             "id": f"{ref.cluster.id}/{pool.id}",
             "worker_pool_id": pool.id,
@@ -114,42 +114,44 @@ class PoolKind(Kind[P]):
             "state": pool.state,
         }
         unmanaged = self.pool.unmanaged(pool)
-        return Found(pool.id, attributes, outputs, unmanaged, pool.going, unfinished(job, ref))
+        return Found(
+            pool.id, attributes, outputs, unmanaged, pool.deleting, unfinished(context, ref)
+        )
 
-    def check(self, job: Job[P], found: Found | None) -> None:
-        if found and job.action != "delete":
-            self.pool.check(job, self.ref(job), found)
+    def check(self, context: StepContext[P], found: Found | None) -> None:
+        if found and context.action != "delete":
+            self.pool.check(context, self.ref(context), found)
 
-    def losses(self, job: Job[P]) -> Iterable[Loss]:
-        ref = self.ref(job)
-        if job.action != "delete":
-            return self.pool.losses(job, ref)
-        pools = (each.find() for each in (*spares_of(job, ref), *([ref] if job.id else ())))
+    def losses(self, context: StepContext[P]) -> Iterable[Loss]:
+        ref = self.ref(context)
+        if context.action != "delete":
+            return self.pool.losses(context, ref)
+        pools = (each.find() for each in (*spares_of(context, ref), *([ref] if context.id else ())))
         return [pool_deletion(ref.cluster, pool) for pool in pools if pool]
 
-    def sizes(self, job: Job[P]) -> Mapping[str, int]:
-        return self.pool.sizes(job, self.ref(job))
+    def sizes(self, context: StepContext[P]) -> Mapping[str, int]:
+        return self.pool.sizes(context, self.ref(context))
 
-    def locks(self, job: Job[P]) -> Mapping[str, str]:
-        ref = self.ref(job)
-        return ref.cluster.locks(ref.name, exclusive=takes_workers_down(self.losses(job)))
+    def locks(self, context: StepContext[P]) -> Mapping[str, str]:
+        ref = self.ref(context)
+        return ref.cluster.locks(ref.name, exclusive=takes_workers_down(self.losses(context)))
 
-    def apply(self, job: Job[P]) -> Iterator[Step]:
-        return numbered(self._steps(job))
+    def apply(self, context: StepContext[P]) -> Iterator[Step]:
+        return numbered(self._steps(context))
 
-    def undo(self, job: Job[P]) -> Iterator[Step]:
-        return tidying(self.pool.undo(job, self.ref(job)))
+    def undo(self, context: StepContext[P]) -> Iterator[Step]:
+        return tidying(self.pool.undo(context, self.ref(context)))
 
-    def _steps(self, job: Job[P]) -> Iterator[Step]:
-        yield from self.pool.replace(job, self.ref(job))
-        if job.action == "create":
-            ref = self.ref(job)
-            yield create_pool(ref, self.pool.wanted(job.spec, ref.name))
-        yield from self.pool.changes(job, self.ref(job))
-        if self.pool.needs_wait(job):
-            yield from self.pool.settle(job, self.ref(job))
+    def _steps(self, context: StepContext[P]) -> Iterator[Step]:
+        yield from self.pool.replace(context, self.ref(context))
+        if context.action == "create":
+            ref = self.ref(context)
+            yield create_pool(ref, self.pool.wanted(context.spec, ref.name))
+        yield from self.pool.changes(context, self.ref(context))
+        if self.pool.needs_wait(context):
+            yield from self.pool.settle(context, self.ref(context))
 
-    def delete(self, job: Job[P]) -> Iterator[Step]:
-        yield from map(delete_pool, spares_of(job, self.ref(job)))
-        if job.id:
-            yield delete_pool(self.ref(job))
+    def delete(self, context: StepContext[P]) -> Iterator[Step]:
+        yield from map(delete_pool, spares_of(context, self.ref(context)))
+        if context.id:
+            yield delete_pool(self.ref(context))

@@ -5,7 +5,7 @@ from typing import Any
 
 from .....sdk.attributes import Change, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Job
+from .....sdk.kind import StepContext
 from .....sdk.steps import Step
 from .....transport.calls import Call
 from ..reads.calls import given, text, write
@@ -86,15 +86,17 @@ class VpcCluster(ClusterKind[VpcClusterSpec]):
             "disable_public_service_endpoint": None if public is None else not public,
         }
 
-    def ingress(self, job: Job[VpcClusterSpec], live: LiveCluster) -> Ingress:
+    def ingress(self, context: StepContext[VpcClusterSpec], live: LiveCluster) -> Ingress:
         private_only = live.endpoint("publicServiceEndpointEnabled") is False
-        zones = [zone.name for zone in job.spec.zones]
+        zones = [zone.name for zone in context.spec.zones]
         return Ingress(zones, ("private",) if private_only else ("private", "public"))
 
-    def apply(self, job: Job[VpcClusterSpec]) -> Iterator[Step]:
-        yield from super().apply(job)
+    def apply(self, context: StepContext[VpcClusterSpec]) -> Iterator[Step]:
+        yield from super().apply(context)
         # A create sends it inline, and an adoption cannot tell whether it differs.
-        disable = job.spec.disable_outbound_traffic_protection
-        changed = job.previous and job.previous.disable_outbound_traffic_protection != disable
-        if changed and "disable_outbound_traffic_protection" in job.changes:
-            yield set_outbound_protection(self.cluster(job), protect=not disable)
+        disable = context.spec.disable_outbound_traffic_protection
+        changed = (
+            context.previous and context.previous.disable_outbound_traffic_protection != disable
+        )
+        if changed and "disable_outbound_traffic_protection" in context.changes:
+            yield set_outbound_protection(self.cluster(context), protect=not disable)

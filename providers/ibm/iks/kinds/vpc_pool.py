@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from .....sdk.attributes import Change, attribute
-from .....sdk.kind import Job
+from .....sdk.kind import StepContext
 from .....sdk.steps import Step
 from .managed_pool import PoolAttributes, declared_zones, wait_for_vpc_albs
 from .pool_kind import PoolKind, PoolSpec
@@ -28,7 +28,11 @@ class VpcPool(PoolKind[VpcPoolSpec]):
     vpc = True
     pool = PoolAttributes(flavor="flavor", size="worker_count")
 
-    def apply(self, job: Job[VpcPoolSpec]) -> Iterator[Step]:
-        yield from super().apply(job)
-        if job.spec.wait_till_albs and job.spec.worker_count and (zones := declared_zones(job)):
-            yield wait_for_vpc_albs(self.ref(job), zones)
+    def apply(self, context: StepContext[VpcPoolSpec]) -> Iterator[Step]:
+        yield from super().apply(context)
+        if (
+            context.spec.wait_till_albs
+            and context.spec.worker_count
+            and (zones := declared_zones(context))
+        ):
+            yield wait_for_vpc_albs(self.ref(context), zones)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from pydantic import model_validator
 
 from .....sdk.attributes import Change, attribute
-from .....sdk.kind import Found, Job, Kind, OneOf, ParentMissing, Place
+from .....sdk.kind import Found, Kind, OneOf, ParentMissing, Place, StepContext
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Progress, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
@@ -78,9 +78,9 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
     ) -> Mapping[str, str]:
         return pool_locks(cloud, of_flavour(cluster, vpc=False), known.get("worker_pool"))
 
-    def read(self, job: Job[ZoneAttachmentSpec]) -> Found | None:
-        ref = _ref(job)
-        if (pool := ref.find()) is None or (zone := pool.zone(job.spec.zone)) is None:
+    def read(self, context: StepContext[ZoneAttachmentSpec]) -> Found | None:
+        ref = _ref(context)
+        if (pool := ref.find()) is None or (zone := pool.zone(context.spec.zone)) is None:
             return None
         cluster = ref.cluster
         attributes: dict[str, Any] = {
@@ -94,32 +94,34 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
             attributes |= zone.model_dump(include=set(_VLANS))
         own_id = attachment_id(ref, zone.name)
         outputs = {"id": own_id, "worker_count": pool.size}
-        return Found(own_id, attributes, outputs, going=pool.going)
+        return Found(own_id, attributes, outputs, deleting=pool.deleting)
 
-    def apply(self, job: Job[ZoneAttachmentSpec]) -> Iterator[Step]:
-        ref, spec = _ref(job), job.spec
+    def apply(self, context: StepContext[ZoneAttachmentSpec]) -> Iterator[Step]:
+        ref, spec = _ref(context), context.spec
         zone = Zone(name=spec.zone, **{name: getattr(spec, name) or "" for name in _VLANS})
-        if job.action == "create":
-            yield create_attachment(ref, zone, owned=bool(job.id))
-        if changed := job.changes.intersection(_VLANS):
-            yield set_vlans(ref, zone, changed, new=job.action == "create")
-        if job.action == "update":
+        if context.action == "create":
+            yield create_attachment(ref, zone, owned=bool(context.id))
+        if changed := context.changes.intersection(_VLANS):
+            yield set_vlans(ref, zone, changed, new=context.action == "create")
+        if context.action == "update":
             return
-        yield wait_for_workers(ref, job.memo, [spec.zone])
+        yield wait_for_workers(ref, context.memo, [spec.zone])
         if spec.wait_till_albs and not ref.cluster.openshift:
-            yield _wait_for_albs(ref, spec.zone, job.memo)
+            yield _wait_for_albs(ref, spec.zone, context.memo)
 
-    def losses(self, job: Job[ZoneAttachmentSpec]) -> Iterable[Loss]:
-        ref = _ref(job)
-        pool = ref.find() if job.action == "delete" else None
-        return [zone_removal(ref.cluster, pool, job.spec.zone)] if pool else []
+    def losses(self, context: StepContext[ZoneAttachmentSpec]) -> Iterable[Loss]:
+        ref = _ref(context)
+        pool = ref.find() if context.action == "delete" else None
+        return [zone_removal(ref.cluster, pool, context.spec.zone)] if pool else []
 
-    def delete(self, job: Job[ZoneAttachmentSpec]) -> Iterator[Step]:
-        yield delete_attachment(_ref(job), job.spec.zone)
+    def delete(self, context: StepContext[ZoneAttachmentSpec]) -> Iterator[Step]:
+        yield delete_attachment(_ref(context), context.spec.zone)
 
 
-def _ref(job: Job[ZoneAttachmentSpec]) -> PoolRef:
-    return PoolRef(job.cloud, Cluster.from_facts(job.place.facts), job.place.facts["pool_name"])
+def _ref(context: StepContext[ZoneAttachmentSpec]) -> PoolRef:
+    return PoolRef(
+        context.cloud, Cluster.from_facts(context.place.facts), context.place.facts["pool_name"]
+    )
 
 
 def _wait_for_albs(ref: PoolRef, zone: str, memo: dict[str, Any]) -> Step:

@@ -189,7 +189,7 @@ def _list_call(vpc: bool) -> Call:
 def _with_id(cloud: "Cloud", cluster_id: str) -> Any | None:
     if not _ID.fullmatch(cluster_id):
         return None
-    body = cloud.get(get("/v2/getCluster", cluster=cluster_id), lasting=True)
+    body = cloud.get(get("/v2/getCluster", cluster=cluster_id), cached=True)
     # A name can look like an id, and may since have passed to another cluster.
     return body if text(body, "id") == cluster_id else None
 

@@ -54,7 +54,7 @@ class LiveCluster:
         return bool(dig(self.body, "features.keyProtectEnabled", "keyProtectEnabled"))
 
     @property
-    def going(self) -> bool:
+    def deleting(self) -> bool:
         return self.state in ("deleting", "aborted", "deleted") or self.master_state == "deleting"
 
     def endpoint(self, name: str) -> Any:
@@ -63,7 +63,7 @@ class LiveCluster:
 
     def master_progress(self) -> Progress:
         name = self.cluster.name
-        if self.going:
+        if self.deleting:
             return Broken(f"cluster {name} is being deleted. Cancel this run and plan again")
         for state in (self.state, self.master_state):
             if state in ("deploy_failed", "create_failed", "delete_failed"):

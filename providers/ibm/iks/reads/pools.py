@@ -69,7 +69,7 @@ class Pool(BaseModel):
     state: str = ""
 
     @property
-    def going(self) -> bool:
+    def deleting(self) -> bool:
         return self.state == "deleting"
 
     def zone(self, name: str) -> Zone | None:
@@ -87,7 +87,7 @@ def find_pool(cloud: "Cloud", cluster: Cluster, name_or_id: str) -> Pool | None:
     matches = [pool for pool in list_pools(cloud, cluster) if wanted in (pool.id, pool.name)]
     if not matches:
         confirm_no_pool(cloud, cluster, wanted)
-    return min(matches, key=lambda pool: pool.going, default=None)
+    return min(matches, key=lambda pool: pool.deleting, default=None)
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,7 @@ class PoolRef:
                 f"pool {self.name} of cluster {self.cluster.name} is no longer listed. "
                 "If someone deleted it, cancel this run and plan again"
             )
-        if not pool.going:
+        if not pool.deleting:
             return pool
         return Broken(
             f"pool {self.name} of cluster {self.cluster.name} is being deleted. "

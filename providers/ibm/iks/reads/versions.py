@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .....sdk.bodies import dig
 from ..kinds.values import minor_version
 from .calls import get, text
-from .workers import Worker
+from .workers import WorkerNode
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -39,9 +39,9 @@ class Minor(NamedTuple):
         return 3 if self.minor >= 28 else 2  # a kubelet before 1.25 may trail by only two
 
 
-def oldest(workers: Iterable[Worker], master: Minor) -> Minor:
+def oldest(workers: Iterable[WorkerNode], master: Minor) -> Minor:
     """The version of the worker that is furthest behind. One that is still new reports none."""
-    versions = (Minor.of(worker.version) for worker in workers if not worker.going)
+    versions = (Minor.of(worker.version) for worker in workers if not worker.deleting)
     return min([master, *filter(None, versions)])
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Worker:
+class WorkerNode:
     id: str
     pool_id: str
     pool_name: str
@@ -27,7 +27,7 @@ class Worker:
     health: str  # on a classic cluster, the same as `state`
     ready: bool
     cordoned: bool  # and nothing else is wrong with it
-    going: bool
+    deleting: bool
     message: str
     version: str  # until it has joined, the one that it is being given, if the cloud says
     joined: bool
@@ -37,7 +37,7 @@ class Worker:
 
     @property
     def failed(self) -> bool:
-        return self.state.endswith("_failed") and not self.going
+        return self.state.endswith("_failed") and not self.deleting
 
     @property
     def arriving(self) -> bool:
@@ -53,13 +53,13 @@ class Worker:
         return self.pool_id == pool_id if pool_id and self.pool_id else self.pool_name == pool_name
 
 
-def list_workers(cloud: "Cloud", cluster: Cluster) -> list[Worker]:
+def list_workers(cloud: "Cloud", cluster: Cluster) -> list[WorkerNode]:
     """Every pool's workers: one read then serves all the operations that wait on a cluster."""
     workers = map(_worker, worker_bodies(cloud, cluster))
     return [worker for worker in workers if worker.state != "deleted"]
 
 
-def pool_workers(ref: PoolRef, zones: Collection[str] = ()) -> list[Worker]:
+def pool_workers(ref: PoolRef, zones: Collection[str] = ()) -> list[WorkerNode]:
     """A pool's workers, in the given zones or in all."""
     return [
         worker
@@ -68,7 +68,7 @@ def pool_workers(ref: PoolRef, zones: Collection[str] = ()) -> list[Worker]:
     ]
 
 
-def failure(cluster: Cluster, failed: Sequence[Worker]) -> Broken:
+def failure(cluster: Cluster, failed: Sequence[WorkerNode]) -> Broken:
     first = failed[0]
     more = f" (and {len(failed) - 1} more)" if len(failed) > 1 else ""
     return Broken(
@@ -96,7 +96,7 @@ def wait_for_workers(
         if name in memo:
             # While a worker is on its way the pool cannot be ready, so it need not be read.
             workers = pool_workers(ref, zones)
-            troubled = any(worker.failed or worker.going for worker in workers)
+            troubled = any(worker.failed or worker.deleting for worker in workers)
             if not troubled and not all(worker.ready for worker in workers):
                 return Waiting(_tally(workers, memo[name]))
         if isinstance(pool := ref.live(), Broken):
@@ -105,40 +105,40 @@ def wait_for_workers(
             return Waiting(f"the pool's size reads {pool.size}, not {size}")
         wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
-            if any(not worker.going for worker in pool_workers(ref)):
+            if any(not worker.deleting for worker in pool_workers(ref)):
                 return Waiting("the pool has workers, but lists no zones")
             return Ready("no zones yet")
         workers = pool_workers(ref, wanted)
         if pool.autoscaled:
             # The autoscaler sizes each zone by itself, so the pool's size may fit none of them.
-            wanted |= Counter(worker.zone for worker in workers if not worker.going)
+            wanted |= Counter(worker.zone for worker in workers if not worker.deleting)
         memo[name] = sum(wanted.values())
         return _judge(ref.cluster, workers, Counter(wanted))
 
     return Step(name=name, progress=progress, typical_seconds=480 if ref.cluster.vpc else 900)
 
 
-def _judge(cluster: Cluster, workers: list[Worker], wanted: Counter[str]) -> Progress:
+def _judge(cluster: Cluster, workers: list[WorkerNode], wanted: Counter[str]) -> Progress:
     # In a pool that is shrinking, the failed worker may be the one about to go.
-    surplus = Counter(worker.zone for worker in workers if not worker.going) - wanted
+    surplus = Counter(worker.zone for worker in workers if not worker.deleting) - wanted
     if failed := [worker for worker in workers if worker.failed and worker.zone not in surplus]:
         return failure(cluster, failed)
     done = all(w.ready for w in workers) and Counter(w.zone for w in workers) == wanted
     return (Ready if done else Waiting)(_tally(workers, wanted.total()))
 
 
-def _tally(workers: list[Worker], wanted: int) -> str:
+def _tally(workers: list[WorkerNode], wanted: int) -> str:
     ready = min(sum(worker.ready for worker in workers), wanted)
     leaving = f", {len(workers) - wanted} still to go" if len(workers) > wanted else ""
     return f"{ready} of {wanted} workers ready{leaving}"
 
 
-def _worker(body: Any) -> Worker:
+def _worker(body: Any) -> WorkerNode:
     state = text(body, "lifecycle.actualState", "state").lower()
     health = text(body, "health.state", "state").lower()
     version = text(body, "kubeVersion.actual", "kubeVersion")
     desired = text(body, "lifecycle.desiredState").lower()
-    going = state in ("deleting", "delete_pending") or desired == "deleted"
+    deleting = state in ("deleting", "delete_pending") or desired == "deleted"
     conditions = text(body, "health.message", "status").lower().replace(" ", "").split(",")
     cordoned = {*conditions} - {"ready"} == {"schedulingdisabled"}
     if dig(body, "lifecycle") is None:
@@ -146,7 +146,7 @@ def _worker(body: Any) -> Worker:
     else:
         up = state == "deployed"
     interfaces = sorted(dig(body, "networkInterfaces") or (), key=lambda n: not dig(n, "primary"))
-    return Worker(
+    return WorkerNode(
         id=text(body, "id"),
         pool_id=text(body, "poolID"),
         pool_name=text(body, "poolName"),
@@ -154,9 +154,9 @@ def _worker(body: Any) -> Worker:
         ip=text(interfaces[0], "ipAddress") if interfaces else text(body, "privateIP"),
         state=state,
         health=health,
-        ready=up and health == "normal" and not going,
-        cordoned=up and cordoned and health in ("normal", "warning") and not going,
-        going=going,
+        ready=up and health == "normal" and not deleting,
+        cordoned=up and cordoned and health in ("normal", "warning") and not deleting,
+        deleting=deleting,
         message=text(body, "errorMessage", "lifecycle.message", "health.message", "status"),
         version=version or text(body, "kubeVersion.desired"),
         joined=bool(version) or up,

@@ -105,16 +105,16 @@ def set_image_security(cloud: "Cloud", cluster: Cluster, enforce: bool) -> Step:
 def cluster_losses(cloud: "Cloud", cluster: Cluster) -> list[Loss]:
     """Deleting a cluster deletes each of its pools, whoever made them."""
     live = read_cluster(cloud, cluster.id, cluster.vpc)
-    pools = list_pools(cloud, live.cluster) if live and not live.going else ()
+    pools = list_pools(cloud, live.cluster) if live and not live.deleting else ()
     itself = deletion(cluster.key, cluster.id, f"cluster {cluster.name}")
-    return [itself, *(pool_deletion(cluster, pool) for pool in pools if not pool.going)]
+    return [itself, *(pool_deletion(cluster, pool) for pool in pools if not pool.deleting)]
 
 
 def delete_cluster(cloud: "Cloud", cluster: Cluster, with_storage: bool) -> Step:
     def look(_: Sent | None) -> Look:
         live = read_cluster(cloud, cluster.id, cluster.vpc)
         # Sending it again does not cure `delete_failed`; `progress` reports that.
-        if live is None or live.going or _delete_failed(live):
+        if live is None or live.deleting or _delete_failed(live):
             return Seen()
         target = path("/v1/clusters/{}", cluster.id)
         return Send(write("DELETE", target, deleteResources=str(with_storage).lower()))

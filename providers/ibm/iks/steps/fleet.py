@@ -8,7 +8,7 @@ from .....sdk.steps import Broken, Waiting
 from ..reads.clusters import Cluster
 from ..reads.pools import list_pools
 from ..reads.versions import Minor
-from ..reads.workers import Worker, failure, list_workers
+from ..reads.workers import WorkerNode, failure, list_workers
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -26,11 +26,11 @@ class Fleet:
         self, cloud: "Cloud", cluster: Cluster, master: Minor, flights: dict[str, Flight]
     ) -> None:
         self.cluster, self.master, self.flights = cluster, master, flights
-        self.pools = [pool for pool in list_pools(cloud, cluster) if not pool.going]
-        self.workers = {w.id: w for w in list_workers(cloud, cluster) if not w.going}
+        self.pools = [pool for pool in list_pools(cloud, cluster) if not pool.deleting]
+        self.workers = {w.id: w for w in list_workers(cloud, cluster) if not w.deleting}
         self._systems = {pool.id: pool.operating_system for pool in self.pools}
 
-    def is_outdated(self, worker: Worker) -> bool:
+    def is_outdated(self, worker: WorkerNode) -> bool:
         if (minor := Minor.of(worker.version)) is None:
             return not worker.joined  # too new to report a version, which may prove an old one
         system = self._systems.get(worker.pool_id)
@@ -40,7 +40,7 @@ class Fleet:
             or bool(system and worker.operating_system not in ("", system))
         )
 
-    def outdated(self, among: Collection[str] | None = None) -> list[Worker]:
+    def outdated(self, among: Collection[str] | None = None) -> list[WorkerNode]:
         return [
             worker
             for worker in self.workers.values()
@@ -71,7 +71,7 @@ class Fleet:
     def in_flight(self) -> list[str]:
         return [self._describe(old_id, flight) for old_id, flight in self.flights.items()]
 
-    def no_room_for(self, worker: Worker, limit: int) -> Waiting | None:
+    def no_room_for(self, worker: WorkerNode, limit: int) -> Waiting | None:
         # Taking a worker that is down already costs nothing, but the roll keeps to its pace.
         down = self.in_flight() + (self._otherwise_down(worker) if worker.healthy else [])
         if len(down) < limit:
@@ -81,7 +81,7 @@ class Fleet:
             f"{len(down)} unavailable, and the limit is {limit}: {'; '.join(down[:3])}{more}"
         )
 
-    def next_of(self, candidates: list[Worker]) -> Worker:
+    def next_of(self, candidates: list[WorkerNode]) -> WorkerNode:
         """The unwell first, since they use up the limit. Then the zone that is least disturbed."""
         down = Counter(flight["zone"] for flight in self.flights.values())
         left = Counter(worker.zone for worker in candidates)
@@ -94,7 +94,7 @@ class Fleet:
         if new:
             flight["successor"] = new[0]
 
-    def _is_back(self, flight: Flight, worker: Worker) -> bool:
+    def _is_back(self, flight: Flight, worker: WorkerNode) -> bool:
         updated = worker.version != flight["version"] or not self.is_outdated(worker)
         return worker.healthy and updated
 
@@ -112,7 +112,7 @@ class Fleet:
             return f"the successor of {old_id} is not listed yet"
         return f"{worker.id} is still on {worker.version}" if worker.ready else _condition(worker)
 
-    def _otherwise_down(self, besides: Worker) -> list[str]:
+    def _otherwise_down(self, besides: WorkerNode) -> list[str]:
         counted = {besides.id, *(flight["successor"] for flight in self.flights.values())}
         down = [_condition(w) for w in self.workers.values() if not w.ready and w.id not in counted]
         # The autoscaler sizes each zone by itself, so an autoscaled pool's size says little.
@@ -126,6 +126,6 @@ class Fleet:
         return down
 
 
-def _condition(worker: Worker) -> str:
+def _condition(worker: WorkerNode) -> str:
     state = worker.health if worker.state == "deployed" and worker.health else worker.state
     return f"{worker.id} is {state or 'not ready'}"

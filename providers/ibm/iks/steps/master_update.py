@@ -26,7 +26,7 @@ def settled_master(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Waiting | 
     """The cluster, once its master serves and no update is under way."""
     if isinstance(live := live_cluster(cloud, cluster), Broken):
         return live
-    if is_updating(live) and not live.going:
+    if is_updating(live) and not live.deleting:
         return Waiting(f"the master is updating ({live.master_version})")
     progress = live.master_progress()
     return live if isinstance(progress, Ready) else progress

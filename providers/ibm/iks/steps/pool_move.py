@@ -82,7 +82,7 @@ class Move:
 
     def _live_size(self, pool: Pool) -> int:
         """The autoscaler sizes each zone by itself; the fullest one counts."""
-        zones = Counter(worker.zone for worker in pool_workers(self.source) if not worker.going)
+        zones = Counter(worker.zone for worker in pool_workers(self.source) if not worker.deleting)
         return max(pool.size, *zones.values(), 0)
 
     def _read(self) -> Progress:

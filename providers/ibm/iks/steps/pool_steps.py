@@ -11,7 +11,7 @@ from ..reads.calls import given, text, write
 from ..reads.clusters import Cluster
 from ..reads.pools import ISOLATION, Pool, PoolRef
 from ..reads.refusals import advise, advise_on_capacity
-from ..reads.workers import Worker, pool_workers
+from ..reads.workers import WorkerNode, pool_workers
 from .pool_losses import pool_deletion, shrinkage
 
 REMOVAL_SECONDS = 300
@@ -27,7 +27,7 @@ def create_pool(ref: PoolRef, wanted: Pool) -> Step:
         pool = ref.find_or_namesake()
         if pool is None:
             return Send(_create_call(ref.cluster, ref.name, wanted))
-        if pool.going:
+        if pool.deleting:
             return Waiting(f"an earlier pool {ref.name} is still being deleted")
         return Seen(pool.id, "" if pool.id == ref.id else _unlike(pool, wanted))
 
@@ -117,7 +117,11 @@ def delete_pool(ref: PoolRef) -> Step:
 
     def look(sent: Sent | None) -> Look:
         pool = ref.find()
-        if pool is None or pool.going or (sent and (sent.accepted or all_going(pool_workers(ref)))):
+        if (
+            pool is None
+            or pool.deleting
+            or (sent and (sent.accepted or all_deleting(pool_workers(ref))))
+        ):
             return Seen()
         return Send(write("DELETE", pool_path(ref, pool)))
 
@@ -138,12 +142,12 @@ def delete_pool(ref: PoolRef) -> Step:
     )
 
 
-def all_going(workers: list[Worker]) -> bool:
+def all_deleting(workers: list[WorkerNode]) -> bool:
     """A pool or zone that is being removed may show it only through its workers."""
-    return bool(workers) and all(worker.going for worker in workers)
+    return bool(workers) and all(worker.deleting for worker in workers)
 
 
-def still_there(workers: list[Worker]) -> Waiting | Broken:
+def still_there(workers: list[WorkerNode]) -> Waiting | Broken:
     if stuck := next((worker for worker in workers if worker.state == "delete_failed"), None):
         return Broken(
             f"worker {stuck.id} is delete_failed: {stuck.message.rstrip('.')}. "

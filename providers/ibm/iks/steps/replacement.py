@@ -64,7 +64,7 @@ class Replacement:
     def pools(self) -> dict[str, Pool]:
         """The pool itself and its spares, by name, as far as they are there to stay."""
         refs = [self._ref(self.name), *self._spares()]
-        return {ref.name: pool for ref in refs if (pool := ref.find()) and not pool.going}
+        return {ref.name: pool for ref in refs if (pool := ref.find()) and not pool.deleting}
 
     def route(self) -> dict[str, Any]:
         """What is left to do, as the start of a memo. Raises `InvalidInput` if it cannot be."""
@@ -147,7 +147,7 @@ class Replacement:
             if not self.drain and source in pools and pools[source].autoscaled:
                 raise InvalidInput(f"Nothing was changed: {still_autoscaled(source)}.")
             other = None if target in pools else find_pool(self.cloud, self.cluster, target)
-            if other and not other.going:
+            if other and not other.deleting:
                 raise InvalidInput(
                     f"Replacing pool {self.name} needs the name {target}, which a pool that "
                     f"Moorage did not make has ({other.id}). Delete that pool, or choose another "

@@ -19,7 +19,7 @@ from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster
 from ..reads.pools import find_pool
 from ..reads.versions import Minor
-from ..reads.workers import Worker
+from ..reads.workers import WorkerNode
 from .fleet import Fleet, Flight
 from .master_update import settled_master
 
@@ -37,7 +37,7 @@ class Roll:
     max_unavailable: int = 1
     drain: bool = True
 
-    def outdated(self) -> list[Worker]:
+    def outdated(self) -> list[WorkerNode]:
         workers = self._fleet().outdated()
         if self.pool is None:
             return workers
@@ -66,8 +66,8 @@ class Roll:
 
     def undo(self) -> Iterator[Step]:
         # Pods must not return to a node that is being deleted.
-        going = self._flights if self.cluster.vpc else {}
-        staying = self.memo.get("cordoned", {}).keys() - going.keys()
+        deleting = self._flights if self.cluster.vpc else {}
+        staying = self.memo.get("cordoned", {}).keys() - deleting.keys()
         return uncordon_steps(self.cloud, self.memo, self.cluster.id, staying)
 
     @property
@@ -85,7 +85,7 @@ class Roll:
         self.memo["outdated"] = sorted(parts)
         return Ready(f"workers to update: {len(self.memo['outdated'])}")
 
-    def _parts(self, workers: list[Worker]) -> dict[str, str]:
+    def _parts(self, workers: list[WorkerNode]) -> dict[str, str]:
         """What stands for each worker in a loss: its pool, if the autoscaler may swap it."""
         autoscaled = {pool.name for pool in self._fleet().pools if pool.autoscaled}
         return {w.id: w.pool_name if w.pool_name in autoscaled else w.id for w in workers}
@@ -186,7 +186,7 @@ class Roll:
             typical_seconds=100 if vpc else 30,
         )
 
-    def _flight(self, fleet: Fleet, worker: Worker) -> Flight:
+    def _flight(self, fleet: Fleet, worker: WorkerNode) -> Flight:
         flight = {
             "pool_id": worker.pool_id,
             "pool_name": worker.pool_name,
@@ -196,7 +196,7 @@ class Roll:
         }
         return flight | {"known": fleet.neighbours(flight)}
 
-    def _shows(self, fleet: Fleet, worker: Worker, sent: Sent) -> bool:
+    def _shows(self, fleet: Fleet, worker: WorkerNode, sent: Sent) -> bool:
         """Whether a worker that is still listed bears a trace of our call."""
         if _reading(worker) == sent.note["before"]:
             return False
@@ -211,5 +211,5 @@ class Roll:
         return write("PUT", target, {"action": "update"})
 
 
-def _reading(worker: Worker) -> list[str]:
+def _reading(worker: WorkerNode) -> list[str]:
     return [worker.state, worker.version, worker.pending_operation]

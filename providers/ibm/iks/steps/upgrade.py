@@ -35,7 +35,7 @@ class Upgrade:
 
     def master(self) -> tuple[LiveCluster, Minor]:
         live = live_cluster(self.cloud, self.cluster)
-        if isinstance(live, Broken) or live.going:
+        if isinstance(live, Broken) or live.deleting:
             raise InvalidInput(f"Cluster {self.cluster.name} is being deleted.")
         if (now := Minor.of(live.master_version)) is None:
             raise InvalidInput(

@@ -12,7 +12,7 @@ from ..reads.workers import pool_workers
 from .pool_losses import zone_removal
 from .pool_steps import (
     REMOVAL_SECONDS,
-    all_going,
+    all_deleting,
     change_pool,
     differences,
     pool_path,
@@ -87,9 +87,9 @@ def detach_zone(ref: PoolRef, zone: str) -> Step:
 
     def look(sent: Sent | None) -> Look:
         pool = ref.find()
-        if pool is None or pool.going or not pool.zone(zone):
+        if pool is None or pool.deleting or not pool.zone(zone):
             return Seen()
-        if sent and (sent.accepted or all_going(pool_workers(ref, [zone]))):
+        if sent and (sent.accepted or all_deleting(pool_workers(ref, [zone]))):
             return Seen()
         return Send(write("DELETE", _zone_path(ref, pool, zone)))
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Found, Job, Place, key
+from .....sdk.kind import Found, Place, StepContext, key
 from .....sdk.steps import Broken, Look, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import path
 from ...tags import Tags, access_tags_attribute, tags_attribute
-from ..api import Item, call, is_going, listing, require, status_of, with_id
+from ..api import Item, call, is_deleting, listing, require, status_of, with_id
 from ..values import Block, Id, Ids, Name, Nested, resource_group_attribute
 from . import inline
 from .base import LbPart, lock_name, target_key
@@ -90,49 +90,54 @@ class LoadBalancer(LbPart[LbSpec]):
         vpc_id = require(cloud, "/subnets", spec.subnets[0], "subnet")["vpc"]["id"]
         return Place(key(cloud.region, "lb", vpc_id, spec.name), facts={"vpc": vpc_id})
 
-    def write_lock(self, job: Job[LbSpec]) -> str:
-        return lock_name(job.cloud, job.id) if job.id else ""
+    def write_lock(self, context: StepContext[LbSpec]) -> str:
+        return lock_name(context.cloud, context.id) if context.id else ""
 
-    def check(self, job: Job[LbSpec], found: Found | None) -> None:
-        if job.action not in ("update", "adopt") or "subnets" not in job.changes:
+    def check(self, context: StepContext[LbSpec], found: Found | None) -> None:
+        if context.action not in ("update", "adopt") or "subnets" not in context.changes:
             return
-        item = self.find(job)
-        if not item or not self.differences(job, item, {"subnets"}):
+        item = self.find(context)
+        if not item or not self.differences(context, item, {"subnets"}):
             return
-        if dig(item, "profile.family") == "network" or not _in_its_vpc(job, item):
+        if dig(item, "profile.family") == "network" or not _in_its_vpc(context, item):
             raise InvalidInput(
-                f"The subnets of {self.label(job)} can change in place only within its VPC, and "
-                f"not in the network family. To make it anew, add --replace {job.address}."
+                f"The subnets of {self.label(context)} can change in place only within its VPC, "
+                "and "
+                f"not in the network family. To make it anew, add --replace {context.address}."
             )
 
-    def cedes(self, job: Job[LbSpec], found: Found) -> Mapping[str, Collection[str]]:
-        wanted, live = job.spec.security_groups, found.attributes.get("security_groups", ())
+    def cedes(self, context: StepContext[LbSpec], found: Found) -> Mapping[str, Collection[str]]:
+        wanted, live = context.spec.security_groups, found.attributes.get("security_groups", ())
         if not wanted or not set(wanted) < set(live):
             return {}
         unwanted = sorted(set(live) - set(wanted))
-        return {"security_groups": [target_key(job.cloud, id, found.id) for id in unwanted]}
+        return {"security_groups": [target_key(context.cloud, id, found.id) for id in unwanted]}
 
-    def collection(self, job: Job[LbSpec]) -> str:
+    def collection(self, context: StepContext[LbSpec]) -> str:
         return "/load_balancers"
 
-    def is_it(self, job: Job[LbSpec], item: Item) -> bool:
-        return item["name"] == job.spec.name and _in_its_vpc(job, item)
+    def is_it(self, context: StepContext[LbSpec], item: Item) -> bool:
+        return item["name"] == context.spec.name and _in_its_vpc(context, item)
 
-    def live(self, job: Job[LbSpec], item: Item) -> dict[str, Any]:
+    def live(self, context: StepContext[LbSpec], item: Item) -> dict[str, Any]:
         public = "public" if item["is_public"] else "private"
         dns = {"instance_crn": dig(item, "dns.instance.crn"), "zone_id": dig(item, "dns.zone.id")}
-        live = super().live(job, item) | {
+        live = super().live(context, item) | {
             "type": "private_path" if item.get("is_private_path") else public,
             "subnets": _ids(item["subnets"]),
             "security_groups": _ids(item["security_groups"]),
             "dns": [dns] if item.get("dns") else [],
         }
-        if job.spec.security_groups:
-            ours = {*job.spec.security_groups, *_earlier_groups(job), _default_group(job)}
+        if context.spec.security_groups:
+            ours = {
+                *context.spec.security_groups,
+                *_earlier_groups(context),
+                _default_group(context),
+            }
             live["security_groups"] = [id for id in live["security_groups"] if id in ours]
         return live
 
-    def outputs_of(self, job: Job[LbSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[LbSpec], item: Item) -> dict[str, Any]:
         return {
             **{name: item[name] for name in ("id", "crn", "hostname", "operating_status")},
             **{
@@ -158,61 +163,65 @@ class LoadBalancer(LbPart[LbSpec]):
                 }
         return body
 
-    def creation(self, job: Job[LbSpec]) -> Send:
-        request = super().creation(job).call
-        children, note = inline.inline(job.children)
+    def creation(self, context: StepContext[LbSpec]) -> Send:
+        request = super().creation(context).call
+        children, note = inline.inline(context.children)
         return Send(replace(request, body=request.body | children), note)
 
-    def created(self, job: Job[LbSpec], item: Item, sent: Sent | None) -> Look:
-        seen = super().created(job, item, sent)
+    def created(self, context: StepContext[LbSpec], item: Item, sent: Sent | None) -> Look:
+        seen = super().created(context, item, sent)
         if not (sent and isinstance(seen, Seen)) or seen.mismatch:
             return seen
-        children = inline.keys(job.cloud, item, sent.note)
+        children = inline.keys(context.cloud, item, sent.note)
         # Even when active: members that are not claimed now would later look foreign.
-        hopeless = status_of(item) == "failed" or is_going(item)
+        hopeless = status_of(item) == "failed" or is_deleting(item)
         if sent.note["members"].keys() - children.keys() and not hopeless:
-            return Waiting(f"{self.label(job)} does not list its pools yet")
+            return Waiting(f"{self.label(context)} does not list its pools yet")
         return replace(seen, children=children)
 
-    def updates(self, job: Job[LbSpec]) -> Iterator[Step]:
-        wanted = job.spec.security_groups or []
+    def updates(self, context: StepContext[LbSpec]) -> Iterator[Step]:
+        wanted = context.spec.security_groups or []
 
         def bind(group_id: str | None, item: Item) -> Look:
-            group_id = group_id or _default_group(job)
+            group_id = group_id or _default_group(context)
             if bool(with_id(item["security_groups"], group_id)) == (group_id in wanted):
                 return Seen()
             at = path("/security_groups/{}/targets/{}", group_id, item["id"])
             return Send(call("PUT" if group_id in wanted else "DELETE", at))
 
-        yield self.patch_step(job, f"update {self.label(job)}", job.changes - {"security_groups"})
-        if wanted and "security_groups" in job.changes:
+        yield self.patch_step(
+            context, f"update {self.label(context)}", context.changes - {"security_groups"}
+        )
+        if wanted and "security_groups" in context.changes:
             # Attach first: the last group cannot be detached.
             for id in wanted:
-                yield self.change_step(job, f"attach security group {id}", partial(bind, id))
-            for id in sorted(set(_earlier_groups(job)) - set(wanted)):
-                yield self.change_step(job, f"detach security group {id}", partial(bind, id))
-            yield self.change_step(job, "detach the default security group", partial(bind, None))
+                yield self.change_step(context, f"attach security group {id}", partial(bind, id))
+            for id in sorted(set(_earlier_groups(context)) - set(wanted)):
+                yield self.change_step(context, f"detach security group {id}", partial(bind, id))
+            yield self.change_step(
+                context, "detach the default security group", partial(bind, None)
+            )
 
-    def blocked(self, job: Job[LbSpec], item: Item) -> Waiting | Broken | None:
+    def blocked(self, context: StepContext[LbSpec], item: Item) -> Waiting | Broken | None:
         if status_of(item) in ("active", "failed"):
             return None
-        return Waiting(f"{self.label(job)} is {status_of(item)}")
+        return Waiting(f"{self.label(context)} is {status_of(item)}")
 
 
 def _ids(references: list[Item]) -> list[str]:
     return sorted(reference["id"] for reference in references)
 
 
-def _in_its_vpc(job: Job[LbSpec], item: Item) -> bool:
+def _in_its_vpc(context: StepContext[LbSpec], item: Item) -> bool:
     """A load balancer does not say which VPC it is in; its subnets do."""
-    subnets = listing(job.cloud, "/subnets", {"vpc.id": job.place.facts["vpc"]})
-    return bool({*_ids(subnets), *job.spec.subnets} & set(_ids(item["subnets"])))
+    subnets = listing(context.cloud, "/subnets", {"vpc.id": context.place.facts["vpc"]})
+    return bool({*_ids(subnets), *context.spec.subnets} & set(_ids(item["subnets"])))
 
 
-def _earlier_groups(job: Job[LbSpec]) -> list[str]:
-    return (job.previous and job.previous.security_groups) or []
+def _earlier_groups(context: StepContext[LbSpec]) -> list[str]:
+    return (context.previous and context.previous.security_groups) or []
 
 
-def _default_group(job: Job[LbSpec]) -> str:
-    vpc = job.cloud.get(call("GET", path("/vpcs/{}", job.place.facts["vpc"])), lasting=True)
+def _default_group(context: StepContext[LbSpec]) -> str:
+    vpc = context.cloud.get(call("GET", path("/vpcs/{}", context.place.facts["vpc"])), cached=True)
     return dig(vpc, "default_security_group.id") or ""

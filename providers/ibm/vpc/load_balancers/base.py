@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING, ClassVar
 
-from .....sdk.kind import Job, Place, S, key
+from .....sdk.kind import Place, S, StepContext, key
 from .....sdk.steps import Broken, Waiting
-from ..api import fetch, is_going, require, status_of
+from ..api import fetch, is_deleting, require, status_of
 from ..base import VpcKind
 
 if TYPE_CHECKING:
@@ -37,14 +37,17 @@ class LbPart(VpcKind[S]):
     # For as long as a read can be stale, `active` may date from before the change.
     quiet_seconds: ClassVar[float] = 30
 
-    def obstacle(self, job: Job[S]) -> Waiting | Broken | None:
-        if not (lb_id := job.place.facts.get("lb")):
+    def obstacle(self, context: StepContext[S]) -> Waiting | Broken | None:
+        if not (lb_id := context.place.facts.get("lb")):
             return None
-        balancer, leaving = fetch(job.cloud, "/load_balancers", lb_id), job.action == "delete"
+        balancer, leaving = (
+            fetch(context.cloud, "/load_balancers", lb_id),
+            context.action == "delete",
+        )
         if not balancer:
             return None if leaving else Broken(f"load balancer {lb_id} is gone. Apply again.")
         status = status_of(balancer)
         text = f"load balancer {balancer['name']} is {status}"
-        if status == "failed" or (is_going(balancer) and not leaving):
+        if status == "failed" or (is_deleting(balancer) and not leaving):
             return Broken(f"{text} and takes no change. Replace it, or ask IBM support.")
         return None if status == "active" else Waiting(text)

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Job, Place, key
+from .....sdk.kind import Place, StepContext, key
 from .....sdk.steps import Broken, Look, Seen, Send, Step
 from .....transport.calls import path
 from ..api import Item, fetch
@@ -111,16 +111,16 @@ class LbListener(LbPart[ListenerSpec]):
     def locate(self, cloud: "Cloud", spec: ListenerSpec, resource_group_id: str | None) -> Place:
         return place_in(cloud, spec.lb, listener_key(cloud, spec.lb, spec.ports))
 
-    def collection(self, job: Job[ListenerSpec]) -> str:
-        return path("/load_balancers/{}/listeners", job.spec.lb)
+    def collection(self, context: StepContext[ListenerSpec]) -> str:
+        return path("/load_balancers/{}/listeners", context.spec.lb)
 
-    def label(self, job: Job[ListenerSpec]) -> str:
-        return f"listener {job.spec.ports}"
+    def label(self, context: StepContext[ListenerSpec]) -> str:
+        return f"listener {context.spec.ports}"
 
-    def is_it(self, job: Job[ListenerSpec], item: Item) -> bool:
-        return _ports(item["protocol"], item["port_min"], item["port_max"]) == job.spec.ports
+    def is_it(self, context: StepContext[ListenerSpec], item: Item) -> bool:
+        return _ports(item["protocol"], item["port_min"], item["port_max"]) == context.spec.ports
 
-    def live(self, job: Job[ListenerSpec], item: Item) -> dict[str, Any]:
+    def live(self, context: StepContext[ListenerSpec], item: Item) -> dict[str, Any]:
         redirects = [
             {
                 "http_status_code": redirect["http_status_code"],
@@ -129,11 +129,11 @@ class LbListener(LbPart[ListenerSpec]):
             }
             for redirect in filter(None, [item.get("https_redirect")])
         ]
-        return super().live(job, item) | {"lb": job.spec.lb, "https_redirect": redirects}
+        return super().live(context, item) | {"lb": context.spec.lb, "https_redirect": redirects}
 
-    def outputs_of(self, job: Job[ListenerSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[ListenerSpec], item: Item) -> dict[str, Any]:
         return {
-            "id": f"{job.spec.lb}/{item['id']}",
+            "id": f"{context.spec.lb}/{item['id']}",
             "listener_id": item["id"],
             "status": item["provisioning_status"],
         }
@@ -150,7 +150,7 @@ class LbListener(LbPart[ListenerSpec]):
         return body
 
     def patch(
-        self, job: Job[ListenerSpec], item: Item, values: Mapping[str, Any]
+        self, context: StepContext[ListenerSpec], item: Item, values: Mapping[str, Any]
     ) -> dict[str, Any]:
         body = self.request(values)
         if "port_min" in body or "port_max" in body:
@@ -159,39 +159,45 @@ class LbListener(LbPart[ListenerSpec]):
             body["https_redirect"].setdefault("uri", None)
         return body
 
-    def updates(self, job: Job[ListenerSpec]) -> Iterator[Step]:
+    def updates(self, context: StepContext[ListenerSpec]) -> Iterator[Step]:
         def release_pool(item: Item) -> Look:
             held = dig(item, "default_pool.id")
-            declared = "default_pool" in job.spec.model_fields_set | job.changes
-            pool_id = job.memo.setdefault("pool", job.spec.default_pool if declared else held)
-            if item["protocol"] == job.spec.protocol or not held:
+            declared = "default_pool" in context.spec.model_fields_set | context.changes
+            pool_id = context.memo.setdefault(
+                "pool", context.spec.default_pool if declared else held
+            )
+            if item["protocol"] == context.spec.protocol or not held:
                 return Seen()
-            pools = path("/load_balancers/{}/pools", job.spec.lb)
-            pool = fetch(job.cloud, pools, pool_id) if pool_id else None
-            if pool and pool["protocol"].rstrip("s") != job.spec.protocol.rstrip("s"):
+            pools = path("/load_balancers/{}/pools", context.spec.lb)
+            pool = fetch(context.cloud, pools, pool_id) if pool_id else None
+            if pool and pool["protocol"].rstrip("s") != context.spec.protocol.rstrip("s"):
                 # Going on would leave the listener with no pool at all.
                 return Broken(
                     f"pool {pool['name']} speaks {pool['protocol']}, so it cannot serve a "
-                    f"{job.spec.protocol} listener. Name a default_pool that can."
+                    f"{context.spec.protocol} listener. Name a default_pool that can."
                 )
-            return Send(self.patch_call(job, item, {"default_pool": None}))
+            return Send(self.patch_call(context, item, {"default_pool": None}))
 
         def restore_pool(item: Item) -> Look:
-            if not job.memo["pool"] or dig(item, "default_pool.id") == job.memo["pool"]:
+            if not context.memo["pool"] or dig(item, "default_pool.id") == context.memo["pool"]:
                 return Seen()
-            return Send(self.patch_call(job, item, {"default_pool": {"id": job.memo["pool"]}}))
+            return Send(
+                self.patch_call(context, item, {"default_pool": {"id": context.memo["pool"]}})
+            )
 
-        if "protocol" not in job.changes or job.action == "create":
-            yield from super().updates(job)
+        if "protocol" not in context.changes or context.action == "create":
+            yield from super().updates(context)
             return
-        yield self.change_step(job, "take the pool off the listener", release_pool)
-        yield self.patch_step(job, f"update {self.label(job)}", job.changes - {"default_pool"})
-        yield self.change_step(job, "give the listener its pool", restore_pool)
-        yield self.patch_step(job, "set the default pool", job.changes & {"default_pool"})
+        yield self.change_step(context, "take the pool off the listener", release_pool)
+        yield self.patch_step(
+            context, f"update {self.label(context)}", context.changes - {"default_pool"}
+        )
+        yield self.change_step(context, "give the listener its pool", restore_pool)
+        yield self.patch_step(context, "set the default pool", context.changes & {"default_pool"})
 
-    def blockers(self, job: Job[ListenerSpec], item: Item) -> list[str]:
+    def blockers(self, context: StepContext[ListenerSpec], item: Item) -> list[str]:
         return [
             f"the redirect from port {other['port']}"
-            for other in self.siblings(job)
+            for other in self.siblings(context)
             if dig(other, "https_redirect.listener.id") == item["id"]
         ]

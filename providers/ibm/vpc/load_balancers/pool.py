@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Child, Job, Place, key
+from .....sdk.kind import Child, Place, StepContext, key
 from .....sdk.steps import Look, Seen, Send, Sent
 from .....transport.calls import path
 from ..api import Item, call, listing, named
@@ -108,18 +108,18 @@ class LbPool(LbPart[PoolSpec]):
     def locate(self, cloud: "Cloud", spec: PoolSpec, resource_group_id: str | None) -> Place:
         return place_in(cloud, spec.lb, pool_key(cloud, spec.lb, spec.name))
 
-    def collection(self, job: Job[PoolSpec]) -> str:
-        return path("/load_balancers/{}/pools", job.spec.lb)
+    def collection(self, context: StepContext[PoolSpec]) -> str:
+        return path("/load_balancers/{}/pools", context.spec.lb)
 
-    def live(self, job: Job[PoolSpec], item: Item) -> dict[str, Any]:
-        live = super().live(job, item) | {"lb": job.spec.lb}
-        if job.spec.health_type == "tcp":  # real configurations give a path that it never uses
+    def live(self, context: StepContext[PoolSpec], item: Item) -> dict[str, Any]:
+        live = super().live(context, item) | {"lb": context.spec.lb}
+        if context.spec.health_type == "tcp":  # real configurations give a path that it never uses
             del live["health_monitor_url"]
         return live
 
-    def outputs_of(self, job: Job[PoolSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[PoolSpec], item: Item) -> dict[str, Any]:
         return {
-            "id": f"{job.spec.lb}/{item['id']}",
+            "id": f"{context.spec.lb}/{item['id']}",
             "pool_id": item["id"],
             "provisioning_status": item["provisioning_status"],
         }
@@ -131,24 +131,30 @@ class LbPool(LbPart[PoolSpec]):
         inline = [LbPoolMember().prototype_under(member, weighted) for member in members]
         return body | {"members": inline} if inline else body
 
-    def creation(self, job: Job[PoolSpec]) -> Send:
-        members = members_of(job.address, job.children)
+    def creation(self, context: StepContext[PoolSpec]) -> Send:
+        members = members_of(context.address, context.children)
         return Send(
-            call("POST", self.collection(job), self.prototype_with(job.spec, members.values())),
+            call(
+                "POST",
+                self.collection(context),
+                self.prototype_with(context.spec, members.values()),
+            ),
             note={"members": {address: spec.endpoint for address, spec in members.items()}},
         )
 
-    def created(self, job: Job[PoolSpec], item: Item, sent: Sent | None) -> Look:
-        seen = super().created(job, item, sent)
+    def created(self, context: StepContext[PoolSpec], item: Item, sent: Sent | None) -> Look:
+        seen = super().created(context, item, sent)
         if not (sent and isinstance(seen, Seen)):
             return seen
         children = {
-            address: member_key(job.cloud, job.spec.lb, item["id"], endpoint)
+            address: member_key(context.cloud, context.spec.lb, item["id"], endpoint)
             for address, endpoint in sent.note.get("members", {}).items()
         }
         return replace(seen, children=children)
 
-    def patch(self, job: Job[PoolSpec], item: Item, values: Mapping[str, Any]) -> dict[str, Any]:
+    def patch(
+        self, context: StepContext[PoolSpec], item: Item, values: Mapping[str, Any]
+    ) -> dict[str, Any]:
         body, current = self.request(values), item["health_monitor"]
         if monitor := body.get("health_monitor"):
             # A patch of the monitor must repeat these.
@@ -159,15 +165,15 @@ class LbPool(LbPart[PoolSpec]):
             if monitor["type"] == "tcp" and current.get("url_path"):
                 monitor["url_path"] = None
             if monitor["type"] != "tcp" and current["type"] == "tcp":
-                monitor["url_path"] = job.spec.health_monitor_url
+                monitor["url_path"] = context.spec.health_monitor_url
         if persistence := body.get("session_persistence"):
             persistence.setdefault("type", dig(item, "session_persistence.type"))
             body["session_persistence"] = persistence if persistence["type"] else None
         return body
 
-    def blockers(self, job: Job[PoolSpec], item: Item) -> list[str]:
-        listeners = listing(job.cloud, path("/load_balancers/{}/listeners", job.spec.lb))
-        pools = self.siblings(job)
+    def blockers(self, context: StepContext[PoolSpec], item: Item) -> list[str]:
+        listeners = listing(context.cloud, path("/load_balancers/{}/listeners", context.spec.lb))
+        pools = self.siblings(context)
         return [
             f"the listener on port {listener['port']}"
             for listener in listeners

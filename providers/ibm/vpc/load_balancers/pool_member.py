@@ -8,10 +8,10 @@ from pydantic import AfterValidator, model_validator
 
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Job, Place, key
+from .....sdk.kind import Place, StepContext, key
 from .....sdk.steps import Broken, Send, Step, Waiting
 from .....transport.calls import path
-from ..api import Item, call, fetch, is_going, listing, require
+from ..api import Item, call, fetch, is_deleting, listing, require
 from ..values import ChildId, Id, Port, address
 from .base import LbPart, place_in
 
@@ -83,62 +83,66 @@ class LbPoolMember(LbPart[MemberSpec]):
         require(cloud, _pools(spec), spec.pool, f"pool of load balancer {spec.lb}")
         return place
 
-    def collection(self, job: Job[MemberSpec]) -> str:
-        return _pools(job.spec) + path("/{}/members", job.spec.pool)
+    def collection(self, context: StepContext[MemberSpec]) -> str:
+        return _pools(context.spec) + path("/{}/members", context.spec.pool)
 
-    def label(self, job: Job[MemberSpec]) -> str:
-        return f"member {job.spec.endpoint}"
+    def label(self, context: StepContext[MemberSpec]) -> str:
+        return f"member {context.spec.endpoint}"
 
-    def is_it(self, job: Job[MemberSpec], item: Item) -> bool:
-        return _endpoint(item) == job.spec.endpoint
+    def is_it(self, context: StepContext[MemberSpec], item: Item) -> bool:
+        return _endpoint(item) == context.spec.endpoint
 
-    def live(self, job: Job[MemberSpec], item: Item) -> dict[str, Any]:
-        live = super().live(job, item) | {"lb": job.spec.lb, "pool": job.spec.pool}
+    def live(self, context: StepContext[MemberSpec], item: Item) -> dict[str, Any]:
+        live = super().live(context, item) | {"lb": context.spec.lb, "pool": context.spec.pool}
         if live["target_id"]:
             live["target_address"] = ""
-        if not _takes_weight(job):
+        if not _takes_weight(context):
             del live["weight"]
         return live
 
-    def outputs_of(self, job: Job[MemberSpec], item: Item) -> dict[str, Any]:
-        id = f"{job.spec.lb}/{job.spec.pool}/{item['id']}"
+    def outputs_of(self, context: StepContext[MemberSpec], item: Item) -> dict[str, Any]:
+        id = f"{context.spec.lb}/{context.spec.pool}/{item['id']}"
         return {name: item[name] for name in self.outputs} | {"id": id}
 
     def prototype_under(self, spec: MemberSpec, weighted: bool) -> dict[str, Any]:
         return self.prototype(spec if weighted else spec.model_copy(update={"weight": None}))
 
-    def creation(self, job: Job[MemberSpec]) -> Send:
-        body = self.prototype_under(job.spec, _takes_weight(job))
-        return Send(call("POST", self.collection(job), body))
+    def creation(self, context: StepContext[MemberSpec]) -> Send:
+        body = self.prototype_under(context.spec, _takes_weight(context))
+        return Send(call("POST", self.collection(context), body))
 
-    def apply(self, job: Job[MemberSpec]) -> Iterator[Step]:
+    def apply(self, context: StepContext[MemberSpec]) -> Iterator[Step]:
         # A PATCH of the port or target would take the old back end out before the new one works.
-        earlier = {k: id for k, id in job.objects.items() if k != job.place.key}
-        if job.action == "create" or earlier:
-            yield self.create_step(job)
-        yield from self.updates(job)
+        earlier = {k: id for k, id in context.objects.items() if k != context.place.key}
+        if context.action == "create" or earlier:
+            yield self.create_step(context)
+        yield from self.updates(context)
         # The member has only moved, which the plan showed as a change: nothing is lost.
-        yield from (replace(step, losses=tuple) for step in self._removals(job, earlier))
+        yield from (replace(step, losses=tuple) for step in self._removals(context, earlier))
 
-    def delete(self, job: Job[MemberSpec]) -> Iterator[Step]:
-        return self._removals(job, dict(job.objects))  # two, if a move was cut short
+    def delete(self, context: StepContext[MemberSpec]) -> Iterator[Step]:
+        return self._removals(context, dict(context.objects))  # two, if a move was cut short
 
-    def _removals(self, job: Job[MemberSpec], objects: dict[str, str]) -> Iterator[Step]:
+    def _removals(
+        self, context: StepContext[MemberSpec], objects: dict[str, str]
+    ) -> Iterator[Step]:
         for its_key, id in objects.items():
-            yield self.delete_step(job, f"delete member {its_key.rpartition('/')[2]}", its_key, id)
+            yield self.delete_step(
+                context, f"delete member {its_key.rpartition('/')[2]}", its_key, id
+            )
 
-    def blocked(self, job: Job[MemberSpec], item: Item) -> Waiting | Broken | None:
-        spec = job.spec
-        successors = job.successors if job.action == "delete" else (job.place.key,)
+    def blocked(self, context: StepContext[MemberSpec], item: Item) -> Waiting | Broken | None:
+        spec = context.spec
+        successors = context.successors if context.action == "delete" else (context.place.key,)
         unhealthy = [
             f"{_endpoint(other)} is {other['health']}"
-            for other in self.siblings(job)
-            if member_key(job.cloud, spec.lb, spec.pool, _endpoint(other)) in successors
+            for other in self.siblings(context)
+            if member_key(context.cloud, spec.lb, spec.pool, _endpoint(other)) in successors
             and other["id"] != item["id"]
             and other["health"] != "ok"
-            and not is_going(other)
+            and not is_deleting(other)
         ]
-        if unhealthy and _may_serve(job, item):
+        if unhealthy and _may_serve(context, item):
             return Waiting(
                 f"keeping member {_endpoint(item)} until its successors are healthy: "
                 + ", ".join(unhealthy[:3])
@@ -155,13 +159,15 @@ def _endpoint(item: Item) -> str:
     return f"{target}:{item['port']}"
 
 
-def _takes_weight(job: Job[MemberSpec]) -> bool:
-    return is_weighted(dig(fetch(job.cloud, _pools(job.spec), job.spec.pool), "algorithm") or "")
+def _takes_weight(context: StepContext[MemberSpec]) -> bool:
+    return is_weighted(
+        dig(fetch(context.cloud, _pools(context.spec), context.spec.pool), "algorithm") or ""
+    )
 
 
-def _may_serve(job: Job[MemberSpec], item: Item) -> bool:
+def _may_serve(context: StepContext[MemberSpec], item: Item) -> bool:
     if item["health"] in ("ok", "faulted"):
         return item["health"] == "ok"
     # Nothing checks the members of a pool that no listener uses, so none ever becomes healthy.
-    listeners = listing(job.cloud, path("/load_balancers/{}/listeners", job.spec.lb))
-    return any(dig(listener, "default_pool.id") == job.spec.pool for listener in listeners)
+    listeners = listing(context.cloud, path("/load_balancers/{}/listeners", context.spec.lb))
+    return any(dig(listener, "default_pool.id") == context.spec.pool for listener in listeners)
