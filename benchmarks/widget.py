@@ -1,7 +1,5 @@
 """A resource kind for the stub. As a script, this is the ordinary command line with it added."""
 
-import sys
-
 from moorage.sdk import registry
 from moorage.sdk.attributes import Change, Spec, attribute
 from moorage.sdk.kind import Found, Kind, Place, key
@@ -63,8 +61,7 @@ def _get(context, path):
 
 
 def register():
-    sys.modules["moorage.providers.widget"] = sys.modules[__name__]
-    registry.KINDS["widget"] = "widget:Widget"
+    registry.providers().append(registry.Provider(__name__, kinds={"widget": f"{__name__}:Widget"}))
 
 
 if __name__ == "__main__":

@@ -1,38 +1,78 @@
-"""Every resource kind. A module is imported when its kind is first used, to keep start-up quick."""
+"""Finds the installed providers through entry points, and loads each of their parts on first use."""
 
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .kind import Kind
+from ..errors import InvalidInput
 
-KINDS: dict[str, str] = {
-    "ibm_container_cluster": "ibm.iks.kinds.classic_cluster:ClassicCluster",
-    "ibm_container_vpc_cluster": "ibm.iks.kinds.vpc_cluster:VpcCluster",
-    "ibm_container_worker_pool": "ibm.iks.kinds.classic_pool:ClassicPool",
-    "ibm_container_vpc_worker_pool": "ibm.iks.kinds.vpc_pool:VpcPool",
-    "ibm_container_worker_pool_zone_attachment": "ibm.iks.kinds.zone_attachment:ZoneAttachment",
-    "ibm_container_addons": "ibm.iks.kinds.addons:Addons",
-    "ibm_container_alb": "ibm.ingress.alb:ClassicAlb",
-    "ibm_container_vpc_alb": "ibm.ingress.alb:VpcAlb",
-    "ibm_container_alb_cert": "ibm.ingress.secret:AlbCert",
-    "ibm_container_ingress_secret_tls": "ibm.ingress.secret:TlsSecret",
-    "ibm_is_vpc": "ibm.vpc.network:Vpc",
-    "ibm_is_vpc_address_prefix": "ibm.vpc.address_prefix:AddressPrefix",
-    "ibm_is_subnet": "ibm.vpc.subnet:Subnet",
-    "ibm_is_public_gateway": "ibm.vpc.public_gateway:PublicGateway",
-    "ibm_is_security_group": "ibm.vpc.security_group:SecurityGroup",
-    "ibm_is_security_group_rule": "ibm.vpc.security_group_rule:SecurityGroupRule",
-    "ibm_is_security_group_target": "ibm.vpc.security_group_target:SecurityGroupTarget",
-    "ibm_is_lb": "ibm.vpc.load_balancers.balancer:LoadBalancer",
-    "ibm_is_lb_pool": "ibm.vpc.load_balancers.pool:LbPool",
-    "ibm_is_lb_pool_member": "ibm.vpc.load_balancers.pool_member:LbPoolMember",
-    "ibm_is_lb_listener": "ibm.vpc.load_balancers.listener:LbListener",
-    "kubernetes_manifest": "kubernetes.manifest:Manifest",
-}
+if TYPE_CHECKING:
+    from .action import Action
+    from .kind import Kind
+
+ENTRY_POINTS = "moorage.providers"
+
+
+@dataclass(frozen=True)
+class Provider:
+    """What an entry point names. Each part is given by its name, as `module:attribute`."""
+
+    package: str  # what a module that starts with a dot is relative to
+    kinds: Mapping[str, str] = field(default_factory=dict)
+    actions: Mapping[str, str] = field(default_factory=dict)
+    apis: Mapping[str, str] = field(default_factory=dict)
 
 
 @cache
-def kind_named(name: str) -> Kind[Any]:
-    module, _, class_name = KINDS[name].partition(":")
-    return getattr(import_module(f".{module}", "moorage.providers"), class_name)()
+def providers() -> list[Provider]:
+    from importlib.metadata import entry_points
+
+    return [each.load() for each in sorted(entry_points(group=ENTRY_POINTS), key=lambda e: e.name)]
+
+
+class Registry(Mapping[str, Any]):
+    """One sort of part, from all providers. Listing the names imports none of the parts."""
+
+    def __init__(self, sort: str) -> None:
+        self._sort = sort
+
+    @cached_property
+    def _sources(self) -> dict[str, Provider]:
+        sources: dict[str, Provider] = {}
+        for provider in providers():
+            for name in getattr(provider, self._sort):
+                if (first := sources.setdefault(name, provider)) is not provider:
+                    raise InvalidInput(
+                        f"Both {first.package} and {provider.package} provide {name}. "
+                        "Uninstall one of the two."
+                    )
+        return sources
+
+    def __getitem__(self, name: str) -> Any:
+        provider = self._sources[name]
+        module, _, attribute = getattr(provider, self._sort)[name].partition(":")
+        return getattr(import_module(module, provider.package), attribute)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._sources
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sources)
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+
+KINDS, ACTIONS, APIS = Registry("kinds"), Registry("actions"), Registry("apis")
+
+
+@cache
+def kind_named(name: str) -> "Kind[Any]":
+    return KINDS[name]()
+
+
+@cache
+def action_named(name: str) -> "type[Action]":
+    return ACTIONS[name]

@@ -15,10 +15,10 @@ from moorage.stacks.loader.expansion import SHORTHANDS, declarable
 
 NOTICE = "<!-- Written by `python docs/reference/generate.py`. Change the kind, not this page. -->"
 FAMILIES = {
-    "iks": ("clusters.md", "Clusters, pools and add-ons"),
-    "ingress": ("ingress.md", "ALBs and certificates"),
-    "vpc.lb": ("load-balancers.md", "Load balancers"),
-    "vpc": ("network.md", "The VPC network"),
+    "ibm.iks": ("clusters.md", "Clusters, pools and add-ons"),
+    "ibm.ingress": ("ingress.md", "ALBs and certificates"),
+    "ibm.vpc.load_balancers": ("load-balancers.md", "Load balancers"),
+    "ibm.vpc": ("network.md", "The VPC network"),
     "kubernetes": ("kubernetes.md", "Kubernetes objects"),
 }
 CHANGES = {
@@ -34,7 +34,8 @@ def pages() -> dict[str, str]:
     """The text of each page, by file name."""
     sections = {page: [f"# {title}"] for page, title in FAMILIES.values()}
     rows = []
-    for name, module in KINDS.items():
+    for name, kind_class in KINDS.items():
+        module = kind_class.__module__.removeprefix("moorage.providers.")
         page = next(page for start, (page, _) in FAMILIES.items() if module.startswith(start))
         sections[page] += _kind(name)
         kind = kind_named(name)

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from ...sdk.action_registry import ACTIONS, action_named
+from ...sdk.registry import ACTIONS, action_named
 from ...service.runs.models import Event
 from ...service.runs.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from .bodies import Approval, Command, Verdict

@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from ...errors import InvalidInput
-from ...sdk.action_registry import ACTIONS, action_named
+from ...sdk.registry import ACTIONS, action_named
 from ...service.access.permissions import Access, Start
 from ...service.runs.models import Run, RunState, RunSummary
 from ...service.runs.wording import headline, report

@@ -1,0 +1,5 @@
+"""Kubernetes: objects by server-side apply, and the drains that other providers use."""
+
+from ...sdk.registry import Provider
+
+PROVIDER = Provider(__name__, kinds={"kubernetes_manifest": ".manifest:Manifest"})

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationE
 
 from ...config.credentials import remember
 from ...errors import InvalidInput, NotFound
-from ...sdk.action_registry import ACTIONS, action_named
+from ...sdk.registry import ACTIONS, action_named
 from ...stacks.loader.loading import load_file
 from ...stacks.model import Stack
 from ...stacks.yaml.documents import is_aside, read_map

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...errors import InvalidInput
-from ...sdk.action_registry import ACTIONS
+from ...sdk.registry import ACTIONS
 from ...stacks.loader.loading import load_object, load_text
 from ...stacks.yaml.validation import explain
 from ...suggestions import quoted, suggestion

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from ...config.endpoints import checked_region
 from ...errors import InvalidInput
-from ...sdk.action_registry import ACTIONS, action_named
+from ...sdk.registry import ACTIONS, action_named
 from ...stacks.model import Stack
 from ...suggestions import suggestion
 from ...workflows.model.plan import Request

@@ -3,7 +3,7 @@
 The generator imports this too, with a release's code behind it.
 """
 
-from moorage.sdk.action_registry import action_named
+from moorage.sdk.registry import action_named
 from moorage.service.admin.backup import back_up as _back_up
 from moorage.service.admin.backup import restore as _restore
 from moorage.service.runs.starting import Caller

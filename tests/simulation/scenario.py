@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from moorage.sdk.action_registry import ACTIONS
+from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault, presets
 from moorage.simulator.tables import DURATIONS
 from simulation.workers import Hazards

@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 
 from moorage.ledger import store
-from moorage.sdk.action_registry import ACTIONS
-from moorage.sdk.registry import KINDS
+from moorage.sdk.registry import ACTIONS, KINDS
 from moorage.sdk.steps import Send
 from moorage.transport.session import Client
 from moorage.workflows.executor import consent, writes

@@ -146,7 +146,7 @@ def test_a_kubeconfig_is_kept_until_a_401(server):
 
 
 @pytest.mark.parametrize(
-    ("reply", "words", "lasting"),
+    ("reply", "words", "permanent"),
     [
         ((404, {"code": "G0004"}), "no kubeconfig to give", False),
         ((503, ""), "no kubeconfig to give", False),
@@ -163,11 +163,13 @@ def test_a_kubeconfig_is_kept_until_a_401(server):
         ),
     ],
 )
-def test_a_missing_kubeconfig_is_a_failure_and_never_a_missing_object(server, reply, words, cached):
+def test_a_missing_kubeconfig_is_a_failure_and_never_a_missing_object(
+    server, reply, words, permanent
+):
     server.script(KUBECONFIG, reply)
     with pytest.raises(CallFailed, match=words) as failure:
         server.visit(server.client()).get(NODES)
-    assert failure.value.permanent is cached
+    assert failure.value.permanent is permanent
 
 
 def test_neither_trace_nor_errors_hold_a_credential_even_when_echoed(server, caplog):

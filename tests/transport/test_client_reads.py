@@ -22,7 +22,7 @@ def test_a_read_survives_passing_faults(server):
 
 
 @pytest.mark.parametrize(
-    ("reply", "calls", "lasting"),
+    ("reply", "calls", "permanent"),
     [
         ((522, ""), 3, False),
         ((429, "", {"Retry-After": "30"}), 1, False),
@@ -32,11 +32,11 @@ def test_a_read_survives_passing_faults(server):
         ((401, {}), 2, True),
     ],
 )
-def test_a_failed_read_is_never_taken_for_absence(server, reply, calls, cached):
+def test_a_failed_read_is_never_taken_for_absence(server, reply, calls, permanent):
     server.script("/iks/list", reply)
     with pytest.raises(CallFailed) as failure:
         server.visit(server.client()).get(LIST)
-    assert (len(server.calls("/iks/list")), failure.value.permanent) == (calls, cached)
+    assert (len(server.calls("/iks/list")), failure.value.permanent) == (calls, permanent)
 
 
 def test_iks_keys_ignore_case_but_label_keys_do_not(server):

@@ -2,7 +2,7 @@
 
 import httpx
 
-from moorage.sdk.action_registry import ACTIONS
+from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault
 from moorage.simulator.iks.lifecycle import delete_cluster
 from support.identities import act, estate, limited, refusal, stack

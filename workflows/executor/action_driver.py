@@ -6,9 +6,8 @@ from typing import Any
 
 from ...ledger import ownership
 from ...ledger.store import encode
-from ...sdk.action_registry import action_named
 from ...sdk.kind import StepContext
-from ...sdk.registry import kind_named
+from ...sdk.registry import action_named, kind_named
 from ...sdk.steps import Ready, Step, Waiting
 from ..model.plan import Record
 from ..model.specs import recorded_context

@@ -9,9 +9,8 @@ from ...ledger.ownership import Owner, Ownership
 from ...providers.ibm.iks.reads.clusters import Cluster
 from ...providers.ibm.iks.reads.pools import find_pool
 from ...sdk.action import ActionPart, OwnerInfo, PlanContext
-from ...sdk.action_registry import action_named
 from ...sdk.kind import key_parts
-from ...sdk.registry import kind_named
+from ...sdk.registry import action_named, kind_named
 from ...stacks.loader.options import duration_seconds
 from ...transport.session import Cloud
 from ..model.access_scope import OR_OUT_OF_REACH, hides

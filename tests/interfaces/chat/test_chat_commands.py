@@ -6,7 +6,7 @@ import pytest
 
 from moorage.errors import InvalidInput
 from moorage.interfaces.chat.parsing import arguments, split
-from moorage.sdk.action_registry import ACTIONS, action_named
+from moorage.sdk.registry import ACTIONS, action_named
 from support.api import finish, pool_stack, problem, serving, write_configuration
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.sdk.action_registry import ACTIONS, action_named
+from moorage.sdk.registry import ACTIONS, action_named
 from moorage.simulator import Fault
 from support.iks_stacks import classic_cluster, classic_pool, names
 

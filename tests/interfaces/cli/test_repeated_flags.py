@@ -8,7 +8,7 @@ import typer
 from moorage.errors import InvalidInput
 from moorage.interfaces.chat.parsing import arguments, split
 from moorage.interfaces.cli import entry
-from moorage.sdk.action_registry import action_named
+from moorage.sdk.registry import action_named
 from moorage.service.configuration.loading import load_configuration
 from moorage.service.runs.requests import action_request
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from moorage.errors import InvalidInput
-from moorage.sdk.action_registry import ACTIONS, action_named
+from moorage.sdk.registry import ACTIONS, action_named
 from moorage.service.runs.requests import action_request
 
 PYDANTIC_WORDS = re.compile(r"should|pattern|Field required|Extra inputs|Value error|unable to")

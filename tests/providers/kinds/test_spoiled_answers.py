@@ -6,8 +6,7 @@ import httpx
 import pytest
 
 from moorage.errors import InvalidInput
-from moorage.sdk.action_registry import ACTIONS
-from moorage.sdk.registry import KINDS
+from moorage.sdk.registry import ACTIONS, KINDS
 from moorage.simulator import Fault
 from moorage.simulator.tables import DURATIONS
 from moorage.transport import sending, shapes

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from .....sdk.action_registry import ACTIONS, action_named
+from .....sdk.registry import ACTIONS, action_named
 from ...lazy_group import LazyGroup, command_from
 from ...options import Account, DebugHttp, Detach, IdempotencyKey, Json, Yes
 
