@@ -1,4 +1,4 @@
-"""Finds the installed providers through entry points, and loads each of their parts on first use."""
+"""Finds the installed providers through entry points, and loads each part on first use."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
