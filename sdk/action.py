@@ -7,10 +7,10 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, ConfigDict, Field
 
+from ..durations import DURATION_FORM, duration_seconds
 from ..errors import InvalidInput
 from ..providers.ibm.iks.reads.clusters import Cluster
 from ..providers.ibm.iks.reads.pools import Pool, find_pool, list_pools
-from ..stacks.loader.options import DURATION_FORM, duration_seconds
 from ..suggestions import suggestion
 from ..transport.session import Cloud
 from ..workflows.model.plan import Difference

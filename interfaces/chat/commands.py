@@ -11,8 +11,8 @@ from ...sdk.registry import ACTIONS, action_named
 from ...service.access.permissions import Access, Start
 from ...service.runs.models import Run, RunState, RunSummary
 from ...service.runs.wording import headline, report
+from ...stacks.yaml.validation import problems_in
 from ...suggestions import quoted, suggestion
-from ...workflows.model.specs import problems_in
 from .parsing import arguments, split, usage
 
 _RUNS_LISTED = 10

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from ...digests import digest
 from ...errors import Forbidden, InvalidInput, NotFound
 from ...ledger import reading
 from ...ledger.ownership import Ownership
@@ -18,7 +19,7 @@ from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
 from ...workflows.model.access_scope import AccessScope
 from ...workflows.model.patterns import is_pattern, matches_cluster
-from ...workflows.model.plan import Record, Request, digest
+from ...workflows.model.plan import Record, Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Grant, StackParams
 from ..moorage import Moorage, backend_of, hosted

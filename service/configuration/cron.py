@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cronsim import CronSim, CronSimError
 
-from ...stacks.loader.options import duration_seconds
+from ...durations import duration_seconds
 from ...suggestions import quoted
 
 _FORM = 'Give minute, hour, day, month and weekday, as in "0 20 * * mon-fri"'

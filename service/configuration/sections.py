@@ -19,8 +19,8 @@ from pydantic import (
 )
 
 from ...config.endpoints import checked_region
+from ...durations import DURATION_FORM, duration_seconds
 from ...errors import InvalidInput
-from ...stacks.loader.options import DURATION_FORM, duration_seconds
 from ...suggestions import quoted, suggestion
 from ..access.accounts import spelled_id
 from .cron import checked_cron

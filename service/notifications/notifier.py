@@ -3,12 +3,12 @@
 import logging
 from datetime import UTC, datetime
 
+from ...digests import digest
 from ...errors import NotFound
 from ...ledger import reading
 from ...ledger.outbox import Change, Message, Outbox
 from ...ledger.store import Store
 from ...ledger.target import Target
-from ...workflows.model.plan import digest
 from ..configuration.sections import DAY
 from ..moorage import Moorage, backend_of
 from ..runs.models import Run, RunSummary

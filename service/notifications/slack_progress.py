@@ -9,10 +9,10 @@ from typing import Any
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError
 
+from ...digests import digest
 from ...errors import NotFound, Unavailable
 from ...ledger.chat_messages import ChatMessages
 from ...ledger.store import explained_failures
-from ...workflows.model.plan import digest
 from ..moorage import Moorage, backend_of
 from ..runs.models import RunSummary
 from ..runs.stranding import why_stranded, with_stranding

@@ -9,9 +9,9 @@ from ...config.endpoints import checked_region
 from ...errors import InvalidInput
 from ...sdk.registry import ACTIONS, action_named
 from ...stacks.model import Stack
+from ...stacks.yaml.validation import problems_in
 from ...suggestions import suggestion
 from ...workflows.model.plan import Request
-from ...workflows.model.specs import problems_in
 from ..access.accounts import spelled_id
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ...config.settings import Settings
+from ...digests import digest
 from ...errors import Conflict, InvalidInput, Unavailable
 from ...ledger import reading
 from ...ledger.keys import FORMAT
@@ -12,7 +13,7 @@ from ...ledger.schedules import Turn
 from ...ledger.store import Store
 from ...ledger.target import Target
 from ...transport.calls import CallFailed
-from ...workflows.model.plan import Request, digest
+from ...workflows.model.plan import Request
 from ...workflows.planner.admission import run_error
 from .requests import scope_of, subject_of
 from .targeting import Targeting, Within

@@ -6,10 +6,10 @@ their files differ, as in a rolling restart, the newest edition that is still he
 
 from dataclasses import replace
 
+from ...digests import digest
 from ...ledger import schedules
 from ...ledger.schedules import Edition, ScheduleState
 from ...ledger.store import Store
-from ...workflows.model.plan import digest
 from ..configuration.loading import Configuration
 from ..configuration.sections import Schedule
 from .times import GRACE_SECONDS, slots_after

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
+from ...digests import digest
 from ...errors import Conflict, InvalidInput, NotFound
 from ...ledger.schedules import Edition, ScheduleState, Turn, names_in
 from ...ledger.store import Fenced, Store
 from ...ledger.target import Target
-from ...workflows.model.plan import Request, digest
+from ...workflows.model.plan import Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Schedule
 from ..moorage import Moorage, backend_of, hosted

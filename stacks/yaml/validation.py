@@ -119,6 +119,20 @@ def rule_broken(error: ErrorDetails) -> str | None:
     return _BOUNDS[kind].format(**context) if kind in _BOUNDS else None
 
 
+def problems_in(error: ValidationError, model: type[BaseModel] | None = None) -> str:
+    """Pydantic's findings without the input, which may be a secret. `model` has the examples."""
+    fields = model.model_fields if model else {}
+    clauses: list[str] = []
+    for problem in error.errors():
+        name = ".".join(map(str, problem["loc"]))
+        examples = fields[name].examples if name in fields else None
+        clause = in_plain_words(problem, name, examples[0] if examples else None)
+        if fields and problem["type"] == "extra_forbidden":
+            clause += f" (there are {', '.join(fields)})"
+        clauses.append(clause)
+    return "; ".join(clauses)
+
+
 def in_plain_words(error: ErrorDetails, name: str, example: object = None) -> str:
     """One finding as a clause, without the input, which may be a secret."""
     such_as = "" if example is None else f" (for example, {example})"

@@ -9,6 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 
+from ...digests import digest
 from ...ledger import reading
 from ...ledger.leases import Lease
 from ...ledger.target import Target
@@ -16,7 +17,7 @@ from ...sdk.kind import Place
 from ...sdk.losses import Loss, deletion
 from ...sdk.steps import Effect, Step
 from ..model.approvals import ApprovalRule
-from ..model.plan import Difference, Operation, Plan, digest
+from ..model.plan import Difference, Operation, Plan
 from .attempt import Attempt, OperationFailed, Result
 from .driver import OperationDriver
 

@@ -2,13 +2,13 @@
 
 import json
 
+from ...digests import digest
 from ...ledger import ownership
 from ...ledger.store import encode
 from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Outcome, advice_for
 from ..model import pacing
 from ..model.ownership_errors import owned_by_another
-from ..model.plan import digest
 from ..model.progress import Intent
 from . import consent, restored, waits
 from .attempt import Attempt, OperationFailed, Result

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from dataclasses import astuple, dataclass
 from typing import Literal
 
+from ...digests import digest
 from ...ledger.store import Store, encode
 from .patterns import matches_cluster
-from .plan import Operation, digest
+from .plan import Operation
 
 DAY = 24 * 3600.0
 

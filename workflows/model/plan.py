@@ -1,23 +1,18 @@
 """A request, the plan made from it, and the record of what was applied. All are stored as JSON."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from ...digests import digest
 from ...ledger.ownership import OwnershipChange
 from ...providers.ibm.iks.reads.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
 from ...stacks.model import Stack
 from .access_scope import AccessScope
-
-
-def digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def _overlaid(base: Any, over: Any) -> Any:

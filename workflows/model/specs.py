@@ -3,31 +3,17 @@
 from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Spec
 from ...sdk.kind import Found, Kind, OneOf, StepContext
 from ...sdk.registry import kind_named
-from ...stacks.yaml.validation import in_plain_words
+from ...stacks.yaml.validation import problems_in
 from .plan import Record
 
 if TYPE_CHECKING:
     from ...transport.session import Cloud
-
-
-def problems_in(error: ValidationError, model: type[BaseModel] | None = None) -> str:
-    """Pydantic's findings without the input, which may be a secret. `model` has the examples."""
-    fields = model.model_fields if model else {}
-    clauses: list[str] = []
-    for problem in error.errors():
-        name = ".".join(map(str, problem["loc"]))
-        examples = fields[name].examples if name in fields else None
-        clause = in_plain_words(problem, name, examples[0] if examples else None)
-        if fields and problem["type"] == "extra_forbidden":
-            clause += f" (there are {', '.join(fields)})"
-        clauses.append(clause)
-    return "; ".join(clauses)
 
 
 def build_spec(kind: Kind[Any], attributes: Mapping[str, Any]) -> Spec:

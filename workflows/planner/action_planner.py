@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from functools import partial
 
+from ...durations import duration_seconds
 from ...errors import InvalidInput
 from ...ledger.ownership import Owner, Ownership
 from ...providers.ibm.iks.reads.clusters import Cluster
@@ -11,7 +12,6 @@ from ...providers.ibm.iks.reads.pools import find_pool
 from ...sdk.action import ActionPart, OwnerInfo, PlanContext
 from ...sdk.kind import key_parts
 from ...sdk.registry import action_named, kind_named
-from ...stacks.loader.options import duration_seconds
 from ...transport.session import Cloud
 from ..model.access_scope import OR_OUT_OF_REACH, hides
 from ..model.locating import Locator

@@ -4,10 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from ....durations import duration_seconds
 from ....errors import InvalidInput
 from ....sdk.registry import KINDS, kind_named
 from ....stacks.loader.loading import load_text
-from ....stacks.loader.options import TIMED_ACTIONS, duration_seconds
+from ....stacks.loader.options import TIMED_ACTIONS
 from ....stacks.templates.references import SECRET_MARKER, leaves
 from ....stacks.yaml.validation import spec_errors
 from ...kubernetes.manifest_files import MANIFEST_KIND

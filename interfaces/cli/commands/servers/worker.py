@@ -105,7 +105,7 @@ def _fault(rule: str) -> "Fault":
     from pydantic import TypeAdapter, ValidationError
 
     from .....simulator import Fault
-    from .....workflows.model.specs import problems_in
+    from .....stacks.yaml.validation import problems_in
 
     kind, *pairs = rule.split(",")
     fields = {name: text for name, _, text in (pair.partition("=") for pair in pairs)}
