@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .steps import Broken, Progress, Step
+from .steps import Broken, Readiness, Step
 
 
 def numbered(steps: Iterable[Step]) -> Iterator[Step]:
@@ -20,7 +20,7 @@ def sent_again_on_resume(step: Step, memo: dict[str, Any]) -> Step:
     """For a write whose failure leaves nothing to repair. It then comes back as a new step."""
     failures = failures_of(step, memo)
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         assert step.progress
         if isinstance(verdict := step.progress(), Broken):
             memo[_counter(step)] = failures + 1

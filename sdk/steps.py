@@ -1,12 +1,16 @@
 """The vocabulary in which kinds and actions describe their work.
 
-An operation is a series of steps, each around at most one write. A step only reads and judges;
-the engine owns sending, time, retries and the ledger. It rebuilds the series from the context on
-every attempt and takes the first step that is not done, so:
+An operation is a series of steps, each around at most one write. A step reads the cloud and says
+what to do; the engine owns sending, time, retries and the ledger. It rebuilds the series from the
+context on every attempt and takes the first step that is not done, so:
 
 - the code that yields steps makes no calls, and yields the same ids for the same memo;
 - it may use what earlier steps put in the memo, because it is advanced lazily;
 - `look` and `progress` may run any number of times, on any worker.
+
+The memo is the one thing that `look` and `progress` may change. It is saved when the attempt
+ends, so a worker that dies loses its latest entries and they are worked out again. Write an entry
+so that writing it twice does no harm. Its keys are a stored format: declare them in a `TypedDict`.
 
 A read that fails raises `CallFailed`. Let it through: the engine tries again later.
 """
@@ -14,6 +18,7 @@ A read that fails raises `CallFailed`. Let it through: the engine tries again la
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 from ..transport.calls import Answer, Call, Outcome
@@ -74,7 +79,9 @@ class Sent:
 
 
 Look = Send | Seen | Waiting | Broken
-Progress = Ready | Waiting | Broken
+LookFunction = Callable[[Sent | None], Look]
+Readiness = Ready | Waiting | Broken
+Progress = Readiness
 
 
 class Effect(StrEnum):
@@ -95,11 +102,11 @@ class Step:
     # Runs before the write (with None), and after it (with `Sent`) until it answers `Seen`.
     # It must answer `Seen` as soon as the write shows, without waiting for readiness: a `Send`
     # at the end of the settle window means that the write was lost. None: a step that only waits.
-    look: Callable[[Sent | None], Look] | None = None
+    look: LookFunction | None = None
     # Runs once the effect is seen, until the result is usable. None: seen is enough.
-    progress: Callable[[], Progress] | None = None
+    progress: Callable[[], Readiness] | None = None
 
-    key: str = ""  # the idempotency key of the object written to; default: the context's own
+    key: str = ""  # the object key of what is written to; default: the context's own
     effect: Effect = Effect.CHANGE
     # What the write would take away now. It is sent only if that was agreed to. Default: the
     # object itself for `Effect.DELETE`, and otherwise nothing.
@@ -131,3 +138,16 @@ class Step:
     def renamed(self, prefix: str = "", suffix: str = "") -> "Step":
         """The same work as another step of the series."""
         return replace(self, name=prefix + self.name + suffix, id=prefix + self.id + suffix)
+
+    def around_look(self, wrapper: Callable[[LookFunction, Sent | None], Look]) -> "Step":
+        """This step with `wrapper` as its look. It is given the former look, to call or not."""
+        assert self.look, f"step {self.name} only waits"
+        return replace(self, look=partial(wrapper, self.look))
+
+    def after_progress(self, review: Callable[[Readiness], Readiness]) -> "Step":
+        """This step with each answer of its `progress` passed through `review`."""
+        return replace(self, progress=lambda: review(self.readiness()))
+
+    def readiness(self) -> Readiness:
+        """What `progress` answers now. A step without one has nothing to wait for."""
+        return self.progress() if self.progress else Ready()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic_core import from_json
 
-from ...sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ...sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ..ibm.iks.reads.clusters import require_cluster
 from ..ibm.iks.reads.pools import find_pool
 from .api import Api, at, look_again_if_stale
@@ -73,7 +73,7 @@ def _step(
         version = {"resourceVersion": at(config, "metadata", "resourceVersion")}
         return Send(api.merge(_PATH, {"metadata": version, "data": {_FIELD: json.dumps(edited)}}))
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         live = find_pool(api.cloud, require_cluster(api.cloud, api.cluster_id), pool)
         if live and live.autoscaled == enabled:
             return Ready()

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from ...sdk.steps import Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ...sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Outcome, path
 from .api import Api, at, causes, condition, look_again_if_stale
 from .budgets import obstacle
@@ -85,7 +85,7 @@ def evict_steps(
     rounds: list[list[list[str]]] = memo.setdefault("evictions", {}).setdefault(label, [])
 
     def survey(number: int) -> Step:
-        def progress() -> Progress:
+        def progress() -> Readiness:
             if len(rounds) > number:
                 return Ready()
             live = list(_pods_to_move(api, workers))

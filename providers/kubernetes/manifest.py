@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ...errors import InvalidInput
 from ...sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ...sdk.losses import Loss, deletion
-from ...sdk.steps import Broken, Progress, Ready, Step, Waiting
+from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
 from ...transport.calls import CallFailed
 from ..ibm.iks.reads.clusters import require_cluster
 from . import secrets
@@ -231,7 +231,7 @@ def _refuse_to_drop_what_is_in_use(context: ManifestContext) -> None:
 def _discovery(
     context: ManifestContext, document: Document, api_type: str, routes: dict[str, list[Any]]
 ) -> Step:
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if route := api_of(context).route(document.api_version, document.kind):
             routes[api_type] = list(astuple(route))
             return Ready()
@@ -247,7 +247,7 @@ def _discovery(
 
 
 def _wait(context: ManifestContext, what: str, objects: list[tuple[Document, Route]]) -> Step:
-    def verdicts(document: Document, live: Any) -> list[Progress]:
+    def verdicts(document: Document, live: Any) -> list[Readiness]:
         if live is None:
             # A Job may delete itself when it ends.
             fleeting = at(document.body, "spec", "ttlSecondsAfterFinished") is not None
@@ -257,7 +257,7 @@ def _wait(context: ManifestContext, what: str, objects: list[tuple[Document, Rou
         named = [wanted for wanted in context.spec.wait_for if wanted.covers(document)]
         return [has_condition(live, w.condition, w.status) for w in named] or [readiness(live)]
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         # Those seen ready are not read again, so that a long wait stays cheap.
         ready: list[str] = context.memo.setdefault("ready", [])
         waiting: list[str] = []

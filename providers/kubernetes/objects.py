@@ -6,7 +6,7 @@ from typing import Any, Self
 from urllib.parse import unquote
 
 from ...sdk.kind import StepContext, key
-from ...sdk.steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ...sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, CallFailed, Outcome
 from ..ibm.iks.reads.clusters import Cluster, cluster_body
 from .api import Api, Route, at, causes, condition, look_again_if_stale
@@ -156,7 +156,7 @@ def delete_step(
         }
         return Send(api.call("DELETE", found[0], options))
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         found = ours()
         return Waiting(f"{identity} to finish deleting{_held_by(found[1])}") if found else Ready()
 

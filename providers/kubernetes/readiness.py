@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...sdk.steps import Broken, Progress, Ready, Waiting
+from ...sdk.steps import Broken, Readiness, Ready, Waiting
 from .api import at, condition
 
 
-def readiness(live: Any) -> Progress:
+def readiness(live: Any) -> Readiness:
     if waiting := _unsettled(live):
         return waiting
     if _is(live, "Reconciling"):
@@ -20,7 +20,7 @@ def readiness(live: Any) -> Progress:
     return Waiting(_told(live, "Ready")) if _is(live, "Ready", "False", "Unknown") else Ready()
 
 
-def has_condition(live: Any, name: str, status: str) -> Progress:
+def has_condition(live: Any, name: str, status: str) -> Readiness:
     if waiting := _unsettled(live):
         return waiting
     found, generation = condition(live, name), at(live, "metadata", "generation")
@@ -45,7 +45,7 @@ def _unsettled(live: Any) -> Waiting | None:
     return None
 
 
-def _crd(live: Any) -> Progress:
+def _crd(live: Any) -> Readiness:
     if _is(live, "NamesAccepted", "False"):
         return Broken(_told(live, "NamesAccepted"))
     if _is(live, "Established", "False") and _reason(live, "Established") != "Installing":
@@ -53,7 +53,7 @@ def _crd(live: Any) -> Progress:
     return Ready() if _is(live, "Established") else Waiting("it is not Established yet")
 
 
-def _deployment(live: Any) -> Progress:
+def _deployment(live: Any) -> Readiness:
     if _reason(live, "Progressing") == "ProgressDeadlineExceeded":
         return Broken(_told(live, "Progressing"))
     counters = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
@@ -66,7 +66,7 @@ def _deployment(live: Any) -> Progress:
     return Ready() if _is(live, "Available") else Waiting("it is not Available yet")
 
 
-def _stateful_set(live: Any) -> Progress:
+def _stateful_set(live: Any) -> Readiness:
     if at(live, "spec", "updateStrategy", "type") == "OnDelete":
         return Ready()
     wanted = _replicas(live)
@@ -80,7 +80,7 @@ def _stateful_set(live: Any) -> Progress:
     return _counted(live, wanted, "currentReplicas") or Ready()
 
 
-def _daemon_set(live: Any) -> Progress:
+def _daemon_set(live: Any) -> Readiness:
     if at(live, "status", "observedGeneration") is None:
         return Waiting("its controller has not seen it")
     wanted = at(live, "status", "desiredNumberScheduled") or 0
@@ -93,19 +93,19 @@ def _daemon_set(live: Any) -> Progress:
     return _counted(live, wanted, *counters) or Ready()
 
 
-def _replica_set(live: Any) -> Progress:
+def _replica_set(live: Any) -> Readiness:
     counters = ("replicas", "readyReplicas", "availableReplicas")
     return _counted(live, _replicas(live), *counters) or Ready()
 
 
-def _job(live: Any) -> Progress:
+def _job(live: Any) -> Readiness:
     if _is(live, "Failed"):
         return Broken(_told(live, "Failed"))
     started = _is(live, "Complete") or _is(live, "Suspended") or at(live, "status", "startTime")
     return Ready() if started else Waiting("it has not started")
 
 
-def _pod(live: Any) -> Progress:
+def _pod(live: Any) -> Readiness:
     phase = at(live, "status", "phase") or "Pending"
     if phase in ("Succeeded", "Failed") or (phase == "Running" and _is(live, "Ready")):
         return Ready()
@@ -118,16 +118,16 @@ def _pod(live: Any) -> Progress:
     return Waiting(f"it is {phase} and not Ready")
 
 
-def _claim(live: Any) -> Progress:
+def _claim(live: Any) -> Readiness:
     return Ready() if at(live, "status", "phase") == "Bound" else Waiting("it is not Bound yet")
 
 
-def _service(live: Any) -> Progress:
+def _service(live: Any) -> Readiness:
     pending = at(live, "spec", "type") == "LoadBalancer" and not at(live, "spec", "clusterIP")
     return Waiting("it has no cluster IP yet") if pending else Ready()
 
 
-_RULES: dict[tuple[str, str], Callable[[Any], Progress]] = {
+_RULES: dict[tuple[str, str], Callable[[Any], Readiness]] = {
     ("apiextensions.k8s.io", "CustomResourceDefinition"): _crd,
     ("apps", "Deployment"): _deployment,
     ("apps", "StatefulSet"): _stateful_set,

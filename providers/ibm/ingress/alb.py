@@ -9,7 +9,7 @@ from ....errors import InvalidInput
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
 from ....sdk.kind import Found, Kind, OneOf, ParentMissing, Place, StepContext, key
-from ....sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Call, path
 from ..iks.reads.albs import list_albs
 from ..iks.reads.calls import doubt, get, given, text, write
@@ -159,7 +159,7 @@ class _Alb(Kind[S]):
         label = context.spec.alb_id or f"the {facts['type']} ALB in {facts['zone']}"
         gone = Broken(f"{label} no longer exists. Check that its zone is still in the cluster")
 
-        def appeared() -> Progress:
+        def appeared() -> Readiness:
             return Ready() if self._live(context) else Waiting(f"{label} to appear")
 
         def switch(sent: Sent | None) -> Look:
@@ -171,7 +171,7 @@ class _Alb(Kind[S]):
                 return Waiting(f"{label} is {text(alb, 'state')}")
             return Send(self._switch_call(text(alb, "albID"), context.spec))
 
-        def settled() -> Progress:
+        def settled() -> Readiness:
             if not (alb := self._live(context)):
                 return gone
             state, status = text(alb, "state").lower(), text(alb, "status").lower()

@@ -8,7 +8,7 @@ from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
 from ....sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ....sdk.series import failures_of, sent_again_on_resume
-from ....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call
 from ..forms import SECRET_NAME
 from ..iks.reads.calls import get, given, text, write
@@ -105,7 +105,7 @@ def certificate_step(cloud: "Cloud", place: Place, crn: str, *, retry: bool = Tr
             return Waiting(f"secret {name} is {status or 'pending'}")
         return Send(_call("updateSecret", place, crn=crn), {"before": reading})
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         secret = read_secret(cloud, place)
         status = _status(secret)
         if "failed" in status:
@@ -208,7 +208,7 @@ class _Secret(Kind[S]):
                 return Seen()
             return Send(_call("deleteSecret", context.place), {"status": status})
 
-        def progress() -> Progress:
+        def progress() -> Readiness:
             secret = read_secret(context.cloud, context.place)
             if secret is None:
                 return Ready("deleted")

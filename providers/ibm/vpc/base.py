@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ....sdk.bodies import dig, value_at
 from ....sdk.kind import Found, Kind, S, StepContext
-from ....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from ....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call, Outcome
 from ..tags import live_tags, tag_steps
 from .api import Item, call, is_deleting, item_path, listing, nest, status_of, with_id
@@ -155,7 +155,7 @@ class VpcKind(Kind[S]):
             if name in live and wanted[name] not in (None, live[name])
         }
 
-    def usable(self, context: StepContext[S]) -> Progress:
+    def usable(self, context: StepContext[S]) -> Readiness:
         item = self.find(context)
         status = status_of(item) if item else "not visible"
         if status == "failed" or (item and is_deleting(item)):
@@ -258,7 +258,7 @@ class VpcKind(Kind[S]):
             request = call("DELETE", item_path(self.collection(context), item["id"]))
             return self.obstacle(context) or self.blocked(context, item) or Send(request)
 
-        def gone() -> Progress:
+        def gone() -> Readiness:
             if item := current():
                 if status_of(item) == "failed":
                     return Broken(

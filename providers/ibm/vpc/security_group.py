@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
 from ....sdk.kind import Place, StepContext, key
-from ....sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step
+from ....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step
 from ....transport.calls import path
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, fetch, listing, named, require, with_id
@@ -65,7 +65,7 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
         def group() -> Item:
             return (context.id and self.by_id(context, context.id)) or {"rules": [], "targets": []}
 
-        def unused() -> Progress:
+        def unused() -> Readiness:
             item = group()
             if item["targets"] and (blocked := self.blocked(context, item)):
                 return blocked

@@ -13,7 +13,7 @@ from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
 from .....sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from .....sdk.losses import Loss, deletion
-from .....sdk.steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Call, Outcome, path
 from ..reads.calls import doubt, get, given, listing, says_nothing, text, write
 from ..reads.clusters import Cluster, cluster_list, require_cluster
@@ -252,7 +252,7 @@ def _remove(context: StepContext[AddonsSpec], name: str) -> Step:
     )
 
 
-def _health(context: StepContext[AddonsSpec]) -> Progress:
+def _health(context: StepContext[AddonsSpec]) -> Readiness:
     installed = _installed(context)
     for addon in context.spec.addons:
         if (live := installed.get(addon.name)) is None:

@@ -11,7 +11,7 @@ from .....errors import InvalidInput
 from .....sdk.kind import Found, Kind, Place, StepContext, key_parts
 from .....sdk.losses import Loss, takes_workers_down
 from .....sdk.series import numbered, tidying
-from .....sdk.steps import Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, CallFailed
 from ...tags import live_tags, tag_steps
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
@@ -274,7 +274,7 @@ class ClusterKind(Kind[C]):
         return differences({name: (values[name], wanted[name]) for name in known})
 
     def _wait_for_master(self, context: StepContext[C]) -> Step:
-        def judge(_: LiveCluster) -> Progress:
+        def judge(_: LiveCluster) -> Readiness:
             # Many clusters have lost their default pool by the time that they are adopted.
             context.memo[_HAS_DEFAULT_POOL] = (
                 pool := self.default_pool(context).find()
@@ -299,7 +299,7 @@ class ClusterKind(Kind[C]):
             yield wait_for_vpc_albs(ref, zones)
 
     def _wait_for_ingress(self, context: StepContext[C]) -> Step:
-        def judge(live: LiveCluster) -> Progress:
+        def judge(live: LiveCluster) -> Readiness:
             expected = self.ingress(context, live)
             if expected.alb_types and not live.cluster.openshift:
                 albs = list_albs(context.cloud, live.cluster)

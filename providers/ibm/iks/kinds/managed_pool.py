@@ -7,7 +7,7 @@ from typing import Any
 from .....errors import InvalidInput
 from .....sdk.kind import Found, StepContext
 from .....sdk.losses import Loss
-from .....sdk.steps import Broken, Progress, Ready, Step
+from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.pools import Pool, PoolRef, Zone
 from ..reads.workers import wait_for_workers
@@ -161,7 +161,7 @@ class PoolAttributes:
         if not zones:
             return
 
-        def note_surplus() -> Progress:
+        def note_surplus() -> Readiness:
             if isinstance(pool := ref.live(), Broken):
                 return pool
             context.memo[_SURPLUS_ZONES] = [
@@ -197,7 +197,7 @@ def declared_zones(context: StepContext[Any]) -> list[str]:
 def wait_for_vpc_albs(ref: PoolRef, zones: list[str]) -> Step:
     """A zone that is new to a cluster gets the types of ALB that its other zones have."""
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         albs = list_albs(ref.cloud, ref.cluster)
         return albs_exist(albs, zones, {alb["alb_type"] for alb in albs})
 

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from .....sdk.attributes import Change, attribute
 from .....sdk.kind import Found, Kind, OneOf, ParentMissing, Place, StepContext
 from .....sdk.losses import Loss
-from .....sdk.steps import Broken, Progress, Ready, Step
+from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.clusters import Cluster, require_cluster
 from ..reads.pools import PoolRef, Zone, find_pool, list_pools
@@ -125,7 +125,7 @@ def _ref(context: StepContext[ZoneAttachmentSpec]) -> PoolRef:
 
 
 def _wait_for_albs(ref: PoolRef, zone: str, memo: dict[str, Any]) -> Step:
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if _ALB_TYPES not in memo:
             if isinstance(pool := ref.live(), Broken):
                 return pool

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .....sdk.bodies import dig
-from .....sdk.steps import Broken, Progress, Ready, Waiting
+from .....sdk.steps import Broken, Readiness, Ready, Waiting
 from ..kinds.values import minor_version
 from .calls import text
 from .clusters import Cluster, cluster_body
@@ -61,7 +61,7 @@ class LiveCluster:
         """One of the four service endpoint fields, which only the v2 shape nests."""
         return dig(self.body, f"serviceEndpoints.{name}", name)
 
-    def master_progress(self) -> Progress:
+    def master_progress(self) -> Readiness:
         name = self.cluster.name
         if self.deleting:
             return Broken(f"cluster {name} is being deleted. Cancel this run and plan again")

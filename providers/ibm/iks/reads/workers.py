@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .....sdk.bodies import dig
-from .....sdk.steps import Broken, Progress, Ready, Step, Waiting
+from .....sdk.steps import Broken, Readiness, Ready, Step, Waiting
 from .calls import text
 from .clusters import Cluster
 from .listings import worker_bodies
@@ -92,7 +92,7 @@ def wait_for_workers(
     """
     name = name or f"wait for the workers of pool {ref.name}"
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if name in memo:
             # While a worker is on its way the pool cannot be ready, so it need not be read.
             workers = pool_workers(ref, zones)
@@ -118,7 +118,7 @@ def wait_for_workers(
     return Step(name=name, progress=progress, typical_seconds=480 if ref.cluster.vpc else 900)
 
 
-def _judge(cluster: Cluster, workers: list[WorkerNode], wanted: Counter[str]) -> Progress:
+def _judge(cluster: Cluster, workers: list[WorkerNode], wanted: Counter[str]) -> Readiness:
     # In a pool that is shrinking, the failed worker may be the one about to go.
     surplus = Counter(worker.zone for worker in workers if not worker.deleting) - wanted
     if failed := [worker for worker in workers if worker.failed and worker.zone not in surplus]:

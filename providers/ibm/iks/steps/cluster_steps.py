@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from .....sdk.bodies import dig
 from .....sdk.losses import Loss, deletion
-from .....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
 from ..kinds.values import KmsConfig
 from ..reads.calls import given, write
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 
 def once_master_serves(
-    cloud: "Cloud", cluster: Cluster, judge: Callable[[LiveCluster], Progress]
-) -> Callable[[], Progress]:
+    cloud: "Cloud", cluster: Cluster, judge: Callable[[LiveCluster], Readiness]
+) -> Callable[[], Readiness]:
     """A step's `progress`, which stops for a cluster that has failed or is being deleted."""
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if isinstance(live := live_cluster(cloud, cluster), Broken):
             return live
         master = live.master_progress()
@@ -35,7 +35,7 @@ def once_master_serves(
 
 
 def wait_until_normal(cloud: "Cloud", cluster: Cluster) -> Step:
-    def judge(live: LiveCluster) -> Progress:
+    def judge(live: LiveCluster) -> Readiness:
         return Ready() if live.state == "normal" else Waiting(f"the cluster is {live.state}")
 
     progress = once_master_serves(cloud, cluster, judge)
@@ -43,7 +43,7 @@ def wait_until_normal(cloud: "Cloud", cluster: Cluster) -> Step:
 
 
 def wait_for_one_worker(ref: PoolRef) -> Step:
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if not (workers := pool_workers(ref)) and isinstance(pool := ref.live(), Broken):
             return pool
         if any(worker.ready for worker in workers):
@@ -69,7 +69,7 @@ def enable_kms(cloud: "Cloud", cluster: Cluster, kms: KmsConfig, new_key: bool) 
         live = read_cluster(cloud, cluster.id, cluster.vpc)
         return bool(live and live.kms_enabled and not new_key)
 
-    def judge(live: LiveCluster) -> Progress:
+    def judge(live: LiveCluster) -> Readiness:
         applied = live.kms_enabled and live.master_status.lower() == "ready"
         return Ready() if applied else Waiting("the master is taking up the key")
 
@@ -119,7 +119,7 @@ def delete_cluster(cloud: "Cloud", cluster: Cluster, with_storage: bool) -> Step
         target = path("/v1/clusters/{}", cluster.id)
         return Send(write("DELETE", target, deleteResources=str(with_storage).lower()))
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if (live := read_cluster(cloud, cluster.id, cluster.vpc)) is None:
             return Ready()
         if _delete_failed(live):

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from .....sdk.series import sent_again_on_resume
-from .....sdk.steps import Broken, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Outcome, path
 from ..reads.calls import write
 from ..reads.clusters import Cluster
@@ -47,7 +47,7 @@ def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target
         body = {"action": "update", "force": True, "version": str(target)}
         return Send(write("PUT", path("/v1/clusters/{}", cluster.id), body))
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         live = settled_master(cloud, cluster)
         if not isinstance(live, LiveCluster):
             memo["on the old version"] = 0

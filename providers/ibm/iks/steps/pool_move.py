@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call
 from ....kubernetes.autoscaler import hand_over_steps, release_steps
 from ....kubernetes.drain import drain_steps, uncordon_steps
@@ -85,7 +85,7 @@ class Move:
         zones = Counter(worker.zone for worker in pool_workers(self.source) if not worker.deleting)
         return max(pool.size, *zones.values(), 0)
 
-    def _read(self) -> Progress:
+    def _read(self) -> Readiness:
         if isinstance(pool := self.source.live(), Broken):
             return pool
         target = self.into.find() if self.into.id else None
@@ -124,7 +124,7 @@ class Move:
     def _wait(self, model: Pool, name: str = "") -> Step:
         return wait_for_workers(self.target, self.memo, [zone.name for zone in model.zones], name)
 
-    def _note_scaling(self) -> Progress:
+    def _note_scaling(self) -> Readiness:
         pools = (self.source.find(), self.target.find())
         names = [pool.name for pool in pools if pool and pool.autoscaled]
         if not self.drain and self.source.name in names:
@@ -137,7 +137,7 @@ class Move:
         grows = size > target.size and not target.autoscaled
         return resize_call(self.target, target, size) if grows else None
 
-    def _note_workers(self) -> Progress:
+    def _note_workers(self) -> Readiness:
         self.memo["workers"] = {worker.id: worker.ip for worker in pool_workers(self.source)}
         return Ready()
 
@@ -153,7 +153,7 @@ class Move:
             self.memo["deleted"] = isinstance(order, Seen)
             return order
 
-        def progress() -> Progress:
+        def progress() -> Readiness:
             assert step.progress
             gone = step.progress()
             moved = Ready(f"pool {self.target.name} is ready, with id {self.target.id}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .....sdk.losses import Loss
-from .....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
 from ..reads.calls import given, text, write
 from ..reads.clusters import Cluster
@@ -125,7 +125,7 @@ def delete_pool(ref: PoolRef) -> Step:
             return Seen()
         return Send(write("DELETE", pool_path(ref, pool)))
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if left := pool_workers(ref):
             return still_there(left)
         return Waiting(f"pool {ref.name} is still listed") if ref.find() else Ready()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from .....errors import InvalidInput
-from .....sdk.steps import Progress, Ready, Step
+from .....sdk.steps import Readiness, Ready, Step
 from ..reads.clusters import Cluster
 from ..reads.pools import Pool, PoolRef, find_pool
 from .pool_losses import pool_replacement
@@ -95,7 +95,7 @@ class Replacement:
     def steps(self, memo: dict[str, Any]) -> Iterator[Step]:
         """Takes the route in the memo, or works it out first."""
 
-        def survey() -> Progress:
+        def survey() -> Readiness:
             memo.update(self.route())
             return Ready()
 

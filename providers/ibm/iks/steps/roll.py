@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from .....sdk.kind import key
 from .....sdk.losses import Loss
-from .....sdk.steps import Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
 from ....kubernetes.drain import drain_steps, uncordon_steps
 from ..reads.calls import write
@@ -77,7 +77,7 @@ class Roll:
     def _fleet(self) -> Fleet:
         return Fleet(self.cloud, self.cluster, self.master, self._flights)
 
-    def _survey(self) -> Progress:
+    def _survey(self) -> Readiness:
         if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
             return live
         # Fixed here, so that a patch released mid-roll cannot take a worker down a second time.
@@ -109,7 +109,7 @@ class Roll:
         taken = [turn["id"] for turn in turns[:number] if "id" in turn]
         total = len(self.memo.get("outdated", ()))
 
-        def progress() -> Progress:
+        def progress() -> Readiness:
             if len(turns) > number:
                 return Ready()
             fleet = self._fleet()
@@ -166,7 +166,7 @@ class Roll:
             self.memo["sent"] = {worker_id: flight}
             return Send(self._call(worker_id), {"flight": flight, "before": _reading(worker)})
 
-        def progress() -> Progress:
+        def progress() -> Readiness:
             # After `--assume done` no look has seen the write, yet its result must be awaited.
             for sent_id, flight in self.memo.pop("sent", {}).items():
                 flights.setdefault(sent_id, flight)

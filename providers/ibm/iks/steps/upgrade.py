@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from .....errors import InvalidInput
 from .....sdk.losses import Loss
-from .....sdk.steps import Broken, Progress, Ready, Step
+from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
 from ..reads.versions import Minor, offered, oldest
@@ -81,7 +81,7 @@ class Upgrade:
     def steps(self, memo: dict[str, Any]) -> Iterator[Step]:
         """Takes the stages in `memo["stages"]`, or works them out first."""
 
-        def survey() -> Progress:
+        def survey() -> Readiness:
             if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
                 return live
             memo["stages"] = self.route()

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from .....sdk.steps import Broken, Effect, Look, Progress, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
 from ..reads.calls import write
 from ..reads.pools import Pool, PoolRef, Zone
@@ -93,7 +93,7 @@ def detach_zone(ref: PoolRef, zone: str) -> Step:
             return Seen()
         return Send(write("DELETE", _zone_path(ref, pool, zone)))
 
-    def progress() -> Progress:
+    def progress() -> Readiness:
         if left := pool_workers(ref, [zone]):
             return still_there(left)
         pool = ref.find()
