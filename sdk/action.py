@@ -13,9 +13,8 @@ from ..providers.ibm.iks.reads.clusters import Cluster
 from ..providers.ibm.iks.reads.pools import Pool, find_pool, list_pools
 from ..suggestions import suggestion
 from ..transport.session import Cloud
-from ..workflows.model.plan import Difference
 from ..workflows.planner.freshness import Freshness
-from .attributes import Spec
+from .attributes import Difference, Spec
 from .kind import Place, StepContext
 from .losses import Loss
 from .steps import Step

@@ -42,3 +42,12 @@ class Spec(BaseModel):
     def declared(self) -> dict[str, Any]:
         """What the stack says, in its normal form. What was never declared is not compared."""
         return self.model_dump(mode="json", include=self.model_fields_set)
+
+
+class Difference(BaseModel):
+    """One attribute, as a plan shows it. Secret values are masked."""
+
+    attribute: str
+    before: Any = None
+    after: Any = None
+    drift: bool = False  # the cloud changed behind the stack's back

@@ -2,7 +2,6 @@
 
 import dataclasses
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +12,7 @@ from ...errors import Forbidden, InvalidInput, NotFound
 from ...ledger import reading
 from ...ledger.ownership import Ownership
 from ...ledger.store import explained_failures
-from ...providers.ibm.iks.reads.clusters import locked_clusters
+from ...sdk.clusters import CLUSTER_ID, locked_clusters
 from ...stacks.model import Stack
 from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
@@ -30,7 +29,6 @@ from ..runs.starting import check_idempotency_key
 
 ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
 _PAGE = 200
-_CLUSTER_ID = re.compile(r"[a-z0-9]{20}|[a-f0-9]{32}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,7 +251,7 @@ class Access:
         # An id may match a pattern that its cluster's name does not. The plan has the name.
         if locked := locked_clusters(json.loads(self._stored(run.id, "locks") or "{}")):
             return all(self._lists("cluster", name) for _, name in locked)
-        may_be_id = _CLUSTER_ID.fullmatch(named) and run.requested_by != self.grant.name
+        may_be_id = CLUSTER_ID.fullmatch(named.lower()) and run.requested_by != self.grant.name
         return self._lists("cluster", named) and not may_be_id
 
     def _every_run(

@@ -13,11 +13,12 @@ from ...digests import digest
 from ...ledger import reading
 from ...ledger.leases import Lease
 from ...ledger.target import Target
+from ...sdk.attributes import Difference
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, deletion
 from ...sdk.steps import Effect, Step
 from ..model.approvals import ApprovalRule
-from ..model.plan import Difference, Operation, Plan
+from ..model.plan import Operation, Plan
 from .attempt import Attempt, OperationFailed, Result
 from .driver import OperationDriver
 

@@ -13,10 +13,9 @@ from ...errors import InvalidInput
 from ...ledger.ownership import Ownership
 from ...providers.ibm.iks.reads.clusters import (
     Cluster,
-    cluster_key,
     cluster_with_id,
-    locked_clusters,
 )
+from ...sdk.clusters import cluster_key, locked_clusters
 from .patterns import is_pattern, matches_cluster
 
 if TYPE_CHECKING:

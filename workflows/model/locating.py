@@ -11,10 +11,10 @@ from ...providers.ibm.iks.kinds.cluster_kind import ClusterKind
 from ...providers.ibm.iks.reads.clusters import (
     Cluster,
     clusters_called,
-    locked_clusters,
     the_one_meant,
 )
 from ...sdk.attributes import Spec
+from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Kind, ParentMissing, Place, key_parts
 from ...transport.session import Cloud
 from .access_scope import OR_OUT_OF_REACH, AccessScope

@@ -8,7 +8,8 @@ from pydantic import BaseModel, Field
 
 from ...digests import digest
 from ...ledger.ownership import OwnershipChange
-from ...providers.ibm.iks.reads.clusters import locked_clusters
+from ...sdk.attributes import Difference
+from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
 from ...stacks.model import Stack
@@ -92,15 +93,6 @@ class Request(Stored):
         request = self.model_copy(update={"reach": None}) if plain else self
         given = request.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
         return digest(_overlaid(request.model_dump(mode="json", include=_FINGERPRINTED), given))
-
-
-class Difference(Stored):
-    """One attribute, as a plan shows it. Secret values are masked."""
-
-    attribute: str
-    before: Any = None
-    after: Any = None
-    drift: bool = False  # the cloud changed behind the stack's back
 
 
 class Carried(Stored):

@@ -11,7 +11,7 @@ from ...ledger.leases import Lease
 from ...ledger.ownership import Ownership
 from ...ledger.store import LEDGER_FAILURES, encode
 from ...ledger.target import Target
-from ...providers.ibm.iks.reads.clusters import locked_clusters
+from ...sdk.clusters import locked_clusters
 from ...sdk.kind import ParentMissing
 from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client

@@ -7,14 +7,14 @@ from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Owner
 from ...providers.ibm.resource_groups import resource_group_id
-from ...sdk.attributes import Spec
+from ...sdk.attributes import Difference, Spec
 from ...sdk.kind import Found, Place, StepContext
 from ...sdk.losses import Loss
 from ...stacks.model import Resource
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ..model.locating import stays_in
 from ..model.ownership_errors import owned_by_another
-from ..model.plan import Difference, Operation, Record, Source
+from ..model.plan import Operation, Record, Source
 from .plan_builder import PlanBuilder
 from .sole_owner import refuse_second_owner
 

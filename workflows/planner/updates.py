@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import InvalidInput
-from ...sdk.attributes import Change
+from ...sdk.attributes import Change, Difference
 from ...sdk.kind import Found, ParentMissing, Place, StepContext
 from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
-from ..model.plan import Difference
 from ..model.specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
 from .creations import PARENT_REPLACED, plan_recreate
 from .deletions import check_rebuild

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from ....errors import InvalidInput
 from ....sdk.action import ActionPart, Drain, OwnerInfo, PlanContext, Timeout
+from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
-from ....workflows.model.plan import Difference
 from ..forms import POOL_NAME
 from ..iks.kinds.values import Flavor
 from ..iks.reads.clusters import Cluster

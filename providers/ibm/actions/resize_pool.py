@@ -8,9 +8,9 @@ from pydantic import Field, field_validator
 
 from ....errors import InvalidInput
 from ....sdk.action import ActionPart, PlanContext, Timeout
+from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.steps import Broken, Look, Ready, Sent, Step
-from ....workflows.model.plan import Difference
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
 from ..iks.reads.workers import wait_for_workers

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from ....errors import InvalidInput
 from ....sdk.action import Action, ActionPart, PlanContext, Timeout
+from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.series import sent_again_on_resume
 from ....sdk.steps import Step
-from ....workflows.model.plan import Difference
 from ..forms import CRN
 from ..iks.reads.calls import text
 from ..ingress.secret import DEFAULT_NAMESPACE, certificate_step, read_secret, secret_place

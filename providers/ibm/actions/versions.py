@@ -7,11 +7,11 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from ....sdk.action import Action, ActionPart, PlanContext
+from ....sdk.attributes import Difference
 from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
-from ....workflows.model.plan import Difference
 from ..iks.kinds import values
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Stage, Upgrade

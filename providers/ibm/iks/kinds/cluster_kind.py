@@ -8,6 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .....errors import InvalidInput
+from .....sdk.clusters import cluster_key, cluster_lock
 from .....sdk.kind import Found, Kind, Place, StepContext, key_parts
 from .....sdk.losses import Loss, takes_workers_down
 from .....sdk.series import numbered, tidying
@@ -16,7 +17,7 @@ from .....transport.calls import Call, CallFailed
 from ...tags import live_tags, tag_steps
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.calls import given, text
-from ..reads.clusters import Cluster, cluster_key, cluster_lock, entries_called
+from ..reads.clusters import Cluster, entries_called
 from ..reads.master import LiveCluster, read_cluster
 from ..reads.pools import DEFAULT_POOL, Pool, PoolRef, find_pool, list_pools
 from ..reads.refusals import advise

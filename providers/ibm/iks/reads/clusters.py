@@ -1,12 +1,11 @@
-"""Finding a cluster by name or id, and naming it in keys and locks."""
+"""Finding a cluster by name or id, and naming its pools in keys and locks."""
 
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import unquote
 
 from .....errors import InvalidInput
+from .....sdk.clusters import CLUSTER_ID, ClusterRef
 from .....sdk.kind import key, no_such_cluster
 from .....transport.calls import Call, path
 from .calls import doubt, get, listing, says_nothing, text
@@ -14,30 +13,11 @@ from .calls import doubt, get, listing, says_nothing, text
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
-_ID = re.compile(r"[a-z0-9]{20}|[a-f0-9]{32}")
-
-
-def cluster_key(region: str, name: str) -> str:
-    return key(region, "cluster", name)
-
-
-def cluster_lock(region: str, name: str) -> str:
-    return key("cluster", region, name)
-
-
-def locked_clusters(locks: Iterable[str]) -> list[tuple[str, str]]:
-    """The region and name of each cluster among these locks."""
-    parts = (lock.split("/") for lock in locks if lock.startswith("cluster/"))
-    return [(unquote(region), unquote(name)) for _, region, name in parts]
-
 
 @dataclass(frozen=True)
-class Cluster:
+class Cluster(ClusterRef):
     """What never changes about a cluster."""
 
-    id: str
-    name: str
-    region: str
     vpc: bool
     openshift: bool = False
 
@@ -70,19 +50,6 @@ class Cluster:
             "cluster_provider": "vpc" if self.vpc else "classic",
             "cluster_type": "openshift" if self.openshift else "kubernetes",
         }
-
-    @property
-    def key(self) -> str:
-        return cluster_key(self.region, self.name)
-
-    @property
-    def lock(self) -> str:
-        return cluster_lock(self.region, self.name)
-
-    @property
-    def within(self) -> tuple[str, ...]:
-        """`Place.within` for something that goes when this cluster does."""
-        return (self.key, self.id)
 
     def pool_key(self, pool_name: str) -> str:
         return key(self.region, "pool", self.id, pool_name)
@@ -187,7 +154,7 @@ def _list_call(vpc: bool) -> Call:
 
 
 def _with_id(cloud: "Cloud", cluster_id: str) -> Any | None:
-    if not _ID.fullmatch(cluster_id):
+    if not CLUSTER_ID.fullmatch(cluster_id):
         return None
     body = cloud.get(get("/v2/getCluster", cluster=cluster_id), cached=True)
     # A name can look like an id, and may since have passed to another cluster.
