@@ -243,22 +243,6 @@ class Kind(ABC, Generic[S]):
         """
         return False
 
-    def split(self, attributes: dict[str, Any]) -> Mapping[str, tuple[str, dict[str, Any]]]:
-        """Take a shorthand out of `attributes` and give the resources that it stands for.
-
-        They come as (kind, attributes) by address suffix, such as `zones[dal10]`, and refer to
-        this resource as `${self.id}`.
-        """
-        return {}
-
     def shown(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """Attributes as plans and history may show them, with secret values masked."""
         return attributes
-
-    def holds_secret(self, attributes: Mapping[str, Any]) -> bool:
-        """Whether `shown` would mask any of these."""
-        return False
-
-    def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
-        """The id by which Terraform imports each of its objects, by a label for the object."""
-        return {"": outputs["id"]}

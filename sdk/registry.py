@@ -23,6 +23,7 @@ class Provider:
     kinds: Mapping[str, str] = field(default_factory=dict)
     actions: Mapping[str, str] = field(default_factory=dict)
     apis: Mapping[str, str] = field(default_factory=dict)
+    secret_shapes: Mapping[str, str] = field(default_factory=dict)  # see sdk.secrets
 
 
 @cache

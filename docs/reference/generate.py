@@ -11,7 +11,7 @@ from typing import Any
 
 from moorage.sdk.attributes import Change
 from moorage.sdk.registry import KINDS, kind_named
-from moorage.stacks.loader.expansion import SHORTHANDS, declarable
+from moorage.stacks.loader.expansion import declarable, shorthands
 
 NOTICE = "<!-- Written by `python docs/reference/generate.py`. Change the kind, not this page. -->"
 FAMILIES = {
@@ -70,7 +70,7 @@ def _kind(name: str) -> list[str]:
                 field["description"],
             ]
         )
-    rows += [[f"`{key}`", "list", "", "", text] for key, text in SHORTHANDS.get(name, {}).items()]
+    rows += [[f"`{key}`", "list", "", "", text] for key, text in shorthands(kind).items()]
     return [
         f"## {name}",
         inspect.getdoc(type(kind)) or "",

@@ -2,4 +2,8 @@
 
 from ...sdk.registry import Provider
 
-PROVIDER = Provider(__name__, kinds={"kubernetes_manifest": ".manifest:Manifest"})
+PROVIDER = Provider(
+    __name__,
+    kinds={"kubernetes_manifest": ".manifest:Manifest"},
+    secret_shapes={"kubernetes_secret": ".secrets:Secret"},
+)

@@ -6,15 +6,20 @@ from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...errors import InvalidInput
+from ...sdk.declaring import HasTerraformIds
 from ...sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ...sdk.losses import Loss, deletion
+from ...sdk.secrets import TakesSecrets
 from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
+from ...stacks.loader.inputs import Inputs, ReadsFiles
+from ...stacks.yaml.tree import Map
 from ...transport.calls import CallFailed
 from ..ibm.iks.reads.clusters import require_cluster
 from . import secrets
 from .api import Route, at
 from .documents import CRD, Document, documents_of, stage
 from .drift import differences, digest_of
+from .manifest_files import loaded
 from .manifest_spec import ManifestSpec
 from .objects import Identity, api_of, apply_step, cluster_is_gone, delete_step, uid_of
 from .readiness import has_condition, readiness
@@ -27,7 +32,7 @@ _MOST_LISTED = 20
 _AS_DECLARED = "(as declared)"
 
 
-class Manifest(Kind[ManifestSpec]):
+class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
     """Kubernetes objects, by server-side apply. One that leaves the manifest is deleted."""
 
     name = "kubernetes_manifest"
@@ -37,6 +42,17 @@ class Manifest(Kind[ManifestSpec]):
         "id": "The uid of the first object applied.",
         "objects": "Each object's `api_version`, `kind`, `namespace`, `name` and `uid`.",
     }
+    loaded_attributes: ClassVar = {"documents": "Use `files`, or `manifest` for one inline object."}
+    secret_attributes = frozenset({"manifest"})
+
+    def load(self, written: Map, inputs: Inputs) -> Mapping[str, Any]:
+        return loaded(written, inputs)
+
+    def takes_secret(self, attributes: Mapping[str, Any], path: tuple[Any, ...]) -> bool:
+        match path:
+            case ("manifest", field, str()) if field in secrets.VALUE_FIELDS:
+                return secrets.is_secret(attributes["manifest"])
+        return False
 
     def locate(self, cloud: "Cloud", spec: ManifestSpec, resource_group_id: str | None) -> Place:
         cluster = require_cluster(cloud, spec.cluster)
@@ -116,9 +132,6 @@ class Manifest(Kind[ManifestSpec]):
             documents = documents_of(bodies, default_namespace="")
             shown["documents"] = {str(Identity.of(d, True)): d.digest[:8] for d in documents}
         return shown
-
-    def holds_secret(self, attributes: Mapping[str, Any]) -> bool:
-        return secrets.holds_values(list(attributes.values()))
 
     def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
         ids = {}

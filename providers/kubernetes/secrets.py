@@ -1,19 +1,18 @@
 """A Secret's values: masked for people, and filled in from the environment for the cluster."""
 
 import base64
-import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
 
 from ...config.credentials import remember_literal
 from ...errors import InvalidInput
+from ...sdk.secrets import SECRET_MARKER, SecretShape, revealed
 
 MASK = "(sensitive)"
 VALUE_FIELDS = ("data", "stringData")
-_MARKER = "$secret"
 _REFERENCES = re.compile(r"(\$\{[^{}]*\})+")  # not filled in yet, and errors must name them
 _LAST_APPLIED = "/last-applied-configuration"  # kubectl's copy of the whole object
 
@@ -35,27 +34,21 @@ def value_fields(body: Any) -> list[str]:
     return [name for name in body if str(name).lower().replace("_", "") in ("data", "stringdata")]
 
 
-def holds_values(value: Any) -> bool:
-    """Whether a Secret's values are anywhere in it."""
-    if isinstance(value, dict):
-        return any(value[name] for name in value_fields(value)) or any(
-            _is_copy_of_secret(name, item) or holds_values(item) for name, item in value.items()
-        )
-    return isinstance(value, list) and any(map(holds_values, value))
+class Secret(SecretShape):
+    advice = "Keep a Secret under `manifest`."
+    reference_place = "a value under data or stringData of an inline Kubernetes Secret"
 
+    def value_fields(self, body: Mapping[str, Any]) -> Collection[str]:
+        return value_fields(body)
 
-def leads_to_values(value: Any, steps: Iterable[str]) -> bool:
-    """Whether a path of keys and indexes goes into the values of a Secret."""
-    for step in steps:
-        if isinstance(value, list):
-            value = value[int(step)] if _is_index(step, value) else None
-        elif not isinstance(value, dict):
-            break
-        elif step in value_fields(value) or _is_copy_of_secret(step, value.get(step)):
-            return True
-        else:
-            value = value.get(step)
-    return False
+    def unquoted_fields(self, body: Mapping[str, Any]) -> Collection[str]:
+        return () if body.get("kind") == "ConfigMap" else VALUE_FIELDS
+
+    def is_copy(self, key: Any, value: Any) -> bool:
+        return str(key).endswith(_LAST_APPLIED) and "Secret" in str(value)
+
+    def keep_out_of_logs(self, value: Any) -> None:
+        keep_out_of_logs(value)
 
 
 def written_values(body: Any) -> Iterator[str]:
@@ -94,12 +87,11 @@ def malformed_value(body: dict[str, Any]) -> str:
     """Says which of a Secret's values is not text, without quoting it."""
     for field in VALUE_FIELDS:
         values = body.get(field) or {}
-        if not isinstance(values, dict) or _MARKER in values:
+        if not isinstance(values, dict) or SECRET_MARKER in values:
             return f"{field} must be a map of names to text"
         for name, value in values.items():
-            if not (
-                isinstance(value, str | None) or (isinstance(value, dict) and _MARKER in value)
-            ):
+            is_marker = isinstance(value, dict) and SECRET_MARKER in value
+            if not (is_marker or isinstance(value, str | None)):
                 return f"{field}.{name} must be text; put it in quotes"
     return ""
 
@@ -112,38 +104,15 @@ def encoded_data(body: dict[str, Any]) -> dict[str, str]:
     data: dict[str, bytes] = {}
     for name, value in (body.get("data") or {}).items():
         try:
-            data[name] = base64.b64decode("".join(_expanded(value).split()), validate=True)
+            data[name] = base64.b64decode("".join(revealed(value).split()), validate=True)
         except ValueError:
             raise InvalidInput(
                 f"data.{name} of Secret {body['metadata']['name']} is not base64. "
                 "Encode it, or move it to stringData"
             ) from None
     for name, value in (body.get("stringData") or {}).items():
-        data[name] = _expanded(value).encode(errors="surrogateescape")
+        data[name] = revealed(value).encode(errors="surrogateescape")
     return {name: base64.b64encode(value).decode() for name, value in data.items()}
-
-
-def _is_copy_of_secret(name: Any, text: Any) -> bool:
-    return str(name).endswith(_LAST_APPLIED) and "Secret" in str(text)
-
-
-def _is_index(step: str, items: list[Any]) -> bool:
-    return step.isdecimal() and len(step) < 10 and int(step) < len(items)
-
-
-def _expanded(value: Any) -> str:
-    if not isinstance(value, dict):
-        return value or ""
-    parts = value[_MARKER]
-    return "".join(part if isinstance(part, str) else _variable(part["name"]) for part in parts)
-
-
-def _variable(name: str) -> str:
-    variable = f"MOORAGE_SECRET_{name}"
-    # CI systems give a secret that does not exist as empty text.
-    if not (value := os.environ.get(variable)):
-        raise InvalidInput(f"${{secret.{name}}} has no value. Set {variable} where workers run")
-    return value
 
 
 def _mask(values: Any) -> Any:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...errors import InvalidInput
+from ...sdk.declaring import HasShorthands
 from ...sdk.kind import Kind
 from ...sdk.registry import KINDS, kind_named
 from ...suggestions import quoted, suggestion
@@ -96,7 +97,7 @@ class Blocks(dict[str, Block]):
             rest = rest[1:]
         elif rest and rest[0].bracketed:
             raise InvalidInput(f"{block.name} has no for_each. Leave out [{rest[0].text}].")
-        splits = block.kind is not None and type(block.kind).split is not Kind.split
+        splits = isinstance(block.kind, HasShorthands)
         if splits and len(rest) > 2 and rest[1].bracketed and not rest[1].text.isdecimal():
             address += [Step(rest[0].text), rest[1]]
             rest = rest[2:]

@@ -21,6 +21,7 @@ from ..templates.syntax import Path, spell
 from ..yaml.problems import Problems
 from .blocks import Blocks
 from .expansion import PendingResource, declarable
+from .inputs import loaded_attributes
 
 _CYCLES_SHOWN = 5
 
@@ -92,14 +93,15 @@ class Dependencies:
 
     def _needs(self, draft: PendingResource, by_kind: dict[str, list[Resource]]) -> set[str]:
         resource = draft.resource
-        written = {name: v for name, v in resource.attributes.items() if name != "documents"}
+        kind = kind_named(resource.kind)
+        loaded = loaded_attributes(kind)
+        written = {name: v for name, v in resource.attributes.items() if name not in loaded}
         needs = {address for address in references(written) if address in self._drafts}
         for path, line in draft.depends_on:
             try:
                 needs.update(self._named_by(path))
             except InvalidInput as error:
                 self._problems.add(line, f"depends_on: {error}")
-        kind = kind_named(resource.kind)
         needs.update(
             other.address
             for name in kind.may_follow

@@ -1,32 +1,24 @@
 """Turns each instance of a block into a checked `Resource`, with the parts that it stands for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import InvalidInput
-from ...providers.kubernetes import secrets
-from ...providers.kubernetes.manifest_files import (
-    MANIFEST_KIND,
-    Manifests,
-    holds_secret,
-    may_hold_secret,
-)
+from ...sdk.declaring import HasShorthands, KeepsEmptyAttributes
 from ...sdk.kind import Kind
 from ...sdk.registry import kind_named
+from ...sdk.secrets import TakesSecrets, shapes
 from ...suggestions import quoted
 from ..model import Resource
-from ..templates.rendering import BROKEN, Renderer, check_text
+from ..templates.references import names_secret
+from ..templates.rendering import BROKEN, check_text
 from ..templates.syntax import Path, instance_address, parse, parse_path, unparse
-from ..yaml.problems import Problems
 from ..yaml.tree import Map, builtin, line_of, texts
 from ..yaml.validation import spec_errors, unknown_name_hint
 from .blocks import Block
+from .inputs import Inputs, ReadsFiles, loaded_attributes
 from .options import OPTIONS, Options
-
-# What a kind's `split` takes out before its model sees the rest.
-SHORTHANDS = {"ibm_container_worker_pool": {"zones": "Short for one zone attachment each."}}
-# Ignoring a bare `tcp:` would open a rule to every protocol.
-_MEANINGFUL_WHEN_EMPTY = ("tcp", "udp", "icmp")
 
 
 @dataclass
@@ -40,8 +32,8 @@ class PendingResource:
 
 
 class Expansion:
-    def __init__(self, renderer: Renderer, manifests: Manifests, problems: Problems) -> None:
-        self._renderer, self._manifests, self._problems = renderer, manifests, problems
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs, self._renderer, self._problems = inputs, inputs.renderer, inputs.problems
         self.drafts: dict[str, PendingResource] = {}
         self.uses_secrets = False
 
@@ -50,9 +42,9 @@ class Expansion:
         written = Map(block.line)
         written.update((key, value) for key, value in block.body.items() if key not in OPTIONS)
         written.lines = block.body.lines
-        secrets.keep_out_of_logs(written.get("manifest"))
+        _keep_out_of_logs(written)
         rendered = self._renderer.render(written, block.line, each)
-        secrets.keep_out_of_logs(rendered.get("manifest"))  # now with those from variables
+        _keep_out_of_logs(rendered)  # now with those from variables
         return rendered
 
     def add(self, block: Block, address: str, each: Map | None, written: Map) -> None:
@@ -60,28 +52,29 @@ class Expansion:
         kind = block.kind
         if kind is None:
             return
-        self.check_values(written, kind.name == MANIFEST_KIND)
-        fields, also_known = declarable(kind), [*OPTIONS, *SHORTHANDS.get(kind.name, ())]
+        self.check_values(written, kind if isinstance(kind, TakesSecrets) else None)
+        fields, also_known = declarable(kind), [*OPTIONS, *shorthands(kind)]
         attributes = {str(key): builtin(value) for key, value in written.items()}
-        if kind.name == MANIFEST_KIND:
-            if attributes.pop("documents", None) is not None:
-                hint = "Use `files`, or `manifest` for one inline object."
-                message = f"{block.name}: Unknown attribute 'documents'. {hint}"
-                self._problems.add(written.lines["documents"], message)
-            attributes.update(self._manifests.attributes(written))
-        parts = self._split(block, kind, attributes, written)
+
+        def unknown(name: str, hint: str) -> None:
+            message = f"{block.name}: Unknown attribute {quoted(name)}. {hint}"
+            self._problems.add(written.lines[name], message)
+
+        for name, hint in loaded_attributes(kind).items():
+            if attributes.pop(name, None) is not None:
+                unknown(name, hint)
+        if isinstance(kind, ReadsFiles):
+            attributes.update(kind.load(written, self._inputs))
+        parts = self._split(block, attributes, written)
+        kept = kind.meaningful_when_empty if isinstance(kind, KeepsEmptyAttributes) else ()
         # As in Terraform, null means "not declared", which lets for_each leave an attribute out.
         for name in [name for name, value in attributes.items() if value is None]:
-            if name in _MEANINGFUL_WHEN_EMPTY and block.body.get(name) is None:
+            if name in kept and block.body.get(name) is None:
                 continue
             del attributes[name]
             if name not in fields:
-                hint = unknown_name_hint(name, [*fields, *also_known])
-                message = f"{block.name}: Unknown attribute {quoted(name)}. {hint}"
-                self._problems.add(written.lines[name], message)
-        for path, message in spec_errors(
-            kind.spec, attributes, also_known, show=kind.name != MANIFEST_KIND
-        ):
+                unknown(name, unknown_name_hint(name, [*fields, *also_known]))
+        for path, message in spec_errors(kind.spec, attributes, also_known, _may_quote(kind)):
             self._problems.add(line_of(written, path, block.line), f"{block.name}: {message}")
         resource = Resource(
             address=address,
@@ -100,31 +93,31 @@ class Expansion:
             name, _, key = suffix.removesuffix("]").partition("[")
             self._add_part(draft, block, written, (name, index), key, part_kind, part_attributes)
 
-    def check_values(self, written: Map, is_manifest: bool = False) -> None:
+    def check_values(self, written: Map, kind: TakesSecrets | None = None) -> None:
+        """Refuse secrets in a resource's attributes or in outputs, unless `kind` takes them."""
         check_text(written, written.line, self._problems)
         for name, value in written.items():
-            if not (is_manifest and name == "manifest") and secrets.holds_values(value):
-                self._problems.add(
-                    line_of(written, [name]),
-                    f"{quoted(name)} would show a Secret's data. Keep a Secret under `manifest`.",
-                )
+            for shape in () if kind and name in kind.secret_attributes else shapes():
+                if shape.holds_values(value):
+                    message = f"{quoted(name)} would show a Secret's data. {shape.advice}"
+                    self._problems.add(line_of(written, [name]), message)
         for path, text in texts(written):
-            if not holds_secret(text):
+            if not names_secret(text):
                 continue
             self.uses_secrets = True
-            if not (is_manifest and may_hold_secret(written, path)):
-                self._problems.add(
-                    line_of(written, path),
-                    "${secret.NAME} works only in a value under data or stringData of an inline "
-                    "Kubernetes Secret. Use a variable here.",
-                )
+            if not (kind and kind.takes_secret(written, path)):
+                places = ", or in ".join(shape.reference_place for shape in shapes())
+                message = f"${{secret.NAME}} works only in {places}. Use a variable here."
+                self._problems.add(line_of(written, path), message)
 
     def _split(
-        self, block: Block, kind: Kind[Any], attributes: dict[str, Any], written: Map
-    ) -> dict[str, tuple[str, dict[str, Any]]]:
+        self, block: Block, attributes: dict[str, Any], written: Map
+    ) -> Mapping[str, tuple[str, dict[str, Any]]]:
+        if not isinstance(block.kind, HasShorthands):
+            return {}
         before = dict(attributes)
         try:
-            return dict(kind.split(attributes))
+            return block.kind.split(attributes)
         except InvalidInput as error:
             taken = [name for name in before if name not in attributes]
             if not any(text == BROKEN for name in taken for _, text in texts(before[name])):
@@ -145,7 +138,8 @@ class Expansion:
         own = parse_path(parent.address)
         attributes = builtin(attributes, lambda text: _with_self(text, own))
         attributes = {name: value for name, value in attributes.items() if value is not None}
-        for path, message in spec_errors(kind_named(kind).spec, attributes, (), show=True):
+        part_kind = kind_named(kind)
+        for path, message in spec_errors(part_kind.spec, attributes, (), _may_quote(part_kind)):
             line = line_of(written, (*origin, *path))
             self._problems.add(line, f"{block.name}{suffix}: {message}")
         lines = {name: line_of(written, (*origin, name)) for name in ["", *attributes]}
@@ -165,8 +159,20 @@ class Expansion:
 
 def declarable(kind: Kind[Any]) -> list[str]:
     """The attributes that a stack may write."""
-    filled_by_loader = "documents" if kind.name == MANIFEST_KIND else None
-    return [name for name in kind.spec.model_fields if name != filled_by_loader]
+    return [name for name in kind.spec.model_fields if name not in loaded_attributes(kind)]
+
+
+def shorthands(kind: Kind[Any]) -> Mapping[str, str]:
+    return kind.shorthands if isinstance(kind, HasShorthands) else {}
+
+
+def _may_quote(kind: Kind[Any]) -> bool:
+    return not isinstance(kind, TakesSecrets)
+
+
+def _keep_out_of_logs(attributes: Map) -> None:
+    for shape in shapes():
+        shape.keep_out_of_logs(list(attributes.values()))
 
 
 def _with_self(template: str, own: Path) -> str:

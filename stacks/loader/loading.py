@@ -6,7 +6,6 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
-from ...providers.kubernetes.manifest_files import Manifests
 from ...suggestions import quoted, suggestion
 from .. import limits
 from ..model import Stack
@@ -17,6 +16,7 @@ from ..yaml.tree import Map, builtin, describe, line_of, size, texts
 from .blocks import Blocks
 from .dependencies import Dependencies
 from .expansion import Expansion
+from .inputs import Inputs
 from .variables import choose_values, read_var_file
 
 __all__ = ["load_file", "load_object", "load_text", "read_var_file"]
@@ -67,8 +67,8 @@ def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Prob
     blocks = Blocks(resources, problems)
     renderer = Renderer(choose_values(declared, given, problems), blocks.normalise, problems)
     settings = _settings(root, renderer, problems)
-    manifests = Manifests(file, renderer, problems)
-    expansion = Expansion(renderer, manifests, problems)
+    inputs = Inputs(file, renderer, problems)
+    expansion = Expansion(inputs)
     _expand(blocks, renderer, expansion, problems)
     outputs = renderer.render(outputs, outputs.line)
     expansion.check_values(outputs)
@@ -83,7 +83,7 @@ def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Prob
         resources=ordered,
         outputs=builtin(outputs),
         file=problems.file,
-        warnings=[*_template_defaults(declared, problems.file), *manifests.warnings],
+        warnings=[*_template_defaults(declared, problems.file), *inputs.warnings],
         uses_secrets=expansion.uses_secrets,
         **settings,
     )

@@ -1,6 +1,6 @@
 """What any resource may carry beside its kind's attributes."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from typing import Any
 
 from ...durations import DURATION_FORM, duration_seconds
@@ -9,7 +9,7 @@ from ...suggestions import quoted, suggestion
 from ..templates.rendering import BROKEN, Renderer
 from ..templates.syntax import Path, Step, parse, parse_path, spell
 from ..yaml.problems import Problems
-from ..yaml.tree import Map, Seq, line_of
+from ..yaml.tree import Map, Seq, items, line_of
 from .blocks import Block
 
 OPTIONS = {
@@ -130,14 +130,6 @@ class Options:
 
     def _line(self, name: str) -> int:
         return self._body.lines.get(name, 0)
-
-
-def items(node: Any, line: int) -> Iterator[tuple[Any, int]]:
-    """The items of a list with their lines. A single value counts as a list of one."""
-    if isinstance(node, Seq):
-        yield from ((item, node.lines.get(index) or line) for index, item in enumerate(node))
-    elif node is not None:
-        yield node, line
 
 
 def _written_path(written: Any) -> Path | None:

@@ -6,7 +6,8 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from ...sdk.registry import KINDS, kind_named
-from .expansion import SHORTHANDS
+from .expansion import shorthands
+from .inputs import loaded_attributes
 from .loading import SETTINGS
 from .options import OPTIONS, TIMED_ACTIONS
 
@@ -45,8 +46,8 @@ def stack_schema() -> Schema:
         spec = definitions[own[name]]
         this_kind = {"kind": {"const": name, "description": inspect.getdoc(type(kind))}}
         properties = spec["properties"] | dict.fromkeys(OPTIONS, True) | this_kind
-        properties |= {key: {"description": v} for key, v in SHORTHANDS.get(name, {}).items()}
-        properties.pop("documents", None)  # the loader fills it in
+        properties |= {key: {"description": v} for key, v in shorthands(kind).items()}
+        properties = {k: v for k, v in properties.items() if k not in loaded_attributes(kind)}
         chosen = {"properties": {"kind": {"const": name}}, "required": ["kind"]}
         cases.append({"if": chosen, "then": spec | {"title": name, "properties": properties}})
     options = {name: _OPTION_TYPES[name] | {"description": text} for name, text in OPTIONS.items()}

@@ -9,13 +9,12 @@ from enum import Enum
 from typing import Any
 
 from ...errors import InvalidInput
-from ...providers.kubernetes import secrets
+from ...sdk.secrets import SECRET_MARKER, holds_values, is_index, leads_to_values
 from ...suggestions import quoted, suggestion
 from .. import limits
 from ..yaml.tree import children
 from .syntax import Path, parse, spell
 
-SECRET_MARKER = "$secret"
 COPIES_SECRET = "a reference cannot copy a Secret's data. Use ${secret.NAME}."
 
 
@@ -90,6 +89,13 @@ def is_secret(path: Path) -> bool:
     return path[0].text == "secret" and len(path) == 2
 
 
+def names_secret(template: str) -> bool:
+    """Whether a text has `${secret.NAME}` in it."""
+    return "${secret." in template and any(
+        not isinstance(piece, str) and is_secret(piece) for piece in parse(template)
+    )
+
+
 def split_address(path: Path) -> tuple[str, Path]:
     """`pools[edge].zones[dal10].id` as the address `pools[edge].zones[dal10]` and the rest."""
     end = 2 if len(path) > 1 and path[1].bracketed else 1
@@ -109,7 +115,7 @@ def follow(value: Any, steps: Path, whole: Path) -> Any:
                 continue
             problem = f"there is no {quoted(step.text)}. {suggestion(step.text, value)}"
         elif isinstance(value, list | tuple):
-            if step.text.isdecimal() and len(step.text) < 10 and int(step.text) < len(value):
+            if is_index(step.text, value):
                 value = value[int(step.text)]
                 continue
             problem = f"the list has {len(value)} items, counted from [0]."
@@ -122,10 +128,10 @@ def follow(value: Any, steps: Path, whole: Path) -> Any:
 
 def copies_secret(value: Any, steps: Path) -> bool:
     """Whether `steps` end in a Secret's values, or at something that holds them."""
-    if secrets.leads_to_values(value, (step.text for step in steps)):
+    if leads_to_values(value, [step.text for step in steps]):
         return True
     try:
-        return secrets.holds_values(follow(value, steps, steps))
+        return holds_values(follow(value, steps, steps))
     except InvalidInput:
         return False  # it names nothing, or something that is not known yet
 

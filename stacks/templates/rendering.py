@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import Any
 
 from ...errors import InvalidInput
-from ...providers.kubernetes import secrets
+from ...sdk.secrets import SECRET_MARKER, holds_values, leads_to_values, shapes
 from ...suggestions import quoted, suggestion
 from .. import limits
 from ..yaml.problems import Problems
 from ..yaml.tree import Map, Plain, Seq, children, size
-from .references import COPIES_SECRET, SECRET_MARKER, as_text, follow
+from .references import COPIES_SECRET, as_text, follow
 from .syntax import Path, Piece, Step, escape, parse, parse_path, spell, unparse
 
 # Stands in for a value whose problem is already reported. No resource can be named `self`.
@@ -27,11 +27,11 @@ HIDDEN = (
 
 
 class _Privacy(IntEnum):
-    """Of the place where a text stands."""
+    """How private the place is where a text stands."""
 
     OPEN = 0
-    DATA = 1  # of an object that is no ConfigMap, so errors do not quote it
-    SECRET = 2
+    UNQUOTED = 1  # it may be meant as a secret, so errors do not quote it
+    SECRET = 2  # not quoted either, and the only place that may take secret values from a variable
 
 
 class _AlreadyReported(Exception):
@@ -72,7 +72,9 @@ class Renderer:
             return items
         if not isinstance(node, Map):
             return node
-        result, secret_fields = Map(node.line), secrets.value_fields(node)
+        result = Map(node.line)
+        private = {key: _Privacy.UNQUOTED for s in shapes() for key in s.unquoted_fields(node)}
+        private |= {key: _Privacy.SECRET for s in shapes() for key in s.value_fields(node)}
         for written, value in node.items():
             line = node.lines[written]
             key = self.literal(written, line, each, "A key") if "${" in written else written
@@ -81,12 +83,7 @@ class Renderer:
             key = escape(key) if "${" in written else key
             if key in result:
                 self._problems.add(line, f"Duplicate key {quoted(key)}. Remove one of the two.")
-            own = _Privacy.OPEN
-            if key in secret_fields:
-                own = _Privacy.SECRET
-            elif key in secrets.VALUE_FIELDS and node.get("kind") != "ConfigMap":
-                own = _Privacy.DATA
-            result[key] = self.render(value, line, each, max(privacy, own))
+            result[key] = self.render(value, line, each, max(privacy, private.get(key, privacy)))
             result.lines[key] = line
         return result
 
@@ -133,7 +130,7 @@ class Renderer:
                     filled.append(value)
                     continue
                 if len(pieces) > 1:
-                    if privacy < _Privacy.SECRET and secrets.holds_values(value):
+                    if privacy < _Privacy.SECRET and holds_values(value):
                         raise InvalidInput(f"In ${{{spell(piece)}}}: {COPIES_SECRET}")
                     value = getattr(value, "source", None) or as_text(value, piece)
             except InvalidInput as error:
@@ -181,9 +178,7 @@ class Renderer:
         if scope[name] == BROKEN or (root == "var" and scope[name] is None):
             raise _AlreadyReported
         steps = tuple(step._replace(text=escape(step.text)) for step in path[2:])
-        if privacy < _Privacy.SECRET and secrets.leads_to_values(
-            scope[name], (step.text for step in steps)
-        ):
+        if privacy < _Privacy.SECRET and leads_to_values(scope[name], [s.text for s in steps]):
             raise InvalidInput(f"In ${{{spell(path)}}}: {COPIES_SECRET}")
         value = follow(scope[name], steps, path)
         if value == BROKEN:

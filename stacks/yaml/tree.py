@@ -45,6 +45,14 @@ def children(node: Any) -> Iterable[tuple[Any, Any]]:
     return enumerate(node) if isinstance(node, list) else ()
 
 
+def items(node: Any, line: int) -> Iterator[tuple[Any, int]]:
+    """The items of a list with their lines. A single value counts as a list of one."""
+    if isinstance(node, Seq):
+        yield from ((item, node.lines.get(index) or line) for index, item in enumerate(node))
+    elif node is not None:
+        yield node, line
+
+
 def texts(node: Any, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], str]]:
     """Every text value, with its path."""
     if isinstance(node, str):

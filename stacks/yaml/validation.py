@@ -6,7 +6,7 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from ...providers.ibm.forms import IN_WORDS
+from ...sdk.declaring import PATTERNS_IN_WORDS
 from ...suggestions import quoted, suggestion
 from ..templates.rendering import BROKEN
 from ..templates.syntax import parse, unparse
@@ -113,7 +113,7 @@ def rule_broken(error: ErrorDetails) -> str | None:
     if shape in _EXPECTED and fault in ("type", "parsing"):
         return f"be {_EXPECTED[shape]}"
     if kind == "string_pattern_mismatch":
-        return IN_WORDS.get(context["pattern"])
+        return PATTERNS_IN_WORDS.get(context["pattern"])
     if kind == "string_too_short" and context["min_length"] == 1:
         return "have at least one character"
     return _BOUNDS[kind].format(**context) if kind in _BOUNDS else None

@@ -149,12 +149,12 @@ def test_a_workers_traceback_has_no_literal_value(world, monkeypatch, caplog, me
 
 CRASHING = """
 from moorage.interfaces.cli import entry
-from moorage.stacks import manifests
+from moorage.providers.kubernetes import manifest_files
 
 def crash(document):
     raise KeyError("kept", document)
 
-manifests.typed = crash
+manifest_files.typed = crash
 entry.run(["validate", "stack.json", "--var", "password=hush-given"])
 """
 

@@ -9,6 +9,7 @@ from ...errors import InvalidInput
 from ...sdk.attributes import Change, Spec
 from ...sdk.kind import Found, Kind, OneOf, StepContext
 from ...sdk.registry import kind_named
+from ...sdk.secrets import TakesSecrets, holds_marker, holds_values
 from ...stacks.yaml.validation import problems_in
 from .plan import Record
 
@@ -40,7 +41,8 @@ def _refuse_to_move_secrets(
 ) -> None:
     """Or whoever may edit a stack could send a secret that they never knew wherever they like."""
     kind = kind_named(record.kind)
-    if not kind.holds_secret(kept):
+    values = list(kept.values())
+    if not (isinstance(kind, TakesSecrets) and (holds_values(values) or holds_marker(values))):
         return
     before, after = build_spec(kind, record.spec), build_spec(kind, {**attributes, **kept})
     for name in sorted(acting_attributes(before) | acting_attributes(after)):

@@ -2,13 +2,15 @@
 
 import re
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ....config.settings import Settings
 from ....errors import InvalidInput
+from ....sdk.declaring import HasTerraformIds
 from ....sdk.registry import kind_named
 from ....service.runs.models import OwnedStack
 from . import hcl
@@ -30,7 +32,7 @@ class ImportBlocks:
 def import_blocks(stack: OwnedStack) -> ImportBlocks:
     blocks = ImportBlocks()
     for resource in stack.resources:
-        ids = kind_named(resource.kind).terraform_ids(resource.outputs) if resource.outputs else {}
+        ids = _ids(resource.kind, resource.outputs) if resource.outputs else {}
         if not ids:
             why = "it has never been ready. Finish its run with `moorage apply`"
             blocks.notes.append(f"{resource.resource}: left out: {why}.")
@@ -39,6 +41,11 @@ def import_blocks(stack: OwnedStack) -> ImportBlocks:
             addresses = (f"{resource.kind}.{name}{f'_{n}' if n > 1 else ''}" for n in count(1))
             blocks.ids[next(each for each in addresses if each not in blocks.ids)] = import_id
     return blocks
+
+
+def _ids(kind_name: str, outputs: Mapping[str, Any]) -> Mapping[str, str]:
+    kind = kind_named(kind_name)
+    return kind.terraform_ids(outputs) if isinstance(kind, HasTerraformIds) else {"": outputs["id"]}
 
 
 def naming_account(imported: "Imported", account: str) -> "Imported":

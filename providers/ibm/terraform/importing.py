@@ -7,22 +7,22 @@ from typing import Any
 from ....durations import duration_seconds
 from ....errors import InvalidInput
 from ....sdk.registry import KINDS, kind_named
+from ....sdk.secrets import SECRET_MARKER
 from ....stacks.loader.loading import load_text
 from ....stacks.loader.options import TIMED_ACTIONS
-from ....stacks.templates.references import SECRET_MARKER, leaves
+from ....stacks.templates.references import leaves
 from ....stacks.yaml.validation import spec_errors
-from ...kubernetes.manifest_files import MANIFEST_KIND
 from ...kubernetes.secrets import masked
 from .instances import Instance, Inventory, Pending, Sensitive, holds
 from .linking import Linker, names_of
 from .printing import stack_text
-from .quirks import QUIRKS, RULE
+from .quirks import MANIFEST, QUIRKS, RULE
 from .reading import read_inventory
 from .regions import most_common, regions_of
 from .shaping import shaped
 
 # Without an attribute, a rule would allow more than it did, and an ALB would be enabled.
-_ALL_OR_NOTHING = (RULE, MANIFEST_KIND, "ibm_container_alb", "ibm_container_vpc_alb")
+_ALL_OR_NOTHING = (RULE, MANIFEST, "ibm_container_alb", "ibm_container_vpc_alb")
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def _linked(
     """Takes out of `attributes` what cannot be written, if the resource can do without it."""
     spec = kind_named(instance.type).spec
     linked = {name: linker.linked(instance, name, value) for name, value in attributes.items()}
-    if instance.type == MANIFEST_KIND:
+    if instance.type == MANIFEST:
         _check_manifest(linked)
 
     def give_up(name: str, why: str) -> None:

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-from ...kubernetes.manifest_files import MANIFEST_KIND
 from ..iks.reads.pools import is_service_label
 from .instances import Instance, Inventory, blocks, is_empty, text_of
 
 CLUSTERS = ("ibm_container_cluster", "ibm_container_vpc_cluster")
 POOLS = ("ibm_container_worker_pool", "ibm_container_vpc_worker_pool")
 RULE = "ibm_is_security_group_rule"
+MANIFEST = "kubernetes_manifest"
 
 # What the provider fills in beyond a kind's own outputs, in a resource or in one of its blocks.
 # Anything else that is set and has no place in a stack is reported.
@@ -191,5 +191,5 @@ QUIRKS: dict[str, Callable[[Instance, Inventory], None]] = {
     "ibm_is_lb_pool": _lb_pool,
     "ibm_is_lb_pool_member": _member,
     "ibm_is_lb_listener": _listener,
-    MANIFEST_KIND: _manifest,
+    MANIFEST: _manifest,
 }

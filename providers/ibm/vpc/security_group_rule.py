@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
+from ....sdk.declaring import KeepsEmptyAttributes
 from ....sdk.kind import Place, StepContext, key
 from ....sdk.steps import Send
 from ....transport.calls import path
@@ -126,7 +127,7 @@ class RuleSpec(Spec):
         return [getattr(self, name) for name in _CONTENT]
 
 
-class SecurityGroupRule(VpcKind[RuleSpec]):
+class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
     """Traffic that a security group allows.
 
     With `adopt: true`, a rule without a `name` takes over an equal rule of any name.
@@ -135,6 +136,7 @@ class SecurityGroupRule(VpcKind[RuleSpec]):
     name = "ibm_is_security_group_rule"
     spec = RuleSpec
     noun = "rule"
+    meaningful_when_empty = frozenset({"tcp", "udp", "icmp"})
     pins = frozenset({"remote"})
     typical_seconds = 2
     fields: ClassVar = {

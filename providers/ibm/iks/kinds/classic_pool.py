@@ -1,10 +1,11 @@
 """`ibm_container_worker_pool`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, attribute
+from .....sdk.declaring import HasShorthands
 from .managed_pool import PoolAttributes
 from .pool_kind import PoolKind, PoolSpec
 from .values import ClassicWorkerSpec
@@ -19,7 +20,7 @@ class ClassicPoolSpec(ClassicWorkerSpec, PoolSpec):
     )
 
 
-class ClassicPool(PoolKind[ClassicPoolSpec]):
+class ClassicPool(PoolKind[ClassicPoolSpec], HasShorthands):
     """A worker pool of a classic cluster. It has no workers until a zone is attached.
 
     `zones` is short for one `ibm_container_worker_pool_zone_attachment` each: a list of `zone`,
@@ -30,6 +31,7 @@ class ClassicPool(PoolKind[ClassicPoolSpec]):
     spec = ClassicPoolSpec
     vpc = False
     pool = PoolAttributes(flavor="machine_type", size="size_per_zone")
+    shorthands: ClassVar = {"zones": "Short for one zone attachment each."}
 
     def split(self, attributes: dict[str, Any]) -> Mapping[str, tuple[str, dict[str, Any]]]:
         zones = attributes.pop("zones", None) or []
