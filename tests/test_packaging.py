@@ -1,19 +1,38 @@
-"""The repository root is the package, so nothing finds its parts for us."""
+"""The repository root is the package, so the build has to find its parts."""
 
-import tomllib
+import tarfile
+import zipfile
 from pathlib import Path
+
+import pytest
+from hatchling import build
 
 ROOT = Path(__file__).parents[1]
 
 
-def test_every_package_is_listed_for_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    tops = [folder for folder in ROOT.iterdir() if (folder / "__init__.py").exists()]
-    found = {
-        ".".join(("moorage", *module.parent.relative_to(ROOT).parts))
-        for top in tops
-        if top.name not in ("tests", "benchmarks")
-        for module in top.rglob("*.py")
-    }
+def files_in(*patterns):
+    return {str(path.relative_to(ROOT)) for pattern in patterns for path in ROOT.glob(pattern)}
 
-    assert sorted(listed) == sorted({"moorage", *found})
+
+@pytest.fixture(autouse=True)
+def _in_the_root(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def test_every_package_is_in_the_wheel_and_nothing_else_is(tmp_path):
+    tops = [folder.name for folder in ROOT.iterdir() if (folder / "__init__.py").exists()]
+    source = files_in(*(f"{top}/**/*.{end}" for top in tops for end in ("py", "lua", "html")))
+
+    with zipfile.ZipFile(tmp_path / build.build_wheel(str(tmp_path))) as wheel:
+        built = {name.removeprefix("moorage/") for name in wheel.namelist()}
+
+    assert source | {"__init__.py", "py.typed", "examples/worker-pools.yaml"} <= built
+    assert not [name for name in built if name.startswith(("tests", "docs", "bench", "hatch", "."))]
+
+
+def test_the_source_archive_has_all_that_the_tests_need(tmp_path):
+    with tarfile.open(tmp_path / build.build_sdist(str(tmp_path))) as archive:
+        built = {name.partition("/")[2] for name in archive.getnames()}
+
+    needed = files_in("*.py", "*.md", "tests/**/*.py", "tests/formats/format-1/*", "docs/**/*.md")
+    assert needed | {"pyproject.toml", "tests/public_surface.txt"} <= built
