@@ -58,6 +58,11 @@ class Outbox:
         pipeline.zrem(self._due, message.id).hdel(self._messages, message.id).execute()
 
 
+def announce(store: Store, lane: str, notice: str) -> None:
+    """Tell every destination of something that changed no run."""
+    store.call("announce", lane=lane, notice=notice)
+
+
 def drop_unserved(store: Store, for_seconds: float) -> dict[str, int]:
     """Forget destinations that have left every worker's configuration. Gives what each was owed."""
     dropped = {}

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from pydantic import BaseModel
+
 from .keys import key
 from .leases import WorkerInfo
 from .store import Store
@@ -30,6 +32,80 @@ def run_fields(store: Store, run_ids: Sequence[str]) -> list[dict[str, Any] | No
         else None
         for run_id, values, busy in zip(run_ids, replies[::2], replies[1::2], strict=True)
     ]
+
+
+class StoredRun(BaseModel):
+    """A run's own fields, but for the large ones: its request, its plan and its locks."""
+
+    id: str
+    busy: bool  # something of it is still due
+    state: str  # a `RunState`
+    action: str
+    subject: str
+    lane: str
+    account: str = ""  # empty until it is known
+    region: str | None = None
+    cloud_label: str
+    dry_run: bool = False
+    serial: int | None = None  # a dry run has none
+    requested_by: str
+    requested_via: str
+    created_at: float
+    stopped_at: float | None = None
+    detail: str = ""
+    error: str = ""  # as JSON
+    pause_reason: str | None = None  # a `PauseReason`
+    operations: int = 0
+    count_succeeded: int = 0
+    plan_hash: str = ""
+    hash_format: int = 1
+    confirmed_plan: str = ""
+    amended: str = ""  # how the plan has grown since the run started
+    approved_by: str | None = None
+    approved_hash: str = ""
+    approval_until: float | None = None
+
+
+_STORED_FIELDS = tuple(name for name in StoredRun.model_fields if name not in ("id", "busy"))
+
+
+def runs(store: Store, run_ids: Sequence[str]) -> list[StoredRun]:
+    """Those that exist."""
+    pipeline = store.redis.pipeline()
+    for run_id in run_ids:
+        pipeline.hmget(key("run", run_id), _STORED_FIELDS).exists(key("timers", run_id))
+    replies = pipeline.execute()
+    return [
+        StoredRun(id=run_id, busy=busy, **_present(_STORED_FIELDS, values))
+        for run_id, values, busy in zip(run_ids, replies[::2], replies[1::2], strict=True)
+        if values[0]
+    ]
+
+
+def run(store: Store, run_id: str) -> StoredRun | None:
+    return next(iter(runs(store, [run_id])), None)
+
+
+def _present(names: Sequence[str], values: Sequence[str | None]) -> dict[str, Any]:
+    return {name: value for name, value in zip(names, values, strict=True) if value}
+
+
+def request_of(store: Store, run_id: str) -> str | None:
+    return run_field(store, run_id, "request")
+
+
+def plan_summary_of(store: Store, run_id: str) -> str:
+    return run_field(store, run_id, "plan") or "{}"
+
+
+def account_of(store: Store, run_id: str) -> str:
+    """Empty until it is known."""
+    return run_field(store, run_id, "account") or ""
+
+
+def locks_of(store: Store, run_id: str) -> dict[str, str]:
+    """The mode of each lock that the run's plan needs."""
+    return json.loads(run_field(store, run_id, "locks") or "{}")
 
 
 def run_field(store: Store, run_id: str, name: str) -> str | None:

@@ -76,6 +76,11 @@ class Turn:
         } | ({"verdict": self.verdict} if self.verdict else {})
 
 
+def pass_turn(store: Store, turn: Turn) -> None:
+    """Store a decision that starts no run."""
+    store.call("pass_turn", turn=turn.script_argument())
+
+
 def note_edition(store: Store, state: ScheduleState, edition: Edition) -> ScheduleState:
     """This is no turn, so it fences nobody."""
     name, editions = key("schedule", state.lane, state.name), state.editions | {edition.id: edition}

@@ -4,10 +4,9 @@ worker obeys them, whatever file it was started with."""
 import json
 from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from typing import Literal
 
-from ...digests import digest
 from ...ledger.store import Store, encode
+from ...ledger.transitions import admin
 from .patterns import matches_cluster
 from .plan import Operation
 
@@ -52,21 +51,13 @@ class ApprovalRule:
 
 
 def publish(
-    store: Store,
-    cloud: str,
-    own: ApprovalRule,
-    by: str,
-    mode: Literal["add", "add_once", "replace"],
-    **notice: str,
+    store: Store, cloud: str, own: ApprovalRule, by: str, mode: admin.RulesMode, **notice: str
 ) -> ApprovalRule:
     """The rules in force, once a file's own have been given to the ledger. See `rules.lua`."""
     rules = [encode(astuple(each)) for each in own.requirements]
-    terms = {"rules": rules, "expiry": own.expires_seconds}
-    reply = store.call(
-        "rules", cloud=cloud, by=by, mode=mode, digest=digest(terms)[:16], **terms, **notice
-    )
+    stored = admin.rules(store, cloud, rules, own.expires_seconds, by, mode, **notice)
     return ApprovalRule(
-        expires_seconds=reply.get("expiry", DAY),
-        scoped=frozenset(Requirement(*json.loads(each)) for each in reply["rules"]),
-        version=reply["version"],
+        expires_seconds=DAY if stored.expiry is None else stored.expiry,
+        scoped=frozenset(Requirement(*json.loads(each)) for each in stored.rules),
+        version=stored.version,
     )
