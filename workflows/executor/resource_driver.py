@@ -13,11 +13,10 @@ from ...sdk.registry import kind_named
 from ...sdk.steps import Ready, Step, Waiting
 from ...stacks.templates.references import references, resolve, sole_reference
 from ..model.locating import Locator
-from ..model.ownership_errors import owned_by_another
+from ..model.ownership_errors import owned_by_another, refuse_second_owner
 from ..model.pacing import SETTLE_SECONDS
 from ..model.plan import Carried, Record
 from ..model.specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
-from ..planner.sole_owner import refuse_second_owner
 from . import consent
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver

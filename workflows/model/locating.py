@@ -18,7 +18,7 @@ from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Kind, ParentMissing, Place, key_parts
 from ...transport.session import Cloud
 from .access_scope import OR_OUT_OF_REACH, AccessScope
-from .plan import Record
+from .record import Record
 
 
 def stays_in(record: Record, cloud: Cloud) -> bool:

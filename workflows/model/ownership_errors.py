@@ -1,8 +1,10 @@
-"""What to tell someone who is refused because another holds an object."""
+"""What to tell someone who is refused because an object has another owner."""
 
+from ...errors import InvalidInput
+from ...ledger.ownership import Owner, Ownership
 from .access_scope import AccessScope, hides
 
-# Holds what an action makes on a cluster that no stack owns, until the action has finished.
+# Stands in for a stack: it owns what an action makes outside any stack, until the action ends.
 ACTIONS_HOLDER = "@actions"
 _FINISH_IT = (
     "Finish that action first: resume its run, or run it again. `moorage runs` lists the runs."
@@ -22,6 +24,15 @@ def owned_by_another(
         f"{object_key} belongs to {address} of stack {stack}. Remove it from one of the two, or "
         f"give it up with `moorage forget {stack} '{address}'`."
     )
+
+
+def refuse_second_owner(
+    owners: Ownership, object_key: str, object_id: str, claimant: Owner, reach: AccessScope | None
+) -> None:
+    """Refuse an object that someone else owns, under this key or under another."""
+    for other_key, owner in owners.namings(object_key, object_id).items():
+        if owner != claimant:
+            raise InvalidInput(owned_by_another(other_key, owner.stack, owner.address, reach))
 
 
 def taken_from_another(object_key: str, stack: str, address: str, reach: AccessScope | None) -> str:

@@ -1,10 +1,10 @@
-"""A request, the plan made from it, and the record of what was applied. All are stored as JSON."""
+"""A plan: its operations, the locks that they need, and the hash that consent is bound to."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from ...digests import digest
 from ...ledger.ownership import OwnershipChange
@@ -12,87 +12,13 @@ from ...sdk.attributes import Difference
 from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
-from ...stacks.model import Stack
 from .access_scope import AccessScope
-
-
-def _overlaid(base: Any, over: Any) -> Any:
-    if not (isinstance(base, dict) and isinstance(over, dict)):
-        return over
-    return base | {name: _overlaid(base.get(name), value) for name, value in over.items()}
-
-
-def _each(names: str, **nested: Any) -> dict[str, Any]:
-    return dict.fromkeys(names.split(), True) | nested
-
-
-# The fields of a request in format 1, which count even at their defaults. Never add to these.
-_FINGERPRINTED = _each(
-    "action region params prune replace",
-    reach=_each("stacks clusters"),
-    stack=_each(
-        "name region resource_group_id resource_group account_id outputs uses_secrets",
-        resources={
-            "__all__": _each(
-                "address kind attributes needs timeouts ignore_changes adopt protect "
-                "resource_group_name moved_from"
-            )
-        },
-    ),
-)
-
-
-class Unstorable(Exception):
-    """A value from the cloud does not fit where it was to be kept. It counts as a failed read."""
-
-    def __init__(self, what: str) -> None:
-        super().__init__(f"an answer held a value that {what} cannot keep")
-
-
-class Stored(BaseModel):
-    """Kept in the ledger as JSON, without the fields that are at their defaults. So changing a
-    default changes the meaning of stored data.
-
-    Models that every attempt reads use default factories, as pydantic deep-copies a literal.
-    """
-
-    def stored(self) -> str:
-        try:
-            text = self.model_dump_json(exclude_defaults=True, warnings=False)
-            type(self).model_validate_json(text)  # or no process could ever read it back
-        except ValueError:
-            raise Unstorable(f"the ledger's {type(self).__name__.lower()}") from None
-        return text
-
-
-class Request(Stored):
-    action: str  # apply, destroy, or the name of an action
-    region: str
-    stack: Stack | None = None
-    params: dict[str, Any] = {}
-    prune: bool = False
-    replace: list[str] = []
-    reach: AccessScope | None = None  # of a caller who is limited to some stacks and clusters
-    # Whether someone named `region`. If not, it is only a default, and a cluster may be in another.
-    region_stated: bool = False
-
-    @property
-    def names_region(self) -> bool:
-        return self.region_stated or bool(self.stack and self.stack.region)
-
-    def fingerprint(self) -> str:
-        """The same for two requests that mean the same, however the file was named or laid out.
-
-        It is stored. So a field that format 1 lacked counts only when it is not at its default.
-        """
-        # The ledger compares the account and the region that a run turned out to be for.
-        cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
-        left_out = {"region_stated": True, "stack": cosmetic | {"account": True}}
-        # An action's own parameter names its cluster. Only a pattern leaves that one in doubt.
-        plain = not self.stack and self.reach and not self.reach.has_patterns
-        request = self.model_copy(update={"reach": None}) if plain else self
-        given = request.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
-        return digest(_overlaid(request.model_dump(mode="json", include=_FINGERPRINTED), given))
+from .record import Record as Record
+from .record import Source
+from .record import StackRecord as StackRecord
+from .request import Request as Request
+from .stored import Stored, included
+from .stored import Unstorable as Unstorable
 
 
 class Carried(Stored):
@@ -101,13 +27,6 @@ class Carried(Stored):
     address: str
     kind: str
     attributes: dict[str, Any]
-
-
-class Source(Stored):
-    """Where a resource is declared."""
-
-    file: str = ""
-    lines: dict[str, int] = Field(default_factory=dict)  # by attribute
 
 
 class Operation(Stored):
@@ -173,10 +92,10 @@ class Operation(Stored):
 
         Other live readings are left out, since they change harmlessly.
         """
-        covered = _each(
+        covered = included(
             "resource action kind attributes changes memo "
             "region cluster_id found_id destroys takes",
-            place=_each("key facts"),
+            place=included("key facts"),
             differences={"__all__": {"attribute"}},
             losses={"__all__": {"verb", "key", "id", "size", "parts"}},
         )
@@ -227,37 +146,3 @@ class Plan:
             if operation.kind and all(loss.verb == "shrink" for loss in operation.losses or ()):
                 dump["risk"] = ""
         return digest(dumps)[:16]
-
-
-class Record(Stored):
-    """What the ledger remembers of a resource that a stack owns."""
-
-    kind: str  # empty for what an action holds while it works
-    spec: dict[str, Any] = Field(default_factory=dict)  # as last applied, with references filled in
-    place: Place
-    region: str
-    region_stated: bool | None = None  # None in a record from before this was kept
-    resource_group_id: str | None = None
-    outputs: dict[str, Any] = Field(default_factory=dict)
-    depends_on: list[str] = Field(default_factory=list)
-    protect: bool = False
-    timeouts: dict[str, float] = Field(default_factory=dict)
-    complete: bool = True  # False from when it is known to be ours until it is first usable
-    # Attributes whose change was begun and not verified.
-    pending: list[str] = Field(default_factory=list)
-    born_at: float = 0
-    shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
-    source: Source = Field(default_factory=Source)
-
-    def where(self, attribute: str) -> str:
-        line = self.source.lines.get(attribute)
-        return f" ({self.source.file or 'its file'}, line {line})" if line else ""
-
-    @classmethod
-    def parse(cls, stored: str | None) -> "Record | None":
-        return cls.model_validate_json(stored) if stored else None
-
-
-class StackRecord(Stored):
-    region: str = ""
-    outputs: dict[str, Any] = {}  # in template form

@@ -11,7 +11,7 @@ from ...sdk.kind import Found, Kind, OneOf, StepContext
 from ...sdk.registry import kind_named
 from ...sdk.secrets import TakesSecrets, holds_marker, holds_values
 from ...stacks.yaml.validation import problems_in
-from .plan import Record
+from .record import Record
 
 if TYPE_CHECKING:
     from ...transport.session import Cloud

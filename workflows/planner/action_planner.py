@@ -16,7 +16,9 @@ from ...transport.session import Cloud
 from ..model.access_scope import OR_OUT_OF_REACH, hides
 from ..model.locating import Locator
 from ..model.ownership_errors import ACTIONS_HOLDER, ASK, UNSEEN
-from ..model.plan import Operation, Plan, Record, Request
+from ..model.plan import Operation, Plan
+from ..model.record import Record
+from ..model.request import Request
 from ..model.specs import build_spec
 from .deletions import check_rebuild
 from .freshness import Freshness

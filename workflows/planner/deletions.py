@@ -12,8 +12,8 @@ from ...sdk.registry import kind_named
 from ..model.access_scope import AccessScope, hides
 from ..model.ownership_errors import rebuilt_under_another, taken_from_another
 from ..model.plan import Operation
+from .duplicate_owners import leave_to_other_owners
 from .plan_builder import PlanBuilder
-from .sole_owner import leave_to_other_owners
 
 _LIFT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
 

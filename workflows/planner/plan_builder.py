@@ -12,7 +12,9 @@ from ...stacks.model import Stack
 from ...transport.session import Cloud
 from ..model.locating import Locator
 from ..model.ownership_errors import ACTIONS_HOLDER
-from ..model.plan import Plan, Record, Request
+from ..model.plan import Plan
+from ..model.record import Record
+from ..model.request import Request
 from ..model.specs import recorded_context
 from .freshness import Freshness
 

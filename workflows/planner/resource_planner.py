@@ -13,10 +13,10 @@ from ...sdk.losses import Loss
 from ...stacks.model import Resource
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ..model.locating import stays_in
-from ..model.ownership_errors import owned_by_another
-from ..model.plan import Operation, Record, Source
+from ..model.ownership_errors import owned_by_another, refuse_second_owner
+from ..model.plan import Operation
+from ..model.record import Record, Source
 from .plan_builder import PlanBuilder
-from .sole_owner import refuse_second_owner
 
 
 class ResourcePlanner:

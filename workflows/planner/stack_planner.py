@@ -13,13 +13,15 @@ from ...stacks.templates.references import references
 from ...suggestions import suggestion
 from ...transport.calls import CallFailed
 from ...transport.session import Cloud
-from ..model.plan import Plan, Record, Request
-from .decisions import plan_resource
+from ..model.plan import Plan
+from ..model.record import Record
+from ..model.request import Request
+from .create_or_update import plan_resource
 from .deletions import plan_deletions
+from .duplicate_owners import correct_key
 from .freshness import Freshness
 from .ordering import carry_children, order_operations
 from .plan_builder import PlanBuilder
-from .sole_owner import correct_key
 
 MOST_PROBLEMS = 20
 

@@ -6,21 +6,11 @@ stack's back, or an earlier release keyed it by what the file said.
 
 from collections.abc import Iterator
 
-from ...errors import InvalidInput
 from ...ledger import ownership
-from ...ledger.ownership import Owner, Ownership
+from ...ledger.ownership import Owner
 from ...sdk.registry import kind_named
-from ..model.access_scope import AccessScope
 from ..model.ownership_errors import let_go, owned_by_another
 from .plan_builder import PlanBuilder
-
-
-def refuse_second_owner(
-    owners: Ownership, object_key: str, object_id: str, claimant: Owner, reach: AccessScope | None
-) -> None:
-    for other_key, owner in owners.namings(object_key, object_id).items():
-        if owner != claimant:
-            raise InvalidInput(owned_by_another(other_key, owner.stack, owner.address, reach))
 
 
 def correct_key(builder: PlanBuilder, address: str) -> None:

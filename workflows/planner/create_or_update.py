@@ -4,7 +4,7 @@ from ...errors import InvalidInput
 from ...sdk.kind import ParentMissing
 from ...stacks.model import Resource
 from ..model.locating import region_of, stays_in
-from ..model.plan import Record
+from ..model.record import Record
 from ..model.specs import build_spec
 from .creations import GONE, PARENT_REPLACED, plan_create, plan_recreate
 from .plan_builder import PlanBuilder

@@ -1,0 +1,59 @@
+"""What a caller asked for, and the fingerprint by which the same request is known again."""
+
+from typing import Any
+
+from ...digests import digest
+from ...stacks.model import Stack
+from .access_scope import AccessScope
+from .stored import Stored, included
+
+# The fields of a request in format 1, which count even at their defaults. Never add to these.
+_FINGERPRINTED = included(
+    "action region params prune replace",
+    reach=included("stacks clusters"),
+    stack=included(
+        "name region resource_group_id resource_group account_id outputs uses_secrets",
+        resources={
+            "__all__": included(
+                "address kind attributes needs timeouts ignore_changes adopt protect "
+                "resource_group_name moved_from"
+            )
+        },
+    ),
+)
+
+
+class Request(Stored):
+    action: str  # apply, destroy, or the name of an action
+    region: str
+    stack: Stack | None = None
+    params: dict[str, Any] = {}
+    prune: bool = False
+    replace: list[str] = []
+    reach: AccessScope | None = None  # of a caller who is limited to some stacks and clusters
+    # Whether someone named `region`. If not, it is only a default, and a cluster may be in another.
+    region_stated: bool = False
+
+    @property
+    def names_region(self) -> bool:
+        return self.region_stated or bool(self.stack and self.stack.region)
+
+    def fingerprint(self) -> str:
+        """The same for two requests that mean the same, however the file was named or laid out.
+
+        It is stored. So a field that format 1 lacked counts only when it is not at its default.
+        """
+        # The ledger compares the account and the region that a run turned out to be for.
+        cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
+        left_out = {"region_stated": True, "stack": cosmetic | {"account": True}}
+        # An action's own parameter names its cluster. Only a pattern leaves that one in doubt.
+        plain = not self.stack and self.reach and not self.reach.has_patterns
+        request = self.model_copy(update={"reach": None}) if plain else self
+        given = request.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
+        return digest(_overlaid(request.model_dump(mode="json", include=_FINGERPRINTED), given))
+
+
+def _overlaid(base: Any, over: Any) -> Any:
+    if not (isinstance(base, dict) and isinstance(over, dict)):
+        return over
+    return base | {name: _overlaid(base.get(name), value) for name, value in over.items()}
