@@ -20,8 +20,8 @@ from ..reads.master import LiveCluster
 from ..reads.pools import find_pool
 from ..reads.versions import Minor
 from ..reads.workers import WorkerNode
-from .fleet import Fleet, Flight
 from .master_update import settled_master
+from .node_snapshot import Fleet, Flight
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
