@@ -1,36 +1,45 @@
-"""Running steps again in one operation, where the engine takes each id only once."""
+"""Building a long series of steps, in which the engine takes each id only once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar, cast
 
 from .steps import Broken, Readiness, Step
 
+M = TypeVar("M", bound=Mapping[str, object])
+
+
+def section(memo: Mapping[str, object], name: str, initial: M) -> M:
+    """A memo within a memo, for steps that run several times, each time with its own records."""
+    return cast("dict[str, M]", memo).setdefault(name, initial)
+
 
 def numbered(steps: Iterable[Step]) -> Iterator[Step]:
-    """Tells apart the steps that share an id: a long upgrade drains a worker twice."""
+    """Tells apart the steps that share an id: a long upgrade drains a node twice."""
     seen: Counter[str] = Counter()
     for step in steps:
         seen[step.id] += 1
         yield step if seen[step.id] == 1 else step.renamed(suffix=f" #{seen[step.id]}")
 
 
-def sent_again_on_resume(step: Step, memo: dict[str, Any]) -> Step:
-    """For a write whose failure leaves nothing to repair. It then comes back as a new step."""
+def sent_again_on_resume(step: Step, memo: dict[str, int]) -> Step:
+    """For a write whose failure leaves nothing to repair, so that `resume` should send it again.
+
+    Each failure is counted in the memo. The count is part of the step's id, so after a failure
+    the engine finds a new step in its place.
+    """
     failures = failures_of(step, memo)
 
-    def progress() -> Readiness:
-        assert step.progress
-        if isinstance(verdict := step.progress(), Broken):
+    def count_failure(readiness: Readiness) -> Readiness:
+        if isinstance(readiness, Broken):
             memo[_counter(step)] = failures + 1
-        return verdict
+        return readiness
 
     attempt = f" (attempt {failures + 1})" if failures else ""
-    return replace(step.renamed(suffix=attempt), progress=progress)
+    return step.renamed(suffix=attempt).after_progress(count_failure)
 
 
-def failures_of(step: Step, memo: dict[str, Any]) -> int:
+def failures_of(step: Step, memo: dict[str, int]) -> int:
     return memo.get(_counter(step), 0)
 
 

@@ -5,7 +5,7 @@ The service refuses to resize or delete a pool while its entry is enabled.
 
 import json
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from pydantic_core import from_json
 
@@ -23,8 +23,12 @@ _PATH = "/api/v1/namespaces/kube-system/configmaps/iks-ca-configmap"
 _FIELD = "workerPoolsConfig.json"
 
 
+class AutoscalerMemo(TypedDict, total=False):
+    autoscaler: dict[str, dict[str, Any]]  # by pool: its entry, as it was before we disabled it
+
+
 def release_steps(
-    cloud: "Cloud", memo: dict[str, Any], cluster_id: str, pool: str, key: str = ""
+    cloud: "Cloud", memo: AutoscalerMemo, cluster_id: str, pool: str
 ) -> Iterator[Step]:
     """Remember the entry of the pool with this name, and disable it."""
 
@@ -35,17 +39,17 @@ def release_steps(
         return [e | {"enabled": False} if e.get("name") == pool else e for e in entries]
 
     name = f"stop autoscaling pool {pool}"
-    yield _step(Api(cloud, cluster_id), name, key, edit, pool, enabled=False)
+    yield _step(Api(cloud, cluster_id), name, edit, pool, enabled=False)
 
 
 def hand_over_steps(
-    cloud: "Cloud", memo: dict[str, Any], cluster_id: str, source: str, target: str, key: str = ""
+    cloud: "Cloud", memo: AutoscalerMemo, cluster_id: str, source: str, target: str
 ) -> Iterator[Step]:
     """Give `target` the entry that `release_steps` took from `source`, if it took one.
 
     With the same name twice, this undoes the release.
     """
-    if (remembered := at(memo, "autoscaler", source)) is None:
+    if (remembered := memo.get("autoscaler", {}).get(source)) is None:
         return
     moved = remembered | {"name": target}
 
@@ -53,11 +57,11 @@ def hand_over_steps(
         return [*(entry for entry in entries if entry.get("name") not in (source, target)), moved]
 
     name = f"autoscale pool {target} as {source} was"
-    yield _step(Api(cloud, cluster_id), name, key, edit, target, enabled=True)
+    yield _step(Api(cloud, cluster_id), name, edit, target, enabled=True)
 
 
 def _step(
-    api: Api, name: str, key: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
+    api: Api, name: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
 ) -> Step:
     def look(sent: Sent | None) -> Look:
         config = api.find(_PATH)
@@ -81,7 +85,6 @@ def _step(
 
     return Step(
         name=name,
-        key=key,
         look=look,
         progress=progress,
         idempotent=True,
@@ -93,7 +96,7 @@ def _step(
 
 def _entries(config: Any) -> Entries | None:
     try:
-        entries = from_json(at(config, "data", _FIELD))  # it bounds the nesting
+        entries = from_json(at(config, "data", _FIELD))  # unlike `json`, it limits nesting
     except (TypeError, ValueError):
         return None
     well_formed = isinstance(entries, list) and all(isinstance(e, dict) for e in entries)

@@ -1,14 +1,14 @@
-"""Steps that empty the nodes of IKS workers: cordon, evict, and uncordon what we cordoned.
+"""Steps that empty IKS worker nodes: cordon, evict, and uncordon what we cordoned.
 
-`workers` maps a worker's id to its private IP. `label` names the workers for people, and must
-differ between the drains of one operation.
+`nodes` maps IBM's id of each worker node to its private IP. `label` names those nodes for people,
+and must differ between the drains of one operation.
 """
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
-from ...sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
+from ...sdk.steps import Look, LookFunction, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Outcome, path
 from .api import Api, at, causes, condition, look_again_if_stale
 from .budgets import obstacle
@@ -16,8 +16,8 @@ from .budgets import obstacle
 if TYPE_CHECKING:
     from ...transport.session import Cloud
 
-Memo = dict[str, Any]
-Workers = Mapping[str, str]
+Nodes = Mapping[str, str]
+Pod = list[str]  # namespace, name and uid
 
 WORKER_ID_LABEL = "ibm-cloud.kubernetes.io/worker-id"
 # A pod that tolerates the cordon comes back after every eviction.
@@ -25,70 +25,76 @@ MOST_ROUNDS = 5
 _TIMING: dict[str, Any] = {"typical_seconds": 30, "timeout_seconds": 30 * 60}
 
 
+class Cordon(TypedDict):
+    ip: str
+    lifted: bool
+
+
+class DrainMemo(TypedDict, total=False):
+    cordoned: dict[str, Cordon]  # our own cordons, by the node's id
+    evictions: dict[str, list[list[Pod]]]  # by the drain's label: the pods found in each round
+
+
 def drain_steps(
-    cloud: "Cloud", memo: Memo, cluster_id: str, workers: Workers, label: str, key: str = ""
+    cloud: "Cloud", memo: DrainMemo, cluster_id: str, nodes: Nodes, label: str
 ) -> Iterator[Step]:
     # All are cordoned first, so that no pod moves to a node that is about to be drained.
-    yield from cordon_steps(cloud, memo, cluster_id, workers, label, key)
-    yield from evict_steps(cloud, memo, cluster_id, workers, label, key)
+    yield from cordon_steps(cloud, memo, cluster_id, nodes, label)
+    yield from evict_steps(cloud, memo, cluster_id, nodes, label)
 
 
 def cordon_steps(
-    cloud: "Cloud", memo: Memo, cluster_id: str, workers: Workers, label: str, key: str = ""
+    cloud: "Cloud", memo: DrainMemo, cluster_id: str, nodes: Nodes, label: str
 ) -> Iterator[Step]:
     api = Api(cloud, cluster_id)
 
-    def cordon(worker_id: str, ip: str) -> Step:
+    def cordon(node_id: str, ip: str) -> Step:
         def look(sent: Sent | None) -> Look:
-            node = _node(api, worker_id, ip)
+            node = _node(api, node_id, ip)
             if node is None or at(node, "spec", "unschedulable"):
                 return Seen()
             # Before the call, so that a cordon whose answer is lost is still known to be ours.
-            memo.setdefault("cordoned", {})[worker_id] = {"ip": ip, "lifted": False}
+            memo.setdefault("cordoned", {})[node_id] = {"ip": ip, "lifted": False}
             return _set_unschedulable(api, node, True)
 
-        return _node_step(f"cordon {worker_id}", key, look)
+        return _node_step(f"cordon {node_id}", look)
 
-    return (cordon(worker_id, ip) for worker_id, ip in sorted(workers.items()))
+    return (cordon(node_id, ip) for node_id, ip in sorted(nodes.items()))
 
 
 def uncordon_steps(
-    cloud: "Cloud",
-    memo: Memo,
-    cluster_id: str,
-    worker_ids: Collection[str] | None = None,
-    key: str = "",
+    cloud: "Cloud", memo: DrainMemo, cluster_id: str, node_ids: Collection[str] | None = None
 ) -> Iterator[Step]:
-    """Lift our own cordons, of these workers or of all. One that someone else set stays."""
+    """Lift our own cordons, of these nodes or of all. One that someone else set stays."""
     api = Api(cloud, cluster_id)
 
-    def uncordon(worker_id: str, record: dict[str, Any]) -> Step:
+    def uncordon(node_id: str, record: Cordon) -> Step:
         def look(sent: Sent | None) -> Look:
-            node = None if record["lifted"] else _node(api, worker_id, record["ip"])
+            node = None if record["lifted"] else _node(api, node_id, record["ip"])
             if at(node, "spec", "unschedulable"):
                 return _set_unschedulable(api, node, False)
             record["lifted"] = True
             return Seen()
 
-        return _node_step(f"uncordon {worker_id}", key, look)
+        return _node_step(f"uncordon {node_id}", look)
 
-    for worker_id, record in sorted(memo.get("cordoned", {}).items()):
-        if worker_ids is None or worker_id in worker_ids:
-            yield uncordon(worker_id, record)
+    for node_id, record in sorted(memo.get("cordoned", {}).items()):
+        if node_ids is None or node_id in node_ids:
+            yield uncordon(node_id, record)
 
 
 def evict_steps(
-    cloud: "Cloud", memo: Memo, cluster_id: str, workers: Workers, label: str, key: str = ""
+    cloud: "Cloud", memo: DrainMemo, cluster_id: str, nodes: Nodes, label: str
 ) -> Iterator[Step]:
     """Evict in rounds, until a listing finds no pod that has to leave."""
     api = Api(cloud, cluster_id)
-    rounds: list[list[list[str]]] = memo.setdefault("evictions", {}).setdefault(label, [])
+    rounds = memo.setdefault("evictions", {}).setdefault(label, [])
 
-    def survey(number: int) -> Step:
+    def list_pods(number: int) -> Step:
         def progress() -> Readiness:
             if len(rounds) > number:
                 return Ready()
-            live = list(_pods_to_move(api, workers))
+            live = list(_pods_to_move(api, nodes))
             leaving = [_identity(pod) for pod in live if at(pod, "metadata", "deletionTimestamp")]
             if leaving and number:
                 return Waiting(f"{_named(sorted(leaving))} to stop")
@@ -99,20 +105,20 @@ def evict_steps(
             return Ready(f"{len(pods)} pods to evict" if pods else f"drained {label}")
 
         name = f"look again for pods on {label} ({number})" if number else f"list pods on {label}"
-        return Step(name=name, key=key, progress=progress, **_TIMING)
+        return Step(name=name, progress=progress, **_TIMING)
 
     for number in count():
-        yield survey(number)
+        yield list_pods(number)
         if len(rounds) <= number or not rounds[number]:
             return
         for namespace, name, uid in rounds[number]:
-            # A StatefulSet's pod keeps its name, and may be evicted from several workers in turn.
+            # A StatefulSet's pod keeps its name, and may be evicted from several nodes in turn.
             step_name = f"evict pod {namespace}/{name} from {label}"
             suffix = f" ({number})" if number else ""
-            yield _eviction(api, step_name + suffix, key, namespace, name, uid)
+            yield _eviction(api, step_name + suffix, namespace, name, uid)
 
 
-def _eviction(api: Api, step_name: str, key: str, namespace: str, name: str, uid: str) -> Step:
+def _eviction(api: Api, step_name: str, namespace: str, name: str, uid: str) -> Step:
     pod_path = path("/api/v1/namespaces/{}/pods/{}", namespace, name)
 
     def look(sent: Sent | None) -> Look:
@@ -134,32 +140,23 @@ def _eviction(api: Api, step_name: str, key: str, namespace: str, name: str, uid
             return Outcome.NOT_TAKEN
         return look_again_if_stale(answer)
 
-    return Step(
-        name=step_name,
-        key=key,
-        look=look,
-        idempotent=True,
-        classify=classify,
-        **_TIMING,
-    )
+    return Step(name=step_name, look=look, idempotent=True, classify=classify, **_TIMING)
 
 
-def _node(api: Api, worker_id: str, ip: str) -> Any | None:
+def _node(api: Api, node_id: str, ip: str) -> Any | None:
     unlabelled = None
     for node in api.items("/api/v1/nodes"):
         owner = at(node, "metadata", "labels", WORKER_ID_LABEL)
-        if owner == worker_id:
+        if owner == node_id:
             return node
-        # A node labelled for another worker is a successor that took over the address.
+        # A node that is labelled with another id is a successor, which took over the address.
         if not owner and at(node, "metadata", "name") == ip:
             unlabelled = node
     return unlabelled
 
 
-def _node_step(name: str, key: str, look: Any) -> Step:
-    return Step(
-        name=name, key=key, look=look, idempotent=True, classify=look_again_if_stale, **_TIMING
-    )
+def _node_step(name: str, look: LookFunction) -> Step:
+    return Step(name=name, look=look, idempotent=True, classify=look_again_if_stale, **_TIMING)
 
 
 def _set_unschedulable(api: Api, node: Any, value: bool) -> Send:
@@ -167,9 +164,9 @@ def _set_unschedulable(api: Api, node: Any, value: bool) -> Send:
     return Send(api.merge(node_path, {"spec": {"unschedulable": value}}))
 
 
-def _pods_to_move(api: Api, workers: Workers) -> Iterator[Any]:
-    for worker_id, ip in workers.items():
-        if (node := _node(api, worker_id, ip)) is None:
+def _pods_to_move(api: Api, nodes: Nodes) -> Iterator[Any]:
+    for node_id, ip in nodes.items():
+        if (node := _node(api, node_id, ip)) is None:
             continue
         name = node["metadata"]["name"]
         # With no kubelet to confirm it, a deleted pod would be listed for ever.
@@ -189,10 +186,10 @@ def _stays(pod: Any) -> bool:
     )
 
 
-def _identity(pod: Any) -> list[str]:
+def _identity(pod: Any) -> Pod:
     return [pod["metadata"].get(field, "") for field in ("namespace", "name", "uid")]
 
 
-def _named(pods: list[list[str]]) -> str:
+def _named(pods: list[Pod]) -> str:
     namespace, name, _ = pods[0]
     return f"pod {namespace}/{name}" + (f" and {len(pods) - 1} more" if pods[1:] else "")

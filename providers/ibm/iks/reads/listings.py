@@ -1,4 +1,4 @@
-"""A cluster's lists of pools and workers, in which `null` may mean "none" or a spoiled answer.
+"""A cluster's lists of pools and nodes, in which `null` may mean "none" or a spoiled answer.
 
 Go encodes an empty list as `null`, so it cannot be refused. It is believed only when what else
 the service says agrees with it. Otherwise the read has failed, and is made again later.
@@ -14,14 +14,14 @@ from .clusters import Cluster, cluster_body, cluster_list
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
-# In these states, a cluster's count may include workers that it does not have.
+# In these states, a cluster's count may include nodes that it does not have.
 _COMING_OR_GOING = frozenset(
     {"requested", "deploying", "deploy_failed", "create_failed"}
     | {"aborted", "deleting", "delete_failed", "deleted"}
 )
 
 
-def worker_bodies(cloud: "Cloud", cluster: Cluster) -> list[Any]:
+def node_bodies(cloud: "Cloud", cluster: Cluster) -> list[Any]:
     if cluster.vpc:
         call = get("/v2/vpc/getWorkers", cluster=cluster.id, showDeleted="false")
     else:
@@ -40,7 +40,7 @@ def pool_bodies(cloud: "Cloud", cluster: Cluster) -> list[Any]:
 
 
 def confirm_no_pool(cloud: "Cloud", cluster: Cluster, name_or_id: str) -> None:
-    """For a pool that the list lacks. A pool without workers is in no count, so ask for it."""
+    """For a pool that the list lacks. A pool without nodes is in no count, so ask for it."""
     call = _pools_call(cluster)
     if says_nothing(cloud, call):
         pool = cloud.get(_pool_call(cluster, name_or_id))
@@ -62,8 +62,8 @@ def _entries(cloud: "Cloud", cluster: Cluster, call: Call) -> list[Any]:
 def _has_zones(cloud: "Cloud", cluster: Cluster, pool: Any) -> bool:
     pool_id = text(pool, "id")
     return bool(dig(cloud.get(_pool_call(cluster, pool_id)), "zones")) or any(
-        text(worker, "poolID") == pool_id and not _leaving(worker)
-        for worker in worker_bodies(cloud, cluster)
+        text(node, "poolID") == pool_id and not _leaving(node)
+        for node in node_bodies(cloud, cluster)
     )
 
 

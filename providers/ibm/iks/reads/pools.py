@@ -82,7 +82,7 @@ def list_pools(cloud: "Cloud", cluster: Cluster) -> list[Pool]:
 
 
 def find_pool(cloud: "Cloud", cluster: Cluster, name_or_id: str) -> Pool | None:
-    """Also takes Terraform's `cluster/pool`. A live pool wins over a namesake that is going."""
+    """Also takes Terraform's `cluster/pool`. Of two with one name, one being deleted loses."""
     wanted = name_or_id.removeprefix(f"{cluster.id}/").removeprefix(f"{cluster.name}/")
     matches = [pool for pool in list_pools(cloud, cluster) if wanted in (pool.id, pool.name)]
     if not matches:

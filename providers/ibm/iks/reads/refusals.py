@@ -21,7 +21,7 @@ def advise(answer: Answer) -> str:
 
 
 def advise_on_capacity(answer: Answer) -> str:
-    """For a write that removes workers or changes their number."""
+    """For a write that removes nodes or changes their number."""
     if answer.status == 403:
         return (
             "An autoscaled pool refuses this whatever the key's access: if it is one, turn it "

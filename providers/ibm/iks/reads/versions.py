@@ -1,4 +1,4 @@
-"""Minor versions: their order, those on offer, and how far workers may trail their master."""
+"""Minor versions: their order, those on offer, and how far nodes may trail their master."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,7 +28,7 @@ class Minor(NamedTuple):
 
     @property
     def supported_skew(self) -> int:
-        """How many minor versions IBM lets a worker trail a master of this version."""
+        """How many minor versions IBM lets a node trail a master of this version."""
         return 1 if self.openshift else 2
 
     @property
@@ -39,9 +39,9 @@ class Minor(NamedTuple):
         return 3 if self.minor >= 28 else 2  # a kubelet before 1.25 may trail by only two
 
 
-def oldest(workers: Iterable[WorkerNode], master: Minor) -> Minor:
-    """The version of the worker that is furthest behind. One that is still new reports none."""
-    versions = (Minor.of(worker.version) for worker in workers if not worker.deleting)
+def oldest(nodes: Iterable[WorkerNode], master: Minor) -> Minor:
+    """The version of the node that is furthest behind. One that is still new reports none."""
+    versions = (Minor.of(node.version) for node in nodes if not node.deleting)
     return min([master, *filter(None, versions)])
 
 

@@ -1,4 +1,4 @@
-"""Workers of either flavour, and whether a pool has all that it should."""
+"""Worker nodes of either flavour, and whether a pool has all that it should."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -9,7 +9,7 @@ from .....sdk.bodies import dig
 from .....sdk.steps import Broken, Readiness, Ready, Step, Waiting
 from .calls import text
 from .clusters import Cluster
-from .listings import worker_bodies
+from .listings import node_bodies
 from .pools import PoolRef
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class WorkerNode:
 
     @property
     def healthy(self) -> bool:
-        """The service may report a cordon as a warning, and a roll cordons its workers itself."""
+        """The service may report a cordon as a warning, and a roll cordons its nodes itself."""
         return self.ready or self.cordoned
 
     def belongs_to(self, pool_id: str | None, pool_name: str) -> bool:
@@ -54,17 +54,17 @@ class WorkerNode:
 
 
 def list_workers(cloud: "Cloud", cluster: Cluster) -> list[WorkerNode]:
-    """Every pool's workers: one read then serves all the operations that wait on a cluster."""
-    workers = map(_worker, worker_bodies(cloud, cluster))
-    return [worker for worker in workers if worker.state != "deleted"]
+    """Every pool's nodes: one read then serves all the operations that wait on a cluster."""
+    nodes = map(_node, node_bodies(cloud, cluster))
+    return [node for node in nodes if node.state != "deleted"]
 
 
 def pool_workers(ref: PoolRef, zones: Collection[str] = ()) -> list[WorkerNode]:
-    """A pool's workers, in the given zones or in all."""
+    """A pool's nodes, in the given zones or in all."""
     return [
-        worker
-        for worker in list_workers(ref.cloud, ref.cluster)
-        if worker.belongs_to(ref.id, ref.name) and (not zones or worker.zone in zones)
+        node
+        for node in list_workers(ref.cloud, ref.cluster)
+        if node.belongs_to(ref.id, ref.name) and (not zones or node.zone in zones)
     ]
 
 
@@ -81,59 +81,60 @@ def failure(cluster: Cluster, failed: Sequence[WorkerNode]) -> Broken:
 
 def wait_for_workers(
     ref: PoolRef,
-    memo: dict[str, Any],
+    memo: dict[str, int],
     zones: Collection[str] = (),
     name: str = "",
     size: int | None = None,
 ) -> Step:
-    """Until the pool has its live size of healthy workers in `zones`, or in all its zones.
+    """Until the pool has its live size of healthy nodes in `zones`, or in all its zones.
 
-    With `size`, a reading from before a resize cannot pass for its result.
+    With `size`, a reading from before a resize cannot pass for its result. The memo keeps the
+    number of nodes that are wanted, under the step's name.
     """
     name = name or f"wait for the workers of pool {ref.name}"
 
     def progress() -> Readiness:
         if name in memo:
-            # While a worker is on its way the pool cannot be ready, so it need not be read.
-            workers = pool_workers(ref, zones)
-            troubled = any(worker.failed or worker.deleting for worker in workers)
-            if not troubled and not all(worker.ready for worker in workers):
-                return Waiting(_tally(workers, memo[name]))
+            # While a node is on its way the pool cannot be ready, so it need not be read.
+            nodes = pool_workers(ref, zones)
+            troubled = any(node.failed or node.deleting for node in nodes)
+            if not troubled and not all(node.ready for node in nodes):
+                return Waiting(_tally(nodes, memo[name]))
         if isinstance(pool := ref.live(), Broken):
             return pool
         if size not in (None, pool.size) and not pool.autoscaled:
             return Waiting(f"the pool's size reads {pool.size}, not {size}")
         wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
-            if any(not worker.deleting for worker in pool_workers(ref)):
+            if any(not node.deleting for node in pool_workers(ref)):
                 return Waiting("the pool has workers, but lists no zones")
             return Ready("no zones yet")
-        workers = pool_workers(ref, wanted)
+        nodes = pool_workers(ref, wanted)
         if pool.autoscaled:
             # The autoscaler sizes each zone by itself, so the pool's size may fit none of them.
-            wanted |= Counter(worker.zone for worker in workers if not worker.deleting)
+            wanted |= Counter(node.zone for node in nodes if not node.deleting)
         memo[name] = sum(wanted.values())
-        return _judge(ref.cluster, workers, Counter(wanted))
+        return _judge(ref.cluster, nodes, Counter(wanted))
 
     return Step(name=name, progress=progress, typical_seconds=480 if ref.cluster.vpc else 900)
 
 
-def _judge(cluster: Cluster, workers: list[WorkerNode], wanted: Counter[str]) -> Readiness:
-    # In a pool that is shrinking, the failed worker may be the one about to go.
-    surplus = Counter(worker.zone for worker in workers if not worker.deleting) - wanted
-    if failed := [worker for worker in workers if worker.failed and worker.zone not in surplus]:
+def _judge(cluster: Cluster, nodes: list[WorkerNode], wanted: Counter[str]) -> Readiness:
+    # In a pool that is shrinking, the failed node may be the one about to go.
+    surplus = Counter(node.zone for node in nodes if not node.deleting) - wanted
+    if failed := [node for node in nodes if node.failed and node.zone not in surplus]:
         return failure(cluster, failed)
-    done = all(w.ready for w in workers) and Counter(w.zone for w in workers) == wanted
-    return (Ready if done else Waiting)(_tally(workers, wanted.total()))
+    done = all(n.ready for n in nodes) and Counter(n.zone for n in nodes) == wanted
+    return (Ready if done else Waiting)(_tally(nodes, wanted.total()))
 
 
-def _tally(workers: list[WorkerNode], wanted: int) -> str:
-    ready = min(sum(worker.ready for worker in workers), wanted)
-    leaving = f", {len(workers) - wanted} still to go" if len(workers) > wanted else ""
+def _tally(nodes: list[WorkerNode], wanted: int) -> str:
+    ready = min(sum(node.ready for node in nodes), wanted)
+    leaving = f", {len(nodes) - wanted} still to go" if len(nodes) > wanted else ""
     return f"{ready} of {wanted} workers ready{leaving}"
 
 
-def _worker(body: Any) -> WorkerNode:
+def _node(body: Any) -> WorkerNode:
     state = text(body, "lifecycle.actualState", "state").lower()
     health = text(body, "health.state", "state").lower()
     version = text(body, "kubeVersion.actual", "kubeVersion")

@@ -44,12 +44,12 @@ def wait_until_normal(cloud: "Cloud", cluster: Cluster) -> Step:
 
 def wait_for_one_worker(ref: PoolRef) -> Step:
     def progress() -> Readiness:
-        if not (workers := pool_workers(ref)) and isinstance(pool := ref.live(), Broken):
+        if not (nodes := pool_workers(ref)) and isinstance(pool := ref.live(), Broken):
             return pool
-        if any(worker.ready for worker in workers):
+        if any(node.ready for node in nodes):
             return Ready("a worker is ready")
-        if workers and all(worker.failed for worker in workers):
-            return failure(ref.cluster, workers)
+        if nodes and all(node.failed for node in nodes):
+            return failure(ref.cluster, nodes)
         return Waiting("no worker is ready yet")
 
     return Step(name="wait for one worker", progress=progress, typical_seconds=600)

@@ -1,6 +1,6 @@
 """Moving a master to the next minor version."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict, cast
 
 from .....sdk.series import sent_again_on_resume
 from .....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 _SHOWS_WITHIN_SECONDS = 300
 _READINGS_OF_FAILURE = 3
 
+# How many readings in a row have shown the old version.
+MasterMemo = TypedDict("MasterMemo", {"on the old version": int}, total=False)
+
 
 def is_updating(live: LiveCluster) -> bool:
     return live.master_state == "updating" or "pending" in live.master_version.lower()
@@ -32,7 +35,7 @@ def settled_master(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Waiting | 
     return live if isinstance(progress, Ready) else progress
 
 
-def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target: Minor) -> Step:
+def update_master(cloud: "Cloud", cluster: Cluster, memo: MasterMemo, target: Minor) -> Step:
     def arrived(live: LiveCluster) -> bool:
         return (now := Minor.of(live.master_version)) is not None and now >= target
 
@@ -70,13 +73,13 @@ def update_master(cloud: "Cloud", cluster: Cluster, memo: dict[str, Any], target
         progress=progress,
         key=cluster.key,
         classify=_classify,
-        # One that failed while nobody looked leaves no trace either, and must not be run again.
+        # An update that failed unseen looks like a lost call, and must not be sent again unasked.
         repeatable=False,
         typical_seconds=1200,
         timeout_seconds=2 * 3600,
         quiet_seconds=_SHOWS_WITHIN_SECONDS,
     )
-    return sent_again_on_resume(step, memo)
+    return sent_again_on_resume(step, cast("dict[str, int]", memo))
 
 
 def _classify(answer: Answer) -> Outcome | None:

@@ -1,8 +1,8 @@
-"""A cluster's workers as a roll sees them: which are outdated, which are down, and whose turn."""
+"""A cluster's nodes as a roll sees them: which are outdated, which are down, and which is next."""
 
 from collections import Counter
 from collections.abc import Collection
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypedDict
 
 from .....sdk.steps import Broken, Waiting
 from ..reads.clusters import Cluster
@@ -13,67 +13,73 @@ from ..reads.workers import WorkerNode, failure, list_workers
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
-# A worker that the roll has taken down, until it or its successor is back. It lives in a memo:
-# `pool_id`, `pool_name`, `zone`, `version` (the old one), `successor` (the id to wait for), and
-# `known` (the ids in that zone that cannot be its successor).
-Flight = dict[str, Any]
+
+class Outage(TypedDict):
+    """A node that the roll has taken down, until it or its successor is back."""
+
+    pool_id: str
+    pool_name: str
+    zone: str
+    version: str  # the old one
+    successor: str  # the id to wait for: on a classic cluster its own; on VPC, "" until listed
+    known: list[str]  # the ids that its pool had in that zone, none of which is the successor
 
 
-class Fleet:
-    """One reading. `flights` is by the id of the worker that was taken down."""
+class NodeSnapshot:
+    """One reading of a cluster. `outages` is the memo's, by the id of the node taken down."""
 
     def __init__(
-        self, cloud: "Cloud", cluster: Cluster, master: Minor, flights: dict[str, Flight]
+        self, cloud: "Cloud", cluster: Cluster, master: Minor, outages: dict[str, Outage]
     ) -> None:
-        self.cluster, self.master, self.flights = cluster, master, flights
+        self.cluster, self.master, self.outages = cluster, master, outages
         self.pools = [pool for pool in list_pools(cloud, cluster) if not pool.deleting]
-        self.workers = {w.id: w for w in list_workers(cloud, cluster) if not w.deleting}
+        self.nodes = {n.id: n for n in list_workers(cloud, cluster) if not n.deleting}
         self._systems = {pool.id: pool.operating_system for pool in self.pools}
 
-    def is_outdated(self, worker: WorkerNode) -> bool:
-        if (minor := Minor.of(worker.version)) is None:
-            return not worker.joined  # too new to report a version, which may prove an old one
-        system = self._systems.get(worker.pool_id)
+    def is_outdated(self, node: WorkerNode) -> bool:
+        if (minor := Minor.of(node.version)) is None:
+            return not node.joined  # too new to report a version, which may prove an old one
+        system = self._systems.get(node.pool_id)
         return (
             minor < self.master
-            or worker.target_version not in ("", worker.version)
-            or bool(system and worker.operating_system not in ("", system))
+            or node.target_version not in ("", node.version)
+            or bool(system and node.operating_system not in ("", system))
         )
 
     def outdated(self, among: Collection[str] | None = None) -> list[WorkerNode]:
         return [
-            worker
-            for worker in self.workers.values()
-            if (among is None or worker.id in among) and self.is_outdated(worker)
+            node
+            for node in self.nodes.values()
+            if (among is None or node.id in among) and self.is_outdated(node)
         ]
 
-    def neighbours(self, flight: Flight) -> list[str]:
-        """The ids in a flight's pool and zone."""
+    def neighbours(self, outage: Outage) -> list[str]:
+        """The ids in an outage's pool and zone."""
         return sorted(
-            worker.id
-            for worker in self.workers.values()
-            if worker.zone == flight["zone"]
-            and worker.belongs_to(flight["pool_id"], flight["pool_name"])
+            node.id
+            for node in self.nodes.values()
+            if node.zone == outage["zone"]
+            and node.belongs_to(outage["pool_id"], outage["pool_name"])
         )
 
-    def follow(self) -> Broken | None:
-        """Find successors, end the flights that are over, and object to one that has failed."""
-        for old_id, flight in list(self.flights.items()):
-            if flight["successor"] not in self.workers:
-                self._find_successor(flight)
-            worker = self.workers.get(flight["successor"])
-            if self._is_back(flight, worker) if worker else self._needs_none(flight):
-                del self.flights[old_id]
-        awaited = (self.workers.get(flight["successor"]) for flight in self.flights.values())
-        failed = [worker for worker in awaited if worker and worker.failed]
+    def update_outages(self) -> Broken | None:
+        """Find successors and end the outages that are over. `Broken` if a successor failed."""
+        for old_id, outage in list(self.outages.items()):
+            if outage["successor"] not in self.nodes:
+                self._find_successor(outage)
+            node = self.nodes.get(outage["successor"])
+            if self._is_back(outage, node) if node else self._needs_no_successor(outage):
+                del self.outages[old_id]
+        awaited = (self.nodes.get(outage["successor"]) for outage in self.outages.values())
+        failed = [node for node in awaited if node and node.failed]
         return failure(self.cluster, failed) if failed else None
 
-    def in_flight(self) -> list[str]:
-        return [self._describe(old_id, flight) for old_id, flight in self.flights.items()]
+    def describe_outages(self) -> list[str]:
+        return [self._describe(old_id, outage) for old_id, outage in self.outages.items()]
 
-    def no_room_for(self, worker: WorkerNode, limit: int) -> Waiting | None:
-        # Taking a worker that is down already costs nothing, but the roll keeps to its pace.
-        down = self.in_flight() + (self._otherwise_down(worker) if worker.healthy else [])
+    def no_room_for(self, node: WorkerNode, limit: int) -> Waiting | None:
+        # A node that is down already costs no capacity, so only the roll's own outages count.
+        down = self.describe_outages() + (self._otherwise_down(node) if node.healthy else [])
         if len(down) < limit:
             return None
         more = f"; and {len(down) - 3} more" if len(down) > 3 else ""
@@ -82,50 +88,48 @@ class Fleet:
         )
 
     def next_of(self, candidates: list[WorkerNode]) -> WorkerNode:
-        """The unwell first, since they use up the limit. Then the zone that is least disturbed."""
-        down = Counter(flight["zone"] for flight in self.flights.values())
-        left = Counter(worker.zone for worker in candidates)
-        return min(candidates, key=lambda w: (w.ready, down[w.zone], -left[w.zone], w.zone, w.id))
+        """Unready nodes first, since they use up the limit. Then the zone with fewest outages."""
+        down = Counter(outage["zone"] for outage in self.outages.values())
+        left = Counter(node.zone for node in candidates)
+        return min(candidates, key=lambda n: (n.ready, down[n.zone], -left[n.zone], n.zone, n.id))
 
-    def _find_successor(self, flight: Flight) -> None:
-        """Also that of a successor, which a person may have replaced to repair it."""
-        claimed = {other["successor"] for other in self.flights.values()}
-        new = [id for id in self.neighbours(flight) if id not in {*flight["known"], *claimed}]
+    def _find_successor(self, outage: Outage) -> None:
+        """Runs again if the successor goes, since a person may replace it to repair it."""
+        claimed = {other["successor"] for other in self.outages.values()}
+        new = [id for id in self.neighbours(outage) if id not in {*outage["known"], *claimed}]
         if new:
-            flight["successor"] = new[0]
+            outage["successor"] = new[0]
 
-    def _is_back(self, flight: Flight, worker: WorkerNode) -> bool:
-        updated = worker.version != flight["version"] or not self.is_outdated(worker)
-        return worker.healthy and updated
+    def _is_back(self, outage: Outage, node: WorkerNode) -> bool:
+        updated = node.version != outage["version"] or not self.is_outdated(node)
+        return node.healthy and updated
 
-    def _needs_none(self, flight: Flight) -> bool:
-        """Its pool or zone has gone since, or has shrunk to the workers that it has."""
-        # A late reading still lists the workers that we took, and not their successors.
-        there = len({*self.neighbours(flight)} - self.flights.keys())
-        pool = next((pool for pool in self.pools if pool.name == flight["pool_name"]), None)
-        if pool is None or not pool.zone(flight["zone"]) or flight["pool_id"] not in ("", pool.id):
+    def _needs_no_successor(self, outage: Outage) -> bool:
+        """True if its pool or zone has gone since, or has shrunk so that no node is missing."""
+        # A stale reading still lists the nodes that we took down, and not their successors.
+        there = len({*self.neighbours(outage)} - self.outages.keys())
+        pool = next((pool for pool in self.pools if pool.name == outage["pool_name"]), None)
+        if pool is None or not pool.zone(outage["zone"]) or outage["pool_id"] not in ("", pool.id):
             return not there
-        return bool(flight["successor"]) and there >= pool.size
+        return bool(outage["successor"]) and there >= pool.size
 
-    def _describe(self, old_id: str, flight: Flight) -> str:
-        if (worker := self.workers.get(flight["successor"])) is None:
+    def _describe(self, old_id: str, outage: Outage) -> str:
+        if (node := self.nodes.get(outage["successor"])) is None:
             return f"the successor of {old_id} is not listed yet"
-        return f"{worker.id} is still on {worker.version}" if worker.ready else _condition(worker)
+        return f"{node.id} is still on {node.version}" if node.ready else _condition(node)
 
     def _otherwise_down(self, besides: WorkerNode) -> list[str]:
-        counted = {besides.id, *(flight["successor"] for flight in self.flights.values())}
-        down = [_condition(w) for w in self.workers.values() if not w.ready and w.id not in counted]
+        counted = {besides.id, *(outage["successor"] for outage in self.outages.values())}
+        down = [_condition(n) for n in self.nodes.values() if not n.ready and n.id not in counted]
         # The autoscaler sizes each zone by itself, so an autoscaled pool's size says little.
         for pool in (pool for pool in self.pools if not pool.autoscaled):
-            there = Counter(
-                w.zone for w in self.workers.values() if w.belongs_to(pool.id, pool.name)
-            )
+            there = Counter(n.zone for n in self.nodes.values() if n.belongs_to(pool.id, pool.name))
             for zone in pool.zones:
                 lacking = f"pool {pool.name} lacks a worker in {zone.name}"
                 down += [lacking] * (pool.size - there[zone.name])
         return down
 
 
-def _condition(worker: WorkerNode) -> str:
-    state = worker.health if worker.state == "deployed" and worker.health else worker.state
-    return f"{worker.id} is {state or 'not ready'}"
+def _condition(node: WorkerNode) -> str:
+    state = node.health if node.state == "deployed" and node.health else node.state
+    return f"{node.id} is {state or 'not ready'}"

@@ -23,7 +23,7 @@ def shrinkage(
 
 
 def zone_removal(cluster: Cluster, pool: Pool, zone: str) -> Loss:
-    text = f"zone {zone} of pool {pool.name}, with {_workers(pool)}"
+    text = f"zone {zone} of pool {pool.name}, with {_nodes(pool)}"
     key, pool_key = cluster.zone_key(pool.name, zone), cluster.pool_key(pool.name)
     return Loss("delete", key, text, size=_size(pool), size_of=pool_key)
 
@@ -34,7 +34,7 @@ def pool_deletion(cluster: Cluster, pool: Pool) -> Loss:
 
 
 def pool_replacement(cluster: Cluster, name: str, pool: Pool | None) -> Loss:
-    """The workers that go. `pool` does the work now; half-way, it has another name."""
+    """The nodes that go. `pool` is the one that has them now, perhaps a temporary one."""
     if pool is None:
         return Loss("replace", cluster.pool_key(name), f"what is left of pool {name}")
     text = f"the {pool.flavor} workers of {_described(pool)}"
@@ -50,7 +50,7 @@ def _zones(pool: Pool) -> tuple[str, ...]:
     return tuple(zone.name for zone in pool.zones)
 
 
-def _workers(pool: Pool) -> str:
+def _nodes(pool: Pool) -> str:
     if pool.autoscaled:
         return "its autoscaled workers"
     return f"{pool.size} worker{'' if pool.size == 1 else 's'}"
@@ -61,4 +61,4 @@ def _described(pool: Pool) -> str:
     if not zones:
         return f"pool {pool.name}, which has no zones"
     each = "each of " if len(zones) > 1 else ""
-    return f"pool {pool.name}, with {_workers(pool)} in {each}{', '.join(zones)}"
+    return f"pool {pool.name}, with {_nodes(pool)} in {each}{', '.join(zones)}"

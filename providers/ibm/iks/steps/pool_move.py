@@ -1,18 +1,51 @@
 """Moving one pool's capacity and pods to another pool, and then deleting it."""
 
+# A step reads the memo's keys only after an earlier step has written them.
+# pyright: reportTypedDictNotRequiredAccess=false
+
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypedDict, cast
 
-from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import (
+    Broken,
+    Effect,
+    Look,
+    LookFunction,
+    Readiness,
+    Ready,
+    Seen,
+    Send,
+    Sent,
+    Step,
+    Waiting,
+)
 from .....transport.calls import Call
-from ....kubernetes.autoscaler import hand_over_steps, release_steps
-from ....kubernetes.drain import drain_steps, uncordon_steps
+from ....kubernetes.autoscaler import AutoscalerMemo, hand_over_steps, release_steps
+from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
 from ..reads.pools import Pool, PoolRef
 from ..reads.workers import pool_workers, wait_for_workers
 from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_taints
 from .zone_steps import attach_zone
+
+_KeysWithSpaces = TypedDict(
+    "_KeysWithSpaces",
+    {
+        "earlier ids": list[str | None],  # of pools from before this move; none is the new one
+        "target has taints": bool,
+        "handed over": bool,  # the autoscaler's entry has passed to the target
+    },
+    total=False,
+)
+
+
+class MoveMemo(_KeysWithSpaces, DrainMemo, AutoscalerMemo, total=False):
+    model: dict[str, Any]  # the source, as a dumped `Pool`
+    created: str  # the target's id, if this move made it
+    autoscaled: list[str]  # the names of those of the two pools that were autoscaled
+    workers: dict[str, str]  # the source's nodes: private IP by id
+    deleted: bool  # the delete of the source has been seen
 
 
 def still_autoscaled(name: str) -> str:
@@ -24,7 +57,7 @@ def still_autoscaled(name: str) -> str:
 
 
 def ready_by_zone(ref: PoolRef) -> Counter[str]:
-    return Counter(worker.zone for worker in pool_workers(ref) if worker.ready)
+    return Counter(node.zone for node in pool_workers(ref) if node.ready)
 
 
 @dataclass(frozen=True)
@@ -33,11 +66,11 @@ class Move:
 
     source: PoolRef
     into: PoolRef  # without an id if it is to be created
-    memo: dict[str, Any]  # this move's own
+    memo: MoveMemo
     settings: Mapping[str, Any]  # the fields of `Pool` in which a new target is unlike the source
     drain: bool
-    claims_target: bool
-    gives_up_source: bool
+    claims_target: bool  # the run becomes the owner of the pool that it creates
+    gives_up_source: bool  # the run stops owning the source's name once that pool is deleted
 
     @property
     def target(self) -> PoolRef:
@@ -51,23 +84,23 @@ class Move:
         if not self.into.id:
             yield self._create(model.model_copy(update=self.settings))
         target = self.target
-        # Taints before zones, so that a classic pool's workers are born with them.
+        # Taints before zones, so that a classic pool's nodes are born with them.
         if model.taints and not memo["target has taints"]:
             yield set_taints(target, model.taints)
         yield from (attach_zone(target, zone) for zone in model.zones)
         yield self._wait(model)
 
-        # Only from here on is the source touched. Until it is released, it may have grown.
+        # The source is first touched here. It can still grow until the autoscaler releases it.
         yield Step(name=f"check the autoscaling of pool {source.name}", progress=self._note_scaling)
         for name in memo["autoscaled"]:
             yield from release_steps(*kube, name)
         yield change_pool(target, f"match the size of pool {source.name}", self._growth)
         yield self._wait(model, f"check the workers of pool {target.name}")
         if self.drain:
-            yield Step(name=f"list the workers of pool {source.name}", progress=self._note_workers)
+            yield Step(name=f"list the workers of pool {source.name}", progress=self._note_nodes)
             yield from drain_steps(*kube, memo["workers"], f"pool {source.name}")
-        # Not sooner, or the autoscaler would remove the new workers as idle. Not later, or a
-        # cancel could leave no pool to show that there was autoscaling.
+        # Before the drain, the autoscaler would remove the new nodes as idle. After the delete,
+        # a cancel could leave no pool to show that there was autoscaling.
         for name in memo["autoscaled"][:1]:
             yield from hand_over_steps(*kube, name, target.name)
         yield self._delete(model)
@@ -82,7 +115,7 @@ class Move:
 
     def _live_size(self, pool: Pool) -> int:
         """The autoscaler sizes each zone by itself; the fullest one counts."""
-        zones = Counter(worker.zone for worker in pool_workers(self.source) if not worker.deleting)
+        zones = Counter(node.zone for node in pool_workers(self.source) if not node.deleting)
         return max(pool.size, *zones.values(), 0)
 
     def _read(self) -> Readiness:
@@ -95,34 +128,29 @@ class Move:
         return Ready()
 
     def _create(self, wanted: Pool) -> Step:
-        step = create_pool(self.into, wanted)
+        step = create_pool(self.into, wanted).around_look(self._look_at_create)
+        return step if self.claims_target else replace(step, effect=Effect.CHANGE)
 
-        def look(sent: Sent | None) -> Look:
-            assert step.look
-            seen = step.look(sent)
-            # A run that is resumed late, or restored from a backup, may have been overtaken.
-            if (
-                isinstance(seen, Send)
-                and not sent
-                and isinstance(gone := self.source.live(), Broken)
-            ):
-                return gone
-            if not isinstance(seen, Seen):
-                return seen
-            if seen.id in self.memo["earlier ids"]:
-                return Waiting(f"the earlier pool {self.into.name} is still listed")
-            if seen.mismatch and not self.claims_target:
-                return Broken(
-                    f"someone else has made a pool {self.into.name} ({seen.mismatch}). "
-                    f"Pool {self.source.name} does the work. Delete the new one, then resume"
-                )
-            self.memo["created"] = seen.id
-            return seen
-
-        return replace(step, look=look, effect=step.effect if self.claims_target else Effect.CHANGE)
+    def _look_at_create(self, usual_look: LookFunction, sent: Sent | None) -> Look:
+        found = usual_look(sent)
+        # If the run is resumed late, or restored from a backup, the source may have gone since.
+        if isinstance(found, Send) and not sent and isinstance(gone := self.source.live(), Broken):
+            return gone
+        if not isinstance(found, Seen):
+            return found
+        if found.id in self.memo["earlier ids"]:
+            return Waiting(f"the earlier pool {self.into.name} is still listed")
+        if found.mismatch and not self.claims_target:
+            return Broken(
+                f"someone else has made a pool {self.into.name} ({found.mismatch}). "
+                f"Pool {self.source.name} does the work. Delete the new one, then resume"
+            )
+        self.memo["created"] = found.id
+        return found
 
     def _wait(self, model: Pool, name: str = "") -> Step:
-        return wait_for_workers(self.target, self.memo, [zone.name for zone in model.zones], name)
+        counts = cast("dict[str, int]", self.memo)
+        return wait_for_workers(self.target, counts, [zone.name for zone in model.zones], name)
 
     def _note_scaling(self) -> Readiness:
         pools = (self.source.find(), self.target.find())
@@ -137,39 +165,32 @@ class Move:
         grows = size > target.size and not target.autoscaled
         return resize_call(self.target, target, size) if grows else None
 
-    def _note_workers(self) -> Readiness:
-        self.memo["workers"] = {worker.id: worker.ip for worker in pool_workers(self.source)}
+    def _note_nodes(self) -> Readiness:
+        self.memo["workers"] = {node.id: node.ip for node in pool_workers(self.source)}
         return Ready()
 
     def _delete(self, model: Pool) -> Step:
-        step = delete_pool(self.source)
-
-        def look(sent: Sent | None) -> Look:
-            assert step.look
+        def look(usual_look: LookFunction, sent: Sent | None) -> Look:
             self.memo["handed over"] = True
-            order = step.look(sent)
-            if isinstance(order, Send) and sent is None:
-                return self._objection(model) or order
-            self.memo["deleted"] = isinstance(order, Seen)
-            return order
+            found = usual_look(sent)
+            if isinstance(found, Send) and sent is None:
+                return self._objection(model) or found
+            self.memo["deleted"] = isinstance(found, Seen)
+            return found
 
-        def progress() -> Readiness:
-            assert step.progress
-            gone = step.progress()
+        def name_the_target(readiness: Readiness) -> Readiness:
             moved = Ready(f"pool {self.target.name} is ready, with id {self.target.id}")
-            return moved if isinstance(gone, Ready) else gone
+            return moved if isinstance(readiness, Ready) else readiness
 
+        step = delete_pool(self.source).around_look(look).after_progress(name_the_target)
         # Giving up a name that is to be kept would disown the zone attachments within it.
-        effect = step.effect if self.gives_up_source else Effect.CHANGE
-        return replace(step, look=look, progress=progress, effect=effect)
+        return step if self.gives_up_source else replace(step, effect=Effect.CHANGE)
 
     def _objection(self, model: Pool) -> Waiting | Broken | None:
-        """A drain, or a pause, can last long enough for the target to have fallen ill."""
+        """Why not to delete the source yet: the target may have failed during a drain or pause."""
         if isinstance(target := self.target.live(), Broken):
             return target
-        wait = self._wait(model).progress
-        assert wait
-        if not isinstance(health := wait(), Ready):
+        if not isinstance(health := self._wait(model).readiness(), Ready):
             return health
         short = ready_by_zone(self.source) - ready_by_zone(self.target)
         if short and not target.autoscaled:

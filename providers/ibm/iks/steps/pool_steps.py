@@ -113,7 +113,7 @@ def set_operating_system(ref: PoolRef, system: str) -> Step:
 
 
 def delete_pool(ref: PoolRef) -> Step:
-    """Done when the pool and its workers are gone. Give `ref.id`, or a namesake would go."""
+    """Done when the pool and its nodes are gone. Give `ref.id`, or a namesake may go."""
 
     def look(sent: Sent | None) -> Look:
         pool = ref.find()
@@ -142,18 +142,18 @@ def delete_pool(ref: PoolRef) -> Step:
     )
 
 
-def all_deleting(workers: list[WorkerNode]) -> bool:
-    """A pool or zone that is being removed may show it only through its workers."""
-    return bool(workers) and all(worker.deleting for worker in workers)
+def all_deleting(nodes: list[WorkerNode]) -> bool:
+    """A pool or zone that is being removed may show it only through its nodes."""
+    return bool(nodes) and all(node.deleting for node in nodes)
 
 
-def still_there(workers: list[WorkerNode]) -> Waiting | Broken:
-    if stuck := next((worker for worker in workers if worker.state == "delete_failed"), None):
+def still_there(nodes: list[WorkerNode]) -> Waiting | Broken:
+    if stuck := next((node for node in nodes if node.state == "delete_failed"), None):
         return Broken(
             f"worker {stuck.id} is delete_failed: {stuck.message.rstrip('.')}. "
             "Ask IBM Cloud support to remove it, then resume"
         )
-    return Waiting(f"{len(workers)} of its workers still to go")
+    return Waiting(f"{len(nodes)} of its workers still to go")
 
 
 def pool_path(ref: PoolRef, pool: Pool) -> str:

@@ -4,24 +4,38 @@ The moves are worked out from the pools that exist, so they also finish, or take
 an earlier attempt left.
 """
 
+# A step reads the memo's keys only after an earlier step has written them.
+# pyright: reportTypedDictNotRequiredAccess=false
+
 import hashlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 from urllib.parse import unquote
 
 from .....errors import InvalidInput
+from .....sdk.series import section
 from .....sdk.steps import Readiness, Ready, Step
 from ..reads.clusters import Cluster
 from ..reads.pools import Pool, PoolRef, find_pool
 from .pool_losses import pool_replacement
-from .pool_move import Move, ready_by_zone, still_autoscaled
+from .pool_move import Move, MoveMemo, ready_by_zone, still_autoscaled
 from .pool_steps import delete_pool
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
 _LONGEST_STEM = 24
+
+
+class ReplacementMemo(TypedDict, total=False):
+    """The route. Each move also keeps a `MoveMemo` here, under "move 0", "move 1" and so on."""
+
+    flavor: str  # of the new pools
+    ids: dict[str, str]  # by name: the pools that existed at the start
+    moves: list[list[str]]  # the names of each source and its target
+    gone: list[list[Any]]  # the name and id of each pool of ours that is gone or going
+    unreadable: dict[str, Any]  # where `replace-pool` keeps `Replacement.unreadable`
 
 
 def temporary_name(name: str) -> str:
@@ -62,11 +76,11 @@ class Replacement:
         return self.new_name or self.name
 
     def pools(self) -> dict[str, Pool]:
-        """The pool itself and its spares, by name, as far as they are there to stay."""
+        """The pool itself and its spares, by name, leaving out any that is being deleted."""
         refs = [self._ref(self.name), *self._spares()]
         return {ref.name: pool for ref in refs if (pool := ref.find()) and not pool.deleting}
 
-    def route(self) -> dict[str, Any]:
+    def route(self) -> ReplacementMemo:
         """What is left to do, as the start of a memo. Raises `InvalidInput` if it cannot be."""
         pools, final = self.pools(), self.final_name
         ready = {name: ready_by_zone(self._ref(name, p.id)).total() for name, p in pools.items()}
@@ -74,7 +88,8 @@ class Replacement:
         flavor = self.flavor or next((pools[n].flavor for n in (final, *others) if n in pools), "")
         moves = [[name, final] for name in others]
         if final in pools and pools[final].flavor != flavor:
-            # A spare of an unwanted type is a way station only if it already does the work.
+            # The pool must be made anew, so its pods go to another pool meanwhile. A spare will do
+            # if it has the wanted type, or already has more ready nodes than the pool itself.
             fit = (n for n in others if pools[n].flavor == flavor or ready[n] > ready[final])
             if via := next(fit, None):
                 moves = [[name, via] for name in others if name != via]
@@ -92,38 +107,33 @@ class Replacement:
             "gone": [[ref.name, ref.id] for ref in given_up if ref.name not in pools],
         }
 
-    def steps(self, memo: dict[str, Any]) -> Iterator[Step]:
+    def steps(self, memo: ReplacementMemo) -> Iterator[Step]:
         """Takes the route in the memo, or works it out first."""
 
-        def survey() -> Readiness:
+        def work_out() -> Readiness:
             memo.update(self.route())
             return Ready()
 
         if "moves" not in memo:
-            yield Step(name=f"work out how to replace pool {self.name}", progress=survey)
+            yield Step(name=f"work out how to replace pool {self.name}", progress=work_out)
         for name, pool_id in memo.get("gone", ()):
+            # Only the wait of a delete, after which the run stops owning the name.
             step = delete_pool(self._ref(name, pool_id))
-            yield Step(
-                name=f"see pool {name} go",
-                progress=step.progress,
-                key=step.key,
-                effect=step.effect,
-                typical_seconds=step.typical_seconds,
-            )
-        # A move keeps the capacity, so a pool that has grown since the plan loses no more by it.
+            yield replace(step, name=f"see pool {name} go", id="", look=None, losses=None)
+        # A move keeps the capacity, so growth since the plan needs no new consent: size is 0.
         loss = replace(pool_replacement(self.cluster, self.name, None), size=0)
         for move in self._moves(memo):
             yield from (replace(step, losses=lambda: [loss]) for step in move.steps())
 
-    def undo(self, memo: dict[str, Any]) -> Iterator[Step]:
+    def undo(self, memo: ReplacementMemo) -> Iterator[Step]:
         for move in self._moves(memo):
             yield from move.undo()
 
-    def final_id(self, memo: dict[str, Any]) -> str:
+    def final_id(self, memo: ReplacementMemo) -> str:
         last = [move.target.id for move in self._moves(memo)][-1:]
         return next(iter(last), None) or memo["ids"].get(self.final_name) or self.final_name
 
-    def _moves(self, memo: dict[str, Any]) -> Iterator[Move]:
+    def _moves(self, memo: ReplacementMemo) -> Iterator[Move]:
         ids: dict[str, str | None] = dict(memo.get("ids", {}))
         earlier = list(ids.values())
         owns_name = self.declared or self.cluster.pool_key(self.name) in self.objects
@@ -131,10 +141,10 @@ class Replacement:
             move = Move(
                 source=self._ref(source, ids.pop(source)),
                 into=self._ref(target, ids.get(target)),
-                memo=memo.setdefault(f"move {number}", {"earlier ids": list(earlier)}),
+                memo=section(memo, f"move {number}", MoveMemo({"earlier ids": list(earlier)})),
                 settings={**self.unreadable, "flavor": memo["flavor"]},
                 drain=self.drain,
-                # A pool that nobody owned under its name, such as a cluster's first, stays so.
+                # If nobody owned the name, as with a cluster's first pool, nobody does afterwards.
                 claims_target=target != self.name or owns_name,
                 gives_up_source=source != self.name or self.final_name != self.name,
             )

@@ -1,19 +1,23 @@
-"""Bringing workers to their master's version, with no more than a few of them down at once.
+"""Bringing nodes to their master's version, with no more than a few of them down at once.
 
-One series takes the workers in turn and does not wait for each to return, so several can be on
-their way while only one step ever decides whether there is room for another.
+The series alternates between choosing a node and taking it down. It does not wait for each node
+to return, so several can be down together, while only one step at a time decides whether there
+is room for another.
 """
+
+# A step reads the memo's keys only after an earlier step has written them.
+# pyright: reportTypedDictNotRequiredAccess=false
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain, count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from .....sdk.kind import key
 from .....sdk.losses import Loss
 from .....sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
-from ....kubernetes.drain import drain_steps, uncordon_steps
+from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster
@@ -21,120 +25,137 @@ from ..reads.pools import find_pool
 from ..reads.versions import Minor
 from ..reads.workers import WorkerNode
 from .master_update import settled_master
-from .node_snapshot import Fleet, Flight
+from .node_snapshot import NodeSnapshot, Outage
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
+
+
+class Choice(TypedDict):
+    """What the roll decided to do next. It is stored, so that every attempt builds one series."""
+
+    back: list[str]  # the nodes that have returned, and are to be uncordoned
+    last: bool  # the roll ends after that
+    id: NotRequired[str]  # the node to take down after that
+    ip: NotRequired[str]
+
+
+class RollMemo(DrainMemo, total=False):
+    outdated: list[str]  # the ids of the nodes to update, fixed at the start
+    parts: dict[str, str]  # by id: what stands for each of them in the roll's `Loss`
+    turns: list[Choice]
+    flights: dict[str, Outage]  # by the id of the node that was taken down
+    sent: dict[str, Outage]  # the same for the node whose call is out, and not yet seen
 
 
 @dataclass(frozen=True)
 class Roll:
     cloud: "Cloud"
     cluster: Cluster
-    memo: dict[str, Any]  # this roll's own
+    memo: RollMemo
     master: Minor
     pool: str | None = None  # a name or an id; None for all
     max_unavailable: int = 1
     drain: bool = True
 
     def outdated(self) -> list[WorkerNode]:
-        workers = self._fleet().outdated()
+        nodes = self._snapshot().outdated()
         if self.pool is None:
-            return workers
+            return nodes
         pool = find_pool(self.cloud, self.cluster, self.pool)
-        return [worker for worker in workers if pool and worker.belongs_to(pool.id, pool.name)]
+        return [node for node in nodes if pool and node.belongs_to(pool.id, pool.name)]
 
     def loss(self, known: bool) -> Loss:
-        """The workers that it takes down. They are not known before an update of the master."""
+        """The nodes that it takes down. They are not known before an update of the master."""
         if known:
             return self._loss_of(self._parts(self.outdated()))
         return Loss("replace", self.cluster.key, f"all workers of cluster {self.cluster.name}")
 
     def steps(self) -> Iterator[Step]:
-        yield Step(name="list the outdated workers", progress=self._survey)
-        turns = self.memo.setdefault("turns", [])
+        yield Step(name="list the outdated workers", progress=self._list_outdated)
+        choices = self.memo.setdefault("turns", [])
         for number in count():
-            yield self._wait_for_turn(number)
-            if len(turns) <= number:
+            yield self._choose(number)
+            if len(choices) <= number:
                 return
-            turn = turns[number]
-            yield from uncordon_steps(self.cloud, self.memo, self.cluster.id, turn["back"])
-            if worker_id := turn.get("id"):
-                yield from self._turn_of(worker_id, turn["ip"])
-            elif turn["last"]:
+            choice = choices[number]
+            yield from uncordon_steps(self.cloud, self.memo, self.cluster.id, choice["back"])
+            if node_id := choice.get("id"):
+                yield from self._node_steps(node_id, choice["ip"])
+            elif choice["last"]:
                 return
 
     def undo(self) -> Iterator[Step]:
         # Pods must not return to a node that is being deleted.
-        deleting = self._flights if self.cluster.vpc else {}
+        deleting = self._outages if self.cluster.vpc else {}
         staying = self.memo.get("cordoned", {}).keys() - deleting.keys()
         return uncordon_steps(self.cloud, self.memo, self.cluster.id, staying)
 
     @property
-    def _flights(self) -> dict[str, Flight]:
+    def _outages(self) -> dict[str, Outage]:
         return self.memo.setdefault("flights", {})
 
-    def _fleet(self) -> Fleet:
-        return Fleet(self.cloud, self.cluster, self.master, self._flights)
+    def _snapshot(self) -> NodeSnapshot:
+        return NodeSnapshot(self.cloud, self.cluster, self.master, self._outages)
 
-    def _survey(self) -> Readiness:
+    def _list_outdated(self) -> Readiness:
         if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
             return live
-        # Fixed here, so that a patch released mid-roll cannot take a worker down a second time.
+        # Fixed here, so that a patch released mid-roll cannot take a node down a second time.
         self.memo["parts"] = parts = self._parts(self.outdated())
         self.memo["outdated"] = sorted(parts)
         return Ready(f"workers to update: {len(self.memo['outdated'])}")
 
-    def _parts(self, workers: list[WorkerNode]) -> dict[str, str]:
-        """What stands for each worker in a loss: its pool, if the autoscaler may swap it."""
-        autoscaled = {pool.name for pool in self._fleet().pools if pool.autoscaled}
-        return {w.id: w.pool_name if w.pool_name in autoscaled else w.id for w in workers}
+    def _parts(self, nodes: list[WorkerNode]) -> dict[str, str]:
+        """What stands for each node in a loss: its pool, if the autoscaler may swap it."""
+        autoscaled = {pool.name for pool in self._snapshot().pools if pool.autoscaled}
+        return {n.id: n.pool_name if n.pool_name in autoscaled else n.id for n in nodes}
 
     def _loss_of(self, parts: Mapping[str, str]) -> Loss:
         text = f"{len(parts)} of the workers of cluster {self.cluster.name}"
         return Loss("replace", self.cluster.key, text, parts=tuple(sorted({*parts.values()})))
 
-    def _turn_of(self, worker_id: str, ip: str) -> Iterator[Step]:
+    def _node_steps(self, node_id: str, ip: str) -> Iterator[Step]:
         def losses() -> list[Loss]:
-            # Those of the whole roll, so that one which has grown asks once and not for each.
+            # The whole roll's loss, so that a roll that has grown asks once, and not for each node.
             return [self._loss_of(self.memo.get("parts", {}))]
 
-        node = (self.cloud, self.memo, self.cluster.id, {worker_id: ip}, worker_id)
-        for step in chain(drain_steps(*node) if self.drain else (), [self._take_down(worker_id)]):
+        drain = (self.cloud, self.memo, self.cluster.id, {node_id: ip}, node_id)
+        for step in chain(drain_steps(*drain) if self.drain else (), [self._take_down(node_id)]):
             yield replace(step, losses=losses)
 
-    def _wait_for_turn(self, number: int) -> Step:
-        """Chooses what comes next: cordons to lift, then a worker to take down, or the end."""
-        turns = self.memo["turns"]
-        taken = [turn["id"] for turn in turns[:number] if "id" in turn]
+    def _choose(self, number: int) -> Step:
+        """Chooses what comes next: cordons to lift, then a node to take down, or the end."""
+        choices = self.memo["turns"]
+        taken = [choice["id"] for choice in choices[:number] if "id" in choice]
         total = len(self.memo.get("outdated", ()))
 
         def progress() -> Readiness:
-            if len(turns) > number:
+            if len(choices) > number:
                 return Ready()
-            fleet = self._fleet()
-            if broken := fleet.follow():
+            snapshot = self._snapshot()
+            if broken := snapshot.update_outages():
                 return broken
             cordons = self.memo.get("cordoned", {})
             back = [
                 id
                 for id, cordon in cordons.items()
-                if id in fleet.workers and id not in self._flights and not cordon["lifted"]
+                if id in snapshot.nodes and id not in self._outages and not cordon["lifted"]
             ]
-            turn: dict[str, Any] = {"back": back, "last": False}
-            done = f"{len(taken) - len(self._flights)} of {total} workers updated"
-            left = fleet.outdated({*self.memo["outdated"]} - {*taken})
-            if candidates := [worker for worker in left if not worker.arriving]:
-                worker = fleet.next_of(candidates)
-                if not (waiting := fleet.no_room_for(worker, self.max_unavailable)):
-                    turn |= {"id": worker.id, "ip": worker.ip}
+            choice: Choice = {"back": back, "last": False}
+            done = f"{len(taken) - len(self._outages)} of {total} workers updated"
+            left = snapshot.outdated({*self.memo["outdated"]} - {*taken})
+            if candidates := [node for node in left if not node.arriving]:
+                node = snapshot.next_of(candidates)
+                if not (waiting := snapshot.no_room_for(node, self.max_unavailable)):
+                    choice["id"], choice["ip"] = node.id, node.ip
             else:
-                awaited = [*fleet.in_flight(), *(f"{w.id} has yet to join" for w in left)]
+                awaited = [*snapshot.describe_outages(), *(f"{n.id} has yet to join" for n in left)]
                 waiting = Waiting("; ".join(awaited)) if awaited else None
-                turn["last"] = waiting is None
+                choice["last"] = waiting is None
             if waiting and not back:
                 return Waiting(f"{done}; {waiting.text}")
-            turns.append(turn)
+            choices.append(choice)
             return Ready(done)
 
         name = f"wait for room for worker {len(taken) + 1} of {total}"
@@ -142,74 +163,77 @@ class Roll:
             name = "wait for the updated workers"
         return Step(name=name, progress=progress, typical_seconds=360 if self.cluster.vpc else 900)
 
-    def _take_down(self, worker_id: str) -> Step:
-        vpc, flights = self.cluster.vpc, self._flights
+    def _take_down(self, node_id: str) -> Step:
+        vpc, outages = self.cluster.vpc, self._outages
 
         def look(sent: Sent | None) -> Look:
-            fleet = self._fleet()
-            worker = fleet.workers.get(worker_id)
+            snapshot = self._snapshot()
+            node = snapshot.nodes.get(node_id)
             if sent:
-                if worker and not self._shows(fleet, worker, sent):
-                    return Send(self._call(worker_id), sent.note)
-                flights[worker_id] = dict(sent.note["flight"])
+                if node and not self._shows(snapshot, node, sent):
+                    return Send(self._call(node_id), sent.note)
+                outages[node_id] = sent.note["flight"].copy()
                 return Seen()
             self.memo.pop("sent", None)
-            if worker is None or not fleet.is_outdated(worker):
-                return Seen()  # someone else has seen to it
-            flight = self._flight(fleet, worker)
-            if not vpc and "pending" in worker.version:
-                flights[worker_id] = flight  # an earlier run sent its update
+            if node is None or not snapshot.is_outdated(node):
+                return Seen()  # someone else has updated or removed it
+            outage = self._outage(snapshot, node)
+            if not vpc and "pending" in node.version:
+                outages[node_id] = outage  # an earlier run sent its update
                 return Seen()
-            # A drain can take long, and another worker may have fallen ill meanwhile.
-            if objection := fleet.follow() or fleet.no_room_for(worker, self.max_unavailable):
+            # A drain can take long, and another node may have failed meanwhile.
+            failed = snapshot.update_outages()
+            if objection := failed or snapshot.no_room_for(node, self.max_unavailable):
                 return objection
-            self.memo["sent"] = {worker_id: flight}
-            return Send(self._call(worker_id), {"flight": flight, "before": _reading(worker)})
+            self.memo["sent"] = {node_id: outage}
+            return Send(self._call(node_id), {"flight": outage, "before": _status_of(node)})
 
         def progress() -> Readiness:
             # After `--assume done` no look has seen the write, yet its result must be awaited.
-            for sent_id, flight in self.memo.pop("sent", {}).items():
-                flights.setdefault(sent_id, flight)
-            if worker_id in flights and not flights[worker_id]["successor"]:
-                if broken := self._fleet().follow():
+            for sent_id, outage in self.memo.pop("sent", {}).items():
+                outages.setdefault(sent_id, outage)
+            if node_id in outages and not outages[node_id]["successor"]:
+                if broken := self._snapshot().update_outages():
                     return broken
-                if worker_id in flights and not flights[worker_id]["successor"]:
-                    return Waiting(f"the successor of {worker_id} is not listed yet")
+                if node_id in outages and not outages[node_id]["successor"]:
+                    return Waiting(f"the successor of {node_id} is not listed yet")
             return Ready()
 
         return Step(
-            name=f"{'replace' if vpc else 'update'} worker {worker_id}",
+            name=f"{'replace' if vpc else 'update'} worker {node_id}",
             look=look,
             progress=progress,
-            key=key(self.cluster.region, "worker", self.cluster.id, worker_id),
+            key=key(self.cluster.region, "worker", self.cluster.id, node_id),
             repeatable=False,
             typical_seconds=100 if vpc else 30,
         )
 
-    def _flight(self, fleet: Fleet, worker: WorkerNode) -> Flight:
-        flight = {
-            "pool_id": worker.pool_id,
-            "pool_name": worker.pool_name,
-            "zone": worker.zone,
-            "version": worker.version.partition(" ")[0],
-            "successor": "" if self.cluster.vpc else worker.id,
+    def _outage(self, snapshot: NodeSnapshot, node: WorkerNode) -> Outage:
+        outage: Outage = {
+            "pool_id": node.pool_id,
+            "pool_name": node.pool_name,
+            "zone": node.zone,
+            "version": node.version.partition(" ")[0],
+            "successor": "" if self.cluster.vpc else node.id,
+            "known": [],
         }
-        return flight | {"known": fleet.neighbours(flight)}
+        outage["known"] = snapshot.neighbours(outage)
+        return outage
 
-    def _shows(self, fleet: Fleet, worker: WorkerNode, sent: Sent) -> bool:
-        """Whether a worker that is still listed bears a trace of our call."""
-        if _reading(worker) == sent.note["before"]:
+    def _shows(self, snapshot: NodeSnapshot, node: WorkerNode, sent: Sent) -> bool:
+        """Whether a node that is still listed bears a trace of our call."""
+        if _status_of(node) == sent.note["before"]:
             return False
-        reloading = worker.state.startswith("reload") or "pending" in worker.version
-        return bool(worker.pending_operation) or reloading or not fleet.is_outdated(worker)
+        reloading = node.state.startswith("reload") or "pending" in node.version
+        return bool(node.pending_operation) or reloading or not snapshot.is_outdated(node)
 
-    def _call(self, worker_id: str) -> Call:
+    def _call(self, node_id: str) -> Call:
         if self.cluster.vpc:
-            body = {"cluster": self.cluster.id, "workerID": worker_id, "update": True}
+            body = {"cluster": self.cluster.id, "workerID": node_id, "update": True}
             return write("POST", "/v2/vpc/replaceWorker", body)
-        target = path("/v1/clusters/{}/workers/{}", self.cluster.id, worker_id)
+        target = path("/v1/clusters/{}/workers/{}", self.cluster.id, node_id)
         return write("PUT", target, {"action": "update"})
 
 
-def _reading(worker: WorkerNode) -> list[str]:
-    return [worker.state, worker.version, worker.pending_operation]
+def _status_of(node: WorkerNode) -> list[str]:
+    return [node.state, node.version, node.pending_operation]

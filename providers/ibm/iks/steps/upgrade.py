@@ -1,18 +1,19 @@
-"""The way from a cluster's version to another: master updates, with rolls where skew needs them."""
+"""Upgrading a cluster: master updates, with a roll wherever the nodes would fall too far behind."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from .....errors import InvalidInput
 from .....sdk.losses import Loss
+from .....sdk.series import section
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
 from ..reads.versions import Minor, offered, oldest
 from ..reads.workers import list_workers
-from .master_update import is_updating, settled_master, update_master
-from .roll import Roll
+from .master_update import MasterMemo, is_updating, settled_master, update_master
+from .roll import Roll, RollMemo
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 class Stage(NamedTuple):
     what: Literal["master", "workers"]
     version: str
+
+
+class UpgradeMemo(TypedDict, total=False):
+    """Each stage also keeps its own memo here, under a key such as "master 1.35"."""
+
+    stages: list[Stage]  # read back as plain lists
 
 
 @dataclass(frozen=True)
@@ -74,32 +81,34 @@ class Upgrade:
         stages = enumerate(self.route() if self.workers else ())
         return [self.loss(stage, not number) for number, stage in stages if stage.what == "workers"]
 
-    def roll(self, version: str, memo: dict[str, Any]) -> Roll:
+    def roll(self, version: str, memo: RollMemo) -> Roll:
         settings = (self.pool, self.max_unavailable, self.drain)
         return Roll(self.cloud, self.cluster, memo, _minor(version), *settings)
 
-    def steps(self, memo: dict[str, Any]) -> Iterator[Step]:
+    def steps(self, memo: UpgradeMemo) -> Iterator[Step]:
         """Takes the stages in `memo["stages"]`, or works them out first."""
 
-        def survey() -> Readiness:
+        def work_out() -> Readiness:
             if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
                 return live
             memo["stages"] = self.route()
             return Ready()
 
         if "stages" not in memo:
-            yield Step(name="work out the upgrade", progress=survey)
+            yield Step(name="work out the upgrade", progress=work_out)
         for what, version in memo.get("stages", ()):
-            own = memo.setdefault(f"{what} {version}", {})
             if what == "master":
+                own = section(memo, f"master {version}", MasterMemo())
                 yield update_master(self.cloud, self.cluster, own, _minor(version))
             else:
-                yield from self.roll(version, own).steps()
+                yield from self.roll(
+                    version, section(memo, f"workers {version}", RollMemo())
+                ).steps()
 
-    def undo(self, memo: dict[str, Any]) -> Iterator[Step]:
+    def undo(self, memo: UpgradeMemo) -> Iterator[Step]:
         for what, version in memo.get("stages", ()):
             if what == "workers":
-                yield from self.roll(version, memo.get(f"{what} {version}", {})).undo()
+                yield from self.roll(version, memo.get(f"workers {version}", RollMemo())).undo()
 
     def _target(self, now: Minor) -> Minor:
         target = _minor(self.version) if self.version else now

@@ -83,7 +83,7 @@ def set_vlans(ref: PoolRef, zone: Zone, fields: Collection[str], new: bool) -> S
 
 
 def detach_zone(ref: PoolRef, zone: str) -> Step:
-    """Remove a zone as a change to its pool. Done when its workers are gone."""
+    """Remove a zone as a change to its pool. Done when its nodes are gone."""
 
     def look(sent: Sent | None) -> Look:
         pool = ref.find()
