@@ -6,7 +6,8 @@ environment. Values that are written out in a stack are recognised by a `SecretS
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, ClassVar
 
@@ -28,31 +29,24 @@ class TakesSecrets(ABC):
         """Whether `${secret.NAME}` may stand at this path of keys and indexes."""
 
 
-class SecretShape(ABC):
+@dataclass(frozen=True)
+class SecretShape:
     """Recognises a map that holds secret values, such as a Kubernetes Secret, by its content.
 
     A provider lists its shapes under `secret_shapes`. They apply to every stack, whatever kinds it
     uses, since a variable or an output may hold such a map too.
     """
 
-    advice: ClassVar[str]  # a sentence, for one that stands in the wrong attribute
-    reference_place: ClassVar[str]  # finishes "${secret.NAME} works only in ..."
-
-    @abstractmethod
-    def value_fields(self, body: Mapping[str, Any]) -> Collection[str]:
-        """The keys under which this map holds secret values. Most maps have none."""
-
-    @abstractmethod
-    def unquoted_fields(self, body: Mapping[str, Any]) -> Collection[str]:
-        """The keys whose values errors must not quote, as the map may be a mistyped secret one."""
-
-    @abstractmethod
-    def is_copy(self, key: Any, value: Any) -> bool:
-        """Whether this entry of a map is a secret map written as text."""
-
-    @abstractmethod
-    def keep_out_of_logs(self, value: Any) -> None:
-        """Have the logs redact the secret values of a map, or of each map in a list."""
+    # The keys under which a map holds secret values. Most maps have none.
+    value_fields: Callable[[dict[str, Any]], Collection[str]]
+    # The keys whose values errors must not quote, as the map may be a mistyped secret one.
+    unquoted_fields: Callable[[dict[str, Any]], Collection[str]]
+    # Whether a key and its value are a secret map written as text.
+    is_copy: Callable[[Any, Any], bool]
+    # Has the logs redact the secret values of each map in a list.
+    keep_out_of_logs: Callable[[list[Any]], None]
+    advice: str  # a sentence, for such a map in the wrong attribute
+    reference_place: str  # finishes "${secret.NAME} works only in ..."
 
     def holds_values(self, value: Any) -> bool:
         """Whether secret values are anywhere in it."""
@@ -78,7 +72,7 @@ class SecretShape(ABC):
 
 @cache
 def shapes() -> list[SecretShape]:
-    return [shape() for shape in Registry("secret_shapes").values()]
+    return list(Registry("secret_shapes").values())
 
 
 def holds_values(value: Any) -> bool:

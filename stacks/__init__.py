@@ -1,0 +1,1 @@
+"""Stack files: from YAML, through the template language, to a checked `Stack`."""

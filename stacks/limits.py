@@ -2,7 +2,7 @@
 
 FILE_BYTES = 16 * 2**20
 NESTING = 100
-# With references filled in. A record wraps it further, and pydantic reads back 200 levels.
+# With references filled in. Storing adds levels, and pydantic reads back at most 200.
 FILLED_NESTING = 180
 RESOURCES = 50_000
 DEPENDENCIES = 1_000_000

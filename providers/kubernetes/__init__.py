@@ -5,5 +5,5 @@ from ...sdk.registry import Provider
 PROVIDER = Provider(
     __name__,
     kinds={"kubernetes_manifest": ".manifest:Manifest"},
-    secret_shapes={"kubernetes_secret": ".secrets:Secret"},
+    secret_shapes={"kubernetes_secret": ".secrets:SHAPE"},
 )

@@ -24,7 +24,7 @@ _STAGES = (
     "Deployment StatefulSet DaemonSet ReplicaSet Job CronJob Pod",
     # Everything else. Custom resources are thus deleted while their operator still runs.
     "*",
-    # These put a workload in the way of other writes, maybe of those that it needs to start.
+    # Last, as they route other writes through a workload that may need those writes to start.
     "APIService MutatingWebhookConfiguration ValidatingWebhookConfiguration",
 )
 _STAGE_OF = {kind: stage for stage, kinds in enumerate(_STAGES) for kind in kinds.split()}
@@ -58,7 +58,7 @@ class Document:
 
     @property
     def digest(self) -> str:
-        """Blind to a Secret's values, since a short one could be guessed from its hash."""
+        """Leaves out a Secret's values, since a short one could be guessed from its hash."""
         text = json.dumps(secrets.masked(self.body), sort_keys=True, default=str)
         return hashlib.sha256(text.encode()).hexdigest()[:16]
 

@@ -11,17 +11,15 @@ from ...sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ...sdk.losses import Loss, deletion
 from ...sdk.secrets import TakesSecrets
 from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
-from ...stacks.loader.inputs import Inputs, ReadsFiles
-from ...stacks.yaml.tree import Map
 from ...transport.calls import CallFailed
 from ..ibm.iks.reads.clusters import require_cluster
 from . import secrets
 from .api import Route, at
 from .documents import CRD, Document, documents_of, stage
 from .drift import differences, digest_of
-from .manifest_files import loaded
+from .manifest_files import ManifestFiles
 from .manifest_spec import ManifestSpec
-from .objects import Identity, api_of, apply_step, cluster_is_gone, delete_step, uid_of
+from .objects import ObjectId, api_of, apply_step, cluster_is_gone, delete_step, uid_of
 from .readiness import has_condition, readiness
 
 if TYPE_CHECKING:
@@ -32,7 +30,7 @@ _MOST_LISTED = 20
 _AS_DECLARED = "(as declared)"
 
 
-class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
+class Manifest(Kind[ManifestSpec], ManifestFiles, TakesSecrets, HasTerraformIds):
     """Kubernetes objects, by server-side apply. One that leaves the manifest is deleted."""
 
     name = "kubernetes_manifest"
@@ -42,11 +40,7 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
         "id": "The uid of the first object applied.",
         "objects": "Each object's `api_version`, `kind`, `namespace`, `name` and `uid`.",
     }
-    loaded_attributes: ClassVar = {"documents": "Use `files`, or `manifest` for one inline object."}
     secret_attributes = frozenset({"manifest"})
-
-    def load(self, written: Map, inputs: Inputs) -> Mapping[str, Any]:
-        return loaded(written, inputs)
 
     def takes_secret(self, attributes: Mapping[str, Any], path: tuple[Any, ...]) -> bool:
         match path:
@@ -74,7 +68,7 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
             # Planned as work to do: "no changes" would claim what nobody has checked.
             why = f"compare the objects when the cluster's API answers; now {failure.answer}"
             return _found(
-                context, [(Identity.from_key(k), uid) for k, uid in context.objects.items()], why
+                context, [(ObjectId.from_key(k), uid) for k, uid in context.objects.items()], why
             )
 
     def check(self, context: ManifestContext, found: Found | None) -> None:
@@ -92,7 +86,7 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
         # By what is owned, not by what was last applied: an update that failed half-way may have
         # taken objects over. An object has only one of its two possible keys.
         documents = () if context.action == "delete" else context.spec.objects
-        kept = {Identity.of(d, scoped).key(context) for d in documents for scoped in (True, False)}
+        kept = {ObjectId.of(d, scoped).key(context) for d in documents for scoped in (True, False)}
         return [
             deletion(object_key, context.objects[object_key], text)
             for object_key, text in self.cascade_deletes(context).items()
@@ -101,7 +95,7 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
 
     def cascade_deletes(self, context: ManifestContext) -> Mapping[str, str]:
         contents = {"Namespace": " and all that is in it", CRD: " and all objects of that kind"}
-        identities = {object_key: Identity.from_key(object_key) for object_key in context.objects}
+        identities = {object_key: ObjectId.from_key(object_key) for object_key in context.objects}
         return {k: f"{each}{contents.get(each.kind, '')}" for k, each in identities.items()}
 
     def apply(self, context: ManifestContext) -> Iterator[Step]:
@@ -119,7 +113,7 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
                 yield _wait(context, "the CRDs", [entry for entry in applied if entry[0].is_crd])
         # Only now: a workload may need a later document in order to start.
         yield _wait(context, "the objects", applied)
-        keep = {Identity.of(document, route.namespaced).key(context) for document, route in applied}
+        keep = {ObjectId.of(document, route.namespaced).key(context) for document, route in applied}
         yield from _deletions(context, keep)
 
     def delete(self, context: ManifestContext) -> Iterator[Step]:
@@ -130,7 +124,7 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
         if isinstance(bodies := attributes.get("documents"), list):
             # Files can hold megabytes. A digest each shows what comes, goes and changes.
             documents = documents_of(bodies, default_namespace="")
-            shown["documents"] = {str(Identity.of(d, True)): d.digest[:8] for d in documents}
+            shown["documents"] = {str(ObjectId.of(d, True)): d.digest[:8] for d in documents}
         return shown
 
     def terraform_ids(self, outputs: Mapping[str, Any]) -> Mapping[str, str]:
@@ -144,16 +138,16 @@ class Manifest(Kind[ManifestSpec], ReadsFiles, TakesSecrets, HasTerraformIds):
         return ids
 
 
-def _live(context: ManifestContext) -> Iterator[tuple[Document, Identity, Any | None]]:
+def _live(context: ManifestContext) -> Iterator[tuple[Document, ObjectId, Any | None]]:
     api = api_of(context)
     for document in context.spec.objects:
         route = api.any_route(document.api_version, document.kind)
-        identity = Identity.of(document, route is None or route.namespaced)
+        identity = ObjectId.of(document, route is None or route.namespaced)
         yield document, identity, route and api.find(route.path(identity.namespace, identity.name))
 
 
 def _read(context: ManifestContext) -> Found | None:
-    present: list[tuple[Identity, str]] = []
+    present: list[tuple[ObjectId, str]] = []
     work: list[str] = []
     unlike: dict[str, tuple[str | None, str]] = {}  # never a value, which may be secret
     extra = set(context.objects)
@@ -177,14 +171,14 @@ def _read(context: ManifestContext) -> Found | None:
     if not (present or context.objects):
         return None
     declared = {(document.group, document.kind, document.name) for document in context.spec.objects}
-    for identity in map(Identity.from_key, sorted(extra)):
+    for identity in map(ObjectId.from_key, sorted(extra)):
         # With its CRD gone, an object's key cannot be worked out, since its scope is unknown.
         if identity.namespace or (identity.group, identity.kind, identity.name) not in declared:
             work.append(f"delete {identity}")
     return replace(_found(context, present, _few(work, "; ")), unlike_parts=unlike)
 
 
-def _found(context: ManifestContext, present: list[tuple[Identity, str]], unfinished: str) -> Found:
+def _found(context: ManifestContext, present: list[tuple[ObjectId, str]], unfinished: str) -> Found:
     facts, versions = context.place.facts, _api_versions(context)
     objects = [
         {
@@ -210,7 +204,8 @@ def _refuse_foreign(context: ManifestContext) -> None:
     for _, identity, live in _live(context):
         there = live is not None and not at(live, "metadata", "deletionTimestamp")
         known = context.objects.get(identity.key(context))
-        # One of our making that is not on record may be a lost write's; its step can tell.
+        # An unrecorded object with our digest may come from a write whose answer was lost. Its
+        # step decides that.
         if there and known not in (uid_of(live), "") and (known or not digest_of(live)):
             raise InvalidInput(
                 f"{identity} already exists, and this resource did not create it. "
@@ -219,13 +214,12 @@ def _refuse_foreign(context: ManifestContext) -> None:
 
 
 def _dropped(context: ManifestContext) -> list[Document]:
-    def identity(document: Document) -> Identity:
-        return Identity.of(document, not document.is_crd and document.kind != "Namespace")
+    def identity(document: Document) -> ObjectId:
+        return ObjectId.of(document, not document.is_crd and document.kind != "Namespace")
 
     kept = set(map(identity, context.spec.objects))
-    return (
-        [d for d in context.previous.objects if identity(d) not in kept] if context.previous else []
-    )
+    earlier = context.previous.objects if context.previous else []
+    return [document for document in earlier if identity(document) not in kept]
 
 
 def _refuse_to_drop_what_is_in_use(context: ManifestContext) -> None:
@@ -275,7 +269,7 @@ def _wait(context: ManifestContext, what: str, objects: list[tuple[Document, Rou
         ready: list[str] = context.memo.setdefault("ready", [])
         waiting: list[str] = []
         for document, route in objects:
-            identity = Identity.of(document, route.namespaced)
+            identity = ObjectId.of(document, route.namespaced)
             named = any(wanted.covers(document) for wanted in context.spec.wait_for)
             if str(identity) in ready or not (context.spec.wait or named or document.is_crd):
                 continue
@@ -301,7 +295,7 @@ def _deletions(context: ManifestContext, keep: set[str]) -> Iterator[Step]:
     positions = {(d.group, d.kind, d.name): index for index, d in enumerate(documents)}
 
     def order(object_key: str) -> tuple[int, int, str]:
-        group, kind, _, name = astuple(Identity.from_key(object_key))
+        group, kind, _, name = astuple(ObjectId.from_key(object_key))
         return stage(group, kind), positions.get((group, kind, name), len(positions)), object_key
 
     # Kept in the memo, because `context.objects` shrinks as the steps are done.
@@ -310,7 +304,7 @@ def _deletions(context: ManifestContext, keep: set[str]) -> Iterator[Step]:
     for object_key, uid in context.memo.setdefault(
         "doomed", [[k, context.objects[k]] for k in doomed]
     ):
-        identity = Identity.from_key(object_key)
+        identity = ObjectId.from_key(object_key)
         yield delete_step(context, object_key, uid, versions.get((identity.group, identity.kind)))
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from ...stacks.loader.inputs import Inputs
+from ...stacks.loader.inputs import Inputs, ReadsFiles
 from ...stacks.templates.references import names_secret
 from ...stacks.templates.rendering import BROKEN, check_text, escaped
 from ...stacks.yaml.documents import compose
@@ -14,22 +14,25 @@ from . import secrets
 from .scalar_types import typed
 
 
-def loaded(written: Map, inputs: Inputs) -> dict[str, Any]:
-    """`manifest` with its types, and `documents` read from `files`."""
-    found: dict[str, Any] = {}
-    manifest = written.get("manifest")
-    if manifest is not None and manifest != BROKEN:
-        usable = _check(inputs, manifest, written.lines["manifest"], inputs.problems.file)
-        found["manifest"] = typed(manifest) if usable else BROKEN
-    if written.get("files") is not None:
-        found["files"], found["documents"] = [], []
-        instead = "Put the object inline under `manifest`"
-        for item, line in items(written["files"], written.lines["files"]):
-            name = inputs.renderer.known(item or "", line, "A file's name")
-            found["files"].append(BROKEN if name is None else str(item))
-            read = None if name is None else inputs.read("files", name, line, _documents, instead)
-            found["documents"] += read or [BROKEN]
-    return found
+class ManifestFiles(ReadsFiles):
+    loaded_attributes: ClassVar = {"documents": "Use `files`, or `manifest` for one inline object."}
+
+    def load(self, written: Map, inputs: Inputs) -> dict[str, Any]:
+        """`manifest` with its types, and `documents` read from `files`."""
+        found: dict[str, Any] = {}
+        manifest = written.get("manifest")
+        if manifest is not None and manifest != BROKEN:
+            usable = _check(inputs, manifest, written.lines["manifest"], inputs.problems.file)
+            found["manifest"] = typed(manifest) if usable else BROKEN
+        if written.get("files") is not None:
+            found["files"], found["documents"] = [], []
+            instead = "Put the object inline under `manifest`"
+            for item, line in items(written["files"], written.lines["files"]):
+                name = inputs.renderer.known(item or "", line, "A file's name")
+                found["files"].append(BROKEN if name is None else str(item))
+                read = name is not None and inputs.read("files", name, line, _documents, instead)
+                found["documents"] += read or [BROKEN]
+        return found
 
 
 def _documents(inputs: Inputs, content: bytes, path: Path, line: int) -> list[Any]:

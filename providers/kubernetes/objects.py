@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any, Self
-from urllib.parse import unquote
 
-from ...sdk.kind import StepContext, key
+from ...sdk.kind import StepContext, key, key_parts
 from ...sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, CallFailed, Outcome
 from ..ibm.iks.reads.clusters import Cluster, cluster_body
@@ -13,15 +12,15 @@ from .api import Api, Route, at, causes, condition, look_again_if_stale
 from .documents import CRD, Document
 from .drift import differences, digest_of
 
-# Tries, with the engine's growing gaps between them: about two minutes, and a few seconds.
-TRIES_WHILE_FORBIDDEN = 14
-TRIES_AFTER_A_CRD_CHANGE = 5
+# How often a refused apply is tried. The engine waits longer between each try and the next.
+TRIES_WHILE_FORBIDDEN = 14  # about two minutes
+TRIES_AFTER_A_CRD_CHANGE = 5  # a few seconds
 _TYPO = "failed to create typed patch object"
 
 
 @dataclass(frozen=True)
-class Identity:
-    """An object, whichever version of its API names it."""
+class ObjectId:
+    """Names an object in a cluster. It has no version, as every version serves the same object."""
 
     group: str
     kind: str
@@ -35,7 +34,7 @@ class Identity:
 
     @classmethod
     def from_key(cls, object_key: str) -> Self:
-        return cls(*map(unquote, object_key.split("/")[-4:]))
+        return cls(*key_parts(object_key)[-4:])
 
     def key(self, context: StepContext[Any]) -> str:
         facts = context.place.facts
@@ -62,7 +61,7 @@ def uid_of(live: Any) -> str:
 
 
 def apply_step(context: StepContext[Any], document: Document, route: Route, force: bool) -> Step:
-    api, identity = api_of(context), Identity.of(document, route.namespaced)
+    api, identity = api_of(context), ObjectId.of(document, route.namespaced)
     object_key, path = identity.key(context), route.path(identity.namespace, identity.name)
 
     def look(sent: Sent | None) -> Look:
@@ -75,7 +74,7 @@ def apply_step(context: StepContext[Any], document: Document, route: Route, forc
             ours = context.objects.get(object_key) in (uid, "") or (sent and digest_of(live))
             if not (ours or context.adopt):
                 return Seen(uid, mismatch="something else made it meanwhile" if sent else "")
-            # A value that a webhook rewrites never reads as sent, however often it is.
+            # A value that a webhook rewrites never reads back as sent, so do not send it again.
             taken = sent and sent.accepted and digest_of(live) == document.digest
             if taken or not differences(wanted, live):
                 return Seen(uid)
@@ -83,23 +82,23 @@ def apply_step(context: StepContext[Any], document: Document, route: Route, forc
             context.memo["crd_changed"] = True
         return Send(api.apply(path, wanted, force))
 
-    def patience(most: int) -> Outcome:
+    def retry_up_to(most: int) -> Outcome:
         tries = context.memo.setdefault("tries", {})
         tries[object_key] = tries.get(object_key, 0) + 1
         if tries[object_key] < most:
             return Outcome.NOT_TAKEN
-        del tries[object_key]  # a resumed run is as patient again
+        del tries[object_key]  # so that a resumed run gets all its tries again
         return Outcome.REFUSED
 
     def classify(answer: Answer) -> Outcome | None:
         if answer.status == 500 and _TYPO in answer.message:
-            # For a moment after a CRD changes, its former schema still judges.
-            return patience(TRIES_AFTER_A_CRD_CHANGE if "crd_changed" in context.memo else 1)
-        if answer.status == 500 and "failed calling webhook" in answer.message:
+            # For a moment after a CRD changes, objects are still checked against its old schema.
+            return retry_up_to(TRIES_AFTER_A_CRD_CHANGE if "crd_changed" in context.memo else 1)
+        if _webhook_is_down(answer):
             return Outcome.NOT_TAKEN
         if answer.status == 403 and "denied the request" not in answer.message:
-            # Access reaches a new cluster late, and a new namespace's ServiceAccount too.
-            return patience(TRIES_WHILE_FORBIDDEN)
+            # Permissions in a new cluster, and a new namespace's ServiceAccount, arrive late.
+            return retry_up_to(TRIES_WHILE_FORBIDDEN)
         if answer.status == 409 and not _conflicts(answer) and "conflict" not in answer.message:
             return Outcome.NOT_TAKEN
         return None
@@ -119,18 +118,18 @@ def apply_step(context: StepContext[Any], document: Document, route: Route, forc
     )
 
 
-def _containers(identity: Identity, route: Route) -> Iterator[Identity]:
+def _containers(identity: ObjectId, route: Route) -> Iterator[ObjectId]:
     """The Namespace and the CRD whose deletion would take the object along."""
     if identity.namespace:
-        yield Identity("", "Namespace", "", identity.namespace)
+        yield ObjectId("", "Namespace", "", identity.namespace)
     if "." in identity.group:
-        yield Identity("apiextensions.k8s.io", CRD, "", f"{route.plural}.{identity.group}")
+        yield ObjectId("apiextensions.k8s.io", CRD, "", f"{route.plural}.{identity.group}")
 
 
 def delete_step(
     context: StepContext[Any], object_key: str, uid: str, last_version: str | None
 ) -> Step:
-    api, identity = api_of(context), Identity.from_key(object_key)
+    api, identity = api_of(context), ObjectId.from_key(object_key)
     api_version = last_version or f"{identity.group}/v1".removeprefix("/")
 
     def ours() -> tuple[str, Any] | None:
@@ -161,8 +160,7 @@ def delete_step(
         return Waiting(f"{identity} to finish deleting{_held_by(found[1])}") if found else Ready()
 
     def classify(answer: Answer) -> Outcome | None:
-        webhook_down = answer.status == 500 and "failed calling webhook" in answer.message
-        return Outcome.NOT_TAKEN if webhook_down else look_again_if_stale(answer)
+        return Outcome.NOT_TAKEN if _webhook_is_down(answer) else look_again_if_stale(answer)
 
     return Step(
         name=f"delete {identity}",
@@ -184,6 +182,10 @@ def _held_by(live: Any) -> str:
         if condition(live, name).get("status") == "True":
             reasons.append(str(condition(live, name).get("message")))
     return f" ({'; '.join(reasons)})" if reasons else ""
+
+
+def _webhook_is_down(answer: Answer) -> bool:
+    return answer.status == 500 and "failed calling webhook" in answer.message
 
 
 def _conflicts(answer: Answer) -> list[Any]:

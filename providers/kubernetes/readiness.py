@@ -11,13 +11,13 @@ def readiness(live: Any) -> Readiness:
     if waiting := _unsettled(live):
         return waiting
     if _is(live, "Reconciling"):
-        return Waiting(_told(live, "Reconciling"))
+        return Waiting(_described(live, "Reconciling"))
     if _is(live, "Stalled"):
-        return Broken(_told(live, "Stalled"))
+        return Broken(_described(live, "Stalled"))
     group = str(live.get("apiVersion")).rpartition("/")[0]
     if rule := _RULES.get((group, live.get("kind"))):
         return rule(live)
-    return Waiting(_told(live, "Ready")) if _is(live, "Ready", "False", "Unknown") else Ready()
+    return Waiting(_described(live, "Ready")) if _is(live, "Ready", "False", "Unknown") else Ready()
 
 
 def has_condition(live: Any, name: str, status: str) -> Readiness:
@@ -30,16 +30,14 @@ def has_condition(live: Any, name: str, status: str) -> Readiness:
         return Ready()
     if isinstance(verdict := readiness(live), Broken):
         return verdict
-    return Waiting(_told(live, name) if found else f"it has no condition {name} yet")
+    return Waiting(_described(live, name) if found else f"it has no condition {name} yet")
 
 
 def _unsettled(live: Any) -> Waiting | None:
     if at(live, "metadata", "deletionTimestamp"):
         return Waiting("it is being deleted")
-    observed, generation = (
-        at(live, "status", "observedGeneration"),
-        at(live, "metadata", "generation"),
-    )
+    observed = at(live, "status", "observedGeneration")
+    generation = at(live, "metadata", "generation")
     if None not in (observed, generation) and str(observed) != str(generation):
         return Waiting("its controller has not seen the change")
     return None
@@ -47,15 +45,15 @@ def _unsettled(live: Any) -> Waiting | None:
 
 def _crd(live: Any) -> Readiness:
     if _is(live, "NamesAccepted", "False"):
-        return Broken(_told(live, "NamesAccepted"))
+        return Broken(_described(live, "NamesAccepted"))
     if _is(live, "Established", "False") and _reason(live, "Established") != "Installing":
-        return Broken(_told(live, "Established"))
+        return Broken(_described(live, "Established"))
     return Ready() if _is(live, "Established") else Waiting("it is not Established yet")
 
 
 def _deployment(live: Any) -> Readiness:
     if _reason(live, "Progressing") == "ProgressDeadlineExceeded":
-        return Broken(_told(live, "Progressing"))
+        return Broken(_described(live, "Progressing"))
     counters = ("replicas", "updatedReplicas", "readyReplicas", "availableReplicas")
     if waiting := _counted(live, _replicas(live), *counters):
         return waiting
@@ -100,7 +98,7 @@ def _replica_set(live: Any) -> Readiness:
 
 def _job(live: Any) -> Readiness:
     if _is(live, "Failed"):
-        return Broken(_told(live, "Failed"))
+        return Broken(_described(live, "Failed"))
     started = _is(live, "Complete") or _is(live, "Suspended") or at(live, "status", "startTime")
     return Ready() if started else Waiting("it has not started")
 
@@ -112,9 +110,9 @@ def _pod(live: Any) -> Readiness:
     for container in at(live, "status", "containerStatuses") or []:
         if at(container, "state", "waiting", "reason") == "CrashLoopBackOff":
             return Broken(f"container {container.get('name')} is in CrashLoopBackOff")
-    # kstatus gives up on an unschedulable pod after 15 s; a new worker takes many minutes.
+    # kstatus gives up on an unschedulable pod after 15 s; a new node takes many minutes.
     if _is(live, "PodScheduled", "False"):
-        return Waiting(_told(live, "PodScheduled"))
+        return Waiting(_described(live, "PodScheduled"))
     return Waiting(f"it is {phase} and not Ready")
 
 
@@ -162,7 +160,7 @@ def _reason(live: Any, name: str) -> str:
     return condition(live, name).get("reason", "")
 
 
-def _told(live: Any, name: str) -> str:
+def _described(live: Any, name: str) -> str:
     found = condition(live, name)
     detail = " ".join(str(found.get("message") or found.get("reason") or "").split())[:300]
     return f"{name} is {found.get('status')}" + (f" ({detail})" if detail else "")

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
@@ -13,7 +13,7 @@ from ...sdk.secrets import SECRET_MARKER, SecretShape, revealed
 
 MASK = "(sensitive)"
 VALUE_FIELDS = ("data", "stringData")
-_REFERENCES = re.compile(r"(\$\{[^{}]*\})+")  # not filled in yet, and errors must name them
+_REFERENCES = re.compile(r"(\$\{[^{}]*\})+")  # a value made only of these is no secret
 _LAST_APPLIED = "/last-applied-configuration"  # kubectl's copy of the whole object
 
 
@@ -34,23 +34,6 @@ def value_fields(body: Any) -> list[str]:
     return [name for name in body if str(name).lower().replace("_", "") in ("data", "stringdata")]
 
 
-class Secret(SecretShape):
-    advice = "Keep a Secret under `manifest`."
-    reference_place = "a value under data or stringData of an inline Kubernetes Secret"
-
-    def value_fields(self, body: Mapping[str, Any]) -> Collection[str]:
-        return value_fields(body)
-
-    def unquoted_fields(self, body: Mapping[str, Any]) -> Collection[str]:
-        return () if body.get("kind") == "ConfigMap" else VALUE_FIELDS
-
-    def is_copy(self, key: Any, value: Any) -> bool:
-        return str(key).endswith(_LAST_APPLIED) and "Secret" in str(value)
-
-    def keep_out_of_logs(self, value: Any) -> None:
-        keep_out_of_logs(value)
-
-
 def written_values(body: Any) -> Iterator[str]:
     """The values of a Secret, or of each Secret in a List."""
     if isinstance(body, dict):
@@ -68,6 +51,16 @@ def keep_out_of_logs(body: Any) -> None:
         remember_literal(value)
         with suppress(ValueError):
             remember_literal(base64.b64decode("".join(value.split()), validate=True).decode())
+
+
+SHAPE = SecretShape(
+    value_fields,
+    unquoted_fields=lambda body: () if body.get("kind") == "ConfigMap" else VALUE_FIELDS,
+    is_copy=lambda key, value: str(key).endswith(_LAST_APPLIED) and "Secret" in str(value),
+    keep_out_of_logs=keep_out_of_logs,
+    advice="Keep a Secret under `manifest`.",
+    reference_place="a value under data or stringData of an inline Kubernetes Secret",
+)
 
 
 def masked(value: Any) -> Any:

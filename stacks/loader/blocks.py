@@ -10,7 +10,7 @@ from ...sdk.kind import Kind
 from ...sdk.registry import KINDS, kind_named
 from ...suggestions import quoted, suggestion
 from ..templates.rendering import BROKEN, RESERVED_NAMES, Renderer
-from ..templates.syntax import NAME, Path, Step, instance_address, spell
+from ..templates.syntax import NAME, Path, Segment, instance_address, spell
 from ..yaml.problems import Problems
 from ..yaml.tree import Map, Seq, describe, line_of
 
@@ -21,7 +21,7 @@ class Block:
     line: int
     body: Map
     kind: Kind[Any] | None  # None when that is reported as a problem
-    # `each` by address, which is None without for_each. None when for_each has a problem.
+    # What `each` is for each address (None without for_each). Unset if for_each has a problem.
     instances: dict[str, Map | None] | None = None
 
     @property
@@ -89,20 +89,23 @@ class Blocks(dict[str, Block]):
         if path[0].text == "secret" and "secret" not in self:
             if len(path) != 2 or not re.fullmatch(r"[A-Za-z0-9_]+", path[1].text):
                 raise InvalidInput("Write ${secret.NAME}, with letters, digits and _ in NAME.")
-            return path[0], Step(path[1].text)
+            return path[0], Segment(path[1].text)
         block = self.named(path)
         address, rest = [path[0]], path[1:]
         if block.repeats and rest:
-            address.append(Step(rest[0].text, bracketed=True))
+            address.append(Segment(rest[0].text, bracketed=True))
             rest = rest[1:]
         elif rest and rest[0].bracketed:
             raise InvalidInput(f"{block.name} has no for_each. Leave out [{rest[0].text}].")
         splits = isinstance(block.kind, HasShorthands)
         if splits and len(rest) > 2 and rest[1].bracketed and not rest[1].text.isdecimal():
-            address += [Step(rest[0].text), rest[1]]
+            address += [Segment(rest[0].text), rest[1]]
             rest = rest[2:]
-        steps = [Step(step.text, i > 0 and step.text.isdecimal()) for i, step in enumerate(rest)]
-        return (*address, *steps)
+        segments = [
+            Segment(segment.text, i > 0 and segment.text.isdecimal())
+            for i, segment in enumerate(rest)
+        ]
+        return (*address, *segments)
 
 
 def _kind(name: str, body: Map, line: int, problems: Problems) -> Kind[Any] | None:

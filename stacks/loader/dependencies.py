@@ -28,9 +28,9 @@ _CYCLES_SHOWN = 5
 
 class Dependencies:
     def __init__(
-        self, blocks: Blocks, drafts: dict[str, PendingResource], problems: Problems
+        self, blocks: Blocks, pending: dict[str, PendingResource], problems: Problems
     ) -> None:
-        self._blocks, self._drafts, self._problems = blocks, drafts, problems
+        self._blocks, self._pending, self._problems = blocks, pending, problems
 
     def check_references(self, referred: Iterable[tuple[Path, int, bool]]) -> None:
         for path, line, hidden in referred:
@@ -42,12 +42,12 @@ class Dependencies:
 
     def check_moves(self) -> None:
         claimed: dict[str, str] = {}
-        for address, draft in self._drafts.items():
-            earlier = draft.resource.moved_from
-            if earlier is None or draft.part_of:
+        for address, entry in self._pending.items():
+            earlier = entry.resource.moved_from
+            if earlier is None or entry.part_of:
                 continue
-            line = draft.resource.lines["moved_from"]
-            if earlier in self._drafts:
+            line = entry.resource.lines["moved_from"]
+            if earlier in self._pending:
                 fix = "Remove that one, or remove moved_from."
                 self._problems.add(line, f"moved_from: {earlier} is still in this file. {fix}")
             elif (other := claimed.setdefault(earlier, address)) != address:
@@ -56,24 +56,24 @@ class Dependencies:
 
     def ordered(self) -> dict[str, Resource]:
         by_kind: dict[str, list[Resource]] = defaultdict(list)
-        for draft in self._drafts.values():
-            by_kind[draft.resource.kind].append(draft.resource)
+        for entry in self._pending.values():
+            by_kind[entry.resource.kind].append(entry.resource)
         self._limit_comparisons(by_kind)
         count = 0
-        for draft in self._drafts.values():
-            draft.resource.needs = sorted(self._needs(draft, by_kind))
-            count += len(draft.resource.needs)
+        for entry in self._pending.values():
+            entry.resource.needs = sorted(self._needs(entry, by_kind))
+            count += len(entry.resource.needs)
             if count > limits.DEPENDENCIES:
                 self._problems.stop(
-                    draft.resource.lines[""],
+                    entry.resource.lines[""],
                     f"The stack passes the limit of {limits.DEPENDENCIES:,} dependencies. "
                     "In depends_on, name single instances, as in pools[each.key].",
                 )
-        graph = {address: draft.resource.needs for address, draft in self._drafts.items()}
+        graph = {address: entry.resource.needs for address, entry in self._pending.items()}
         for _ in range(_CYCLES_SHOWN):
             try:
                 order = list(TopologicalSorter(graph).static_order())
-                return {address: self._drafts[address].resource for address in order}
+                return {address: self._pending[address].resource for address in order}
             except CycleError as error:
                 cycle = error.args[1][::-1]
                 self._report_cycle(cycle)
@@ -81,7 +81,7 @@ class Dependencies:
         return {}
 
     def _limit_comparisons(self, by_kind: dict[str, list[Resource]]) -> None:
-        """`Kind.follows` is asked about every pair, which is the one step that is not linear."""
+        """`Kind.follows` is asked about every pair of resources, so bound the number of pairs."""
         for name, resources in by_kind.items():
             for other in kind_named(name).may_follow:
                 if len(resources) * len(by_kind.get(other, ())) > limits.DEPENDENCIES:
@@ -91,13 +91,13 @@ class Dependencies:
                         f"{limits.DEPENDENCIES:,} dependencies. Split the stack.",
                     )
 
-    def _needs(self, draft: PendingResource, by_kind: dict[str, list[Resource]]) -> set[str]:
-        resource = draft.resource
+    def _needs(self, entry: PendingResource, by_kind: dict[str, list[Resource]]) -> set[str]:
+        resource = entry.resource
         kind = kind_named(resource.kind)
         loaded = loaded_attributes(kind)
         written = {name: v for name, v in resource.attributes.items() if name not in loaded}
-        needs = {address for address in references(written) if address in self._drafts}
-        for path, line in draft.depends_on:
+        needs = {address for address in references(written) if address in self._pending}
+        for path, line in entry.depends_on:
             try:
                 needs.update(self._named_by(path))
             except InvalidInput as error:
@@ -108,9 +108,9 @@ class Dependencies:
             for other in by_kind.get(name, ())
             if other is not resource and kind.follows(resource.attributes, other.attributes)
         )
-        wholes = [address for address in needs if address != draft.part_of]
-        needs.update(part for address in wholes for part in self._drafts[address].parts)
-        return needs | {draft.part_of} if draft.part_of else needs
+        wholes = [address for address in needs if address != entry.part_of]
+        needs.update(part for address in wholes for part in self._pending[address].parts)
+        return needs | {entry.part_of} if entry.part_of else needs
 
     def _named_by(self, path: Path) -> Iterator[str]:
         block = self._blocks.named(path)
@@ -118,38 +118,38 @@ class Dependencies:
             return
         if len(path) == 1:
             yield from block.instances
-        elif spell(path) in self._drafts:
+        elif spell(path) in self._pending:
             yield spell(path)
         else:
             normal = self._blocks.normalise(path)
-            address, steps = split_address(normal)
-            if steps:
+            address, segments = split_address(normal)
+            if segments:
                 self._check_reference(normal)
-            yield self._draft(address, normal).resource.address
+            yield self._entry(address, normal).resource.address
 
     def _check_reference(self, path: Path) -> None:
         block = self._blocks[path[0].text]
         if block.kind is None or block.instances is None:
             return
-        address, steps = split_address(path)
-        resource = self._draft(address, path).resource
+        address, segments = split_address(path)
+        resource = self._entry(address, path).resource
         kind = kind_named(resource.kind)
-        if not steps:
+        if not segments:
             raise InvalidInput(f"name an attribute or output, as in ${{{address}.id}}.")
         known = dict.fromkeys(["id", *kind.outputs, *declarable(kind)])
-        if steps[0].text not in known:
-            hint = suggestion(steps[0].text, known)
-            raise InvalidInput(f"{kind.name} has no {quoted(steps[0].text)}. {hint}")
-        if copies_secret(resource.attributes, steps):
+        if segments[0].text not in known:
+            hint = suggestion(segments[0].text, known)
+            raise InvalidInput(f"{kind.name} has no {quoted(segments[0].text)}. {hint}")
+        if copies_secret(resource.attributes, segments):
             raise InvalidInput(COPIES_SECRET)
 
-    def _draft(self, address: str, path: Path) -> PendingResource:
-        if address in self._drafts:
-            return self._drafts[address]
+    def _entry(self, address: str, path: Path) -> PendingResource:
+        if address in self._pending:
+            return self._pending[address]
         block = self._blocks[path[0].text]
         whole = spell(path[:2] if block.repeats else path[:1])
-        if whole in self._drafts:
-            hint = suggestion(address, self._drafts[whole].parts)
+        if whole in self._pending:
+            hint = suggestion(address, self._pending[whole].parts)
             raise InvalidInput(f"there is no {address}. {hint}")
         hint = suggestion(whole, block.instances or {})
         raise InvalidInput(f"{block.name} has for_each, so name one of its instances. {hint}")
@@ -159,7 +159,7 @@ class Dependencies:
             cycle if len(cycle) <= 12 else [*cycle[:8], f"({len(cycle) - 10} more)", *cycle[-2:]]
         )
         self._problems.add(
-            self._drafts[cycle[0]].resource.lines[""],
+            self._pending[cycle[0]].resource.lines[""],
             f"These resources wait for each other in a cycle: {' -> '.join(shown)}. "
             "Remove one of the references or depends_on entries.",
         )

@@ -34,7 +34,7 @@ class PendingResource:
 class Expansion:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self._renderer, self._problems = inputs, inputs.renderer, inputs.problems
-        self.drafts: dict[str, PendingResource] = {}
+        self.pending: dict[str, PendingResource] = {}
         self.uses_secrets = False
 
     def render(self, block: Block, each: Map | None) -> Map:
@@ -72,7 +72,7 @@ class Expansion:
             if name in kept and block.body.get(name) is None:
                 continue
             del attributes[name]
-            if name not in fields:
+            if name not in kind.spec.model_fields:
                 unknown(name, unknown_name_hint(name, [*fields, *also_known]))
         for path, message in spec_errors(kind.spec, attributes, also_known, _may_quote(kind)):
             self._problems.add(line_of(written, path, block.line), f"{block.name}: {message}")
@@ -88,10 +88,10 @@ class Expansion:
             moved_from=options.moved_from(),
             lines={"": block.line} | {str(key): at for key, at in block.body.lines.items()},
         )
-        draft = self.drafts[address] = PendingResource(resource, options.depends_on())
+        entry = self.pending[address] = PendingResource(resource, options.depends_on())
         for index, (suffix, (part_kind, part_attributes)) in enumerate(parts.items()):
             name, _, key = suffix.removesuffix("]").partition("[")
-            self._add_part(draft, block, written, (name, index), key, part_kind, part_attributes)
+            self._add_part(entry, block, written, (name, index), key, part_kind, part_attributes)
 
     def check_values(self, written: Map, kind: TakesSecrets | None = None) -> None:
         """Refuse secrets in a resource's attributes or in outputs, unless `kind` takes them."""
@@ -154,7 +154,7 @@ class Expansion:
             lines=lines,
         )
         whole.parts.append(part.address)
-        self.drafts[part.address] = PendingResource(part, part_of=parent.address)
+        self.pending[part.address] = PendingResource(part, part_of=parent.address)
 
 
 def declarable(kind: Kind[Any]) -> list[str]:

@@ -73,7 +73,7 @@ def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Prob
     outputs = renderer.render(outputs, outputs.line)
     expansion.check_values(outputs)
 
-    dependencies = Dependencies(blocks, expansion.drafts, problems)
+    dependencies = Dependencies(blocks, expansion.pending, problems)
     dependencies.check_references(renderer.referred)
     dependencies.check_moves()
     ordered = dependencies.ordered()
@@ -107,7 +107,7 @@ def _expand(blocks: Blocks, renderer: Renderer, expansion: Expansion, problems: 
     ]
     for block, address, each, attributes in rendered:
         expansion.add(block, address, each, attributes)
-        if len(expansion.drafts) > limits.RESOURCES:
+        if len(expansion.pending) > limits.RESOURCES:
             _too_many(block.line, problems)
 
 

@@ -7,7 +7,7 @@ from ...durations import DURATION_FORM, duration_seconds
 from ...errors import InvalidInput
 from ...suggestions import quoted, suggestion
 from ..templates.rendering import BROKEN, Renderer
-from ..templates.syntax import Path, Step, parse, parse_path, spell
+from ..templates.syntax import Path, Segment, parse, parse_path, spell
 from ..yaml.problems import Problems
 from ..yaml.tree import Map, Seq, items, line_of
 from .blocks import Block
@@ -101,7 +101,7 @@ class Options:
             return None
         if self._each is not None and len(path) == 1 and "each." not in str(written):
             key = self._renderer.known(self._each["key"], 0, "A for_each key")
-            path += (Step(key or "", bracketed=True),)
+            path += (Segment(key or "", bracketed=True),)
         return spell(path)
 
     def _address(self, written: Any, line: int, option: str) -> Path | None:

@@ -13,7 +13,7 @@ from ..yaml.problems import Problems
 from ..yaml.tree import Map, Plain, Seq, describe
 
 
-class _Text(str):
+class _Quoted(str):
     """Quoted in a variable file, so text for certain, which a --var value is not."""
 
     __slots__ = ()
@@ -27,7 +27,7 @@ def read_var_file(path: str | PathLike[str]) -> dict[str, Any]:
         message = f"{quoted(name)} has no value. Give one, or remove it to use the default."
         problems.add(values.lines[name], message)
     problems.raise_if_any()
-    return {str(name): _Text(v) if type(v) is str else v for name, v in values.items()}
+    return {str(name): _Quoted(v) if type(v) is str else v for name, v in values.items()}
 
 
 def choose_values(declared: Map, given: Mapping[str, Any], problems: Problems) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def _read(given: Any, default: Any, problems: Problems) -> Any:
         return value
     if isinstance(default, Map | Seq):
         return _collection(value)
-    if isinstance(given, _Text) or (type(given) is not Plain and type(default) is str):
+    if isinstance(given, _Quoted) or (type(given) is not Plain and type(default) is str):
         return value
     if default is None and value.lstrip().startswith(("[", "{")):
         try:

@@ -104,34 +104,34 @@ def split_address(path: Path) -> tuple[str, Path]:
     return spell(path[:end]), path[end:]
 
 
-def follow(value: Any, steps: Path, whole: Path) -> Any:
-    """What lies at the end of `steps`, the last part of the reference `whole`."""
-    for step in steps:
+def follow(value: Any, segments: Path, whole: Path) -> Any:
+    """What lies at the end of `segments`, the last part of the reference `whole`."""
+    for segment in segments:
         if value is UNKNOWN:
             break
         if isinstance(value, Mapping):
-            if step.text in value:
-                value = value[step.text]
+            if segment.text in value:
+                value = value[segment.text]
                 continue
-            problem = f"there is no {quoted(step.text)}. {suggestion(step.text, value)}"
+            problem = f"there is no {quoted(segment.text)}. {suggestion(segment.text, value)}"
         elif isinstance(value, list | tuple):
-            if is_index(step.text, value):
-                value = value[int(step.text)]
+            if is_index(segment.text, value):
+                value = value[int(segment.text)]
                 continue
             problem = f"the list has {len(value)} items, counted from [0]."
         else:
             what = "an empty" if value is None else "a single"
-            problem = f"{what} value has no {quoted(step.text)}. End the reference before it."
+            problem = f"{what} value has no {quoted(segment.text)}. End the reference before it."
         raise InvalidInput(f"In ${{{spell(whole)}}}, {problem}")
     return value
 
 
-def copies_secret(value: Any, steps: Path) -> bool:
-    """Whether `steps` end in a Secret's values, or at something that holds them."""
-    if leads_to_values(value, [step.text for step in steps]):
+def copies_secret(value: Any, segments: Path) -> bool:
+    """Whether `segments` end in a Secret's values, or at something that holds them."""
+    if leads_to_values(value, [segment.text for segment in segments]):
         return True
     try:
-        return holds_values(follow(value, steps, steps))
+        return holds_values(follow(value, segments, segments))
     except InvalidInput:
         return False  # it names nothing, or something that is not known yet
 
@@ -175,12 +175,12 @@ def _not_too_deep(value: Any, depth: int, path: Path) -> Any:
 
 
 def _look_up(path: Path, lookup: Lookup) -> Any:
-    address, steps = split_address(path)
+    address, segments = split_address(path)
     values = lookup(address)
     # The loader cannot see through other references, or into what an earlier run applied.
-    if copies_secret(values, steps):
+    if copies_secret(values, segments):
         raise InvalidInput(f"In ${{{spell(path)}}}: {COPIES_SECRET}")
-    value = follow(values, steps, path)
+    value = follow(values, segments, path)
     # Copying the marker would carry a secret to where it must not go, or let a live value forge it.
     if not isinstance(value, str) and SECRET_MARKER in leaves(value):
         raise InvalidInput(f"${{{spell(path)}}} holds a secret, which a reference cannot copy.")

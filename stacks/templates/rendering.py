@@ -15,7 +15,7 @@ from .. import limits
 from ..yaml.problems import Problems
 from ..yaml.tree import Map, Plain, Seq, children, size
 from .references import COPIES_SECRET, as_text, follow
-from .syntax import Path, Piece, Step, escape, parse, parse_path, spell, unparse
+from .syntax import Path, Piece, Segment, escape, parse, parse_path, spell, unparse
 
 # Stands in for a value whose problem is already reported. No resource can be named `self`.
 BROKEN = "${self.broken}"
@@ -47,7 +47,7 @@ class Renderer:
         self._problems = problems
         self._parse = lru_cache(maxsize=4096)(parse)
         self._spent = 0
-        # To check once all resources are known: the reference, its line, and if it may be shown.
+        # To check once all resources are known: the reference, its line, and if it is hidden.
         self.referred: dict[tuple[Path, int, bool], None] = {}
 
     def spend(self, values: int, line: int) -> None:
@@ -155,15 +155,15 @@ class Renderer:
         return path
 
     def _with_keys(self, path: Path, each: Map | None) -> Path:
-        return tuple(self._key(step, each) if step.computed else step for step in path)
+        return tuple(self._key(segment, each) if segment.computed else segment for segment in path)
 
-    def _key(self, step: Step, each: Map | None) -> Step:
-        path = parse_path(step.text)
+    def _key(self, segment: Segment, each: Map | None) -> Segment:
+        path = parse_path(segment.text)
         if path[0].text in ("var", "each"):
             pieces = self._parse(as_text(self._value(path, each), path))
             if all(isinstance(piece, str) for piece in pieces):
-                return Step("".join(map(str, pieces)), bracketed=True)
-        raise InvalidInput(f"The key [{step.text}] must be a known text from var or each.")
+                return Segment("".join(map(str, pieces)), bracketed=True)
+        raise InvalidInput(f"The key [{segment.text}] must be a known text from var or each.")
 
     def _value(self, path: Path, each: Map | None, privacy: _Privacy = _Privacy.OPEN) -> Any:
         root, name = path[0].text, path[1].text if len(path) > 1 else ""
@@ -177,10 +177,10 @@ class Renderer:
             raise InvalidInput(f"`each` has no {quoted(name)}. {hint}")
         if scope[name] == BROKEN or (root == "var" and scope[name] is None):
             raise _AlreadyReported
-        steps = tuple(step._replace(text=escape(step.text)) for step in path[2:])
-        if privacy < _Privacy.SECRET and leads_to_values(scope[name], [s.text for s in steps]):
+        segments = tuple(segment._replace(text=escape(segment.text)) for segment in path[2:])
+        if privacy < _Privacy.SECRET and leads_to_values(scope[name], [s.text for s in segments]):
             raise InvalidInput(f"In ${{{spell(path)}}}: {COPIES_SECRET}")
-        value = follow(scope[name], steps, path)
+        value = follow(scope[name], segments, path)
         if value == BROKEN:
             raise _AlreadyReported
         return value

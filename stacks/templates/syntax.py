@@ -13,7 +13,7 @@ _OPENING = re.compile(r"\$\$\{|\$\{\s*")
 _CLOSING = re.compile(r"\s*\}")
 _ROOT = re.compile(NAME)
 _LITERAL = re.compile(_QUOTED)
-_STEP = re.compile(
+_SEGMENT = re.compile(
     rf"""\.(?P<name>{NAME}) | \.(?P<quoted_name>{_QUOTED})
     | \[\s*(?P<quoted>{_QUOTED})\s*\] | \[\s*'(?P<single>[^']*)'\s*\]
     | \[\s*\$\{{(?P<inner>[^{{}}]+)\}}\s*\] | \[(?P<bare>[^\[\]{{}}"']+)\]""",
@@ -23,15 +23,15 @@ _PLAIN_KEY = re.compile(r"""(?!(?:each|var)\.)[^\s\[\]{}"']+""")
 _VALUE_KEY = re.compile(r"(?:each|var)\.")
 
 
-class Step(NamedTuple):
-    """One step of a path: `.text`, or `[text]` if it is `bracketed`."""
+class Segment(NamedTuple):
+    """One segment of a path: `.text`, or `[text]` if it is `bracketed`."""
 
     text: str
     bracketed: bool = False
     computed: bool = False  # `[each.key]`: the text is itself a path
 
 
-Path = tuple[Step, ...]
+Path = tuple[Segment, ...]
 Piece = str | Path
 
 
@@ -72,18 +72,20 @@ def _path_at(text: str, position: int) -> tuple[Path, int]:
     root = _ROOT.match(text, position)
     if not root:
         raise _malformed()
-    steps, position = [Step(root.group())], root.end()
-    while step := _STEP.match(text, position):
-        form, position = step.lastgroup or "", step.end()
-        written = step[form]
+    segments, position = [Segment(root.group())], root.end()
+    while segment := _SEGMENT.match(text, position):
+        form, position = segment.lastgroup or "", segment.end()
+        written = segment[form]
         if form in ("quoted", "quoted_name"):
-            steps.append(Step(_unquote(written), form == "quoted"))
+            segments.append(Segment(_unquote(written), form == "quoted"))
         elif form in ("bare", "inner"):
             written = written.strip()
-            steps.append(Step(written, True, form == "inner" or bool(_VALUE_KEY.match(written))))
+            segments.append(
+                Segment(written, True, form == "inner" or bool(_VALUE_KEY.match(written)))
+            )
         else:
-            steps.append(Step(written, form == "single"))
-    return tuple(steps), position
+            segments.append(Segment(written, form == "single"))
+    return tuple(segments), position
 
 
 def _unquote(text: str) -> str:
@@ -126,14 +128,14 @@ def unparse(pieces: Iterable[Piece]) -> str:
 
 def spell(path: Path) -> str:
     """A path in its one normal spelling."""
-    return "".join(_spell_step(step) for step in path).removeprefix(".")
+    return "".join(_spell_segment(segment) for segment in path).removeprefix(".")
 
 
-def _spell_step(step: Step) -> str:
-    if step.bracketed:
-        plain = step.text.isprintable() and _PLAIN_KEY.fullmatch(step.text)
-        return f"[{step.text if plain or step.computed else _quote(step.text)}]"
-    return f".{step.text if _ROOT.fullmatch(step.text) else _quote(step.text)}"
+def _spell_segment(segment: Segment) -> str:
+    if segment.bracketed:
+        plain = segment.text.isprintable() and _PLAIN_KEY.fullmatch(segment.text)
+        return f"[{segment.text if plain or segment.computed else _quote(segment.text)}]"
+    return f".{segment.text if _ROOT.fullmatch(segment.text) else _quote(segment.text)}"
 
 
 def _quote(text: str) -> str:
@@ -142,4 +144,4 @@ def _quote(text: str) -> str:
 
 def instance_address(name: str, key: str) -> str:
     """`pools[edge]`, or `pools["a b"]` for a key that could be misread."""
-    return name + _spell_step(Step(key, True))
+    return name + _spell_segment(Segment(key, True))

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import yaml
 
@@ -31,6 +31,8 @@ class Unreadable(Exception):
 
 @dataclass(slots=True)
 class _Open:
+    """A map or list whose end has not been read yet."""
+
     node: Map | Seq
     anchor: str | None
     size_before: int
@@ -43,7 +45,7 @@ class _Open:
 class Composer:
     def __init__(self) -> None:
         self.documents: list[tuple[Any, int]] = []  # each with its line
-        self.faults: list[tuple[int, str]] = []  # those that reading can go on after
+        self.faults: list[tuple[int, str]] = []  # mistakes that do not stop the reading
         self._open: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # node, size, height
         self._written = 0
@@ -83,7 +85,7 @@ class Composer:
             else:
                 self._scalar(json.loads(token) if token[0] == '"' else Plain(token), line)
 
-    def read_object(self, value: Any) -> None:
+    def read_object(self, value: Any) -> Self:
         """Python data, read as its JSON would be."""
         if isinstance(value, Mapping | list | tuple):
             self._begin(Map() if isinstance(value, Mapping) else Seq())
@@ -99,6 +101,7 @@ class Composer:
             self._scalar(Plain(json.dumps(value)), 0)
         else:
             raise Unreadable(0, f"A {type(value).__name__} is not JSON data. Give it as text.")
+        return self
 
     def _scalar(self, text: str, line: int, anchor: str | None = None) -> None:
         if not text.isascii() and re.search("[\ud800-\udfff]", text):

@@ -6,7 +6,7 @@ are added to `problems`; call `problems.raise_if_any()` once the content is chec
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from os import PathLike
 from typing import Any
 
@@ -32,23 +32,28 @@ def read_bytes(path: str | PathLike[str]) -> bytes:
 
 def read_map(path: str | PathLike[str], problems: Problems) -> Map:
     """A file that holds one map. An empty file is an empty map."""
-    try:
-        content = read_bytes(path)
-    except Unreadable as error:
-        problems.stop(error.line, error.message)
-    return parse_map(content, problems)
+    return _one_map(_checked(lambda: compose(read_bytes(path)), problems), problems)
 
 
 def parse_map(content: bytes | str, problems: Problems) -> Map:
+    return _one_map(_checked(lambda: compose(content), problems), problems)
+
+
+def _checked(read: Callable[[], Composer], problems: Problems) -> list[tuple[Any, int]]:
+    """The documents that `read` gives, each with its line. Its faults go to `problems`."""
     try:
-        composer = compose(content)
+        composer = read()
     except Unreadable as error:
         problems.stop(error.line, error.message)
     for line, message in composer.faults:
         problems.add(line, message)
-    if not composer.documents:
+    return composer.documents
+
+
+def _one_map(documents: list[tuple[Any, int]], problems: Problems) -> Map:
+    if not documents:
         return Map()
-    (first, line), *others = composer.documents
+    (first, line), *others = documents
     if not isinstance(first, Map):
         problems.stop(line, f"Expected `name: value` lines, but this is {describe(first)}.")
     if others:
@@ -68,14 +73,8 @@ def is_aside(name: str, value: Any, known: Collection[str]) -> bool:
 
 def from_object(value: Any, problems: Problems) -> Any:
     """Python data as a tree without lines, under the same limits as a file."""
-    composer = Composer()
-    try:
-        composer.read_object(value)
-    except Unreadable as error:
-        problems.stop(error.line, error.message)
-    for line, message in composer.faults:
-        problems.add(line, message)
-    return composer.documents[0][0] if composer.documents else None
+    documents = _checked(lambda: Composer().read_object(value), problems)
+    return documents[0][0] if documents else None
 
 
 def compose(content: bytes | str) -> Composer:

@@ -156,12 +156,13 @@ def _wrong_value(error: ErrorDetails, name: str, value: Any, show: bool) -> str:
 
 
 def _awaits_value(error: ErrorDetails, awaited: set[str]) -> bool:
+    """Whether the error may go away once references are filled in."""
     if error["type"] in ("extra_forbidden", "missing"):
         return False
     if isinstance(error["input"], str):
         return error["input"] in awaited
-    # A rule about several values is excused only if it stumbled over a reference, or may have
-    # stumbled over a value whose problem is already reported.
+    # An error about several values is put off only if it quotes a reference, or may be caused
+    # by a value whose problem is already reported.
     return "${" in error["msg"] or (BROKEN in awaited and error["type"] == "value_error")
 
 

@@ -68,7 +68,7 @@ class ShownState(_Part):
     values: Values = Values()
 
 
-class Change(_Part):
+class PlannedChange(_Part):
     actions: list[str] = []
     after_unknown: Any = None
     after_sensitive: Any = None
@@ -78,7 +78,7 @@ class ResourceChange(_Named):
     module_address: str = ""
     index: int | str | None = None
     deposed: str = ""
-    change: Change = Change()
+    change: PlannedChange = PlannedChange()
 
 
 class ConfiguredResource(_Named):
@@ -107,18 +107,18 @@ class ModuleCall(_Part):
     module: ConfiguredModule = Field(default_factory=ConfiguredModule)
 
 
-class Provider(_Part):
+class ConfiguredProvider(_Part):
     expressions: dict[str, dict[str, Any] | list[Any]] = {}
 
 
-class Configuration(_Part):
+class PlanConfiguration(_Part):
     root_module: ConfiguredModule = ConfiguredModule()
-    provider_config: dict[str, Provider] = {}
+    provider_config: dict[str, ConfiguredProvider] = {}
 
 
 class ShownPlan(_Part):
     planned_values: Values = Values()
     prior_state: ShownState = ShownState()
     resource_changes: list[ResourceChange] = []
-    configuration: Configuration = Configuration()
+    configuration: PlanConfiguration = PlanConfiguration()
     variables: dict[str, Variable] = {}

@@ -14,7 +14,7 @@ class Sensitive:
 
 
 @dataclass(frozen=True)
-class Source:
+class ValueSource:
     """What an expression names: an instance, and the path within it if the plan gives one."""
 
     address: str
@@ -25,7 +25,7 @@ class Source:
 class Pending:
     """A value that the configuration sets, and that is known only after Terraform's apply."""
 
-    sources: tuple[Source, ...] = ()
+    sources: tuple[ValueSource, ...] = ()
 
 
 @dataclass(eq=False)

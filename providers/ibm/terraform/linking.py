@@ -9,7 +9,7 @@ from typing import Any
 from ....sdk.registry import kind_named
 from ....stacks.templates.rendering import RESERVED_NAMES
 from ....stacks.templates.syntax import escape
-from .instances import Instance, Pending, Source, text_of
+from .instances import Instance, Pending, ValueSource, text_of
 from .quirks import CLUSTERS, POOLS, is_called
 
 # People's own text, which is no reference even when it reads like an id.
@@ -69,7 +69,7 @@ class Linker:
         return escape(value) if isinstance(value, str) else value
 
     def depends_on(self, user: Instance) -> list[str]:
-        """Those that no reference already waits for."""
+        """The names that `user` must wait for, apart from those that it already refers to."""
         needed = (self._by_address.get(address) for address in user.depends_on)
         return [
             self._names[each]
@@ -89,7 +89,7 @@ class Linker:
             return self._pool(user, text)
         return self._by_id.get(text)
 
-    def _named_by(self, source: Source) -> tuple[Instance, str] | None:
+    def _named_by(self, source: ValueSource) -> tuple[Instance, str] | None:
         if not (target := self._by_address.get(source.address)):
             return None
         kind, path = kind_named(target.type), source.path or "id"
@@ -98,7 +98,7 @@ class Linker:
         return (target, path) if known else None
 
     def _in_zone(self, value: Any, zone: str) -> Any:
-        """A plan does not say which of a set's blocks has which expression."""
+        """Keeps this zone's subnets only. A plan does not say which block names which subnet."""
         if not (zone and isinstance(value, Pending)):
             return value
         subnets = ((source, self._by_address.get(source.address)) for source in value.sources)
@@ -122,7 +122,7 @@ class Linker:
         return None
 
     def _may_need(self, user: Instance, target: Instance) -> bool:
-        """Records the dependency, unless it would close a circle."""
+        """Records the dependency, unless it would close a cycle."""
         seen, pending = {target}, [target]
         while pending:
             further = self._needs[pending.pop()] - seen

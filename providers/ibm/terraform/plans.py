@@ -9,7 +9,7 @@ from typing import Any
 
 from ....stacks.templates.references import leaves
 from .formats import ConfiguredModule, ConfiguredResource, ShownPlan
-from .instances import Instance, Inventory, Pending, Source, hide
+from .instances import Instance, Inventory, Pending, ValueSource, hide
 
 _KEY = r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]'
 _MODULE = re.compile(rf"module\.([\w-]+)(?:{_KEY})?")
@@ -73,7 +73,9 @@ class _Configuration:
         resources = self._module(instance.module).resources
         return next((r for r in resources if (r.mode, r.type, r.name) == wanted), None)
 
-    def _sources(self, user: Instance, module: str, expression: Any, depth: int) -> list[Source]:
+    def _sources(
+        self, user: Instance, module: str, expression: Any, depth: int
+    ) -> list[ValueSource]:
         named = _references(expression) if depth < _DEEPEST else []
         paired = any(each.startswith(("count.", "each.")) for each in named)
         # Terraform lists `a.b[0].id` along with `a.b[0]` and `a.b`.
@@ -84,7 +86,7 @@ class _Configuration:
 
     def _follow(
         self, user: Instance, module: str, reference: str, paired: bool, depth: int
-    ) -> list[Source]:
+    ) -> list[ValueSource]:
         if not (match := _REFERENCE.fullmatch(reference)):
             return []
         root, name, key, path = match.groups("")
@@ -102,13 +104,15 @@ class _Configuration:
         if key:
             found = [each for each in found if each.address.endswith(key)]
         elif paired and len(found) > 1:
-            # Only resources with the very same keys are taken to go hand in hand.
+            # Instances are paired by key only if both resources have the very same keys.
             keys = {each.index for each in self._instances[user.resource]}
             if keys == {each.index for each in found}:
                 found = [each for each in found if each.index == user.index]
             else:
-                return [Source("")]
-        return [Source(each.address, path) for each in found] or [Source("")] * (root == "local")
+                return [ValueSource("")]
+        return [ValueSource(each.address, path) for each in found] or [ValueSource("")] * (
+            root == "local"
+        )
 
 
 def _references(expression: Any) -> list[str]:

@@ -1,4 +1,4 @@
-"""Where what the provider stores differs from what a stack declares. Most kinds need nothing."""
+"""Corrections for the kinds that Terraform's provider stores otherwise than a stack declares."""
 
 from collections.abc import Callable
 from typing import Any
@@ -52,7 +52,7 @@ def _own_labels(instance: Instance, _: Inventory) -> None:
 
 
 def _cluster(cluster: Instance, inventory: Inventory) -> None:
-    """The provider ignores these after creation, so state may describe a pool long gone."""
+    """Terraform never updates the default pool's attributes, so that pool may be long gone."""
     _own_labels(cluster, inventory)
     values = cluster.values
     required = ("machine_type",) if cluster.type == CLUSTERS[0] else ("flavor", "zones")
@@ -111,10 +111,6 @@ def _rule(rule: Instance, inventory: Inventory) -> None:
 def _subnet(subnet: Instance, _: Inventory) -> None:
     if subnet.text("ipv4_cidr_block"):
         _drop(subnet, "total_ipv4_address_count")
-
-
-def _gateway(gateway: Instance, _: Inventory) -> None:
-    _drop(gateway, "floating_ip")
 
 
 def _lb(lb: Instance, inventory: Inventory) -> None:
@@ -185,7 +181,6 @@ QUIRKS: dict[str, Callable[[Instance, Inventory], None]] = {
     "ibm_container_vpc_alb": _alb,
     "ibm_container_addons": _addons,
     "ibm_is_subnet": _subnet,
-    "ibm_is_public_gateway": _gateway,
     RULE: _rule,
     "ibm_is_lb": _lb,
     "ibm_is_lb_pool": _lb_pool,
