@@ -12,8 +12,8 @@ from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.steps import Broken, Look, Ready, Sent, Step
 from ..iks.reads.clusters import Cluster
+from ..iks.reads.nodes import wait_for_workers
 from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
-from ..iks.reads.workers import wait_for_workers
 from ..iks.steps.pool_losses import shrinkage
 from ..iks.steps.pool_steps import resize_pool
 from . import terraform

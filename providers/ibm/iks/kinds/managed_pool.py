@@ -9,8 +9,8 @@ from .....sdk.kind import Found, StepContext
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
+from ..reads.nodes import wait_for_workers
 from ..reads.pools import Pool, PoolRef, Zone
-from ..reads.workers import wait_for_workers
 from ..steps.pool_losses import pool_replacement, shrinkage, zone_removal
 from ..steps.pool_steps import resize_pool, set_labels, set_operating_system, set_taints
 from ..steps.replacement import Replacement, spare_pools

@@ -11,8 +11,8 @@ from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.clusters import Cluster, require_cluster
+from ..reads.nodes import wait_for_workers
 from ..reads.pools import PoolRef, Zone, find_pool, list_pools
-from ..reads.workers import wait_for_workers
 from ..steps.pool_losses import zone_removal
 from ..steps.zone_steps import attachment_id, create_attachment, delete_attachment, set_vlans
 from .pool_kind import InClusterSpec, of_flavour, pool_locks

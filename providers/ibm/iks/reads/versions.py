@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .....sdk.bodies import dig
 from ..kinds.values import minor_version
 from .calls import get, text
-from .workers import WorkerNode
+from .nodes import WorkerNode
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud

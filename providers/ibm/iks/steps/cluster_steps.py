@@ -12,8 +12,8 @@ from ..kinds.values import KmsConfig
 from ..reads.calls import given, write
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster, read_cluster
+from ..reads.nodes import failure, pool_workers
 from ..reads.pools import PoolRef, list_pools
-from ..reads.workers import failure, pool_workers
 from .pool_losses import pool_deletion
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TypedDict
 
 from .....sdk.steps import Broken, Waiting
 from ..reads.clusters import Cluster
+from ..reads.nodes import WorkerNode, failure, list_workers
 from ..reads.pools import list_pools
 from ..reads.versions import Minor
-from ..reads.workers import WorkerNode, failure, list_workers
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud

@@ -24,8 +24,8 @@ from .....sdk.steps import (
 from .....transport.calls import Call
 from ....kubernetes.autoscaler import AutoscalerMemo, hand_over_steps, release_steps
 from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
+from ..reads.nodes import pool_workers, wait_for_workers
 from ..reads.pools import Pool, PoolRef
-from ..reads.workers import pool_workers, wait_for_workers
 from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_taints
 from .zone_steps import attach_zone
 

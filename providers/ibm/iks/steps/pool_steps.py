@@ -9,9 +9,9 @@ from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, S
 from .....transport.calls import Call, path
 from ..reads.calls import given, text, write
 from ..reads.clusters import Cluster
+from ..reads.nodes import WorkerNode, pool_workers
 from ..reads.pools import ISOLATION, Pool, PoolRef
 from ..reads.refusals import advise, advise_on_capacity
-from ..reads.workers import WorkerNode, pool_workers
 from .pool_losses import pool_deletion, shrinkage
 
 REMOVAL_SECONDS = 300

@@ -21,9 +21,9 @@ from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster
+from ..reads.nodes import WorkerNode
 from ..reads.pools import find_pool
 from ..reads.versions import Minor
-from ..reads.workers import WorkerNode
 from .master_update import settled_master
 from .node_snapshot import NodeSnapshot, Outage
 

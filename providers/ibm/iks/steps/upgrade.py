@@ -10,8 +10,8 @@ from .....sdk.series import section
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
+from ..reads.nodes import list_workers
 from ..reads.versions import Minor, offered, oldest
-from ..reads.workers import list_workers
 from .master_update import MasterMemo, is_updating, settled_master, update_master
 from .roll import Roll, RollMemo
 

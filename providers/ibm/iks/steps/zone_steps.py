@@ -6,9 +6,9 @@ from dataclasses import replace
 from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
 from ..reads.calls import write
+from ..reads.nodes import pool_workers
 from ..reads.pools import Pool, PoolRef, Zone
 from ..reads.refusals import advise, advise_on_capacity
-from ..reads.workers import pool_workers
 from .pool_losses import zone_removal
 from .pool_steps import (
     REMOVAL_SECONDS,
