@@ -116,7 +116,8 @@ class StepContext(Generic[S]):
     # The objects that this resource owns: id by key. Kept current by the engine.
     objects: dict[str, str] = field(default_factory=dict)
     # Saved after every attempt, for later steps of this operation. JSON, and never a credential.
-    memo: dict[str, Any] = field(default_factory=dict)
+    # Its keys are a stored format, so read it through a `TypedDict`: `memo: MyMemo = context.memo`.
+    memo: Any = field(default_factory=dict)
     children: tuple[Child, ...] = ()
     adopt: bool = False  # the stack allows taking over what someone else made
     # For a delete of an `add_before_remove` kind: the keys of those that this run added first.

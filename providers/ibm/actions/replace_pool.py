@@ -1,5 +1,8 @@
 """`replace-pool`."""
 
+# The plan fills in each key of the memo before anything reads it.
+# pyright: reportTypedDictNotRequiredAccess=false
+
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,7 +20,7 @@ from ..iks.kinds.values import Flavor
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import Pool, find_pool
 from ..iks.steps.pool_losses import pool_replacement
-from ..iks.steps.replacement import Replacement
+from ..iks.steps.replacement import Replacement, ReplacementMemo
 from . import terraform
 from .pools import PoolAction, declared_by, holder_of, pool_place
 
@@ -64,7 +67,7 @@ class ReplacePool(PoolAction):
                 f"Pool {name} was made to replace another, and that is not finished. Run that "
                 "replacement again" + (f", or apply stack {held.stack}." if held.stack else ".")
             )
-        memo: dict[str, Any] = {"unreadable": self._unreadable(cluster, held)}
+        memo: ReplacementMemo = {"unreadable": self._unreadable(cluster, held)}
         replacement = self._replacement(cloud, cluster, name, held.objects, memo)
         pools, final = replacement.pools(), replacement.final_name
         if not pools:
@@ -129,7 +132,7 @@ class ReplacePool(PoolAction):
         cluster: Cluster,
         name: str,
         objects: Mapping[str, str],
-        memo: Mapping[str, Any],
+        memo: ReplacementMemo,
     ) -> Replacement:
         settings = (self.flavor, self.new_name, self.drain, memo["unreadable"])
         return Replacement(cloud, cluster, name, objects, *settings)
@@ -143,7 +146,7 @@ class ReplacePool(PoolAction):
             "entitlement": self.entitlement or held.spec.get("entitlement") or "",
         }
 
-    def _summary(self, cluster: Cluster, memo: Mapping[str, Any]) -> str:
+    def _summary(self, cluster: Cluster, memo: ReplacementMemo) -> str:
         moves = ", then ".join(f"{source} to {target}" for source, target in memo["moves"])
         parts = [f"moves {moves}" if moves else "finishes what an earlier run began"]
         if not self.drain:

@@ -1,8 +1,7 @@
 """`resize-pool`."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from typing import Any, TypedDict
 
 from pydantic import Field, field_validator
 
@@ -10,9 +9,9 @@ from ....errors import InvalidInput
 from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
-from ....sdk.steps import Broken, Look, Ready, Sent, Step
+from ....sdk.steps import Broken, Look, LookFunction, Ready, Sent, Step
 from ..iks.reads.clusters import Cluster
-from ..iks.reads.nodes import wait_for_workers
+from ..iks.reads.nodes import wait_for_nodes
 from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
 from ..iks.steps.pool_losses import shrinkage
 from ..iks.steps.pool_steps import resize_pool
@@ -20,6 +19,10 @@ from . import terraform
 from .pools import PoolAction, declared_by, holder_of, pool_place
 
 _SPELLINGS: list[str] = ["size_per_zone", "worker_count", "default_pool_size"]
+
+
+class ResizeMemo(TypedDict):
+    pool_id: str
 
 
 class ResizePool(PoolAction):
@@ -43,8 +46,8 @@ class ResizePool(PoolAction):
         if pool.autoscaled:
             raise InvalidInput(_autoscaled(pool))
         # The size reads back long before the workers are there.
-        count = wait_for_workers(PoolRef(context.cloud, cluster, pool.name, pool.id), {}).progress
-        if pool.size == self.size and count and isinstance(count(), Ready):
+        wait = wait_for_nodes(PoolRef(context.cloud, cluster, pool.name, pool.id), {})
+        if pool.size == self.size and isinstance(wait.readiness(), Ready):
             context.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
             return []
         attribute = _size_attribute(cluster)
@@ -67,7 +70,7 @@ class ResizePool(PoolAction):
                 place=pool_place(cluster, pool.name, exclusive=shrinks),
                 differences=[] if pool.size == self.size else [change],
                 losses=losses,
-                memo={"pool_id": pool.id},
+                memo=ResizeMemo(pool_id=pool.id),
                 edits=edits,
                 declared_by=declared_by(cluster, pool.name, edits),
                 afterword=[] if holder_of(context, cluster, pool.name).stack else [advice],
@@ -77,19 +80,17 @@ class ResizePool(PoolAction):
 
     def steps(self, context: StepContext[Any]) -> Iterator[Step]:
         facts = context.place.facts
-        ref = PoolRef(
-            context.cloud, Cluster.from_facts(facts), facts["pool_name"], context.memo["pool_id"]
-        )
-        resize = resize_pool(ref, self.size, _size_attribute(ref.cluster))
+        memo: ResizeMemo = context.memo
+        ref = PoolRef(context.cloud, Cluster.from_facts(facts), facts["pool_name"], memo["pool_id"])
 
-        def look(sent: Sent | None) -> Look:
-            assert resize.look
+        def unless_autoscaled(usual_look: LookFunction, sent: Sent | None) -> Look:
             if (pool := ref.find()) and pool.autoscaled and not sent:
                 return Broken(_autoscaled(pool))
-            return resize.look(sent)
+            return usual_look(sent)
 
-        yield replace(resize, look=look)
-        yield wait_for_workers(ref, context.memo, size=self.size)
+        resize = resize_pool(ref, self.size, _size_attribute(ref.cluster))
+        yield resize.around_look(unless_autoscaled)
+        yield wait_for_nodes(ref, context.memo, size=self.size)
 
     def _check_minimum(self, context: PlanContext, cluster: Cluster, pool: Pool) -> None:
         least = 2 if cluster.openshift else 1

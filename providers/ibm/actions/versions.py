@@ -14,7 +14,7 @@ from ....sdk.steps import Step
 from ....transport.session import Cloud
 from ..iks.kinds import values
 from ..iks.reads.clusters import Cluster
-from ..iks.steps.upgrade import Stage, Upgrade
+from ..iks.steps.upgrade import Stage, Upgrade, UpgradeMemo
 from . import terraform
 
 
@@ -65,7 +65,7 @@ class VersionAction(Action):
                     place=place,
                     differences=[] if before == version else [change],
                     losses=[upgrade.loss(stage, not parts)] if stage.what == "workers" else [],
-                    memo={"stages": [stage]},
+                    memo=UpgradeMemo(stages=[stage]),
                     edits={"kube_version": version} if stage == last_update else {},
                     afterword=afterword,
                     timeout=timeout,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
@@ -127,6 +127,10 @@ def certificate_step(cloud: "Cloud", place: Place, crn: str, *, retry: bool = Tr
 S = TypeVar("S", bound=CertificateSpec)
 
 
+class SecretMemo(TypedDict, total=False):
+    created: bool  # this operation sent the create
+
+
 class _Secret(Kind[S]):
     # The provider has two kinds for one object, which differ in what they call it and its cluster.
     namespace_attribute: ClassVar[str]
@@ -169,11 +173,12 @@ class _Secret(Kind[S]):
 
     def apply(self, context: StepContext[S]) -> Iterator[Step]:
         spec, place = context.spec, context.place
+        memo: SecretMemo = context.memo
 
         def look(sent: Sent | None) -> Look:
             secret = read_secret(context.cloud, place)
             if sent:
-                context.memo["created"] = True
+                memo["created"] = True
             if secret is None:
                 fields = {"crn": spec.cert_crn, "persistence": spec.persistence, "type": "TLS"}
                 return Send(_call("createSecret", place, **fields))
@@ -192,7 +197,7 @@ class _Secret(Kind[S]):
                 **_TIMING,
             )
         step = certificate_step(context.cloud, place, spec.cert_crn)
-        if "created" in context.memo and not failures_of(step, context.memo):
+        if "created" in memo and not failures_of(step, context.memo):
             step = certificate_step(context.cloud, place, spec.cert_crn, retry=False)
         yield sent_again_on_resume(step, context.memo)
 

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypedDict
 
 from ....sdk.bodies import dig, value_at
 from ....sdk.kind import Found, Kind, S, StepContext
@@ -25,6 +25,10 @@ def classify(answer: Answer) -> Outcome | None:
     if answer.call.method == "DELETE" and answer.status == 409 and answer.code not in _FOR_GOOD:
         return Outcome.NOT_TAKEN  # interfaces drain for minutes after their owner has gone
     return None
+
+
+class VpcMemo(TypedDict, total=False):
+    made_as_asked: bool  # the create left nothing for an update to do
 
 
 class VpcKind(Kind[S]):
@@ -170,9 +174,10 @@ class VpcKind(Kind[S]):
     # Writing.
 
     def apply(self, context: StepContext[S]) -> Iterator[Step]:
+        memo: VpcMemo = context.memo
         if context.action == "create":
             yield self.create_step(context)
-        if not context.memo.get("made_as_asked"):
+        if not memo.get("made_as_asked"):
             yield from self.updates(context)
         if "tags" in self.spec.model_fields:
             yield from tag_steps(context, lambda: dig(self.find(context), "crn"))
@@ -199,7 +204,8 @@ class VpcKind(Kind[S]):
         def look(sent: Sent | None) -> Look:
             item = self.find(context)
             if item and not is_deleting(item):
-                context.memo["made_as_asked"] = not self.differences(context, item, context.changes)
+                memo: VpcMemo = context.memo
+                memo["made_as_asked"] = not self.differences(context, item, context.changes)
                 return self.created(context, item, sent)
             if item or any(
                 is_deleting(i) and self.clashes(context, i) for i in self.siblings(context)

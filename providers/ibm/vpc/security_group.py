@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
@@ -24,6 +24,10 @@ class SecurityGroupSpec(Spec):
     resource_group: str | None = resource_group_attribute()
     tags: Tags = tags_attribute()
     access_tags: Tags = access_tags_attribute()
+
+
+class SecurityGroupMemo(TypedDict):
+    rules: list[str]  # the ids of its rules that name a group, which are deleted first
 
 
 class SecurityGroup(VpcKind[SecurityGroupSpec]):
@@ -60,6 +64,8 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
         return _targets(item) + named("a rule of security group", referring)
 
     def delete(self, context: StepContext[SecurityGroupSpec]) -> Iterator[Step]:
+        memo: SecurityGroupMemo = context.memo
+
         # A rule that names a group blocks that group's deletion, so two groups that name each
         # other could never go. Such rules go first, but only once they protect nothing.
         def group() -> Item:
@@ -75,7 +81,7 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
                     f"{self.label(context)} is its VPC's default and goes only with the VPC. "
                     f"Give it up with `moorage forget {context.stack} {context.address}`."
                 )
-            context.memo["rules"] = [rule["id"] for rule in item["rules"] if dig(rule, "remote.id")]
+            memo["rules"] = [rule["id"] for rule in item["rules"] if dig(rule, "remote.id")]
             return Ready()
 
         def remove(rule_id: str, _: Sent | None) -> Look:
@@ -86,7 +92,7 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
             )
 
         yield self.step(f"wait until {self.label(context)} is unused", progress=unused)
-        for rule_id in context.memo["rules"]:
+        for rule_id in memo["rules"]:
             yield self.step(f"delete rule {rule_id}", look=partial(remove, rule_id))
         yield from super().delete(context)
 

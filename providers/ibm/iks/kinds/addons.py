@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypedDict
 from urllib.parse import unquote
 
 from pydantic import field_validator
@@ -77,6 +77,11 @@ class AddonsSpec(Spec):
         if twice := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"add-on {twice} is listed twice; remove one")
         return addons
+
+
+class AddonsMemo(TypedDict, total=False):
+    dropped: list[str]  # the add-ons to remove, in order
+    removing: str  # the one that was last seen installed, and whose removal was then sent
 
 
 class Addons(Kind[AddonsSpec]):
@@ -212,11 +217,12 @@ def _removals(context: StepContext[AddonsSpec], keep: set[str]) -> Iterator[Step
     order = [addon.name for addon in (context.previous or context.spec).addons]
     dropped = [name for name in _owned(context) if name not in keep]
     dropped.sort(key=lambda name: order.index(name) if name in order else len(order), reverse=True)
-    for name in context.memo.setdefault("dropped", dropped):
-        yield _remove(context, name)
+    memo: AddonsMemo = context.memo
+    for name in memo.setdefault("dropped", dropped):
+        yield _remove(context, name, memo)
 
 
-def _remove(context: StepContext[AddonsSpec], name: str) -> Step:
+def _remove(context: StepContext[AddonsSpec], name: str, memo: AddonsMemo) -> Step:
     """Nothing else says which add-ons a cluster has, so a `null` list has no second witness.
 
     It counts as "removed" only once the cloud has answered a removal, or when the list turned null
@@ -228,14 +234,14 @@ def _remove(context: StepContext[AddonsSpec], name: str) -> Step:
         if not live and not _list_is_null(context):
             return Seen()
         if live:
-            context.memo["removing"] = name
+            memo["removing"] = name
         elif sent and (sent.accepted or sent.note.get("repeated")):
             return Seen()
         entry = given(name=name, version=text(live, "version"))
         return Send(_configure(context, entry), given(repeated=repeated() or None))
 
     def repeated() -> bool:
-        return context.memo.get("removing") == name and _list_is_null(context)
+        return memo.get("removing") == name and _list_is_null(context)
 
     def classify(answer: Answer) -> Outcome | None:
         if answer.status == 404 and _list_is_null(context):

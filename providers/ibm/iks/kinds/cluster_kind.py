@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar
 
 from .....errors import InvalidInput
 from .....sdk.clusters import cluster_key, cluster_lock
@@ -24,7 +24,7 @@ from ..reads.refusals import advise
 from ..reads.regions import region_of
 from ..steps import cluster_steps
 from ..steps.pool_steps import differences
-from ..steps.upgrade import Upgrade
+from ..steps.upgrade import Upgrade, UpgradeMemo
 from .cluster_spec import OUTPUTS, ClusterSpec, cluster_attributes, cluster_outputs
 from .managed_pool import (
     PoolAttributes,
@@ -40,8 +40,9 @@ if TYPE_CHECKING:
 
 C = TypeVar("C", bound=ClusterSpec)
 
-_HAS_DEFAULT_POOL = "has default pool"
-_UPGRADE = "upgrade"
+ClusterMemo = TypedDict(
+    "ClusterMemo", {"has default pool": bool, "upgrade": UpgradeMemo}, total=False
+)
 # Fixed by the create call and readable at once, so they tell our cluster from a namesake.
 _TELLING = ("datacenter", "vpc_id", "kube_version", "resource_group_id", "machine_type", "flavor")
 
@@ -179,25 +180,27 @@ class ClusterKind(Kind[C]):
         return numbered(self._steps(context))
 
     def undo(self, context: StepContext[C]) -> Iterator[Step]:
+        memo: ClusterMemo = context.memo
         upgrade = self._upgrade(context)
-        rolls = upgrade.undo(context.memo.get(_UPGRADE, {})) if upgrade else ()
+        rolls = upgrade.undo(memo.get("upgrade", {})) if upgrade else ()
         return tidying(chain(self.pool.undo(context, self.default_pool(context)), rolls))
 
     def _steps(self, context: StepContext[C]) -> Iterator[Step]:
+        memo: ClusterMemo = context.memo
         if context.action == "create":
             yield self._create(context)
         new = context.action in ("create", "adopt")
         if new:
-            yield self._wait_for_master(context)
+            yield self._wait_for_master(context, memo)
         yield from self.pool.replace(context, self.default_pool(context))
-        if context.memo.get(_HAS_DEFAULT_POOL, True):
+        if memo.get("has default pool", True):
             yield from self._default_pool_steps(context, new)
         if new and context.spec.wait_till == "IngressReady":
             yield self._wait_for_ingress(context)
         if new and context.spec.wait_till == "Normal":
             yield cluster_steps.wait_until_normal(context.cloud, self.cluster(context))
         if upgrade := self._upgrade(context):
-            yield from upgrade.steps(context.memo.setdefault(_UPGRADE, {}))
+            yield from upgrade.steps(memo.setdefault("upgrade", {}))
         yield from self._settings(context)
 
     def delete(self, context: StepContext[C]) -> Iterator[Step]:
@@ -274,12 +277,11 @@ class ClusterKind(Kind[C]):
         known = (name for name in _TELLING if values.get(name) and wanted.get(name))
         return differences({name: (values[name], wanted[name]) for name in known})
 
-    def _wait_for_master(self, context: StepContext[C]) -> Step:
+    def _wait_for_master(self, context: StepContext[C], memo: ClusterMemo) -> Step:
         def judge(_: LiveCluster) -> Readiness:
             # Many clusters have lost their default pool by the time that they are adopted.
-            context.memo[_HAS_DEFAULT_POOL] = (
-                pool := self.default_pool(context).find()
-            ) is not None
+            pool = self.default_pool(context).find()
+            memo["has default pool"] = pool is not None
             if context.action == "create" and not (pool and pool.zones):
                 return Waiting("the default pool is not listed yet")
             return Ready("master ready")
@@ -293,7 +295,7 @@ class ClusterKind(Kind[C]):
         # Zones are removed only after the wait, so an adoption that changes them cannot skip it.
         early = context.action == "create" or (new and "zones" not in context.changes)
         if early and stage == "OneWorkerNodeReady":
-            yield cluster_steps.wait_for_one_worker(ref)
+            yield cluster_steps.wait_for_one_node(ref)
         elif not (early and stage == "MasterNodeReady") and self.pool.needs_wait(context):
             yield from self.pool.settle(context, ref)
         if not new and stage == "IngressReady" and (zones := declared_zones(context)):

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 from .....errors import InvalidInput
 from .....sdk.kind import Found, StepContext
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
-from ..reads.nodes import wait_for_workers
+from ..reads.nodes import wait_for_nodes
 from ..reads.pools import Pool, PoolRef, Zone
 from ..steps.pool_losses import pool_replacement, shrinkage, zone_removal
 from ..steps.pool_steps import resize_pool, set_labels, set_operating_system, set_taints
-from ..steps.replacement import Replacement, spare_pools
+from ..steps.replacement import Replacement, ReplacementMemo, spare_pools
 from ..steps.zone_steps import attach_zone, detach_zone
 from .values import taint_blocks, taint_map
 
@@ -30,8 +30,9 @@ _PLAIN = (
     "kms_account_id",
     "entitlement",
 )
-_SURPLUS_ZONES = "surplus zones"
-_REPLACEMENT = "replacement"
+PoolMemo = TypedDict(
+    "PoolMemo", {"replacement": ReplacementMemo, "surplus zones": list[str]}, total=False
+)
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class PoolAttributes:
     def replacement(self, context: StepContext[Any], ref: PoolRef) -> Replacement | None:
         """For a new machine type, or for the pools that an unfinished replacement has left."""
         if not (
-            context.action == "replace" or _REPLACEMENT in context.memo or spares_of(context, ref)
+            context.action == "replace" or "replacement" in context.memo or spares_of(context, ref)
         ):
             return None
         wanted = self.wanted(context.spec, ref.name)
@@ -102,11 +103,13 @@ class PoolAttributes:
 
     def replace(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
         if replacement := self.replacement(context, ref):
-            yield from replacement.steps(context.memo.setdefault(_REPLACEMENT, {}))
+            memo: PoolMemo = context.memo
+            yield from replacement.steps(memo.setdefault("replacement", {}))
 
     def undo(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
         if replacement := self.replacement(context, ref):
-            yield from replacement.undo(context.memo.get(_REPLACEMENT, {}))
+            memo: PoolMemo = context.memo
+            yield from replacement.undo(memo.get("replacement", {}))
 
     def check(self, context: StepContext[Any], ref: PoolRef, found: Found) -> None:
         if replacement := self.replacement(context, ref):
@@ -157,20 +160,19 @@ class PoolAttributes:
         """Wait for the workers, and only then give up the zones that are no longer wanted."""
         zones = declared_zones(context)
         size = getattr(context.spec, self.size) if self.size in context.changes else None
-        yield wait_for_workers(ref, context.memo, zones, size=size)
+        yield wait_for_nodes(ref, context.memo, zones, size=size)
         if not zones:
             return
+        memo: PoolMemo = context.memo
 
         def note_surplus() -> Readiness:
             if isinstance(pool := ref.live(), Broken):
                 return pool
-            context.memo[_SURPLUS_ZONES] = [
-                zone.name for zone in pool.zones if zone.name not in zones
-            ]
+            memo["surplus zones"] = [zone.name for zone in pool.zones if zone.name not in zones]
             return Ready()
 
         yield Step(name=f"check the zones of pool {ref.name}", progress=note_surplus)
-        yield from (detach_zone(ref, zone) for zone in context.memo.get(_SURPLUS_ZONES, ()))
+        yield from (detach_zone(ref, zone) for zone in memo.get("surplus zones", ()))
 
 
 def spares_of(context: StepContext[Any], ref: PoolRef) -> list[PoolRef]:

@@ -1,7 +1,7 @@
 """`ibm_container_worker_pool_zone_attachment`."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 
 from pydantic import model_validator
 
@@ -11,7 +11,7 @@ from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.clusters import Cluster, require_cluster
-from ..reads.nodes import wait_for_workers
+from ..reads.nodes import wait_for_nodes
 from ..reads.pools import PoolRef, Zone, find_pool, list_pools
 from ..steps.pool_losses import zone_removal
 from ..steps.zone_steps import attachment_id, create_attachment, delete_attachment, set_vlans
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .....transport.session import Cloud
 
 _VLANS = ("private_vlan_id", "public_vlan_id")
-_ALB_TYPES = "ALB types"
+ZoneMemo = TypedDict("ZoneMemo", {"ALB types": list[str]}, total=False)
 
 
 class ZoneAttachmentSpec(InClusterSpec):
@@ -105,7 +105,7 @@ class ZoneAttachment(Kind[ZoneAttachmentSpec]):
             yield set_vlans(ref, zone, changed, new=context.action == "create")
         if context.action == "update":
             return
-        yield wait_for_workers(ref, context.memo, [spec.zone])
+        yield wait_for_nodes(ref, context.memo, [spec.zone])
         if spec.wait_till_albs and not ref.cluster.openshift:
             yield _wait_for_albs(ref, spec.zone, context.memo)
 
@@ -124,19 +124,19 @@ def _ref(context: StepContext[ZoneAttachmentSpec]) -> PoolRef:
     )
 
 
-def _wait_for_albs(ref: PoolRef, zone: str, memo: dict[str, Any]) -> Step:
+def _wait_for_albs(ref: PoolRef, zone: str, memo: ZoneMemo) -> Step:
     def progress() -> Readiness:
-        if _ALB_TYPES not in memo:
+        if "ALB types" not in memo:
             if isinstance(pool := ref.live(), Broken):
                 return pool
             if not pool.size:
                 return Ready()  # no worker for an ALB to run on
             live = pool.zone(zone)
-            memo[_ALB_TYPES] = ["private", *(["public"] if live and live.public_vlan_id else [])]
+            memo["ALB types"] = ["private", *(["public"] if live and live.public_vlan_id else [])]
         albs = list_albs(ref.cloud, ref.cluster)
         # A private-only cluster gets no public ALB, whatever VLANs a later zone has.
         elsewhere = {alb["alb_type"] for alb in albs if alb["zone"] != zone}
-        types = set(memo[_ALB_TYPES])
+        types = set(memo["ALB types"])
         return albs_exist(albs, [zone], types & elsewhere if elsewhere else types)
 
     return Step(name=f"wait for the ALBs in {zone}", progress=progress, typical_seconds=ALB_SECONDS)

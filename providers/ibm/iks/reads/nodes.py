@@ -53,17 +53,17 @@ class WorkerNode:
         return self.pool_id == pool_id if pool_id and self.pool_id else self.pool_name == pool_name
 
 
-def list_workers(cloud: "Cloud", cluster: Cluster) -> list[WorkerNode]:
+def list_nodes(cloud: "Cloud", cluster: Cluster) -> list[WorkerNode]:
     """Every pool's nodes: one read then serves all the operations that wait on a cluster."""
     nodes = map(_node, node_bodies(cloud, cluster))
     return [node for node in nodes if node.state != "deleted"]
 
 
-def pool_workers(ref: PoolRef, zones: Collection[str] = ()) -> list[WorkerNode]:
+def pool_nodes(ref: PoolRef, zones: Collection[str] = ()) -> list[WorkerNode]:
     """A pool's nodes, in the given zones or in all."""
     return [
         node
-        for node in list_workers(ref.cloud, ref.cluster)
+        for node in list_nodes(ref.cloud, ref.cluster)
         if node.belongs_to(ref.id, ref.name) and (not zones or node.zone in zones)
     ]
 
@@ -79,7 +79,7 @@ def failure(cluster: Cluster, failed: Sequence[WorkerNode]) -> Broken:
     )
 
 
-def wait_for_workers(
+def wait_for_nodes(
     ref: PoolRef,
     memo: dict[str, int],
     zones: Collection[str] = (),
@@ -96,7 +96,7 @@ def wait_for_workers(
     def progress() -> Readiness:
         if name in memo:
             # While a node is on its way the pool cannot be ready, so it need not be read.
-            nodes = pool_workers(ref, zones)
+            nodes = pool_nodes(ref, zones)
             troubled = any(node.failed or node.deleting for node in nodes)
             if not troubled and not all(node.ready for node in nodes):
                 return Waiting(_tally(nodes, memo[name]))
@@ -106,10 +106,10 @@ def wait_for_workers(
             return Waiting(f"the pool's size reads {pool.size}, not {size}")
         wanted = dict.fromkeys(zones or [zone.name for zone in pool.zones], pool.size)
         if not wanted:
-            if any(not node.deleting for node in pool_workers(ref)):
+            if any(not node.deleting for node in pool_nodes(ref)):
                 return Waiting("the pool has workers, but lists no zones")
             return Ready("no zones yet")
-        nodes = pool_workers(ref, wanted)
+        nodes = pool_nodes(ref, wanted)
         if pool.autoscaled:
             # The autoscaler sizes each zone by itself, so the pool's size may fit none of them.
             wanted |= Counter(node.zone for node in nodes if not node.deleting)

@@ -12,7 +12,7 @@ from ..kinds.values import KmsConfig
 from ..reads.calls import given, write
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster, read_cluster
-from ..reads.nodes import failure, pool_workers
+from ..reads.nodes import failure, pool_nodes
 from ..reads.pools import PoolRef, list_pools
 from .pool_losses import pool_deletion
 
@@ -42,9 +42,9 @@ def wait_until_normal(cloud: "Cloud", cluster: Cluster) -> Step:
     return Step(name="wait until the cluster is normal", progress=progress, typical_seconds=120)
 
 
-def wait_for_one_worker(ref: PoolRef) -> Step:
+def wait_for_one_node(ref: PoolRef) -> Step:
     def progress() -> Readiness:
-        if not (nodes := pool_workers(ref)) and isinstance(pool := ref.live(), Broken):
+        if not (nodes := pool_nodes(ref)) and isinstance(pool := ref.live(), Broken):
             return pool
         if any(node.ready for node in nodes):
             return Ready("a worker is ready")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from .....sdk.steps import Broken, Waiting
 from ..reads.clusters import Cluster
-from ..reads.nodes import WorkerNode, failure, list_workers
+from ..reads.nodes import WorkerNode, failure, list_nodes
 from ..reads.pools import list_pools
 from ..reads.versions import Minor
 
@@ -33,7 +33,7 @@ class NodeSnapshot:
     ) -> None:
         self.cluster, self.master, self.outages = cluster, master, outages
         self.pools = [pool for pool in list_pools(cloud, cluster) if not pool.deleting]
-        self.nodes = {n.id: n for n in list_workers(cloud, cluster) if not n.deleting}
+        self.nodes = {n.id: n for n in list_nodes(cloud, cluster) if not n.deleting}
         self._systems = {pool.id: pool.operating_system for pool in self.pools}
 
     def is_outdated(self, node: WorkerNode) -> bool:

@@ -24,7 +24,7 @@ from .....sdk.steps import (
 from .....transport.calls import Call
 from ....kubernetes.autoscaler import AutoscalerMemo, hand_over_steps, release_steps
 from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
-from ..reads.nodes import pool_workers, wait_for_workers
+from ..reads.nodes import pool_nodes, wait_for_nodes
 from ..reads.pools import Pool, PoolRef
 from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_taints
 from .zone_steps import attach_zone
@@ -57,7 +57,7 @@ def still_autoscaled(name: str) -> str:
 
 
 def ready_by_zone(ref: PoolRef) -> Counter[str]:
-    return Counter(node.zone for node in pool_workers(ref) if node.ready)
+    return Counter(node.zone for node in pool_nodes(ref) if node.ready)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Move:
 
     def _live_size(self, pool: Pool) -> int:
         """The autoscaler sizes each zone by itself; the fullest one counts."""
-        zones = Counter(node.zone for node in pool_workers(self.source) if not node.deleting)
+        zones = Counter(node.zone for node in pool_nodes(self.source) if not node.deleting)
         return max(pool.size, *zones.values(), 0)
 
     def _read(self) -> Readiness:
@@ -150,7 +150,7 @@ class Move:
 
     def _wait(self, model: Pool, name: str = "") -> Step:
         counts = cast("dict[str, int]", self.memo)
-        return wait_for_workers(self.target, counts, [zone.name for zone in model.zones], name)
+        return wait_for_nodes(self.target, counts, [zone.name for zone in model.zones], name)
 
     def _note_scaling(self) -> Readiness:
         pools = (self.source.find(), self.target.find())
@@ -166,7 +166,7 @@ class Move:
         return resize_call(self.target, target, size) if grows else None
 
     def _note_nodes(self) -> Readiness:
-        self.memo["workers"] = {node.id: node.ip for node in pool_workers(self.source)}
+        self.memo["workers"] = {node.id: node.ip for node in pool_nodes(self.source)}
         return Ready()
 
     def _delete(self, model: Pool) -> Step:

@@ -9,7 +9,7 @@ from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, S
 from .....transport.calls import Call, path
 from ..reads.calls import given, text, write
 from ..reads.clusters import Cluster
-from ..reads.nodes import WorkerNode, pool_workers
+from ..reads.nodes import WorkerNode, pool_nodes
 from ..reads.pools import ISOLATION, Pool, PoolRef
 from ..reads.refusals import advise, advise_on_capacity
 from .pool_losses import pool_deletion, shrinkage
@@ -64,7 +64,7 @@ def change_pool(
 
 
 def resize_pool(ref: PoolRef, size: int, attribute: str) -> Step:
-    """Leaves an autoscaled pool alone. Follow it with `wait_for_workers`."""
+    """Leaves an autoscaled pool alone. Follow it with `wait_for_nodes`."""
 
     def call_for(pool: Pool) -> Call | None:
         if pool.size == size or pool.autoscaled:
@@ -120,13 +120,13 @@ def delete_pool(ref: PoolRef) -> Step:
         if (
             pool is None
             or pool.deleting
-            or (sent and (sent.accepted or all_deleting(pool_workers(ref))))
+            or (sent and (sent.accepted or all_deleting(pool_nodes(ref))))
         ):
             return Seen()
         return Send(write("DELETE", pool_path(ref, pool)))
 
     def progress() -> Readiness:
-        if left := pool_workers(ref):
+        if left := pool_nodes(ref):
             return still_there(left)
         return Waiting(f"pool {ref.name} is still listed") if ref.find() else Ready()
 

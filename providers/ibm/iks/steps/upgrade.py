@@ -10,7 +10,7 @@ from .....sdk.series import section
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
-from ..reads.nodes import list_workers
+from ..reads.nodes import list_nodes
 from ..reads.versions import Minor, offered, oldest
 from .master_update import MasterMemo, is_updating, settled_master, update_master
 from .roll import Roll, RollMemo
@@ -54,7 +54,7 @@ class Upgrade:
         """What is left to do. Raises `InvalidInput` if the version cannot be reached."""
         live, now = self.master()
         target = self._target(now)
-        behind = oldest(list_workers(self.cloud, self.cluster), now)
+        behind = oldest(list_nodes(self.cloud, self.cluster), now)
         if target > now and not self.workers and target.minor - behind.minor > target.working_skew:
             raise InvalidInput(
                 f"A master on {target} would be {target.minor - behind.minor} minor versions ahead "
@@ -101,9 +101,8 @@ class Upgrade:
                 own = section(memo, f"master {version}", MasterMemo())
                 yield update_master(self.cloud, self.cluster, own, _minor(version))
             else:
-                yield from self.roll(
-                    version, section(memo, f"workers {version}", RollMemo())
-                ).steps()
+                own = section(memo, f"workers {version}", RollMemo())
+                yield from self.roll(version, own).steps()
 
     def undo(self, memo: UpgradeMemo) -> Iterator[Step]:
         for what, version in memo.get("stages", ()):

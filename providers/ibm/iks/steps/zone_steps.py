@@ -6,7 +6,7 @@ from dataclasses import replace
 from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, path
 from ..reads.calls import write
-from ..reads.nodes import pool_workers
+from ..reads.nodes import pool_nodes
 from ..reads.pools import Pool, PoolRef, Zone
 from ..reads.refusals import advise, advise_on_capacity
 from .pool_losses import zone_removal
@@ -26,7 +26,7 @@ def attachment_id(ref: PoolRef, zone: str) -> str:
 
 
 def attach_zone(ref: PoolRef, zone: Zone) -> Step:
-    """Add a zone as a change to its pool. Follow it with `wait_for_workers`."""
+    """Add a zone as a change to its pool. Follow it with `wait_for_nodes`."""
     return change_pool(
         ref,
         f"add zone {zone.name} to pool {ref.name}",
@@ -89,12 +89,12 @@ def detach_zone(ref: PoolRef, zone: str) -> Step:
         pool = ref.find()
         if pool is None or pool.deleting or not pool.zone(zone):
             return Seen()
-        if sent and (sent.accepted or all_deleting(pool_workers(ref, [zone]))):
+        if sent and (sent.accepted or all_deleting(pool_nodes(ref, [zone]))):
             return Seen()
         return Send(write("DELETE", _zone_path(ref, pool, zone)))
 
     def progress() -> Readiness:
-        if left := pool_workers(ref, [zone]):
+        if left := pool_nodes(ref, [zone]):
             return still_there(left)
         pool = ref.find()
         return Waiting("the zone is still listed") if pool and pool.zone(zone) else Ready()

@@ -1,7 +1,7 @@
 """The ports on which a load balancer takes traffic."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, TypedDict
 
 from pydantic import Field, model_validator
 
@@ -82,6 +82,10 @@ def listener_key(cloud: "Cloud", lb_id: str, ports: str) -> str:
     return key(cloud.region, "lb-listener", lb_id, ports)
 
 
+class ListenerMemo(TypedDict):
+    pool: str | None  # the default pool to set again, once the protocol has changed
+
+
 class LbListener(LbPart[ListenerSpec]):
     """A port of a load balancer.
 
@@ -160,12 +164,12 @@ class LbListener(LbPart[ListenerSpec]):
         return body
 
     def updates(self, context: StepContext[ListenerSpec]) -> Iterator[Step]:
+        memo: ListenerMemo = context.memo
+
         def release_pool(item: Item) -> Look:
             held = dig(item, "default_pool.id")
             declared = "default_pool" in context.spec.model_fields_set | context.changes
-            pool_id = context.memo.setdefault(
-                "pool", context.spec.default_pool if declared else held
-            )
+            pool_id = memo.setdefault("pool", context.spec.default_pool if declared else held)
             if item["protocol"] == context.spec.protocol or not held:
                 return Seen()
             pools = path("/load_balancers/{}/pools", context.spec.lb)
@@ -179,11 +183,9 @@ class LbListener(LbPart[ListenerSpec]):
             return Send(self.patch_call(context, item, {"default_pool": None}))
 
         def restore_pool(item: Item) -> Look:
-            if not context.memo["pool"] or dig(item, "default_pool.id") == context.memo["pool"]:
+            if not memo["pool"] or dig(item, "default_pool.id") == memo["pool"]:
                 return Seen()
-            return Send(
-                self.patch_call(context, item, {"default_pool": {"id": context.memo["pool"]}})
-            )
+            return Send(self.patch_call(context, item, {"default_pool": {"id": memo["pool"]}}))
 
         if "protocol" not in context.changes or context.action == "create":
             yield from super().updates(context)
