@@ -1,10 +1,11 @@
 """A resource kind for the stub. As a script, this is the ordinary command line with it added."""
 
+from moorage.providers.ibm.api.services import IKS
 from moorage.sdk import registry
 from moorage.sdk.attributes import Change, Spec, attribute
 from moorage.sdk.kind import Found, Kind, Place, key
 from moorage.sdk.steps import Effect, Ready, Seen, Send, Step, Waiting
-from moorage.transport.calls import Call, Service
+from moorage.transport.calls import Call
 
 
 class WidgetSpec(Spec):
@@ -39,7 +40,7 @@ class Widget(Kind[WidgetSpec]):
                 context, group
             ):
                 return Seen(name)
-            return Send(Call(Service.IKS, "POST", group, body={"name": name}))
+            return Send(Call(IKS, "POST", group, body={"name": name}))
 
         yield Step(
             name=f"create widget {name}",
@@ -57,7 +58,7 @@ class Widget(Kind[WidgetSpec]):
 
 
 def _get(context, path):
-    return context.cloud.get(Call(Service.IKS, "GET", path))
+    return context.cloud.get(Call(IKS, "GET", path))
 
 
 def register():

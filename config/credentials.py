@@ -37,8 +37,12 @@ def remember(*credentials: str) -> None:
 
 
 def remember_issued(token: str) -> None:
-    if token not in _issued.copy():
+    if token not in issued():
         _issued.append(token)
+
+
+def issued() -> Iterable[str]:
+    return _issued.copy()
 
 
 def remember_literal(value: str) -> None:
@@ -66,7 +70,7 @@ def remember_environment(env: Mapping[str, str]) -> None:
 
 
 def redacted(text: str) -> str:
-    known = _spellings_of(frozenset((*_configured.copy(), *_issued.copy(), *_literals.copy())))
+    known = _spellings_of(frozenset((*_configured.copy(), *issued(), *_literals.copy())))
     return without(_QUOTED_INPUT.sub(REDACTED, text), known)
 
 

@@ -1,4 +1,8 @@
-"""Where each service lives: IBM's own addresses, and the overrides that replace them."""
+"""The variables that override IBM's addresses, and the checks on an address.
+
+They are here, and not with the provider, because every process needs `Settings.cloud_id`. No other
+API's address may join them: that id is part of every ownership key.
+"""
 
 import json
 import re
@@ -18,8 +22,6 @@ VARIABLES = {
 VISIBILITIES = ("public", "private", "public-and-private")
 
 _REGION = re.compile(r"[a-z]{2,8}-[a-z0-9]{2,16}(-[a-z0-9]{1,16})?")
-_US_REGIONS = frozenset({"us-south", "us-east"})
-_PRIVATE_IKS_REGIONS = _US_REGIONS | {"eu-gb", "eu-de", "jp-tok", "au-syd", "jp-osa", "ca-tor"}
 
 
 def checked_region(region: str, source: str = "The region") -> str:
@@ -27,34 +29,6 @@ def checked_region(region: str, source: str = "The region") -> str:
     if not _REGION.fullmatch(region):
         raise InvalidInput(f"{source} is {region[:40]!r}. Use a name such as us-south or eu-de.")
     return region
-
-
-def ibm_endpoint(service: str, visibility: str, region: str) -> str:
-    """The base URL that IBM's Terraform provider would choose."""
-    private = visibility != "public"
-    match service:
-        case "iam" if private and region in _US_REGIONS:
-            return f"https://private.{region}.iam.cloud.ibm.com"
-        case "iam":
-            return "https://private.iam.cloud.ibm.com" if private else "https://iam.cloud.ibm.com"
-        case "iks" if visibility == "private" or (private and region in _PRIVATE_IKS_REGIONS):
-            return f"https://private.{region}.containers.cloud.ibm.com/global"
-        case "iks":
-            return "https://containers.cloud.ibm.com/global"
-        case "vpc":
-            return f"https://{region}.{'private.' if private else ''}iaas.cloud.ibm.com/v1"
-        case "tagging" if private:
-            nearest = region if region in _US_REGIONS else "us-south"
-            return f"https://tags.private.{nearest}.global-search-tagging.cloud.ibm.com"
-        case "tagging":
-            return "https://tags.global-search-tagging.cloud.ibm.com"
-        case "resource_manager" if private and region in _US_REGIONS:
-            return f"https://private.{region}.resource-controller.cloud.ibm.com"
-        case "resource_manager" if visibility == "private":
-            return "https://private.us-south.resource-controller.cloud.ibm.com"
-        case "resource_manager":
-            return "https://resource-controller.cloud.ibm.com"
-    raise ValueError(f"{service} has no fixed endpoint")
 
 
 def is_ibm(url: str) -> bool:
@@ -80,7 +54,7 @@ def checked_url(url: object, source: str) -> str:
 
 
 def read_endpoints_file(path: Path, visibility: str) -> dict[str, Mapping[str, str]]:
-    """The provider's file, nested as variable, visibility, region. Gives service, region, URL."""
+    """Terraform's file, nested as variable, visibility, region. Gives service, region, URL."""
     shape = (
         'It must read like {"IBMCLOUD_CS_API_ENDPOINT": {"private": {"us-south": "https://…"}}}.'
     )

@@ -20,7 +20,6 @@ from .endpoints import (
     VISIBILITIES,
     checked_region,
     checked_url,
-    ibm_endpoint,
     is_ibm,
     read_endpoints_file,
 )
@@ -134,13 +133,11 @@ class Settings:
         }
         return {**base, **{name: str(value or "") for name, value in values.items()}}
 
-    def endpoint(self, service: str, region: str) -> str:
-        """A service's base URL. Raises InvalidInput for a bad region or a mix of two clouds."""
-        url = (
-            self.endpoints.get(service)
-            or self.regional_endpoints.get(service, {}).get(region)
-            or ibm_endpoint(service, self.visibility, checked_region(region))
-        )
+    def override(self, service: str, region: str) -> str | None:
+        return self.endpoints.get(service) or self.regional_endpoints.get(service, {}).get(region)
+
+    def within_one_cloud(self, service: str, url: str) -> str:
+        """Gives `url`. Raises InvalidInput if it is IBM's while another service's is not."""
         if self._other_cloud and is_ibm(url):
             raise InvalidInput(
                 f"{VARIABLES[self._other_cloud[0][0]]} points at {self.cloud_label}, but "

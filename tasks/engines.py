@@ -11,7 +11,7 @@ from ..service.runs.targeting import Targeting
 from ..transport.session import Client
 from ..workflows.engine import Engine
 from ..workflows.executor.attempt import Result
-from .identity import Identity
+from .identity import WorkerIdentity
 
 _MOST_REMEMBERED = 10_000
 
@@ -29,14 +29,14 @@ class _NoAccount(Client):
 class Engines:
     def __init__(
         self,
-        identity: Identity,
+        identity: WorkerIdentity,
         targeting: Targeting,
         store: Store,
         engine_with: Callable[[Client], Engine],
     ) -> None:
         self._identity, self._targeting, self._store = identity, targeting, store
         self._engines = {key: engine_with(key.client) for key in identity.keys}
-        self._refusing = engine_with(_NoAccount(Settings()))
+        self._refusing = engine_with(_NoAccount(Settings(), {}))
         self._accounts: dict[str, str] = {}  # by run: once it has one, it never changes
 
     def run(self, run_id: str, number: str, link: str) -> Result:

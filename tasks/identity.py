@@ -20,11 +20,11 @@ log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class Key:
-    """One set of credentials, and what IAM has said of it."""
+    """One set of credentials, and what signing in with them has shown."""
 
     client: Client
-    named: AccountKey | None = None  # None for IBMCLOUD_API_KEY and its like
-    account: str = ""  # once IAM has confirmed it
+    named: AccountKey | None = None  # None for the key in the worker's own settings
+    account: str = ""  # once signing in has confirmed it
     problem: str = ""
     rejected: bool = False  # the problem lasts until a person acts
     misplaced: bool = False  # it is of another account than the configuration says
@@ -58,7 +58,7 @@ def worker_keys(
     return keys if is_named or (keys and not own) else [Key(connect(settings)), *keys]
 
 
-class Identity:
+class WorkerIdentity:
     def __init__(
         self,
         name: str,

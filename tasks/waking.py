@@ -5,7 +5,7 @@ import time
 
 from ..ledger.leases import Leases
 from .chains import Chains
-from .identity import Identity
+from .identity import WorkerIdentity
 from .slots import Slots
 
 # Bounds how long a run that another process started, or woke, goes unnoticed.
@@ -18,7 +18,9 @@ SHARE_KEPT_FROM_POLLS = 1 / 8
 
 
 class Waker:
-    def __init__(self, leases: Leases, identity: Identity, slots: Slots, chains: Chains) -> None:
+    def __init__(
+        self, leases: Leases, identity: WorkerIdentity, slots: Slots, chains: Chains
+    ) -> None:
         self._leases, self._identity, self._slots, self._chains = leases, identity, slots, chains
 
     def wake_due(self) -> None:

@@ -6,8 +6,9 @@ import os
 import secrets
 import socket
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 from celery import signals
@@ -23,16 +24,17 @@ from ..errors import Unavailable
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
 from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
+from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter
 from ..service.configuration.loading import load_configuration
 from ..service.moorage import Moorage, backend_of, hosted
-from ..transport.calls import Service
+from ..transport.api import Api
 from ..transport.session import Client
 from ..workflows.engine import Engine
 from .app import make_app, shared_redis_url
 from .chains import Chains
 from .engines import Engines
-from .identity import Identity, worker_keys
+from .identity import WorkerIdentity, worker_keys
 from .periodic import Context, repeat, service_jobs
 from .ping import answer_pings
 from .requests import accept_requests
@@ -42,7 +44,6 @@ from .waking import Waker
 
 log = logging.getLogger(__name__)
 
-WINDOW_SECONDS = 10.0
 SIGN_IN_SECONDS = 1.0
 LOOP_SECONDS = 0.1
 COUNTING_SECONDS = 2.0
@@ -64,22 +65,14 @@ def run_worker(
         for warning in durability_warnings(store.redis):
             log.warning("%s", warning)
 
-    window = WINDOW_SECONDS * settings.time_scale
-    limits = {
-        service: RateLimit(store, f"{settings.cloud_id}/{service}", settings.rate_limit, window)
-        for service in Service
-    }
-
-    def limiter(service: Service) -> float:
-        return 0 if service is Service.KUBERNETES else limits[service].take()
-
     # The name is also its queue's, so two workers must never share one.
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"
     calls = CallCounter(store)
-    keys = worker_keys(
-        settings, configuration, partial(Client, limiter=limiter, on_answer=calls.count)
+    new_client = partial(
+        Client, apis=APIS, limiter=_limiter(store, settings), on_answer=calls.count
     )
-    identity = Identity(name, settings, configuration, keys, store)
+    keys = worker_keys(settings, configuration, new_client)
+    identity = WorkerIdentity(name, settings, configuration, keys, store)
     own_client = next((key.client for key in keys if not key.named), None)
     moorage = hosted(Moorage(_settings=settings, _store=store, _client=own_client), configuration)
     backend_of(moorage.acting_as(name, "worker")).rules.tighten()
@@ -137,3 +130,15 @@ def run_worker(
             leases.sign_off(identity.infos()[0], slots.unstarted())
             calls.flush()
     return worker.exitcode or 0
+
+
+def _limiter(store: Store, settings: Settings) -> Callable[[Api], float]:
+    @cache
+    def limit_of(api: Api) -> RateLimit | None:
+        if not (terms := api.rate_limit(settings)):
+            return None
+        calls, seconds = terms
+        name = f"{settings.cloud_id}/{api.name}"
+        return RateLimit(store, name, calls, seconds * settings.time_scale)
+
+    return lambda api: limit.take() if (limit := limit_of(api)) else 0

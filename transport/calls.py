@@ -1,21 +1,15 @@
 """A call to the cloud, its answer, and what an answer to a write says about its effect."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from ..errors import MoorageError
 
-
-class Service(StrEnum):
-    IAM = "iam"
-    IKS = "iks"
-    VPC = "vpc"
-    TAGGING = "tagging"
-    RESOURCE_MANAGER = "resource_manager"
-    KUBERNETES = "kubernetes"
+if TYPE_CHECKING:
+    from .api import Api
 
 
 def path(template: str, *segments: str) -> str:
@@ -26,7 +20,7 @@ def path(template: str, *segments: str) -> str:
 
 @dataclass(frozen=True)
 class Call:
-    service: Service
+    api: "Api"
     method: str
     path: str
     query: Mapping[str, str] = field(default_factory=dict)
@@ -42,7 +36,7 @@ class Call:
 class Outcome(StrEnum):
     ACCEPTED = "accepted"
     NOT_TAKEN = "not_taken"  # certainly had no effect, and may succeed later
-    UNKNOWN = "unknown"  # may have had its effect: only a look can tell
+    UNKNOWN = "unknown"  # may have had its effect: only a read can tell
     REFUSED = "refused"
 
 
@@ -56,7 +50,7 @@ class Answer:
     code: str = ""
     message: str = ""
     incident_id: str = ""
-    hint: str = ""  # the cloud's own advice, such as `recoveryCLI`
+    hint: str = ""  # the service's own advice
     retry_after: float = 0.0  # seconds
     sent: bool = True  # False when Moorage itself held the call back
     is_json: bool = False  # tells a body of `null` from an empty or unreadable one
@@ -96,14 +90,16 @@ def refusal(call: Call, code: str, message: str, advice: str) -> CallFailed:
     return CallFailed(Answer(call, Outcome.REFUSED, code=code, message=message, sent=False), advice)
 
 
+def unproven(answer: Answer, why: str) -> CallFailed:
+    """A read whose answer proves nothing, so that it is asked again later."""
+    return CallFailed(replace(answer, outcome=Outcome.UNKNOWN, message=why))
+
+
 def advice_for(answer: Answer) -> str:
     """What a person should do about a failed call."""
-    if answer.outcome is not Outcome.REFUSED:
-        advice = "Check the network, the endpoint settings and IBM Cloud's status page."
-    elif answer.call.service is Service.IAM or answer.status == 401:
-        advice = "Check IBMCLOUD_API_KEY where the worker runs."
-    elif answer.status == 403:
-        advice = "Give the API key's identity the access that this call needs."
-    else:
-        advice = "Correct what the cloud objects to, in the request or in the account."
+    choices = answer.call.api.advice
+    advice = choices.unreachable
+    if answer.outcome is Outcome.REFUSED:
+        by_status = {401: choices.unauthorized, 403: choices.forbidden}
+        advice = by_status.get(answer.status or 0, choices.refused)
     return f"{advice} The cloud suggests: {answer.hint}" if answer.hint else advice

@@ -1,7 +1,6 @@
-"""Sends calls: each with its credential, its rate-limit slot and the retries that are safe."""
+"""Sends calls: each with its API's credentials, within the rate limit, retried where safe."""
 
 import json
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from urllib.parse import quote, urlencode
@@ -9,20 +8,17 @@ from urllib.parse import quote, urlencode
 import httpx
 
 from ..config.settings import Settings
-from .access import Access
-from .calls import Answer, Call, CallFailed, Outcome, Service, refusal
+from .api import Api
+from .calls import Answer, Call, CallFailed, Outcome, refusal
 from .connections import Connections
-from .kubeconfig import cluster_access, kubeconfig_call
 from .redaction import one_line
 from .shapes import judge
-from .single_flight import SingleFlight
-from .tokens import Tokens
+from .sign_in import Authorization, SignIn
 from .wire import NO_CONNECTION, Outgoing, Wire, may_pass
 
-VPC_QUERY = {"version": "2026-10-06", "generation": "2"}
-LONGEST_SLOT_WAIT_SECONDS = 1.0
-SLOT_BUDGET_SECONDS = 5.0
-FRESH_SECONDS = 300.0
+LONGEST_LIMITER_WAIT_SECONDS = 1.0
+LIMITER_BUDGET_SECONDS = 5.0
+FRESH_SECONDS = 300.0  # credentials younger than this are not turned away for their age
 RATE_LIMITED = "rate limit"
 
 
@@ -39,25 +35,30 @@ class Prepared:
 
 
 class Sender:
+    """Its public members are what a SignIn has to work with."""
+
     def __init__(
         self,
         settings: Settings,
-        limiter: Callable[[Service], float] | None,
+        limiter: Callable[[Api], float] | None,
         transport: httpx.BaseTransport | None,
         clock: Callable[[], float],
         sleep: Callable[[float], object],
         on_answer: Callable[[Answer], None] | None,
     ) -> None:
-        self._settings = settings
+        self.settings = settings
         self._limiter = limiter
-        self._given_transport = transport
-        self._clock = clock
+        self.given_transport = transport
+        self.clock = clock
         self._sleep = sleep
-        self._wire = Wire(settings, clock, sleep, on_answer)
-        self._kubeconfigs = SingleFlight[Access](clock, capacity=256)
-        self._turned_away: dict[int, Access] = {}  # writes that met a 401, and with what
+        self.wire = Wire(settings, clock, sleep, on_answer)
+        self._sign_ins: dict[type[SignIn], SignIn] = {}
+        self._turned_away: dict[int, Authorization] = {}  # writes that met a 401, and with what
         self.transport = transport or Connections()
-        self.tokens = Tokens(settings, self._wire, self.transport, clock)
+
+    def sign_in(self, api: Api) -> SignIn:
+        method = api.sign_in()
+        return self._sign_ins.get(method) or self._sign_ins.setdefault(method, method(self))
 
     def read(self, call: Call, region: str) -> Answer:
         """The last answer, whatever it was. Raises CallFailed if the call cannot be sent.
@@ -71,81 +72,66 @@ class Sender:
 
         def exchange() -> Answer:
             for _ in range(2):
-                access = self._access(call, region)
-                outgoing = self._outgoing(call, region, access, self._settings.read_timeout)
-                answer = self._wire.exchange(outgoing)
+                auth = self.sign_in(call.api).authorize(call, region)
+                outgoing = self._outgoing(call, region, auth, self.settings.read_timeout)
+                answer = self.wire.exchange(outgoing)
                 if answer.status != 401:
                     return answer
-                if not access.renewable:
-                    return _expired(answer)
-                access.rejected = True
+                if not auth.renewable:
+                    return _expired(answer, auth)
+                auth.rejected = True
             return answer  # pyright: ignore[reportPossiblyUnboundVariable]
 
-        return self._wire.retrying(attempt, may_pass)
+        return self.wire.retrying(attempt, may_pass)
 
     def prepare(self, call: Call, region: str, after_sending: Callable[[], None]) -> Prepared:
-        if self._settings.read_only:
+        if self.settings.read_only:
             advice = "To write, unset MOORAGE_READ_ONLY, also for the worker, and ask again."
             raise refusal(call, "read-only", "Moorage is read-only", advice)
-        started = self._clock()
-        access = self._access(call, region)
-        outgoing = self._outgoing(call, region, access, self._settings.write_timeout)
-        just_issued = access.issued >= started and not access.used
-        access.used = True
+        started = self.clock()
+        auth = self.sign_in(call.api).authorize(call, region)
+        outgoing = self._outgoing(call, region, auth, self.settings.write_timeout)
+        just_issued = auth.issued >= started and not auth.used
+        auth.used = True
 
         def send(in_time: Callable[[], bool]) -> Answer:
-            answer = self._wire.retrying(
-                lambda: self._wire.exchange(outgoing, in_time),
+            answer = self.wire.retrying(
+                lambda: self.wire.exchange(outgoing, in_time),
                 lambda answer: answer.status is None and answer.code == NO_CONNECTION,
             )
             after_sending()
             if answer.status != 401:
                 if self._turned_away and answer.status:
-                    self._turned_away.pop(_identity(outgoing), None)
+                    self._turned_away.pop(_write_hash(outgoing), None)
                 return answer
-            return self._unauthorized(answer, _identity(outgoing), access, just_issued)
+            return self._unauthorized(answer, _write_hash(outgoing), auth, just_issued)
 
         return Prepared(call, send)
 
-    def _unauthorized(self, answer: Answer, write: int, access: Access, new: bool) -> Answer:
-        """A 401 is the credential's age, unless it was issued for this very write."""
-        if not access.renewable:
-            return _expired(answer)
-        access.rejected = True
-        # The look before a write's second try usually fetches the new token, so remember the
-        # first try. Otherwise a write that is always turned away would be tried for ever.
-        replaced = self._turned_away.pop(write, access) is not access
-        young = self._clock() - access.issued < FRESH_SECONDS * self._settings.time_scale
+    def _unauthorized(self, answer: Answer, write: int, auth: Authorization, new: bool) -> Answer:
+        """A 401 is put down to old credentials, unless they were issued for this very write."""
+        if not auth.renewable:
+            return _expired(answer, auth)
+        auth.rejected = True
+        # The read before a write's second try usually fetches the new token, so remember the
+        # first try. Otherwise a write that always gets a 401 would be tried for ever.
+        replaced = self._turned_away.pop(write, auth) is not auth
+        young = self.clock() - auth.issued < FRESH_SECONDS * self.settings.time_scale
         if new or (replaced and young):
             return answer
         if len(self._turned_away) > 10_000:
             self._turned_away.clear()
-        self._turned_away[write] = access
+        self._turned_away[write] = auth
         return replace(answer, outcome=Outcome.NOT_TAKEN)
 
-    def _access(self, call: Call, region: str) -> Access:
-        if call.service is not Service.KUBERNETES:
-            self._wire.base_url(call, region)  # a refused endpoint is refused before any token
-            return self.tokens.access()
-        if not call.cluster_id:
-            raise ValueError(f"{call} names no cluster")
-        download = kubeconfig_call(call.cluster_id)
-
-        def fetch() -> Access:
-            answer, at_ibm = self.read(download, region), self._settings.cloud_id == "ibm"
-            access = cluster_access(
-                answer, self._clock(), at_ibm=at_ibm, transport=self._given_transport
-            )
-            self._wire.redactor.learn(access.token)
-            return access
-
-        key = (region, call.cluster_id)
-        return self._kubeconfigs.get(key, -math.inf, fetch, lambda a: a.current(self._clock()))
-
-    def _outgoing(self, call: Call, region: str, access: Access, timeout: float) -> Outgoing:
-        query = {**VPC_QUERY, **call.query} if call.service is Service.VPC else call.query
-        url = (access.server or self._wire.base_url(call, region)) + call.path
-        headers = {"authorization": f"Bearer {access.token}"} if access.token else {}
+    def _outgoing(self, call: Call, region: str, auth: Authorization, timeout: float) -> Outgoing:
+        # Joined to a bare host, a path such as `@elsewhere` or `.elsewhere` would name another.
+        if call.path and not call.path.startswith("/"):
+            message = "its path does not start with a slash"
+            raise refusal(call, "bad request", message, "Check the ids and names.")
+        query = {**call.api.default_query, **call.query}
+        url = (auth.server or self.wire.base_url(call, region)) + call.path
+        headers = {"authorization": f"Bearer {auth.token}"} if auth.token else {}
         content = None
         try:
             if query:
@@ -155,20 +141,19 @@ class Sender:
         except (TypeError, ValueError):
             message = "it holds a value that JSON cannot carry"
             raise refusal(call, "bad request", message, "Quote it as text.") from None
-        if content is not None or (call.service is Service.IKS and call.method != "GET"):
-            merges = call.method == "PATCH" and call.service in (Service.VPC, Service.KUBERNETES)
-            headers["content-type"] = f"application/{'merge-patch+json' if merges else 'json'}"
+        if content_type := call.api.content_type(call):
+            headers["content-type"] = content_type
         headers.update((name.lower(), value) for name, value in call.headers.items())
-        request = self._wire.request(call, url, headers, content, timeout)
-        self._take_slot(call)
+        request = self.wire.request(call, url, headers, content, timeout)
+        self._wait_for_limiter(call)
         if call.method == "GET":
-            access.used = True
-        return Outgoing(call, request, access.transport)
+            auth.used = True
+        return Outgoing(call, request, auth.transport)
 
-    def _take_slot(self, call: Call) -> None:
+    def _wait_for_limiter(self, call: Call) -> None:
         waited = 0.0
-        while self._limiter and (wait := self._limiter(call.service)) > 0:
-            if wait > LONGEST_SLOT_WAIT_SECONDS or waited > SLOT_BUDGET_SECONDS:
+        while self._limiter and (wait := self._limiter(call.api)) > 0:
+            if wait > LONGEST_LIMITER_WAIT_SECONDS or waited > LIMITER_BUDGET_SECONDS:
                 answer = Answer(
                     call,
                     Outcome.NOT_TAKEN,
@@ -187,18 +172,20 @@ def _vetted(answer: Answer) -> tuple[Answer, bool]:
     """The answer, or the failure that it amounts to; and whether to ask once more to be sure."""
     if answer.outcome is not Outcome.ACCEPTED or not answer.is_json:
         return answer, False
-    verdict = judge(answer.call, answer.body)
-    if not verdict.problem:
-        return answer, verdict.vague
-    message = one_line(f"the answer has the wrong shape: {verdict.problem}")
+    check = judge(answer.call, answer.body)
+    if not check.problem:
+        return answer, check.vague
+    message = one_line(f"the answer has the wrong shape: {check.problem}")
     return replace(answer, outcome=Outcome.UNKNOWN, body=None, message=message), False
 
 
-def _identity(outgoing: Outgoing) -> int:
+def _write_hash(outgoing: Outgoing) -> int:
     request = outgoing.request
     return hash((request.method, str(request.url), request.content))
 
 
-def _expired(answer: Answer) -> Answer:
-    message = f"{answer.message.rstrip('.')} (IBMCLOUD_IAM_TOKEN may have expired)"
+def _expired(answer: Answer, auth: Authorization) -> Answer:
+    if not auth.variable:
+        return answer
+    message = f"{answer.message.rstrip('.')} ({auth.variable} may have expired)"
     return replace(answer, message=message.strip())

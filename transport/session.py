@@ -1,15 +1,17 @@
-"""The client, and the view of the cloud that one attempt to an operation has."""
+"""The client, and the view of the cloud that one attempt at an operation has."""
 
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
 from ..config.settings import Settings
-from .calls import Answer, Call, CallFailed, Outcome, Service
+from ..errors import InvalidInput
+from .api import Api
+from .calls import Answer, Call, CallFailed, Outcome, unproven
 from .sending import RATE_LIMITED, Prepared, Sender
 from .single_flight import SingleFlight
 
@@ -20,30 +22,43 @@ MOST_PAGES = 1000
 
 
 class Client:
-    """One per process, thread-safe: connection pools, tokens, kubeconfigs and shared reads.
+    """One per process, thread-safe: connection pools, credentials and shared reads.
 
-    `limiter(service)` takes a slot and gives 0, or gives the seconds to wait for one.
+    `apis` are the installed ones, among which it finds the one that names the account.
+    `limiter(api)` counts a call and gives 0, or gives the seconds to wait before asking again.
     `on_answer` sees every HTTP exchange, retries included.
     """
 
     def __init__(
         self,
         settings: Settings,
+        apis: Mapping[str, Api],
         *,
-        limiter: Callable[[Service], float] | None = None,
+        limiter: Callable[[Api], float] | None = None,
         transport: httpx.BaseTransport | None = None,
         clock: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], object] = time.sleep,
         on_answer: Callable[[Answer], None] | None = None,
     ) -> None:
-        self._clock, self._sleep = clock, sleep
+        self._apis, self._clock, self._sleep = apis, clock, sleep
         self._cached_seconds = CACHED_SECONDS * settings.time_scale
         self._sender = Sender(settings, limiter, transport, clock, sleep, on_answer)
         self._reads = SingleFlight[Answer](clock, capacity=256)
         self._facts = SingleFlight[Answer](clock, capacity=1024)
 
     def account_id(self) -> str:
-        return self._sender.tokens.account_id()
+        return self._sender.sign_in(self._account_api).account_id()
+
+    @cached_property
+    def _account_api(self) -> Api:
+        # Ownership is recorded by account, so a newly installed provider must not rename it.
+        found = [api for api in self._apis.values() if api.names_account]
+        if len(found) != 1:
+            raise InvalidInput(
+                f"One installed API must name the account, but {len(found)} do: {found}. "
+                "Check which providers are installed."
+            )
+        return found[0]
 
     def session(
         self, region: str, since: float, *, region_stated: bool = False, patient: bool = False
@@ -104,7 +119,7 @@ class Cloud:
         if call.method != "GET":
             raise ValueError(f"{call} is a write, and reads are repeated: use prepare()")
         query, headers = frozenset(call.query.items()), frozenset(call.headers.items())
-        key = (call.service, self.region, call.cluster_id, call.path, query, headers)
+        key = (call.api, self.region, call.cluster_id, call.path, query, headers)
         answer = self._seen.get((key, cached)) or self._seen.get((key, False))
         while answer is None:
             try:
@@ -117,38 +132,32 @@ class Cloud:
         return answer
 
     def get(self, call: Call, *, cached: bool = False) -> Any | None:
-        """The JSON body, or None on 404 and for a list of IKS's that is `null`.
-
-        IKS's keys are read without regard to case.
-        """
+        """The JSON body, or None on 404 and for a `null` that the route's shape allows."""
         answer = self.read(call, cached=cached)
         if answer.status == 404:
             return None
         if not answer.is_json:
-            raise _doubt(answer, "the body is not JSON")
+            raise unproven(answer, "the body is not JSON")
         return answer.body
 
     def pages(self, call: Call, collection: str) -> list[Any] | None:
-        """All of a VPC list, or None if its first page is 404. Never part of one."""
+        """All of a paged list, or None if its first page is 404. Never part of one."""
         items: list[Any] = []
-        starts: set[str] = set()
+        asked: list[Mapping[str, str]] = []
         while True:
             page, answer = self.get(call), self.read(call)
-            if answer.status == 404 and not starts:
+            if answer.status == 404 and not asked:
                 return None
             entries = page.get(collection) if isinstance(page, dict) else None
             if not isinstance(entries, list):
-                raise _doubt(answer, f"a page of {collection} is missing")
+                raise unproven(answer, f"a page of {collection} is missing")
             items += entries
-            following = answer.body.get("next")
-            if not following:
+            if (following := call.api.next_page(answer.body)) is None:
                 return items
-            start = _start_of(following)
-            if not start or start in starts or len(starts) >= MOST_PAGES:
-                raise _doubt(answer, f"the list of {collection} has no usable next page")
-            starts.add(start)
-            # Only `start` is taken from the link, which knows nothing of endpoint overrides.
-            call = replace(call, query={**call.query, "start": start})
+            if not following or following in asked or len(asked) >= MOST_PAGES:
+                raise unproven(answer, f"the list of {collection} has no usable next page")
+            asked.append(following)
+            call = replace(call, query={**call.query, **following})
 
     def prepare(self, call: Call) -> Prepared:
         """Do all that may wait or fail before a write. Raises CallFailed; never sends it."""
@@ -158,14 +167,3 @@ class Cloud:
 
 def _is_fact(answer: Answer) -> bool:
     return answer.outcome is Outcome.ACCEPTED and bool(answer.body)
-
-
-def _doubt(answer: Answer, why: str) -> CallFailed:
-    return CallFailed(replace(answer, outcome=Outcome.UNKNOWN, message=why))
-
-
-def _start_of(link: Any) -> str:
-    try:
-        return parse_qs(urlsplit(link["href"]).query)["start"][0]
-    except (LookupError, TypeError, ValueError, AttributeError):
-        return ""

@@ -1,7 +1,6 @@
 """Checks the answer to a read against the shape that Moorage relies on for its route.
 
-Each service's shapes are in a module of its own, which is loaded at its first read. A shape
-names only the fields that some kind reads, and says of each:
+`Api.shape_of` gives the shape. It names only the fields that some kind reads, and says of each:
 
 - with no default: an answer without it is a failed read;
 - `= USUAL`: the service nearly always gives it, so an answer without it is asked for again, and
@@ -11,10 +10,8 @@ names only the fields that some kind reads, and says of each:
 A field of another type is a failed read, and so is `null` unless the type allows None.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -27,23 +24,16 @@ from pydantic import (
     model_validator,
 )
 
-from .calls import Call, Service
+from .calls import Call
 
 USUAL: Any = ()  # no JSON value is a tuple
 Word = Annotated[str, Field(min_length=1)]
 
-_MODULES = {
-    Service.IKS: ".shapes_iks",
-    Service.VPC: ".shapes_vpc",
-    Service.KUBERNETES: ".shapes_kubernetes",
-    Service.TAGGING: ".shapes_account",
-    Service.RESOURCE_MANAGER: ".shapes_account",
-}
 _PROBLEMS = {"missing": "is missing", "string_too_short": "is empty"}
 
 
 @dataclass
-class Verdict:
+class ShapeCheck:
     problem: str = ""  # never quotes a value, which may be secret
     vague: bool = False  # it may be true, or may have lost a part
 
@@ -59,25 +49,15 @@ class Shape(BaseModel):
         return self
 
 
-def shape_of(call: Call) -> Any | None:
-    """The type that the body must have, or None for a route that no kind reads."""
-    return _finder(call.service)(call) if call.service in _MODULES else None
-
-
-def judge(call: Call, body: Any) -> Verdict:
-    verdict = Verdict(vague=body is None)
-    if (shape := shape_of(call)) is None:
-        return Verdict("the body is null" if body is None else "")
+def judge(call: Call, body: Any) -> ShapeCheck:
+    check = ShapeCheck(vague=body is None)
+    if (shape := call.api.shape_of(call)) is None:
+        return ShapeCheck("the body is null" if body is None else "")
     try:
-        _adapter(shape).validate_python(body, strict=True, context=verdict)
+        _adapter(shape).validate_python(body, strict=True, context=check)
     except ValidationError as error:
-        verdict.problem = _described(error.errors(include_url=False)[0])
-    return verdict
-
-
-@cache
-def _finder(service: Service) -> Callable[[Call], Any]:
-    return import_module(_MODULES[service], __package__).shape_of
+        check.problem = _described(error.errors(include_url=False)[0])
+    return check
 
 
 @cache

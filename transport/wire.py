@@ -14,13 +14,14 @@ from ..config.settings import Settings
 from ..errors import InvalidInput
 from . import trace
 from .answers import read_answer
+from .api import Api
 from .calls import Answer, Call, Outcome, refusal
 from .redaction import Redactor, one_line
 
 CONNECT_TIMEOUT_SECONDS = 10.0
 ATTEMPTS = 3
 FIRST_BACKOFF_SECONDS = 0.5
-LONGEST_BACKOFF_SECONDS = 2.0  # a longer Retry-After goes back to the ledger
+LONGEST_BACKOFF_SECONDS = 2.0  # for a longer Retry-After, the engine schedules a later attempt
 RETRY_BUDGET_SECONDS = 15.0
 NO_CONNECTION = "no connection"
 
@@ -63,7 +64,7 @@ class Wire:
         self._clock = clock
         self._sleep = sleep
         self._on_answer = on_answer
-        self._bases: dict[tuple[str, str], str] = {}
+        self._bases: dict[tuple[Api, str], str] = {}
         given = settings.credentials
         secrets = (given.api_key, given.access_token, given.refresh_token) if given else ()
         self.redactor = Redactor(*secrets)
@@ -71,10 +72,10 @@ class Wire:
             trace.enable()
 
     def base_url(self, call: Call, region: str) -> str:
-        key = (call.service, region)
+        key = (call.api, region)
         if key not in self._bases:
             try:
-                self._bases[key] = self._settings.endpoint(call.service, region)
+                self._bases[key] = call.api.address(self._settings, region)
             except InvalidInput as error:
                 raise refusal(call, "no endpoint", "no endpoint may be used", str(error)) from None
         return self._bases[key]
@@ -128,7 +129,7 @@ class Wire:
         """The last answer of a few quick attempts."""
         give_up_at, scale = self._clock() + RETRY_BUDGET_SECONDS, self._settings.time_scale
         first = attempt()
-        if not again(first):  # the usual case, spared tenacity's set-up
+        if not again(first):  # the usual case, which need not pay for tenacity's set-up
             return first
 
         def latest(state: tenacity.RetryCallState) -> Answer:

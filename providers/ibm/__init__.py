@@ -27,6 +27,13 @@ PROVIDER = Provider(
         "ibm_is_lb_pool_member": ".vpc.load_balancers.pool_member:LbPoolMember",
         "ibm_is_lb_listener": ".vpc.load_balancers.listener:LbListener",
     },
+    apis={
+        "iam": ".api.services:IAM",
+        "iks": ".api.services:IKS",
+        "vpc": ".api.services:VPC",
+        "tagging": ".api.services:TAGGING",
+        "resource_manager": ".api.services:RESOURCE_MANAGER",
+    },
     actions={
         "resize-pool": ".actions.resize_pool:ResizePool",
         "replace-pool": ".actions.replace_pool:ReplacePool",

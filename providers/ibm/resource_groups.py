@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from ...errors import InvalidInput
-from ...transport.calls import Answer, Call, CallFailed, Outcome, Service
+from ...transport.calls import Answer, Call, CallFailed, Outcome
+from .api.services import RESOURCE_MANAGER
 
 if TYPE_CHECKING:
     from ...transport.session import Cloud
@@ -12,7 +13,7 @@ if TYPE_CHECKING:
 def resource_group_id(cloud: "Cloud", name: str) -> str:
     """The id of the account's resource group with this name."""
     query = {"account_id": cloud.account_id}
-    call = Call(Service.RESOURCE_MANAGER, "GET", "/v2/resource_groups", query)
+    call = Call(RESOURCE_MANAGER, "GET", "/v2/resource_groups", query)
     if (body := cloud.get(call)) is None:
         raise CallFailed(Answer(call, Outcome.UNKNOWN, 404))
     groups = body.get("resources") or []

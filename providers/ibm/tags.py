@@ -4,8 +4,8 @@ A stack touches only the tags that it declares or last declared: billing and pol
 their own. With none on either side no call is made, so the key needs no access to tagging.
 
 A kind declares `tags: Tags = tags_attribute()`, and perhaps `access_tags` likewise, puts
-`**live_tags(job, crn)` in the attributes that it reads, and ends its `apply` with
-`yield from tag_steps(job, read_crn)`.
+`**live_tags(context, crn)` in the attributes that it reads, and ends its `apply` with
+`yield from tag_steps(context, read_crn)`.
 """
 
 import re
@@ -17,7 +17,8 @@ from pydantic import AfterValidator
 from ...sdk.attributes import Change, attribute
 from ...sdk.kind import StepContext
 from ...sdk.steps import Look, Seen, Send, Sent, Step, Waiting
-from ...transport.calls import Answer, Call, CallFailed, Outcome, Service
+from ...transport.calls import Answer, Call, CallFailed, Outcome
+from .api.services import TAGGING
 
 if TYPE_CHECKING:
     from ...transport.session import Cloud
@@ -71,7 +72,7 @@ def access_tags_attribute() -> Any:
 def read_tags(cloud: "Cloud", crn: str, tag_type: str = "user") -> list[str]:
     """Every tag of one type that an object has, in normal form."""
     query = {"attached_to": crn, "tag_type": tag_type, "limit": str(_MOST_TAGS)}
-    call = Call(Service.TAGGING, "GET", "/v3/tags", query)
+    call = Call(TAGGING, "GET", "/v3/tags", query)
     if (body := cloud.get(call)) is None:  # an object without tags gets an empty list
         raise CallFailed(Answer(call, Outcome.UNKNOWN, 404))
     return sorted({_normal(item["name"]) for item in body.get("items") or ()})
@@ -116,7 +117,7 @@ def _step(
         if not (left := tags - attached if verb == "attach" else tags & attached):
             return Seen()
         body = {"tag_names": sorted(left), "resources": [{"resource_id": crn}]}
-        return Send(Call(Service.TAGGING, "POST", f"/v3/tags/{verb}", query, body))
+        return Send(Call(TAGGING, "POST", f"/v3/tags/{verb}", query, body))
 
     return Step(
         name=f"{verb} {name.replace('_', ' ')}",

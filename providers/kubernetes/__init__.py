@@ -6,4 +6,5 @@ PROVIDER = Provider(
     __name__,
     kinds={"kubernetes_manifest": ".manifest:Manifest"},
     secret_shapes={"kubernetes_secret": ".secrets:SHAPE"},
+    apis={"kubernetes": ".api.protocol:KUBERNETES"},
 )

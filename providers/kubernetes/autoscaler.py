@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from pydantic_core import from_json
 
+from ...sdk.bodies import at
 from ...sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ..ibm.iks.reads.clusters import require_cluster
 from ..ibm.iks.reads.pools import find_pool
-from .api import Api, at, look_again_if_stale
+from .api.server import ApiServer, look_again_if_stale
 
 if TYPE_CHECKING:
     from ...transport.session import Cloud
@@ -39,7 +40,7 @@ def release_steps(
         return [e | {"enabled": False} if e.get("name") == pool else e for e in entries]
 
     name = f"stop autoscaling pool {pool}"
-    yield _step(Api(cloud, cluster_id), name, edit, pool, enabled=False)
+    yield _step(ApiServer(cloud, cluster_id), name, edit, pool, enabled=False)
 
 
 def hand_over_steps(
@@ -57,11 +58,11 @@ def hand_over_steps(
         return [*(entry for entry in entries if entry.get("name") not in (source, target)), moved]
 
     name = f"autoscale pool {target} as {source} was"
-    yield _step(Api(cloud, cluster_id), name, edit, target, enabled=True)
+    yield _step(ApiServer(cloud, cluster_id), name, edit, target, enabled=True)
 
 
 def _step(
-    api: Api, name: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
+    api: ApiServer, name: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
 ) -> Step:
     def look(sent: Sent | None) -> Look:
         config = api.find(_PATH)

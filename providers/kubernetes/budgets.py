@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from ...sdk.bodies import at
 from ...transport.calls import path
-from .api import Api, at, condition
+from .api.server import ApiServer, condition
 
 
-def obstacle(api: Api, pod: Any) -> str:
+def obstacle(api: ApiServer, pod: Any) -> str:
     """Why the API server would refuse this eviction now, or "". The server has the last word."""
     if at(pod, "status", "phase") in ("Pending", "Succeeded", "Failed"):
         return ""

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ...sdk.bodies import at
 from . import secrets
-from .api import at
 
 CRD = "CustomResourceDefinition"
 # On each object: which version of its document was applied last.

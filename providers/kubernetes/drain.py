@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from ...sdk.bodies import at
 from ...sdk.steps import Look, LookFunction, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Outcome, path
-from .api import Api, at, causes, condition, look_again_if_stale
+from .api.server import ApiServer, causes, condition, look_again_if_stale
 from .budgets import obstacle
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ def drain_steps(
 def cordon_steps(
     cloud: "Cloud", memo: DrainMemo, cluster_id: str, nodes: Nodes, label: str
 ) -> Iterator[Step]:
-    api = Api(cloud, cluster_id)
+    api = ApiServer(cloud, cluster_id)
 
     def cordon(node_id: str, ip: str) -> Step:
         def look(sent: Sent | None) -> Look:
@@ -66,7 +67,7 @@ def uncordon_steps(
     cloud: "Cloud", memo: DrainMemo, cluster_id: str, node_ids: Collection[str] | None = None
 ) -> Iterator[Step]:
     """Lift our own cordons, of these nodes or of all. One that someone else set stays."""
-    api = Api(cloud, cluster_id)
+    api = ApiServer(cloud, cluster_id)
 
     def uncordon(node_id: str, record: Cordon) -> Step:
         def look(sent: Sent | None) -> Look:
@@ -87,7 +88,7 @@ def evict_steps(
     cloud: "Cloud", memo: DrainMemo, cluster_id: str, nodes: Nodes, label: str
 ) -> Iterator[Step]:
     """Evict in rounds, until a listing finds no pod that has to leave."""
-    api = Api(cloud, cluster_id)
+    api = ApiServer(cloud, cluster_id)
     rounds = memo.setdefault("evictions", {}).setdefault(label, [])
 
     def list_pods(number: int) -> Step:
@@ -118,7 +119,7 @@ def evict_steps(
             yield _eviction(api, step_name + suffix, namespace, name, uid)
 
 
-def _eviction(api: Api, step_name: str, namespace: str, name: str, uid: str) -> Step:
+def _eviction(api: ApiServer, step_name: str, namespace: str, name: str, uid: str) -> Step:
     pod_path = path("/api/v1/namespaces/{}/pods/{}", namespace, name)
 
     def look(sent: Sent | None) -> Look:
@@ -143,7 +144,7 @@ def _eviction(api: Api, step_name: str, namespace: str, name: str, uid: str) -> 
     return Step(name=step_name, look=look, idempotent=True, classify=classify, **_TIMING)
 
 
-def _node(api: Api, node_id: str, ip: str) -> Any | None:
+def _node(api: ApiServer, node_id: str, ip: str) -> Any | None:
     unlabelled = None
     for node in api.items("/api/v1/nodes"):
         owner = at(node, "metadata", "labels", WORKER_ID_LABEL)
@@ -159,12 +160,12 @@ def _node_step(name: str, look: LookFunction) -> Step:
     return Step(name=name, look=look, idempotent=True, classify=look_again_if_stale, **_TIMING)
 
 
-def _set_unschedulable(api: Api, node: Any, value: bool) -> Send:
+def _set_unschedulable(api: ApiServer, node: Any, value: bool) -> Send:
     node_path = path("/api/v1/nodes/{}", node["metadata"]["name"])
     return Send(api.merge(node_path, {"spec": {"unschedulable": value}}))
 
 
-def _pods_to_move(api: Api, nodes: Nodes) -> Iterator[Any]:
+def _pods_to_move(api: ApiServer, nodes: Nodes) -> Iterator[Any]:
     for node_id, ip in nodes.items():
         if (node := _node(api, node_id, ip)) is None:
             continue

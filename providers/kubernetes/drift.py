@@ -14,7 +14,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from .api import FIELD_MANAGER, at
+from ...sdk.bodies import at
+from .api.server import FIELD_MANAGER
 from .documents import DIGEST_ANNOTATION
 from .secrets import is_secret
 

@@ -6,6 +6,7 @@ from dataclasses import astuple, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ...errors import InvalidInput
+from ...sdk.bodies import at
 from ...sdk.declaring import HasTerraformIds
 from ...sdk.kind import Found, Kind, OneOf, Place, StepContext, key
 from ...sdk.losses import Loss, deletion
@@ -14,7 +15,7 @@ from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
 from ...transport.calls import CallFailed
 from ..ibm.iks.reads.clusters import require_cluster
 from . import secrets
-from .api import Route, at
+from .api.server import Route
 from .documents import CRD, Document, documents_of, stage
 from .drift import differences, digest_of
 from .manifest_files import ManifestFiles

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import astuple, dataclass
 from typing import Any, Self
 
+from ...sdk.bodies import at
 from ...sdk.kind import StepContext, key, key_parts
 from ...sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, CallFailed, Outcome
 from ..ibm.iks.reads.clusters import Cluster, cluster_body
-from .api import Api, Route, at, causes, condition, look_again_if_stale
+from .api.server import ApiServer, Route, causes, condition, look_again_if_stale
 from .documents import CRD, Document
 from .drift import differences, digest_of
 
@@ -47,8 +48,8 @@ class ObjectId:
         return f"{kind} {self.namespace}/{self.name}" if self.namespace else f"{kind} {self.name}"
 
 
-def api_of(context: StepContext[Any]) -> Api:
-    return Api(context.cloud, context.place.facts["cluster_id"])
+def api_of(context: StepContext[Any]) -> ApiServer:
+    return ApiServer(context.cloud, context.place.facts["cluster_id"])
 
 
 def cluster_is_gone(context: StepContext[Any]) -> bool:

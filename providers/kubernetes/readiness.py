@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from ...sdk.bodies import at
 from ...sdk.steps import Broken, Readiness, Ready, Waiting
-from .api import at, condition
+from .api.server import condition
 
 
 def readiness(live: Any) -> Readiness:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ...config.credentials import remember
 from ...config.settings import Credentials, Reader, Settings
 from ...errors import InvalidInput
+from ...sdk.registry import APIS
 from ...suggestions import quoted, suggestion
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def settings_for(name_or_id: str, settings: Settings, configuration: "Configurat
     from ...transport.session import Client
 
     def real_account(signed: Settings) -> str:
-        with closing(Client(signed)) as client:
+        with closing(Client(signed, APIS)) as client:
             return client.account_id()
 
     account = configuration.account_id(name_or_id)

@@ -15,7 +15,8 @@ from ...ledger import reading
 from ...ledger.leases import WorkerInfo
 from ...ledger.store import Store
 from ...ledger.target import Target
-from ...transport.calls import Call, CallFailed, Service
+from ...sdk.registry import APIS
+from ...transport.calls import Call, CallFailed
 from ...transport.session import Client
 from ..access.accounts import AccountKey, account_keys
 from ..configuration.loading import Configuration, load_configuration
@@ -26,10 +27,6 @@ from ..runs.stranding import stranded_runs
 Ping = Callable[[Sequence[WorkerInfo]], Iterable[str]]
 
 _MOST_RUNS = 5
-_READS = (
-    Call(Service.IKS, "GET", "/v1/versions"),
-    Call(Service.VPC, "GET", "/vpcs", {"limit": "1"}),
-)
 
 
 @dataclass(frozen=True)
@@ -111,7 +108,7 @@ def check_cloud(settings: Settings, workers: Sequence[WorkerInfo]) -> Iterator[F
         signed_in: dict[str, Client] = {}
 
         def sign_in(own: Settings) -> str:
-            client = open_clients.enter_context(closing(Client(own)))
+            client = open_clients.enter_context(closing(Client(own, APIS)))
             signed_in.setdefault(account := client.account_id(), client)
             return account
 
@@ -125,8 +122,9 @@ def check_cloud(settings: Settings, workers: Sequence[WorkerInfo]) -> Iterator[F
                 continue
             yield _check_account(settings, name, account, served, account.id in signed_in)
         if client := next(iter(signed_in.values()), None):
+            probes = [api.probe for api in APIS.values() if api.probe]
             with ThreadPoolExecutor() as pool:
-                yield from pool.map(partial(_check_endpoint, settings, client), _READS)
+                yield from pool.map(partial(_check_endpoint, settings, client), probes)
 
 
 def _check_credentials(
@@ -174,9 +172,9 @@ def _check_account(
 
 
 def _check_endpoint(settings: Settings, client: Client, call: Call) -> Finding:
-    check = f"{call.service} endpoint"
+    check = f"{call.api.name} endpoint"
     try:
-        url = settings.endpoint(call.service, settings.region)
+        url = call.api.address(settings, settings.region)
         if client.session(settings.region, monotonic()).get(call) is None:
             return Finding(check, "problem", f"{url} answered 404 to {call}. Check its path.")
     except CallFailed as error:

@@ -35,11 +35,9 @@ class CallCounter:
         self._unsaved = Counter[str]()
 
     def count(self, answer: Answer) -> None:
-        call = answer.call
+        name = f"cloud_calls:{answer.call.api.name}:{answer.call.method}:{answer.status or 'none'}"
         with self._lock:
-            self._unsaved[
-                f"cloud_calls:{call.service}:{call.method}:{answer.status or 'none'}"
-            ] += 1
+            self._unsaved[name] += 1
 
     def flush(self) -> None:
         with self._lock:

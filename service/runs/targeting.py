@@ -12,6 +12,7 @@ from ...ledger import reading
 from ...ledger.ownership import Ownership
 from ...ledger.store import Store
 from ...ledger.target import Target
+from ...sdk.registry import APIS
 from ...stacks.model import Stack
 from ...transport.calls import CallFailed
 from ..access.accounts import is_account_id, no_such_account
@@ -192,4 +193,4 @@ class Targeting:
 def _new_client(settings: Settings) -> "Client":
     from ...transport.session import Client
 
-    return Client(settings)
+    return Client(settings, APIS)

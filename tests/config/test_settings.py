@@ -6,11 +6,18 @@ from pathlib import Path
 
 import pytest
 
+from moorage.config import settings as module
 from moorage.config.endpoints import VARIABLES
-from moorage.config.settings import ALIASES, Settings, load_dotenv
+from moorage.config.settings import ALIASES, load_dotenv
 from moorage.errors import InvalidInput
+from moorage.sdk.registry import APIS
 
 SIMULATOR = {"IBMCLOUD_CS_API_ENDPOINT": "http://127.0.0.1:8000/global/"}
+
+
+class Settings(module.Settings):
+    def endpoint(self, service, region):
+        return APIS[service].address(self, region)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from moorage.config.settings import Settings
 from moorage.ledger.target import Target
+from moorage.sdk.registry import APIS
 from moorage.service.moorage import Moorage
 from moorage.simulator.server import environment
 from moorage.transport.session import Client
@@ -18,6 +19,7 @@ class Account:
         self.settings = Settings.from_env(environment(cloud) | {"IBMCLOUD_API_KEY": api_key})
         client = Client(
             self.settings,
+            APIS,
             transport=SimulatorTransport(cloud, scheduler.sleep),
             clock=scheduler.now,
             sleep=scheduler.sleep,

@@ -17,7 +17,8 @@ from moorage.ledger.keys import key
 from moorage.ledger.leases import HEARTBEAT_SECONDS, LEASE_SECONDS, Leases, WorkerInfo
 from moorage.ledger.rate_limit import RateLimit
 from moorage.ledger.store import Store
-from moorage.transport.calls import Service
+from moorage.providers.ibm.api.services import IBM_APIS
+from moorage.sdk.registry import APIS
 from moorage.transport.session import Client
 from moorage.workflows.engine import Engine, chain_from
 from support.sim_transport import SimulatorTransport
@@ -130,15 +131,14 @@ class Worker:
         self.leases = Leases(ledger, name, random.Random(self.rng.random()))
         limit, rules = simulation.extras.rate_limit, simulation.approvers.a_workers_file()
         self._limits = {
-            service: RateLimit(ledger, service, limit, RATE_WINDOW, clock)
-            for service in (Service if limit else ())
-            if service is not Service.KUBERNETES
+            service: RateLimit(ledger, service.name, limit, RATE_WINDOW, clock)
+            for service in (IBM_APIS if limit else ())
         }
         wiring = {"limiter": self._take_slot, "clock": clock, "sleep": self.sleep}
         self.engines = {
             account: Engine(
                 self.leases,
-                Client(account.settings, transport=_Network(self), **wiring),
+                Client(account.settings, APIS, transport=_Network(self), **wiring),
                 approvals=rules,
                 clock=clock,
             )

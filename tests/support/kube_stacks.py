@@ -2,7 +2,8 @@
 
 import json
 
-from moorage.transport.calls import Call, Service
+from moorage.providers.kubernetes.api.protocol import KUBERNETES
+from moorage.transport.calls import Call
 
 
 def stack_of(*documents, name="apps", **attributes):
@@ -36,7 +37,7 @@ def apply_as_another(world, config_map):
     """As Terraform would, in the namespace `default`."""
     [cluster] = world.sim.inventory("cluster")
     call = Call(
-        Service.KUBERNETES,
+        KUBERNETES,
         "PATCH",
         f"/api/v1/namespaces/default/configmaps/{config_map['metadata']['name']}",
         {"fieldManager": "Terraform", "force": "true"},

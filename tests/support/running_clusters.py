@@ -4,8 +4,9 @@ from itertools import cycle
 
 import httpx
 
+from moorage.providers.kubernetes.api.protocol import KUBERNETES
 from moorage.simulator import Fault
-from moorage.transport.calls import Call, Service
+from moorage.transport.calls import Call
 from support.iks_stacks import CLASSIC_ZONES, VPC_ZONES
 from support.world import Death
 
@@ -66,7 +67,7 @@ def versions(world):
 
 def cordoned(world):
     cloud = world.client.session("us-south", world.clock())
-    call = Call(Service.KUBERNETES, "GET", "/api/v1/nodes", cluster_id=_cluster(world).id)
+    call = Call(KUBERNETES, "GET", "/api/v1/nodes", cluster_id=_cluster(world).id)
     nodes = cloud.get(call)["items"]
     return [node["metadata"]["name"] for node in nodes if node["spec"].get("unschedulable")]
 

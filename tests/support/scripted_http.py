@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from moorage.config.endpoints import VARIABLES
 from moorage.config.settings import Settings
+from moorage.sdk.registry import APIS
 from moorage.transport.session import Client
 
 API_KEY = "very-secret-api-key"
@@ -91,7 +92,9 @@ class ScriptedServer:
     def client(self, env=None, **options):
         endpoints = {variable: f"{self.url}/{service}" for service, variable in VARIABLES.items()}
         settings = Settings.from_env({"IBMCLOUD_API_KEY": API_KEY, **endpoints, **(env or {})})
-        self.clients.append(Client(settings, clock=self.clock, sleep=self.clock.sleep, **options))
+        self.clients.append(
+            Client(settings, APIS, clock=self.clock, sleep=self.clock.sleep, **options)
+        )
         return self.clients[-1]
 
     def visit(self, client):

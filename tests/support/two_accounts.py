@@ -2,9 +2,10 @@
 
 from functools import partial
 
+from moorage.sdk.registry import APIS
 from moorage.service.moorage import backend_of, hosted
 from moorage.tasks.engines import Engines
-from moorage.tasks.identity import Identity, worker_keys
+from moorage.tasks.identity import WorkerIdentity, worker_keys
 from moorage.transport.session import Client
 
 DEV, PROD = "0a1b2c", "3d4e5f"
@@ -27,9 +28,11 @@ def workers_in(sim):
 def start_worker(world):
     """Makes the world's links go the way that a real worker's do. Gives its identity."""
     configuration = backend_of(world.moorage).configuration
-    connect = partial(Client, transport=world.transport, clock=world.clock, sleep=world.clock.sleep)
+    connect = partial(
+        Client, apis=APIS, transport=world.transport, clock=world.clock, sleep=world.clock.sleep
+    )
     keys = worker_keys(world.settings, configuration, connect)
-    identity = Identity("worker", world.settings, configuration, keys, world.store)
+    identity = WorkerIdentity("worker", world.settings, configuration, keys, world.store)
     for key in keys:
         identity.sign_in(key)
     leases, targeting = (

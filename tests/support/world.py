@@ -8,6 +8,7 @@ from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
+from moorage.sdk.registry import APIS
 from moorage.service.moorage import Moorage
 from moorage.simulator import Simulator
 from moorage.simulator.server import environment
@@ -65,7 +66,7 @@ class World:
 
     def new_client(self):
         return Client(
-            self.settings, transport=self.transport, clock=self.clock, sleep=self.clock.sleep
+            self.settings, APIS, transport=self.transport, clock=self.clock, sleep=self.clock.sleep
         )
 
     def new_engine(self, client, name="worker"):

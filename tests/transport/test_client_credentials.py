@@ -3,11 +3,13 @@ import ssl
 
 import pytest
 
-from moorage.transport.calls import Call, CallFailed, Outcome, Service
+from moorage.providers.ibm.api.services import IKS
+from moorage.providers.kubernetes.api.protocol import KUBERNETES
+from moorage.transport.calls import Call, CallFailed, Outcome
 from support.scripted_http import API_KEY, TOKEN_PATH, ScriptedServer, self_signed
 
-LIST = Call(Service.IKS, "GET", "/list")
-NODES = Call(Service.KUBERNETES, "GET", "/api/v1/nodes", cluster_id="c1")
+LIST = Call(IKS, "GET", "/list")
+NODES = Call(KUBERNETES, "GET", "/api/v1/nodes", cluster_id="c1")
 KUBECONFIG = "/iks/v2/getKubeconfig"
 NO_KEY = {"IBMCLOUD_API_KEY": ""}
 
@@ -182,9 +184,9 @@ def test_neither_trace_nor_errors_hold_a_credential_even_when_echoed(server, cap
     server.script(KUBECONFIG, kubeconfig(server.url, {"token": "kube-token"}))
     server.script(path, (200, stored), echo)
     cloud = server.visit(server.client({"MOORAGE_DEBUG_HTTP": "1"}))
-    cloud.get(Call(Service.KUBERNETES, "GET", path, cluster_id="c1"))
+    cloud.get(Call(KUBERNETES, "GET", path, cluster_id="c1"))
     body = {"data": {"a": encoded(b"hunter22")}, "stringData": {"b": "plain-value"}}
-    prepared = cloud.prepare(Call(Service.KUBERNETES, "PATCH", path, body=body, cluster_id="c1"))
+    prepared = cloud.prepare(Call(KUBERNETES, "PATCH", path, body=body, cluster_id="c1"))
     answer = prepared.send(lambda: True)
 
     assert f"PATCH {server.url}{path} -> 500" in caplog.text
@@ -200,7 +202,7 @@ def test_the_trace_leaves_out_the_variables_of_pods(server, caplog):
     server.script("/api/v1/pods", (200, {"items": [pod | {"metadata": metadata}]}))
 
     cloud = server.visit(server.client({"MOORAGE_DEBUG_HTTP": "1"}))
-    cloud.get(Call(Service.KUBERNETES, "GET", "/api/v1/pods", cluster_id="c1"))
+    cloud.get(Call(KUBERNETES, "GET", "/api/v1/pods", cluster_id="c1"))
 
     assert '"name": "web"' in caplog.text
     assert "hunter22" not in caplog.text

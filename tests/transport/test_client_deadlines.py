@@ -8,11 +8,12 @@ from functools import partial
 
 import pytest
 
-from moorage.transport.calls import Call, CallFailed, Outcome, Service
+from moorage.providers.ibm.api.services import VPC
+from moorage.transport.calls import Call, CallFailed, Outcome
 from support.scripted_http import self_signed
 
-READ = Call(Service.VPC, "GET", "/list")
-WRITE = Call(Service.VPC, "POST", "/list", body={})
+READ = Call(VPC, "GET", "/list")
+WRITE = Call(VPC, "POST", "/list", body={})
 BEGINNINGS = {
     "headers": (b"HTTP/1.1 200 OK\r\nX-Pad: ", b"a"),
     "body": (b"HTTP/1.1 200 OK\r\nContent-Length: 99999999\r\n\r\n", b" "),

@@ -3,11 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from moorage.transport.calls import Call, CallFailed, Service
+from moorage.providers.ibm.api.services import IKS, VPC
+from moorage.transport.calls import Call, CallFailed
 from support.scripted_http import DROP, ScriptedServer
 
-LIST = Call(Service.IKS, "GET", "/list")
-WIDGETS = Call(Service.VPC, "GET", "/widgets", {"vpc.id": "v"})
+LIST = Call(IKS, "GET", "/list")
+WIDGETS = Call(VPC, "GET", "/widgets", {"vpc.id": "v"})
 
 
 def page(*items, start=None):
@@ -74,7 +75,7 @@ def test_a_read_from_before_a_write_is_not_reused_when_the_clock_has_not_moved(s
     client = server.client()
     cloud = server.visit(client)
     cloud.get(LIST)
-    cloud.prepare(Call(Service.IKS, "POST", "/pools")).send(lambda: True)
+    cloud.prepare(Call(IKS, "POST", "/pools")).send(lambda: True)
     assert client.session("us-south", server.clock.now).get(LIST) == 1
 
 

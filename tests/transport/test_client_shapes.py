@@ -1,14 +1,16 @@
 import pytest
 
-from moorage.transport.calls import Call, CallFailed, Service
+from moorage.providers.ibm.api.services import IKS, RESOURCE_MANAGER, TAGGING, VPC
+from moorage.providers.kubernetes.api.protocol import KUBERNETES
+from moorage.transport.calls import Call, CallFailed
 from moorage.transport.shapes import judge
 
-CLUSTER = Call(Service.IKS, "GET", "/v2/getCluster")
-POOLS = Call(Service.IKS, "GET", "/v1/clusters/c/workerpools")
-GROUP = Call(Service.VPC, "GET", "/security_groups/g")
-GROUPS = Call(Service.VPC, "GET", "/security_groups")
-TAGS = Call(Service.TAGGING, "GET", "/v3/tags")
-RESOURCE_GROUPS = Call(Service.RESOURCE_MANAGER, "GET", "/v2/resource_groups")
+CLUSTER = Call(IKS, "GET", "/v2/getCluster")
+POOLS = Call(IKS, "GET", "/v1/clusters/c/workerpools")
+GROUP = Call(VPC, "GET", "/security_groups/g")
+GROUPS = Call(VPC, "GET", "/security_groups")
+TAGS = Call(TAGGING, "GET", "/v3/tags")
+RESOURCE_GROUPS = Call(RESOURCE_MANAGER, "GET", "/v2/resource_groups")
 POOL = {"id": "p", "name": "edge", "machineType": "b3c.4x16", "sizePerZone": 0}
 WHOLE_POOL = POOL | {
     "state": "active",
@@ -22,7 +24,7 @@ A_GROUP = {"id": "g", "name": "g", "crn": "c", "vpc": {"id": "v"}, "rules": [], 
 
 
 def kube(path):
-    return Call(Service.KUBERNETES, "GET", path, cluster_id="c")
+    return Call(KUBERNETES, "GET", path, cluster_id="c")
 
 
 @pytest.mark.parametrize(
@@ -44,7 +46,7 @@ def kube(path):
         (kube("/api/v1/nodes"), {"items": None}, "items is null"),
         (kube("/apis/example.com/v1"), {}, "resources is missing"),
         (kube("/api/v1/namespaces/a"), {"apiVersion": "v1", "kind": "x"}, "metadata is missing"),
-        (Call(Service.IKS, "GET", "/unknown"), None, "the body is null"),
+        (Call(IKS, "GET", "/unknown"), None, "the body is null"),
     ],
 )
 def test_a_wrong_shape_is_named(call, body, problem):

@@ -1,11 +1,13 @@
 import httpx
 import pytest
 
-from moorage.transport.calls import Call, CallFailed, Outcome, Service
+from moorage.providers.ibm.api.services import IKS, VPC
+from moorage.providers.kubernetes.api.protocol import KUBERNETES
+from moorage.transport.calls import Call, CallFailed, Outcome
 from support.scripted_http import DROP, TOKEN_PATH
 
-CREATE = Call(Service.IKS, "POST", "/pools", body={"name": "edge"})
-LIST = Call(Service.IKS, "GET", "/list")
+CREATE = Call(IKS, "POST", "/pools", body={"name": "edge"})
+LIST = Call(IKS, "GET", "/list")
 
 
 def send(server, client=None, call=CREATE, in_time=lambda: True):
@@ -150,7 +152,7 @@ def test_writes_that_share_an_expired_token_are_all_not_taken(server):
     assert {write.send(lambda: True).outcome for write in prepared} == {Outcome.NOT_TAKEN}
 
 
-@pytest.mark.parametrize("service", [Service.IKS, Service.VPC, Service.KUBERNETES])
+@pytest.mark.parametrize("service", [IKS, VPC, KUBERNETES])
 def test_read_only_refuses_a_write_before_any_call(server, service):
     cloud = server.visit(server.client({"MOORAGE_READ_ONLY": "1"}))
     write = Call(service, "DELETE", "/pools", cluster_id="c")
@@ -178,7 +180,7 @@ def test_endless_short_waits_do_not_hold_a_thread(server):
 
 
 def test_vpc_calls_carry_the_version_and_patch_type(server):
-    send(server, call=Call(Service.VPC, "PATCH", "/vpcs/1", body={}, headers={"If-Match": 'W/"a"'}))
+    send(server, call=Call(VPC, "PATCH", "/vpcs/1", body={}, headers={"If-Match": 'W/"a"'}))
     request = server.calls("/vpc/vpcs/1")[0]
     assert request.query == {"version": "2026-10-06", "generation": "2"}
     assert request.headers["content-type"] == "application/merge-patch+json"
@@ -191,7 +193,7 @@ def test_vpc_calls_carry_the_version_and_patch_type(server):
 )
 def test_what_http_cannot_carry_is_refused_unsent(server, odd):
     with pytest.raises(CallFailed, match="was not sent"):
-        send(server, call=Call(Service.IKS, "POST", "/pools", **odd))
+        send(server, call=Call(IKS, "POST", "/pools", **odd))
 
 
 def test_a_faulty_observer_does_not_lose_the_answer(server):

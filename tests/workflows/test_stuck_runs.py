@@ -9,8 +9,8 @@ from moorage.ledger import leases
 from moorage.ledger.rate_limit import RateLimit
 from moorage.providers.ibm.vpc.security_group import SecurityGroup
 from moorage.sdk.kind import Place
+from moorage.sdk.registry import APIS
 from moorage.simulator import Fault, kube
-from moorage.transport.calls import Service
 from moorage.transport.session import Client
 from moorage.workflows.executor.resource_driver import ResourceDriver
 from support.consent import deny_one_write, edge, stack
@@ -34,9 +34,12 @@ def running(world, run):
 
 def test_a_plan_waits_for_the_rate_limiter_and_reads_each_thing_once(world, monkeypatch):
     monkeypatch.setattr(leases, "LEASE_SECONDS", 3600)  # in place of the heartbeat
-    limits = {each: RateLimit(world.store, each, 20, 10, world.clock) for each in Service}
+    limits = {
+        each: RateLimit(world.store, each.name, 20, 10, world.clock) for each in APIS.values()
+    }
     client = Client(
         world.settings,
+        APIS,
         limiter=lambda service: limits[service].take(),
         transport=world.transport,
         clock=world.clock,

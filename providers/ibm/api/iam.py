@@ -3,23 +3,22 @@
 import base64
 import json
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from urllib.parse import urlencode
 
-import httpx
-
-from ..config.settings import Settings
-from .access import Access
-from .calls import Call, CallFailed, Outcome, Service, refusal
-from .single_flight import SingleFlight
-from .wire import Outgoing, Wire, may_pass
+from ....config.credentials import remember_issued
+from ....transport.calls import Call, CallFailed, Outcome, refusal
+from ....transport.sending import Sender
+from ....transport.sign_in import Authorization, SignIn
+from ....transport.single_flight import SingleFlight
+from ....transport.wire import Outgoing, may_pass
+from .services import IAM, IBM_APIS
 
 RENEW_AFTER_SHARE_OF_LIFE = 0.8
 USUAL_LIFE_SECONDS = 3600.0
 RENEWAL_GAP_SECONDS = 30.0  # between tries while IAM is down and the old token still works
 
-TOKEN_CALL = Call(Service.IAM, "POST", "/identity/token")
+TOKEN_CALL = Call(IAM, "POST", "/identity/token")
 _HEADERS = {
     "content-type": "application/x-www-form-urlencoded",
     "authorization": "Basic " + base64.b64encode(b"bx:bx").decode(),  # a public client name
@@ -27,24 +26,23 @@ _HEADERS = {
 _GRANT = "urn:ibm:params:oauth:grant-type:"
 
 
-class Tokens:
-    def __init__(
-        self,
-        settings: Settings,
-        wire: Wire,
-        transport: httpx.BaseTransport,
-        clock: Callable[[], float],
-    ) -> None:
-        self._settings = settings
-        self._wire = wire
-        self._transport = transport
-        self._clock = clock
-        self._shared = SingleFlight[Access](clock, capacity=1)
-        self._latest: Access | None = None
-        self._refresh_token = settings.credentials.refresh_token if settings.credentials else ""
+class IamSignIn(SignIn):
+    def __init__(self, sender: Sender) -> None:
+        super().__init__(sender)
+        self._settings, self._clock = sender.settings, sender.clock
+        self._shared = SingleFlight[Authorization](sender.clock, capacity=1)
+        self._latest: Authorization | None = None
+        self._refresh_token = given.refresh_token if (given := self._settings.credentials) else ""
         self._account_id = ""
 
-    def access(self) -> Access:
+    def authorize(self, call: Call, region: str) -> Authorization:
+        if call.api not in IBM_APIS:
+            message = "an IAM token goes only to IBM Cloud's own services"
+            raise refusal(call, "no credentials", message, f"Give {call.api} its own sign-in.")
+        self.sender.wire.base_url(call, region)  # a refused endpoint is refused before any token
+        return self._current()
+
+    def _current(self) -> Authorization:
         latest = self._latest
         if latest and latest.current(self._clock()):
             return latest
@@ -52,52 +50,54 @@ class Tokens:
 
     def account_id(self) -> str:
         if not self._account_id:
-            account_id = _account_claim(self.access().token)
+            account_id = _account_claim(self._current().token)
             if not account_id and self._settings.cloud_id == "ibm":
                 advice = "Use an API key, or a token that was issued for an account."
                 raise refusal(TOKEN_CALL, "no account", "the IAM token names no account", advice)
             self._account_id = account_id or "unnamed"  # a mock's token need not be a JWT
         return self._account_id
 
-    def _renew(self) -> Access:
+    def _renew(self) -> Authorization:
         old = self._latest
         try:
-            access = self._obtain()
+            auth = self._obtain()
         except CallFailed as failure:
             if failure.permanent or not old or old.rejected or self._clock() >= old.expires_at:
                 raise
             retry_at = self._clock() + RENEWAL_GAP_SECONDS * self._settings.time_scale
             old.renew_at = min(retry_at, old.expires_at)
             return old
-        self._latest = access
-        return access
+        self._latest = auth
+        return auth
 
-    def _obtain(self) -> Access:
+    def _obtain(self) -> Authorization:
         given = self._settings.credentials
         if given is None:
             advice = "Set IBMCLOUD_API_KEY where the worker runs, or try `moorage demo`."
             raise refusal(TOKEN_CALL, "no credentials", "there is no IBM Cloud API key", advice)
         if given.api_key:
-            access = self._ask(grant_type=_GRANT + "apikey", apikey=given.api_key)
+            auth = self._ask(grant_type=_GRANT + "apikey", apikey=given.api_key)
         elif self._refresh_token and (self._latest or not given.access_token or given.profile_id):
-            access = self._ask(grant_type="refresh_token", refresh_token=self._refresh_token)
+            auth = self._ask(grant_type="refresh_token", refresh_token=self._refresh_token)
         else:
-            access = Access(self._transport, given.access_token, -math.inf, math.inf, math.inf)
-            access.renewable = bool(self._refresh_token)
+            auth = Authorization(
+                self.sender.transport, given.access_token, variable="IBMCLOUD_IAM_TOKEN"
+            )
+            auth.renewable = bool(self._refresh_token)
         if given.profile_id:
             return self._ask(
-                grant_type=_GRANT + "assume", access_token=access.token, profile_id=given.profile_id
+                grant_type=_GRANT + "assume", access_token=auth.token, profile_id=given.profile_id
             )
-        return access
+        return auth
 
-    def _ask(self, **form: str) -> Access:
+    def _ask(self, **form: str) -> Authorization:
         if "profile_id" not in form:
             form["response_type"] = "cloud_iam"
-        wire, started = self._wire, self._clock()
+        wire, started = self.sender.wire, self._clock()
         url = wire.base_url(TOKEN_CALL, self._settings.region) + TOKEN_CALL.path
         content, timeout = urlencode(form).encode(), self._settings.read_timeout
         request = wire.request(TOKEN_CALL, url, _HEADERS, content, timeout)
-        outgoing = Outgoing(TOKEN_CALL, request, self._transport)
+        outgoing = Outgoing(TOKEN_CALL, request, self.sender.transport)
         answer = wire.retrying(lambda: wire.exchange(outgoing), may_pass)
         if answer.outcome is Outcome.REFUSED:
             raise CallFailed(answer, _advice(form))
@@ -106,14 +106,14 @@ class Tokens:
         if answer.outcome is not Outcome.ACCEPTED or not (isinstance(token, str) and token):
             message = answer.message or "it gave no token"
             raise CallFailed(replace(answer, outcome=Outcome.NOT_TAKEN, body=None, message=message))
-        wire.redactor.learn(token)
+        remember_issued(token)
         if "refresh_token" in form and isinstance(body.get("refresh_token"), str):
             self._refresh_token = body["refresh_token"] or self._refresh_token
-            wire.redactor.learn(self._refresh_token)
+            remember_issued(self._refresh_token)
         if not (isinstance(life, int | float) and life > 0):
             life = USUAL_LIFE_SECONDS
         renew_at = started + life * RENEW_AFTER_SHARE_OF_LIFE
-        return Access(self._transport, token, started, renew_at, started + life)
+        return Authorization(self.sender.transport, token, started, renew_at, started + life)
 
 
 def _advice(form: dict[str, str]) -> str:

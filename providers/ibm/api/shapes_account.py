@@ -4,8 +4,8 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from .calls import Call
-from .shapes import Shape, Word
+from ....transport.calls import Call
+from ....transport.shapes import Shape, Word
 
 
 class Tag(Shape):

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, model_validator
 
-from .calls import Call
-from .shapes import USUAL, Shape, Word
+from ....transport.calls import Call
+from ....transport.shapes import USUAL, Shape, Word
 
 
 class Iks(Shape):
@@ -252,8 +252,8 @@ class KubeconfigEntry(Iks):
     user: dict[str, Any] | None = None
 
 
-class Kubeconfig(Iks):
-    """What it must hold to be usable is judged, and explained, in `kubeconfig.py`."""
+class KubeconfigBody(Iks):
+    """What it must hold to be usable is judged, and explained, in `kubeconfigs.py`."""
 
     clusters: list[KubeconfigEntry] | None = None
     users: list[KubeconfigEntry] | None = USUAL
@@ -284,7 +284,7 @@ _ROUTES: dict[str, Any] = {
     "/v1/clusters/{}/addons": list[Addon] | None,
     "/v1/addons": list[Addon],
     "/v1/versions": Versions,
-    "/v2/getKubeconfig": Kubeconfig,
+    "/v2/getKubeconfig": KubeconfigBody,
 }
 _ID = re.compile(r"/(clusters|workerpools|albs)/[^/]+")
 

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from pydantic import create_model, model_validator
 
-from .calls import Call
-from .shapes import USUAL, Shape, Word
+from ....transport.calls import Call
+from ....transport.shapes import USUAL, Shape, Word
 
 
 class Identified(Shape):

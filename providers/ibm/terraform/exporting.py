@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ....config.settings import Settings
 from ....errors import InvalidInput
 from ....sdk.declaring import HasTerraformIds
-from ....sdk.registry import kind_named
+from ....sdk.registry import APIS, kind_named
 from ....service.runs.models import OwnedStack
 from . import hcl
 
@@ -77,7 +77,7 @@ def import_live_cluster(
         raise InvalidInput(
             "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or give --account."
         )
-    with closing(Client(settings)) as client:
+    with closing(Client(settings, APIS)) as client:
         cloud = client.session(
             checked_region(region or settings.region), time.monotonic(), region_stated=bool(region)
         )

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from ....sdk.kind import ParentMissing
-from ....transport.calls import Answer, Call, CallFailed, Outcome, Service, path
+from ....transport.calls import Answer, Call, CallFailed, Outcome, path
+from ..api.services import VPC
 
 if TYPE_CHECKING:
     from ....transport.session import Cloud
@@ -14,7 +15,7 @@ Item = Mapping[str, Any]  # an object as the API returns it
 
 
 def call(method: str, at: str, body: Any = None) -> Call:
-    return Call(Service.VPC, method, at, body=body)
+    return Call(VPC, method, at, body=body)
 
 
 def item_path(collection: str, id: str) -> str:
@@ -23,7 +24,7 @@ def item_path(collection: str, id: str) -> str:
 
 def listing(cloud: "Cloud", collection: str, query: Mapping[str, str] | None = None) -> list[Item]:
     """Every page of a collection. That of a parent which is gone is empty."""
-    request = Call(Service.VPC, "GET", collection, query or {})
+    request = Call(VPC, "GET", collection, query or {})
     parent, _, name = collection.rpartition("/")
     items = cloud.pages(request, name)
     if items is not None:

@@ -5,20 +5,19 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, TypedDict
 
-from ....sdk.bodies import dig, value_at
+from ....sdk.bodies import at, dig
 from ....sdk.kind import Found, Kind, S, StepContext
 from ....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call, Outcome
 from ..tags import live_tags, tag_steps
 from .api import Item, call, is_deleting, item_path, listing, nest, status_of, with_id
 
-_BUSY = ("load_balancer_update_conflict", "load_balancer_delete_conflict")
 # Conflicts on a delete that no amount of waiting clears.
 _FOR_GOOD = ("security_group_vpc_default", "security_group_last_security_group_is_default")
 
 
 def classify(answer: Answer) -> Outcome | None:
-    if answer.code in _BUSY or answer.status == 412:
+    if answer.status == 412:
         return Outcome.NOT_TAKEN
     if answer.call.method == "DELETE" and answer.status == 404:
         return Outcome.ACCEPTED  # someone was quicker, which the next look confirms
@@ -65,7 +64,7 @@ class VpcKind(Kind[S]):
         """The attributes that the object shows. None: it does not show that one."""
         values = {}
         for name, dotted in self.fields.items():
-            value, default = value_at(item, dotted), self.spec.model_fields[name].default
+            value, default = at(item, *dotted.split(".")), self.spec.model_fields[name].default
             values[name] = default if value is None and not default else value
         return values
 

@@ -1,4 +1,4 @@
-"""Turns a cluster's admin kubeconfig into access to its API server, in memory only."""
+"""Reads a kubeconfig's server and credentials, in memory only."""
 
 import base64
 import os
@@ -6,70 +6,49 @@ import ssl
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 import httpx
 
-from ..config.endpoints import checked_url, is_ibm
-from ..errors import InvalidInput
-from .access import Access
-from .calls import Answer, Call, CallFailed, Outcome, Service
-from .connections import Connections
-
-KEPT_SECONDS = 900.0  # a cluster's address and certificate authority can change
+from ....config.endpoints import checked_url
+from ....errors import InvalidInput
+from ....transport.connections import Connections
 
 
-def kubeconfig_call(cluster_id: str) -> Call:
-    query = {"cluster": cluster_id, "admin": "true", "format": "json"}
-    return Call(Service.IKS, "GET", "/v2/getKubeconfig", query)
+class Unusable(Exception):
+    """Its text follows the words "the kubeconfig", and quotes nothing of it."""
 
 
-def cluster_access(
-    answer: Answer, now: float, *, at_ibm: bool, transport: httpx.BaseTransport | None
-) -> Access:
-    """Raises CallFailed, with nothing of the kubeconfig in it."""
-    if answer.status in (404, 503):
-        # In the message, since that is all that a waiting operation shows.
-        message = (
-            f"{answer.message.rstrip('.')} (without a kubeconfig the Kubernetes API cannot be "
-            "called; `--no-drain` or `drain: false` moves workers without it)"
-        )
-        raise CallFailed(
-            replace(answer, outcome=Outcome.NOT_TAKEN, message=message.strip()),
-            "The cluster has no kubeconfig to give. That is usual for a minute or two after it "
-            "is ready; if it lasts, check that the cluster exists.",
-        )
-    if answer.outcome is not Outcome.ACCEPTED:
-        raise CallFailed(answer)
+class NoServer(Unusable):
+    pass
 
-    def unusable(why: str, outcome: Outcome = Outcome.REFUSED) -> CallFailed:
-        failure = replace(answer, outcome=outcome, body=None, message=f"the kubeconfig {why}")
-        return CallFailed(failure, "Check the cluster with `ibmcloud ks cluster config --admin`.")
 
-    try:
-        cluster, user = _chosen(answer.body)
-        server = checked_url(cluster["server"], "server")
-        provider = (user.get("auth-provider") or {}).get("config") or {}
-        token = str(user.get("token") or provider.get("id-token") or "")
-    except (LookupError, TypeError, AttributeError, InvalidInput):
-        # The master's address is empty until it is deployed.
-        raise unusable("names no API server yet", Outcome.NOT_TAKEN) from None
-    if not (token or (user.get("client-certificate-data") and user.get("client-key-data"))):
-        raise unusable("holds neither a token nor a client certificate")
-    if at_ibm and not server.startswith("https://"):
-        raise unusable("names an API server without TLS")
-    if not at_ibm and is_ibm(server):
-        raise unusable("of a cloud that is not IBM's names a real cluster")
-    try:
-        transport = transport or Connections(_tls(cluster, user) if "https://" in server else None)
-    except (ValueError, TypeError, OSError):
-        raise unusable("holds a certificate or key that cannot be loaded") from None
-    return Access(transport, token, now, now + KEPT_SECONDS, now + KEPT_SECONDS, server)
+class Kubeconfig:
+    """The current context of a parsed kubeconfig. Raises Unusable."""
+
+    def __init__(self, document: Any) -> None:
+        try:
+            self._cluster, self._user = cluster, user = _chosen(document)
+            self.server = checked_url(cluster["server"], "server")
+            provider = (user.get("auth-provider") or {}).get("config") or {}
+            self.token = str(user.get("token") or provider.get("id-token") or "")
+        except (LookupError, TypeError, AttributeError, InvalidInput):
+            raise NoServer("names no API server yet") from None
+        if not (
+            self.token or (user.get("client-certificate-data") and user.get("client-key-data"))
+        ):
+            raise Unusable("holds neither a token nor a client certificate")
+
+    def connections(self) -> Connections:
+        try:
+            secure = self.server.startswith("https://")
+            return Connections(_tls(self._cluster, self._user) if secure else None)
+        except (ValueError, TypeError, OSError):
+            raise Unusable("holds a certificate or key that cannot be loaded") from None
 
 
 def _chosen(config: Any) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
-    """The current context's cluster and user. IKS may name no current context."""
+    """The current context's cluster and user. If it names none, the first serves."""
 
     def entry(kind: str, name: str | None) -> Any:
         entries = config.get(f"{kind}s") or [{}]

@@ -5,20 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
-from ...transport.calls import Answer, Call, Outcome, Service, path
-from ..ibm.iks.reads.calls import doubt
+from ....sdk.bodies import at
+from ....transport.calls import Answer, Call, Outcome, path, unproven
+from .protocol import KUBERNETES
 
 if TYPE_CHECKING:
-    from ...transport.session import Cloud
+    from ....transport.session import Cloud
 
 FIELD_MANAGER = "moorage"
-
-
-def at(body: Any, *names: str) -> Any:
-    """The value under these keys, or None. Kubernetes leaves out, or nulls, whatever is empty."""
-    for name in names:
-        body = body.get(name) if isinstance(body, dict) else None
-    return body
 
 
 def condition(body: Any, name: str) -> dict[str, Any]:
@@ -52,7 +46,7 @@ class Route:
 
 
 @dataclass(frozen=True)
-class Api:
+class ApiServer:
     cloud: "Cloud"
     cluster_id: str
 
@@ -68,7 +62,8 @@ class Api:
         selector = "metadata.name=" + re.sub(r"([\\,=])", r"\\\1", name)
         listed = at(self.get(collection, fieldSelector=selector), "items") or []
         if any(at(item, "metadata", "name") == name for item in listed):
-            raise doubt(self.cloud, self.call("GET", path), "it is listed but could not be read")
+            answer = self.cloud.read(self.call("GET", path))
+            raise unproven(answer, "it is listed but could not be read")
         return None
 
     def items(self, path: str, **query: str) -> list[Any]:
@@ -92,7 +87,7 @@ class Api:
         return None
 
     def call(self, method: str, path: str, body: Any = None, **query: str) -> Call:
-        return Call(Service.KUBERNETES, method, path, query, body, cluster_id=self.cluster_id)
+        return Call(KUBERNETES, method, path, query, body, cluster_id=self.cluster_id)
 
     def merge(self, path: str, body: Any) -> Call:
         return self._patch("merge-patch+json", path, body)
@@ -112,13 +107,15 @@ class Api:
 
     def _required(self, path: str, **query: str) -> Any:
         if (body := self.get(path, **query)) is None:
-            raise doubt(self.cloud, self.call("GET", path, **query), "it could not be listed")
+            raise unproven(
+                self.cloud.read(self.call("GET", path, **query)), "it could not be listed"
+            )
         return body
 
     def _patch(self, style: str, path: str, body: Any, **query: str) -> Call:
         query = {"fieldManager": FIELD_MANAGER, **query}
         headers = {"Content-Type": f"application/{style}"}
-        return Call(Service.KUBERNETES, "PATCH", path, query, body, headers, self.cluster_id)
+        return Call(KUBERNETES, "PATCH", path, query, body, headers, self.cluster_id)
 
 
 def _prefix(api_version: str) -> str:

@@ -9,8 +9,8 @@ from typing import Any, Generic, TypeVar
 from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
-from .calls import Call
-from .shapes import USUAL, Shape, Word
+from ....transport.calls import Call
+from ....transport.shapes import USUAL, Shape, Word
 
 T = TypeVar("T")
 

@@ -26,14 +26,14 @@ CREDENTIALS = {
 }
 CARELESS = """
 import base64, logging, os, threading, pydantic
-from moorage.transport.redaction import Redactor
+from moorage.config.credentials import remember_issued
 from moorage.config.flower_settings import flower_logins
 from moorage.config.logs import set_up_logging
 from moorage.service.configuration import read_secret
 
 def fail(*_):
     values = [os.environ[name] for name in os.environ["NAMES"].split()]
-    Redactor().learn(os.environ["ISSUED"])
+    remember_issued(os.environ["ISSUED"])
     read_secret("TOKEN_OF_CI", "a test")
     flower_logins(None)
     try:

@@ -34,13 +34,13 @@ def every_read_has_a_shape(monkeypatch):
     unchecked = set()
 
     def judge(call, body):
-        if shapes.shape_of(call) is None:
-            unchecked.add(f"{call.service} {call}")
+        if call.api.shape_of(call) is None:
+            unchecked.add(f"{call.api} {call}")
         return shapes.judge(call, body)
 
     monkeypatch.setattr(sending, "judge", judge)
     yield
-    assert not unchecked, "Say what these reads rely on, in their service's cloud/shapes_*.py."
+    assert not unchecked, "Say what these reads rely on, in their service's api/shapes*.py."
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ import pytest
 
 from moorage.config.settings import Settings
 from moorage.providers.kubernetes import autoscaler, drain
+from moorage.sdk.registry import APIS
 from moorage.sdk.steps import Broken, Ready, Seen, Send
 from moorage.simulator import Fault, Simulator
 from moorage.simulator.server import environment
@@ -27,7 +28,7 @@ class Driver:
         self.sim.set_kubeconfig(self.cluster, server.kubeconfig)
         self.transport = RoutingTransport(server, SimulatorTransport(self.sim))
         settings = Settings.from_env(environment(self.sim))
-        self.client = Client(settings, transport=self.transport, clock=lambda: self.now)
+        self.client = Client(settings, APIS, transport=self.transport, clock=lambda: self.now)
         self.memo, self.done, self.answers = {}, [], []
         self.before_send = lambda: None
 

@@ -1,21 +1,21 @@
 """Calls to the Kubernetes Service, and tolerant reading of what it answers."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .....sdk.bodies import dig
-from .....transport.calls import Call, CallFailed, Outcome, Service
+from .....transport.calls import Call, CallFailed, unproven
+from ...api.services import IKS
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
 
 def get(path: str, **query: str) -> Call:
-    return Call(Service.IKS, "GET", path, query)
+    return Call(IKS, "GET", path, query)
 
 
 def write(method: str, path: str, body: Any = None, **query: str) -> Call:
-    return Call(Service.IKS, method, path, query, body)
+    return Call(IKS, method, path, query, body)
 
 
 def given(**fields: Any) -> dict[str, Any]:
@@ -29,8 +29,7 @@ def text(body: Any, *paths: str) -> str:
 
 
 def doubt(cloud: "Cloud", call: Call, why: str) -> CallFailed:
-    """A read whose answer proves nothing, so that it is asked again later."""
-    return CallFailed(replace(cloud.read(call), outcome=Outcome.UNKNOWN, message=why))
+    return unproven(cloud.read(call), why)
 
 
 def says_nothing(cloud: "Cloud", call: Call) -> bool:

@@ -1,0 +1,1 @@
+"""How a cluster's API server is called: kubeconfigs, discovery, and the shapes of answers."""

@@ -1,0 +1,48 @@
+"""The Kubernetes API, as an Api."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any
+
+from ....transport.api import Api
+from ....transport.calls import Call
+from ....transport.sign_in import SignIn
+from ...ibm.api.services import ADVICE
+
+
+class _Kubernetes(Api):
+    """Each cluster's address comes with its credentials, and both come from IKS."""
+
+    name = "kubernetes"
+    patch_type = "application/merge-patch+json"
+    advice = ADVICE
+
+    def sign_in(self) -> type[SignIn]:
+        from ...ibm.api.kubeconfigs import ClusterSignIn
+
+        return ClusterSignIn
+
+    def shape_of(self, call: Call) -> Any | None:
+        from .shapes import shape_of
+
+        return shape_of(call)
+
+    def private_keys(self, call: Call) -> str:
+        # A drain lists everyone's pods, and some hold passwords in plain `env` variables.
+        keys = "^stringData$|last-applied-configuration|^env$"
+        return f"{keys}|^data$" if "/secrets" in call.path else keys
+
+    def secrets_in(self, call: Call) -> Iterator[str]:
+        """A Secret's values, as sent and decoded, since errors quote either."""
+        if "/secrets" not in call.path or not isinstance(call.body, Mapping):
+            return
+        for name in ("data", "stringData"):
+            values = call.body.get(name)
+            for value in map(str, values.values()) if isinstance(values, Mapping) else ():
+                yield value
+                with suppress(ValueError):
+                    yield base64.b64decode(value, validate=True).decode()
+
+
+KUBERNETES = _Kubernetes()
