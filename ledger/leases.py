@@ -1,10 +1,10 @@
-"""A worker's side of the ledger: what is due, and the fenced transitions made under a lease."""
+"""A worker's side of the ledger: finding what is due, and leasing it."""
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .store import Store
 from .target import Target
@@ -43,6 +43,71 @@ class WorkerInfo:
     problem: str = ""  # why it has no account, such as a key that IAM rejects
 
 
+class LeasedRun(NamedTuple):
+    state: str  # a `RunState`, or one that only a newer release knows
+    target: Target
+    account_key: str  # what its ownership and locks are kept under
+    operations: int
+    dry_run: bool
+    planned: bool  # it has started, so its plan is fixed
+    resumed_at: float
+    restored_at: str  # empty unless it came out of a backup; text, since it also names that restore
+
+    @classmethod
+    def of(cls, stored: dict[str, str]) -> "LeasedRun":
+        return cls(
+            stored["state"],
+            Target.of_lane(stored["lane"]),
+            stored["estate"],
+            int(stored.get("operations", 0)),
+            "dry_run" in stored,
+            "planned" in stored,
+            float(stored.get("resumed_at", 0)),
+            stored.get("restored_at", ""),
+        )
+
+
+class LeasedOperation(NamedTuple):
+    """A run's planning is leased as an operation too, and has few of these."""
+
+    phase: str  # a `Phase`
+    state: str  # an `OperationState`
+    definition: str
+    progress: str
+    intent: str | None
+    detail: str | None
+    chain: int
+    ready_at: float  # when the last operation that it depends on succeeded
+    started_at: float
+    crashes: int  # how many workers in a row have died with its lease
+    failures: int  # how many plans in a row have ended in a failed read
+    write_lock: str
+    assume: str  # a person's verdict on its open write: `done` or `not-done`
+    vouched_for: str  # the restore since which a person has let it delete by name
+    left: str  # what it left behind when it was cancelled
+
+    @classmethod
+    def of(cls, stored: dict[str, Any]) -> "LeasedOperation":
+        get = stored.get
+        return cls(
+            phase=stored["phase"],
+            state=get("state", ""),
+            definition=get("definition", ""),
+            progress=get("progress", "{}"),
+            intent=get("intent"),
+            detail=get("detail"),
+            chain=int(get("chain", 0)),
+            ready_at=float(get("ready_at", 0)),
+            started_at=float(get("started_at", 0)),
+            crashes=int(get("crashes", 0)),
+            failures=int(get("failures", 0)),
+            write_lock=get("write_lock", ""),
+            assume=get("assume", ""),
+            vouched_for=get("vouched_for", ""),
+            left=get("left", ""),
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Lease:
     """The right to move one operation, and the ledger as it stood when that was granted."""
@@ -50,19 +115,15 @@ class Lease:
     store: Store
     run_id: str
     number: str
-    token: int
+    token: int  # rises with each lease, so the ledger can refuse one that has been replaced
     now: float
-    run: dict[str, str]
-    op: dict[str, Any]
+    run: LeasedRun
+    op: LeasedOperation
     record: str | None
     objects: str | None
 
-    @property
-    def target(self) -> Target:
-        return Target.of_lane(self.run["lane"])
-
     def call(self, script: str, **arguments: Any) -> dict[str, Any]:
-        """Raises `Fenced` if the lease has passed to someone else."""
+        """For `transitions/` only. Raises `Fenced` if the lease has passed to another worker."""
         return self.store.call(
             script, run=self.run_id, op=self.number, token=self.token, **arguments
         )
@@ -105,8 +166,8 @@ class Leases:
             op,
             token=reply["op"]["token"],
             now=reply["now"],
-            run=reply["run"],
-            op=reply["op"],
+            run=LeasedRun.of(reply["run"]),
+            op=LeasedOperation.of(reply["op"]),
             record=reply.get("record"),
             objects=reply.get("objects"),
         )

@@ -1,7 +1,6 @@
 """Runs one link for one operation. The clock, the ledger and the cloud are handed in, so the same
 decisions run under Celery and in virtual time."""
 
-import json
 import logging
 import time
 from collections.abc import Callable
@@ -9,24 +8,32 @@ from copy import deepcopy
 
 from ..errors import InvalidInput
 from ..ledger.leases import PLAN, Lease, Leases
-from ..ledger.store import LEDGER_FAILURES, Fenced, encode, explained_failures
+from ..ledger.states import OperationState, PauseReason, Phase, RunState
+from ..ledger.store import LEDGER_FAILURES, Fenced, explained_failures
+from ..ledger.transitions import operations
 from ..sdk.kind import ParentMissing
 from ..transport.calls import CallFailed
 from ..transport.session import Client
 from .executor import consent, halting, links, waits, writes
 from .executor.action_driver import ActionDriver
-from .executor.attempt import Attempt, OperationFailed, Result, unexpected
+from .executor.attempt import Attempt, OperationFailed
 from .executor.driver import OperationDriver
 from .executor.resource_driver import NotVisibleYet, ResourceDriver
+from .executor.write_protocol import doubt_unread
 from .model import pacing
 from .model.approvals import ApprovalRule
 from .model.plan import Unstorable
+from .model.results import Result, unexpected
 from .planner.admission import Admission
 
 log = logging.getLogger(__name__)
 
-LINKS = {"submit": links.submit, "poll": links.poll, "verify": links.verify}
-PHASES = tuple(LINKS)
+LINKS: dict[str, Callable[[OperationDriver], Result]] = {
+    Phase.SUBMIT: links.submit,
+    Phase.POLL: links.poll,
+    Phase.VERIFY: links.verify,
+}
+PHASES = tuple(map(str, LINKS))
 MAX_SURPRISES = 3
 
 
@@ -66,9 +73,7 @@ class Engine:
                     return _set_aside(lease)
                 try:
                     return _attempt(attempt)
-                except (
-                    OperationFailed
-                ) as refused:  # by the ledger, as the attempt was ending for another reason
+                except OperationFailed as refused:  # by the ledger, in an error handler's commit
                     return _fail(attempt, str(refused), refused)
                 except Unstorable as error:
                     attempt.roll_back()
@@ -81,7 +86,7 @@ class Engine:
 
 def _attempt(attempt: Attempt) -> Result:
     progress = attempt.progress
-    if int(attempt.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
+    if attempt.lease.op.crashes >= pacing.MAX_CRASHES:
         return _pause_after_crashes(attempt)
     troubles, progress.troubles = progress.troubles, 0
     driver = None
@@ -114,7 +119,7 @@ def _attempt(attempt: Attempt) -> Result:
 
 def _advance(driver: OperationDriver) -> Result:
     attempt, progress = driver.attempt, driver.attempt.progress
-    verdict = attempt.lease.op.get("assume")
+    verdict = attempt.lease.op.assume
     if verdict and (step := links.enter_step(driver)):
         writes.take_verdict(attempt, step, verdict)
         return attempt.retry_at(f"taken as {verdict}", attempt.lease.now)
@@ -124,21 +129,21 @@ def _advance(driver: OperationDriver) -> Result:
         progress.memo = deepcopy(attempt.operation.memo)
         driver.begin()
         progress.begun = True
-    if (name := driver.write_lock()) and name != attempt.lease.op.get("write_lock"):
-        if held := attempt.lease.call("write_lock", name=name):
+    if (name := driver.write_lock()) and name != attempt.lease.op.write_lock:
+        if held := operations.write_lock(attempt.lease, name):
             progress.counted_to = None
-            text = f"waits for {held['label']} (run {held['holder']}, {held['state']}) to let go"
+            text = f"waits for {held.label} (run {held.run}, {held.state}) to let go"
             return attempt.retry_at(text, attempt.lease.now + pacing.LOCK_RECHECK_SECONDS)
         # What was read before the lock was ours may predate the last holder's write.
         attempt.read_since(attempt.lease.now)
         driver.context.cloud = attempt.cloud
-    return LINKS[attempt.phase](driver)
+    return LINKS[attempt.write.phase](driver)
 
 
 def _trouble(
     attempt: Attempt, troubles: int, text: str, cause: Exception, patience: float
 ) -> Result:
-    """Something that may pass. It fails the operation once it has lasted."""
+    """An error that may go away. It fails the operation once it has lasted `patience` seconds."""
     progress = attempt.progress
     if not troubles:
         progress.trouble_since = attempt.lease.now
@@ -152,8 +157,10 @@ def _trouble(
 def _fail(attempt: Attempt, text: str, cause: Exception) -> Result:
     if attempt.cancelled:
         halting.stop_watching(attempt, cause)
-        return attempt.finish("cancelled", f"could not tidy up after the cancel: {text}")
-    return attempt.suspend(text) if attempt.halted else attempt.finish("failed", text)
+        return attempt.finish(
+            OperationState.CANCELLED, f"could not tidy up after the cancel: {text}"
+        )
+    return attempt.suspend(text) if attempt.halted else attempt.finish(OperationState.FAILED, text)
 
 
 def _set_aside(lease: Lease) -> Result:
@@ -163,13 +170,14 @@ def _set_aside(lease: Lease) -> Result:
         "This worker cannot read the operation, which a newer Moorage may have written. Upgrade "
         f"the workers and run `moorage resume {lease.run_id}`, or cancel the run."
     )
-    state = "cancelled" if lease.run["state"] == "cancelled" else "paused"
-    fields = {"detail": text, "pause_reason": "crashes"}
-    if state == "cancelled" and "intent" in lease.op:  # or the next run would wait for it
-        fields["intent"] = encode(json.loads(lease.op["intent"]) | {"in_doubt": True})
+    cancelled = lease.run.state == RunState.CANCELLED
+    state = OperationState.CANCELLED if cancelled else OperationState.PAUSED
+    fields: operations.Fields = {"detail": text, "pause_reason": PauseReason.CRASHES}
+    if cancelled and lease.op.intent:  # or the next run would wait for it
+        fields["intent"] = doubt_unread(lease.op.intent)
     events = [{"type": f"operation.{state}", "operation": lease.number, "text": text}]
-    lease.call("commit", fields=fields, state=state, events=events, changes=[], counters={})
-    return Result(state, text)
+    operations.commit(lease, fields, events, state=state)
+    return Result("cancelled" if cancelled else "paused", text)
 
 
 def _pause_after_crashes(attempt: Attempt) -> Result:
@@ -179,5 +187,6 @@ def _pause_after_crashes(attempt: Attempt) -> Result:
         f"`moorage resume {attempt.lease.run_id}`."
     )
     if attempt.cancelled and attempt.intent:
-        attempt.intent.in_doubt = True
-    return attempt.finish("cancelled" if attempt.cancelled else "paused", text, "crashes")
+        attempt.write.doubt()
+    state = OperationState.CANCELLED if attempt.cancelled else OperationState.PAUSED
+    return attempt.finish(state, text, PauseReason.CRASHES)

@@ -56,7 +56,7 @@ end
 local stragglers, write = key('stragglers', run.estate, args.path or ''), me .. '/' .. intent.step
 for other, lands_by in pairs(load(stragglers)) do
   if other ~= write and tonumber(lands_by) > now then
-    return reply({refusal = 'straggler', lands_by = lands_by})
+    return reply({refusal = 'may_still_land', lands_by = lands_by})
   end
 end
 

@@ -235,6 +235,7 @@ class _WatchedStore(Store):
         self._simulation = simulation
 
     def call(self, script, **arguments):
+        arguments = {name: value for name, value in arguments.items() if value is not None}
         reply = super().call(script, **arguments)
         self._simulation.transition(script, arguments, reply)
         goes_on = script == "commit" and "due" in arguments

@@ -11,7 +11,9 @@ from moorage.sdk.registry import ACTIONS, KINDS
 from moorage.sdk.steps import Send
 from moorage.transport.session import Client
 from moorage.workflows.executor import consent, writes
+from moorage.workflows.executor.write_protocol import Write
 from moorage.workflows.model import locating
+from moorage.workflows.planner import gate
 from moorage.workflows.planner.admission import Admission
 from simulation.direct_redis import DirectRedis
 from simulation.extras import draw_extras
@@ -95,20 +97,20 @@ def the_look_before_a_resend(monkeypatch):
 
 
 def the_settle_window(monkeypatch):
-    monkeypatch.setattr(writes, "window_has_passed", lambda _: True)
+    monkeypatch.setattr(Write, "window_has_passed", lambda *_: True)
 
 
 def the_gate(monkeypatch):
-    monkeypatch.setattr(consent, "gate", lambda *_: None)
+    monkeypatch.setattr(gate, "objection_to", lambda *_: None)
 
 
 def the_gate_for_a_run_that_has_started(monkeypatch):
-    gate = consent.gate
+    objection_to = gate.objection_to
 
     def only_at_the_start(lease, target, plan, rules):
-        return gate(lease, target, plan, rules) if plan else None
+        return objection_to(lease, target, plan, rules) if plan else None
 
-    monkeypatch.setattr(consent, "gate", only_at_the_start)
+    monkeypatch.setattr(gate, "objection_to", only_at_the_start)
 
 
 def the_check_before_a_write(monkeypatch):
@@ -138,7 +140,7 @@ def the_account_check(monkeypatch):
 
 
 def the_wait_before_superseding(monkeypatch):
-    without_lua(monkeypatch, " and supersede then", " then", "take_turn")
+    without_lua(monkeypatch, " and supersede then", " then", "check_line")
 
 
 def the_reason_for_a_wait(monkeypatch):

@@ -1,17 +1,20 @@
-"""One worker's turn at one operation: from taking its lease to the commit that releases it."""
+"""One try at moving an operation on: from taking its lease to the commit that releases it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 from ...ledger.leases import CLAIM_SECONDS, Lease
 from ...ledger.ownership import Ownership, OwnershipChange, parse_objects
+from ...ledger.states import OperationState, PauseReason, Phase, RunState
 from ...ledger.store import encode
+from ...ledger.transitions import operations
 from ...transport.session import Client, Cloud
 from ..model import pacing
 from ..model.ownership_errors import owned_by_another
 from ..model.plan import Operation, Record
 from ..model.progress import Intent, Progress
+from ..model.results import Result
+from .write_protocol import Write
 
 # However long a message waited, a shared read is never older than this, in real seconds.
 OLDEST_READ_SECONDS = 2.0
@@ -19,14 +22,6 @@ READ_ONLY = (
     "Moorage is read-only, so it does not record what a stack owns. To do that, unset "
     "MOORAGE_READ_ONLY, also for the worker, and ask again."
 )
-
-
-@dataclass(frozen=True)
-class Result:
-    """How a link of the chain ended. Only `done` lets the next link run."""
-
-    status: Literal["done", "waiting", "failed", "paused", "cancelled", "skipped"]
-    text: str = ""
 
 
 class OperationFailed(Exception):
@@ -44,38 +39,41 @@ class Attempt:
     ) -> None:
         self.lease, self.clock, self.time_scale = lease, clock, time_scale
         self._client, self._asked_at, self._granted_at = client, asked_at, clock()
-        stored = lease.op
-        self.operation = Operation.model_validate_json(stored["definition"])
-        self._saved = (stored.get("progress", "{}"), stored.get("intent"), stored["phase"])
+        run, stored = lease.run, lease.op
+        self.operation = Operation.model_validate_json(stored.definition)
+        self._saved = (stored.progress, stored.intent, stored.phase)
         self.roll_back()
         self.record = Record.parse(lease.record)
         self.objects = parse_objects(lease.objects)
-        self.owners = Ownership(lease.store, lease.run["estate"])
-        self.cancelled = lease.run["state"] == "cancelled"
-        self.halted = lease.run["state"] != "running" or stored["state"] != "running"
+        self.owners = Ownership(lease.store, run.account_key)
+        self.cancelled = run.state == RunState.CANCELLED
+        self.halted = run.state != RunState.RUNNING or stored.state != OperationState.RUNNING
         self.lets_go = False  # of its write lock
 
-        self.resumed_at = resumed_at = float(lease.run["resumed_at"])
-        self._count_time(resumed_at)
-        ready_at = max(float(stored.get("ready_at", 0)), resumed_at)
+        self._count_time(run.resumed_at)
+        ready_at = max(stored.ready_at, run.resumed_at)
         self.read_since(max(self.progress.fresh_after, ready_at, lease.now - OLDEST_READ_SECONDS))
 
     def roll_back(self) -> None:
         """Forget all that this attempt has learned since the ledger last heard from it."""
         progress, intent, phase = self._saved
         self.progress = Progress.model_validate_json(progress)
-        self.intent = Intent.model_validate_json(intent) if intent else None
-        self.phase: str = phase
+        self.write = Write(intent, phase, self.progress)
         self.ownership_changes: list[OwnershipChange] = []
-        self.fields: dict[str, str] = {}
+        self.fields: operations.Fields = {}
         self.counters: dict[str, float] = {}
         self._events: list[dict[str, str]] = []
+
+    @property
+    def intent(self) -> Intent | None:
+        return self.write.intent
 
     def now(self) -> float:
         """On Redis's clock, and never early: this machine's own date plays no part."""
         return self.lease.now + self.clock() - self._asked_at
 
     def read_since(self, moment: float) -> None:
+        """From now on, accept only shared reads that began at or after this moment."""
         self.reads_began = min(moment, self.lease.now)
         local = self._granted_at - (self.lease.now - self.reads_began)
         self.cloud: Cloud = self._client.session(
@@ -89,11 +87,12 @@ class Attempt:
     def log(self, event: str, text: str) -> None:
         self._events.append({"type": event, "operation": self.lease.number, "text": text})
 
-    def record_intent(self, intent: Intent, effect: str, path: str = "") -> dict[str, Any]:
+    def record_intent(self, intent: Intent, effect: str, path: str) -> operations.Intended:
+        """For `Write.open`. What the attempt has learned so far is stored with the intent."""
         progress = self.progress.stored()
-        reply = self.lease.call(
-            "intend",
-            intent=intent.model_dump(exclude_defaults=True),
+        reply = operations.intend(
+            self.lease,
+            intent.model_dump(exclude_defaults=True),
             effect=effect,
             path=path,
             undoing=self.progress.undoing,
@@ -106,21 +105,22 @@ class Attempt:
                 {"type": "write.intended", "operation": self.lease.number, "text": intent.step},
             ],
         )
-        if "intent" in reply:
-            self.ownership_changes, self._events = [], []
-        if recorded := reply.get("intent") or reply.get("inherited"):
-            self._saved = (progress, recorded, "poll")
+        if isinstance(reply, operations.Recorded):
+            self._saved = (progress, reply.intent, Phase.POLL)
+            if not reply.inherited:
+                self.ownership_changes, self._events = [], []
         return reply
 
-    def advance(self, phase: str, text: str) -> Result:
+    def advance(self, phase: Phase, text: str) -> Result:
         """Hand over to the chain's next link."""
-        self.phase = phase
+        self.write.phase = phase
         self._commit(text, due=self.lease.now, chained=CLAIM_SECONDS)
         return Result("done", text)
 
     def next_chain(self, text: str) -> Result:
-        self.phase = "submit"
-        self.fields["chain"] = str(int(self.lease.op.get("chain", 0)) + 1)
+        """Have a new chain started, for the next step."""
+        self.write.phase = Phase.SUBMIT
+        self.fields["chain"] = str(self.lease.op.chain + 1)
         self._commit(text, due=self.lease.now)
         return Result("done", text)
 
@@ -146,47 +146,47 @@ class Attempt:
         self._commit(text, amendment=amendment | ({"digest": digest} if digest else {}))
         return Result("waiting", text)
 
-    def finish(self, state: str, text: str, pause_reason: str = "") -> Result:
+    def finish(self, state: OperationState, text: str, reason: PauseReason | None = None) -> Result:
         self.progress.counted_to = None
         self.progress.troubles = 0
-        self.fields |= {"pause_reason": pause_reason}
-        if state != self.lease.op["state"]:
+        self.fields["pause_reason"] = reason or ""
+        if state != self.lease.op.state:
             self.log(f"operation.{state}", text)
         self._commit(text, state=state)
-        status = "done" if state == "succeeded" else state
+        status = "done" if state == OperationState.SUCCEEDED else state.value
         return Result(status, text)  # pyright: ignore[reportArgumentType]
 
     def _commit(self, text: str | None, **how: Any) -> None:
-        if self.ownership_changes and self.lease.target.read_only:
+        if self.ownership_changes and self.lease.run.target.read_only:
             self._discard(READ_ONLY)
-        fields = self.fields | {
-            "phase": self.phase,
+        fields: operations.Fields = {
+            **self.fields,
+            "phase": self.write.phase,
             "progress": self.progress.stored(),
             "intent": self.intent.stored() if self.intent else "",
         }
         if text is not None:
             fields["detail"] = text
-        reply = self.lease.call(
-            "commit",
-            fields=fields,
-            changes=self.ownership_changes,
-            events=self._events,
-            counters=self.counters,
+        owned = operations.commit(
+            self.lease,
+            fields,
+            self._events,
+            self.ownership_changes,
+            self.counters,
             let_go=self.lets_go,
             former_key=self.progress.former_key or None,
             stale_seconds=pacing.STALE_SECONDS * self.time_scale,
             **how,
         )
-        if reply:
-            # Another stack claimed the object first.
-            whose = (reply["stack"], reply["address"], self.operation.reach)
-            self._discard(owned_by_another(reply["key"], *whose))
+        if owned:  # another stack claimed the object first
+            self._discard(owned_by_another(*owned, self.operation.reach))
 
     def _discard(self, why: str) -> NoReturn:
-        """What this attempt did must not be kept, but for what became of its write."""
-        intent, writes = self.intent, [e for e in self._events if e["type"].startswith("write.")]
+        """Fail, and keep nothing that this attempt learned except what became of its write."""
+        write, events = self.write, [e for e in self._events if e["type"].startswith("write.")]
         self.roll_back()
-        self.intent, self.phase, self._events = intent, "submit", writes
+        self.write.carry_over(write)
+        self._events = events
         raise OperationFailed(why)
 
     def keep_outputs(self, values: dict[str, Any]) -> None:
@@ -201,11 +201,3 @@ class Attempt:
             progress.spent += passed / self.time_scale
             progress.step_spent += passed / self.time_scale
         progress.counted_to, progress.parked_for = self.lease.now, 0
-
-
-def unexpected(error: Exception) -> str:
-    """Without the error's own text, which may quote a secret."""
-    return (
-        f"Moorage did not expect this, perhaps from an unusual answer: {type(error).__name__}. "
-        "The worker's log has the details; please report it."
-    )

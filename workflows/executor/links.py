@@ -1,13 +1,15 @@
 """The three links of an operation's chain: submit, poll and verify."""
 
 from ...ledger.counters import finished_operation
+from ...ledger.states import OperationState, Phase
 from ...sdk.steps import Broken, Effect, Ready, Seen, Send, Step, Waiting
 from ..model import pacing
+from ..model.results import Result
 from . import waits, writes
-from .attempt import Attempt, OperationFailed, Result
+from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 
-# For a wait this long, the first look is left to the next beat, where others can share it.
+# For a wait this long, the first look is put off a little, so that others can share its read.
 LONG_WAIT_SECONDS = 60
 
 
@@ -16,7 +18,7 @@ def submit(driver: OperationDriver) -> Result:
     attempt = driver.attempt
     while step := enter_step(driver):
         if step.look is None:
-            return attempt.advance("poll", step.name)
+            return attempt.advance(Phase.POLL, step.name)
         match writes.look(driver, step):
             case Send() as order:
                 return writes.send(driver, step, order)
@@ -31,20 +33,20 @@ def submit(driver: OperationDriver) -> Result:
                     return waits.wait(attempt, step, "making sure that it is gone", soon=True)
                 writes.acknowledge(driver, step, seen)
                 if step.progress:
-                    return attempt.advance("poll", f"{step.name}: nothing to send")
+                    return attempt.advance(Phase.POLL, f"{step.name}: nothing to send")
                 _complete(driver, step)
-    return attempt.advance("verify", "nothing to send")
+    return attempt.advance(Phase.VERIFY, "nothing to send")
 
 
 def poll(driver: OperationDriver) -> Result:
     attempt, progress = driver.attempt, driver.attempt.progress
     step = enter_step(driver)
-    if step is None or attempt.phase != "poll":
+    if step is None or attempt.write.phase != Phase.POLL:
         return attempt.retry_at("starting its next step", attempt.lease.now)
     if attempt.intent:
         just_sent = progress.fresh_after == progress.wrote_at
         if just_sent and step.typical_seconds >= LONG_WAIT_SECONDS:
-            return waits.wait(attempt, step, attempt.lease.op.get("detail", step.name), soon=True)
+            return waits.wait(attempt, step, attempt.lease.op.detail or step.name, soon=True)
         match writes.look(driver, step):
             case Seen() as seen:
                 writes.acknowledge(driver, step, seen)
@@ -61,7 +63,7 @@ def poll(driver: OperationDriver) -> Result:
         case Ready(text):
             progress.result = text or progress.result
             _complete(driver, step)
-            return attempt.advance("verify", text or f"{step.name}: done")
+            return attempt.advance(Phase.VERIFY, text or f"{step.name}: done")
         case Waiting(text):
             return waits.wait(attempt, step, text)
         case Broken(text):
@@ -73,7 +75,7 @@ def verify(driver: OperationDriver) -> Result:
     if step := driver.current_step():
         return attempt.next_chain(f"next: {step.name}")
     if progress.undoing:
-        return attempt.finish("cancelled", attempt.lease.op["left"])
+        return attempt.finish(OperationState.CANCELLED, attempt.lease.op.left)
     match driver.finish():
         case Ready(text):
             taken = "adopted" if progress.adopted else ""
@@ -85,7 +87,7 @@ def verify(driver: OperationDriver) -> Result:
                 return waits.retry(attempt, None, f"checking the result: {text}")
             # Every step looks before it writes, so a resume can safely go through them again.
             progress.done, progress.memo = [], dict(attempt.operation.memo)
-            progress.step_began, attempt.phase = 0, "submit"
+            progress.step_began, attempt.write.phase = 0, Phase.SUBMIT
             raise OperationFailed(
                 f"The result is not as asked: {text}. See whether someone else changed it."
             )
@@ -101,7 +103,7 @@ def enter_step(driver: OperationDriver) -> Step | None:
         assert attempt.intent is None, f"'{progress.step}' vanished with its write still open"
         progress.step, progress.sends, progress.step_spent, progress.wrote_at = step_id, 0, 0, 0
         progress.step_began = progress.waiting_since = attempt.lease.now
-        attempt.phase = "submit"
+        attempt.write.phase = Phase.SUBMIT
     return step
 
 
@@ -115,11 +117,11 @@ def _complete(driver: OperationDriver, step: Step) -> None:
 
 def _succeed(attempt: Attempt, text: str) -> Result:
     label = attempt.operation.kind or attempt.operation.action
-    seconds = attempt.lease.now - float(attempt.lease.op["started_at"])
+    seconds = attempt.lease.now - attempt.lease.op.started_at
     attempt.counters |= finished_operation(label, seconds)
     # A finished run is kept for its history, which needs none of the working state.
     attempt.progress.spec, attempt.progress.memo = None, {}
-    return attempt.finish("succeeded", text)
+    return attempt.finish(OperationState.SUCCEEDED, text)
 
 
 def _too_young_to_be_gone(attempt: Attempt, step: Step) -> bool:

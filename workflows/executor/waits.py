@@ -1,9 +1,11 @@
-"""Parking an operation until its next look, or pausing it when its deadline has passed."""
+"""Putting an operation aside until its next look, or pausing it when its deadline has passed."""
 
+from ...ledger.states import OperationState, PauseReason
 from ...sdk.steps import Step
 from ...transport.calls import Answer
 from ..model import pacing
-from .attempt import Attempt, Result
+from ..model.results import Result
+from .attempt import Attempt
 
 DEFAULT_TIMEOUT_SECONDS = Step.timeout_seconds
 
@@ -46,11 +48,11 @@ def _past_deadline(attempt: Attempt, step: Step | None, text: str) -> Result | N
         return None
     progress.spent = progress.step_spent = 0
     if progress.undoing:
-        return attempt.finish("cancelled", f"gave up tidying after the cancel: {text}")
+        return attempt.finish(OperationState.CANCELLED, f"gave up tidying after the cancel: {text}")
     duration = f"{limit / 60:g} min" if limit >= 60 else f"{limit:g} s"
     return attempt.finish(
-        "paused",
+        OperationState.PAUSED,
         f"Still waiting after {duration}: {text}. {_done_so_far(attempt)} "
         f"`moorage resume {attempt.lease.run_id}` keeps waiting.",
-        "deadline",
+        PauseReason.DEADLINE,
     )

@@ -1,18 +1,21 @@
-"""One write, from its intent to the look that closes it. This is what makes it happen once."""
+"""Looks for a step's effect, sends its write, and acts on what `write_protocol.py` decides."""
 
 import json
 
-from ...digests import digest
 from ...ledger import ownership
+from ...ledger.states import OperationState, PauseReason, Phase
 from ...ledger.store import encode
+from ...ledger.transitions.operations import Intended, MayStillLand, Owned, Recorded, Unsettled
 from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Outcome, advice_for
 from ..model import pacing
 from ..model.ownership_errors import owned_by_another
 from ..model.progress import Intent
+from ..model.results import Result
 from . import consent, restored, waits
-from .attempt import Attempt, OperationFailed, Result
+from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
+from .write_protocol import Absence
 
 
 def look(driver: OperationDriver, step: Step) -> Look:
@@ -27,7 +30,7 @@ def look(driver: OperationDriver, step: Step) -> Look:
             return Waiting(f"{step.name}: letting an earlier change show")
     elif isinstance(verdict, Send) and not (step.repeatable or intent):
         # The run that held our locks before us may have made this very call.
-        all_shown = attempt.resumed_at + pacing.STALE_SECONDS * attempt.time_scale
+        all_shown = attempt.lease.run.resumed_at + pacing.STALE_SECONDS * attempt.time_scale
         if attempt.reads_began < all_shown:
             return Waiting(f"{step.name}: letting any earlier change show")
     return verdict
@@ -41,52 +44,36 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
         return waiting
     prepared = attempt.cloud.prepare(order.call)
     driver.before_write()
-    earlier = attempt.intent
-    intent = Intent(
-        key=driver.key_of(step),
-        step=step.id,
-        fingerprint=digest(progress.spec or attempt.operation.attributes)[:16],
-        note=encode(order.note),
-    )
-    progress.sends += 1
+    intent = Intent(key=driver.key_of(step), step=step.id, fingerprint="", note=encode(order.note))
     progress.wrote_at = progress.waiting_since = attempt.now()
     # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
     send_by = attempt.clock() + pacing.send_within(attempt.time_scale)
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
-    reply = attempt.record_intent(intent, step.effect, f"{order.call.cluster_id}{order.call.path}")
-    if "intent" not in reply:
-        progress.sends -= 1
+    path = f"{order.call.cluster_id}{order.call.path}"
+    reply = attempt.write.open(lambda: attempt.record_intent(intent, step.effect, path))
+    if not isinstance(reply, Recorded) or reply.inherited:
         return _held_back(attempt, step, reply)
-    attempt.intent = intent = Intent.model_validate_json(reply["intent"])
-    attempt.phase = "poll"  # as the ledger now has it, whatever happens next
 
     answer = prepared.send(lambda: attempt.clock() < send_by)
 
     progress.wrote_at = progress.fresh_after = progress.waiting_since = attempt.now()
     outcome = _outcome(attempt, step, answer)
     attempt.log(f"write.{outcome}", f"{step.name}: {answer}")
+    settled_at = attempt.now() + pacing.SETTLE_SECONDS * attempt.time_scale
+    attempt.write.answered(outcome, answer, settled_at)
     if outcome is Outcome.NOT_TAKEN:
-        attempt.intent, attempt.phase = earlier, "submit"
-        progress.sends -= 1
         progress.waiting_since = progress.step_began
         return waits.retry(attempt, step, f"{step.name} is not taken yet: {answer}", answer)
-    if outcome is Outcome.REFUSED and earlier is None:
-        attempt.intent, attempt.phase, progress.sends = None, "submit", 0
+    if attempt.intent is None:
         raise OperationFailed(_refusal(step, answer))
-
-    # Unknown is sticky: once one send may have worked, a refusal of the next proves nothing.
-    settled_at = attempt.now() + pacing.SETTLE_SECONDS * attempt.time_scale
-    intent.settled_at = max(intent.settled_at, settled_at)
-    intent.accepted = outcome is Outcome.ACCEPTED
-    intent.answer, intent.answer_in_full = answer.brief, str(answer)
     if outcome is Outcome.REFUSED and (step.idempotent or answer.status != 409):
-        intent.refusal = _refusal(step, answer)
+        attempt.write.resend_refused(_refusal(step, answer))
     if _is_irreversible(step, order) and step.name not in progress.irreversible:
         progress.irreversible.append(step.name)
-    if intent.accepted and step.effect is Effect.CREATE:
+    if outcome is Outcome.ACCEPTED and step.effect is Effect.CREATE:
         driver.own(intent.key, _new_id(step, answer), step.within)
-    verdict = "accepted" if intent.accepted else "outcome unknown"
-    return attempt.advance("poll", f"{step.name}: {answer.brief}, {verdict}")
+    verdict = "accepted" if outcome is Outcome.ACCEPTED else "outcome unknown"
+    return attempt.advance(Phase.POLL, f"{step.name}: {answer.brief}, {verdict}")
 
 
 def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
@@ -97,7 +84,7 @@ def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
         object_key = driver.key_of(step)
         ours = attempt.objects.get(object_key) in (seen.id, "") or (intent and not seen.mismatch)
         if not ours and not attempt.operation.adopt:
-            attempt.intent, attempt.phase, progress.sends = None, "submit", 0
+            attempt.write.lost()
             raise OperationFailed(_foreign(step, seen, object_key))
         driver.own(object_key, seen.id, step.within)
         progress.adopted |= not ours or bool(intent and not intent.accepted)
@@ -107,7 +94,7 @@ def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
                 for address, child_key in seen.children.items()
             ]
     # Only now: an error above must not leave the object with neither an intent nor an owner.
-    attempt.intent = None
+    attempt.write.seen()
     if intent and not intent.accepted:
         progress.wrote_at = attempt.now()  # it may have landed only just now
         progress.found_after = f"found after {intent.answer}"
@@ -115,47 +102,36 @@ def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
         attempt.log("write.found", f"{step.name}: {progress.found_after}")
 
 
-def window_has_passed(attempt: Attempt) -> bool:
-    """Whether this attempt's reads began late enough for absence to mean something."""
-    assert attempt.intent
-    return attempt.reads_began >= attempt.intent.settled_at
-
-
 def not_seen(attempt: Attempt, step: Step) -> Result:
     """A look found no trace of the open write: wait, send again, or ask a person."""
-    intent, progress = attempt.intent, attempt.progress
+    intent, sends = attempt.intent, attempt.progress.sends
     assert intent
-    waited = attempt.seconds_since(progress.wrote_at)
-    again = not intent.refusal and (not intent.accepted or waited > step.typical_seconds)
-    if step.idempotent and again:
-        attempt.phase = "submit"
-        return waits.retry(attempt, step, f"{step.name}: {intent.answer_in_full or intent.answer}")
-    if intent.accepted:
-        return waits.wait(
-            attempt, step, f"{step.name} was accepted, and does not show yet", soon=True
-        )
-    if not window_has_passed(attempt):
+    answer = intent.answer_in_full or intent.answer
+    waited = attempt.seconds_since(attempt.progress.wrote_at)
+    absence = attempt.write.not_seen(step, attempt.reads_began, waited)
+    if absence is Absence.HARMLESS:
+        return waits.retry(attempt, step, f"{step.name}: {answer}")
+    if absence is Absence.NOT_SHOWN:
+        text = f"{step.name} was accepted, and does not show yet"
+        return waits.wait(attempt, step, text, soon=True)
+    if absence is Absence.TOO_EARLY:
         return waits.wait(attempt, step, f"{step.name}: looking after {intent.answer}", soon=True)
     attempt.log("write.absent", f"{step.name}: no trace after {intent.answer}")
-    if intent.refusal:
-        attempt.intent, attempt.phase, progress.sends = None, "submit", 0
+    if absence is Absence.REFUSED:
         raise OperationFailed(intent.refusal)
-    if step.repeatable and progress.sends < pacing.MAX_SENDS:
-        attempt.phase = "submit"
+    if absence is Absence.LOST:
         return attempt.retry_at(f"{step.name} was lost; sending it again", attempt.lease.now)
 
-    intent.in_doubt = True
     resume = f"moorage resume {attempt.lease.run_id}"
     if step.repeatable:
-        advice = f"It was sent {progress.sends} times. `{resume}` tries again."
+        advice = f"It was sent {sends} times. `{resume}` tries again."
     else:
         advice = (
             "A second call could take effect twice. Check the account, then run "
             f"`{resume} --assume done|not-done '{attempt.operation.resource}'`."
         )
-    progress.sends = 0
-    answer = intent.answer_in_full or intent.answer
-    return attempt.finish("paused", f"No trace of '{step.name}' ({answer}). {advice}", "doubt")
+    text = f"No trace of '{step.name}' ({answer}). {advice}"
+    return attempt.finish(OperationState.PAUSED, text, PauseReason.DOUBT)
 
 
 def take_verdict(attempt: Attempt, step: Step, verdict: str) -> None:
@@ -164,13 +140,10 @@ def take_verdict(attempt: Attempt, step: Step, verdict: str) -> None:
     if attempt.intent is None:
         return
     if verdict == "not-done":
-        attempt.fields["vouched_for"] = attempt.lease.run.get("restored_at", "")
-        attempt.intent, attempt.phase, attempt.progress.sends = None, "submit", 0
-    elif step.effect is Effect.CREATE:
-        # Only a look can give its id, so keep looking, but never send again.
-        attempt.intent.accepted, attempt.intent.in_doubt, attempt.phase = True, False, "poll"
+        attempt.fields["vouched_for"] = attempt.lease.run.restored_at
+        attempt.write.lost()
     else:
-        attempt.intent, attempt.phase = None, "poll"
+        attempt.write.taken_as_done(step)
 
 
 def _outcome(attempt: Attempt, step: Step, answer: Answer) -> Outcome:
@@ -194,25 +167,23 @@ def _new_id(step: Step, answer: Answer) -> str:
         return ""  # an accepted create stays ours whatever its body; the look will give the id
 
 
-def _held_back(attempt: Attempt, step: Step, reply: dict[str, str]) -> Result:
-    if "inherited" in reply:
-        attempt.intent = Intent.model_validate_json(reply["inherited"])
-        return attempt.advance("poll", f"{step.name}: an earlier run left its outcome open")
-    match reply["refusal"]:
-        case "owned":
-            whose = (reply["stack"], reply["address"], attempt.operation.reach)
-            raise OperationFailed(owned_by_another(reply["key"], *whose))
-        case "unsettled":
-            text = f"run {reply['holder']} has yet to learn the outcome of '{reply['step']}'"
-            if "doubted" in reply:
+def _held_back(attempt: Attempt, step: Step, reply: Intended) -> Result:
+    match reply:
+        case Recorded():
+            return attempt.advance(Phase.POLL, f"{step.name}: an earlier run left its outcome open")
+        case Owned():
+            raise OperationFailed(owned_by_another(*reply, attempt.operation.reach))
+        case Unsettled(run, their_step, doubted):
+            text = f"run {run} has yet to learn the outcome of '{their_step}'"
+            if doubted:
                 text += (
-                    f"; say whether it took effect with `moorage resume {reply['holder']} "
-                    f"--assume done|not-done '{reply['doubted']}'`"
+                    f"; say whether it took effect with `moorage resume {run} "
+                    f"--assume done|not-done '{doubted}'`"
                 )
             return waits.retry(attempt, step, text)
-        case "straggler":
+        case MayStillLand(until):
             text = f"{step.name}: an earlier write to it went unanswered, and may still arrive"
-            return attempt.retry_at(text, float(reply["lands_by"]))
+            return attempt.retry_at(text, until)
         case _:
             return attempt.retry_at("the run was stopped before this write", attempt.lease.now)
 

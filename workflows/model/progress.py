@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from ...sdk.kind import Place
 from .plan import Stored
@@ -11,12 +11,14 @@ from .plan import Stored
 class Intent(Stored):
     """A write that may have gone out, and whose effect has not been seen."""
 
-    key: str
+    model_config = ConfigDict(frozen=True)  # see executor/write_protocol.py
+
+    key: str  # the object key
     step: str  # its id
-    fingerprint: str  # of the spec that it was made from
+    fingerprint: str  # always empty now, but an older worker requires the field
     note: str = "{}"  # JSON, kept as text because Lua cannot tell an empty list from an empty map
     send_by: float = 0
-    settled_at: float = 0  # a look that begins after this, and finds nothing, proves it lost
+    settled_at: float = 0  # the end of the settle window: if it does not show by then, it is lost
     accepted: bool = False
     answer: str = "a worker stopped mid-call"  # in brief, such as `500 G0002`
     answer_in_full: str = ""
@@ -41,7 +43,7 @@ class Progress(Stored):
 
     step: str = ""  # its id
     step_began: float = 0
-    sends: int = 0
+    sends: int = 0  # how many copies of the step's write may have gone out
     wrote_at: float = 0
     waiting_since: float = 0
     trouble_since: float = 0  # of an unbroken series of denials, or of final checks that failed
@@ -52,7 +54,7 @@ class Progress(Stored):
     spent: float = 0
     step_spent: float = 0
     counted_to: float | None = None
-    parked_for: float = 0
+    parked_for: float = 0  # how long the last attempt asked to wait
 
     adopted: bool = False
     found_after: str = ""

@@ -1,4 +1,4 @@
-"""A run's way from request to start: its turn, its plan, approval, and its locks."""
+"""A run's way from request to start: its place in line, its plan, the gate and its locks."""
 
 import logging
 from collections import defaultdict
@@ -9,18 +9,20 @@ from ...errors import InvalidInput
 from ...ledger import reading
 from ...ledger.leases import Lease
 from ...ledger.ownership import Ownership
+from ...ledger.states import PauseReason, RunState
 from ...ledger.store import LEDGER_FAILURES, encode
 from ...ledger.target import Target
+from ...ledger.transitions import planning
+from ...ledger.transitions.runs import Blocker
 from ...sdk.clusters import locked_clusters
 from ...sdk.kind import ParentMissing
 from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client
-from ..executor import consent
-from ..executor.attempt import Result, unexpected
 from ..model import pacing
-from ..model.approvals import ApprovalRule as ApprovalRule
-from ..model.approvals import publish
+from ..model.approvals import ApprovalRule, publish
 from ..model.plan import Plan, Request, StackRecord, Unstorable
+from ..model.results import Result, run_error, unexpected
+from . import gate
 from .action_planner import plan_action
 from .freshness import StaleRead
 from .stack_planner import plan_stack
@@ -28,10 +30,6 @@ from .stack_planner import plan_stack
 log = logging.getLogger(__name__)
 
 MAX_FAILED_READS = 6
-
-
-def run_error(message: str, *, refused: bool) -> str:
-    return encode({"message": message, "refused": refused})
 
 
 @dataclass
@@ -44,11 +42,11 @@ class Admission:
     worker: str
 
     def attempt(self) -> Result:
-        if self.lease.run["state"] == "awaiting_approval":
+        if self.lease.run.state == RunState.AWAITING_APPROVAL:
             return self._await_approval()
-        if int(self.lease.op.get("crashes", 0)) >= pacing.MAX_CRASHES:
+        if self.lease.op.crashes >= pacing.MAX_CRASHES:
             text = "Workers keep dying while they plan this run. See their logs, then resume it."
-            return self._pause(text, "crashes")
+            return self._pause(text, PauseReason.CRASHES)
         try:
             return self._admit()
         except (InvalidInput, ParentMissing) as error:
@@ -61,7 +59,7 @@ class Admission:
         except Unstorable as error:
             return self._read_failed(error, str(error), MAX_FAILED_READS)
         except StaleRead as soon:
-            return self._hold("planning", str(soon), after=soon.until - self.lease.now)
+            return self._hold(RunState.PLANNING, str(soon), after=soon.until - self.lease.now)
         except LEDGER_FAILURES:
             raise
         except Exception as error:
@@ -70,53 +68,56 @@ class Admission:
 
     def _admit(self) -> Result:
         lease = self.lease
-        target = replace(lease.target, account=self.client.account_id())
-        if lease.target.account not in ("", target.account):
-            return self._hold("planning", "waits for a worker with its account", after=5)
-        request = Request.model_validate_json(self._field("request"))
+        target = replace(lease.run.target, account=self.client.account_id())
+        if lease.run.target.account not in ("", target.account):
+            return self._hold(RunState.PLANNING, "waits for a worker with its account", after=5)
+        request = Request.model_validate_json(reading.request_of(lease.store, lease.run_id) or "")
         if request.stack and request.stack.account_id not in (None, target.account):
             raise InvalidInput(
                 f"Stack {request.stack.name} is for account {request.stack.account_id}, but the "
                 f"API key belongs to {target.account}. Use that account's key."
             )
-        turn = self._take_turn(target)
-        if lease.run.get("dry_run"):
-            return self._only_plan(request, target, turn)
-        if "holder" in turn:
-            return self._wait_for(turn)
+        ahead = planning.check_line(lease, target).blocker
+        if lease.run.dry_run:
+            return self._only_plan(request, target, ahead)
+        if ahead:
+            return self._wait_for(ahead)
 
-        plan = None if lease.run.get("planned") else self._plan(request, target)
+        plan = None if lease.run.planned else self._plan(request, target)
         stored = plan and _stored(plan, request, target, read_at=lease.now)
         rules = publish(
             lease.store, target.cloud, self.approvals, f"{self.worker} via worker", "add_once"
         )
-        match consent.gate(lease, target, plan, rules):
-            case consent.Refused(text):
+        match gate.objection_to(lease, target, plan, rules):
+            case gate.Refused(text):
                 raise InvalidInput(text)
-            case consent.Withdrawn(text):
-                return self._hold("cancelled", text)
-            case consent.NeedsResume(text):
-                return self._pause(text, "changed")
-            case consent.NeedsApproval(text):
-                terms = {"expires_in": rules.expires_seconds, "detail": text}
-                lease.call("begin", plan=stored, hold="awaiting_approval", **terms)
+            case gate.Withdrawn(text):
+                return self._hold(RunState.CANCELLED, text)
+            case gate.NeedsResume(text):
+                return self._pause(text, PauseReason.CHANGED)
+            case gate.NeedsApproval(text):
+                state, seconds = RunState.AWAITING_APPROVAL, rules.expires_seconds
+                planning.begin(lease, stored, hold=state, expires_in=seconds, detail=text)
                 return Result("waiting", f"{_count(plan)}; waits for approval")
         return self._begin(stored, rules, _count(plan))
 
-    def _only_plan(self, request: Request, target: Target, turn: dict[str, Any]) -> Result:
+    def _only_plan(self, request: Request, target: Target, ahead: Blocker | None) -> Result:
         """A scheduled drift check waits for a run of its stack, whose work is not drift."""
         checks = self._field("requested_via") == "schedule"
-        if checks and "holder" in turn:
-            return self._wait_for(turn)
+        if checks and ahead:
+            return self._wait_for(ahead)
         plan = self._plan(request, target)
-        if checks and plan.operations and self._take_turn(target, read_at=self.lease.now):
-            return self._hold(
-                "planning", "planning again, as another run has been at work", after=0
-            )
-        if plan.operations and "holder" in turn:
-            plan.summary.warnings.append(f"Run {turn['holder']} is at work on this just now.")
+        if (
+            checks
+            and plan.operations
+            and any(planning.check_line(self.lease, target, self.lease.now))
+        ):
+            text = "planning again, as another run has been at work"
+            return self._hold(RunState.PLANNING, text, after=0)
+        if plan.operations and ahead:
+            plan.summary.warnings.append(f"Run {ahead.run} is at work on this just now.")
         stored = _stored(plan, request, target, read_at=self.lease.now)
-        self.lease.call("begin", plan=stored, hold="succeeded")
+        planning.begin(self.lease, stored, hold=RunState.SUCCEEDED)
         return Result("done", _count(plan))
 
     def _plan(self, request: Request, target: Target) -> Plan:
@@ -126,65 +127,56 @@ class Admission:
         )
         planner = plan_stack if request.stack else plan_action
         plan = planner(request, cloud, Ownership(self.lease.store, target.account_key))
-        if target.read_only and not self.lease.run.get("dry_run"):
+        if target.read_only and not self.lease.run.dry_run:
             _mind_read_only(plan)
         return plan
 
-    def _take_turn(self, target: Target, **how: Any) -> dict[str, Any]:
-        return self.lease.call("take_turn", **target.script_arguments(), **how)
-
-    def _wait_for(self, ahead: dict[str, Any]) -> Result:
-        settling = f" to settle a write: {ahead['label']}" if "label" in ahead else ""
-        text = f"waits for run {ahead['holder']} ({ahead['state']}){settling}"
-        return self._hold("queued", text, after=pacing.LOCK_RECHECK_SECONDS)
+    def _wait_for(self, ahead: Blocker) -> Result:
+        settling = f" to settle a write: {ahead.label}" if ahead.label else ""
+        text = f"waits for run {ahead.run} ({ahead.state}){settling}"
+        return self._hold(RunState.QUEUED, text, after=pacing.LOCK_RECHECK_SECONDS)
 
     def _begin(self, stored: dict[str, Any] | None, rules: ApprovalRule, text: str) -> Result:
-        reply = self.lease.call("begin", plan=stored, rules_version=rules.version)
-        if "stale" in reply:
-            return self._hold("planning", "planning again, as another run has just ended", after=0)
-        if reply and "label" not in reply:  # no lock is in the way, but a run of its own stack
-            return self._wait_for(reply)
-        if reply:
-            has = "is ahead of it for" if "waits" in reply else "holds"
-            text = (
-                f"waits for run {reply['holder']} ({reply['state']}), which {has} {reply['label']}"
-            )
-            return self._hold("queued", text, after=pacing.LOCK_RECHECK_SECONDS)
-        return Result("done", text)
+        blocker, stale = planning.begin(self.lease, stored, rules_version=rules.version)
+        if stale:
+            text = "planning again, as another run has just ended"
+            return self._hold(RunState.PLANNING, text, after=0)
+        if blocker is None:
+            return Result("done", text)
+        if not blocker.label:  # no lock is in the way, but a run of its own stack
+            return self._wait_for(blocker)
+        has = "is ahead of it for" if blocker.waits else "holds"
+        text = f"waits for run {blocker.run} ({blocker.state}), which {has} {blocker.label}"
+        return self._hold(RunState.QUEUED, text, after=pacing.LOCK_RECHECK_SECONDS)
 
     def _await_approval(self) -> Result:
         left = float(self._field("approval_until")) - self.lease.now
         if left > 0:
-            return self._hold("awaiting_approval", self._field("detail"), after=left)
-        return self._hold("cancelled", "nobody approved it in time")
+            return self._hold(RunState.AWAITING_APPROVAL, self._field("detail"), after=left)
+        return self._hold(RunState.CANCELLED, "nobody approved it in time")
 
     def _read_failed(
         self, error: Exception, brief: str, most: int, throttled: bool = False, at_least: float = 0
     ) -> Result:
-        failures = int(self.lease.op.get("failures", 0)) + (not throttled)
+        failures = self.lease.op.failures + (not throttled)
         if failures >= most:
             return self._fail(f"While planning: {error}", refused=False)
         after = max(2**failures / 2 * self.time_scale, at_least)
-        return self._hold("planning", f"trying again: {brief}", after=after, failures=failures)
+        return self._hold(
+            RunState.PLANNING, f"trying again: {brief}", after=after, failures=failures
+        )
 
-    def _pause(self, text: str, reason: str) -> Result:
-        return self._hold("paused", text, pause_reason=reason, error=run_error(text, refused=False))
+    def _pause(self, text: str, reason: PauseReason) -> Result:
+        return self._hold(
+            RunState.PAUSED, text, pause_reason=reason, error=run_error(text, refused=False)
+        )
 
     def _fail(self, message: str, *, refused: bool) -> Result:
-        self._hold("failed", "", error=run_error(message, refused=refused))
+        self._hold(RunState.FAILED, "", error=run_error(message, refused=refused))
         return Result("failed", message)
 
-    def _hold(
-        self, state: str, text: str, after: float | None = None, failures: int = 0, **fields: str
-    ) -> Result:
-        self.lease.call(
-            "hold_plan",
-            state=state,
-            text=text,
-            due=None if after is None else self.lease.now + after,
-            failures=failures,
-            fields={"detail": text, **fields},
-        )
+    def _hold(self, state: RunState, text: str, **how: Any) -> Result:
+        planning.hold_plan(self.lease, state, text, **how)
         return Result("waiting", text)
 
     def _field(self, name: str) -> str:

@@ -1,0 +1,117 @@
+"""What a worker does to an operation that it has leased. Each raises `Fenced` if that is lost."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypedDict
+
+from ..leases import Lease
+from ..ownership import OwnershipChange
+from ..states import OperationState
+from .runs import Blocker
+
+
+class Fields(TypedDict, total=False):
+    """What a commit may store in the operation's hash. An empty value removes the field."""
+
+    phase: str
+    progress: str
+    intent: str
+    detail: str
+    pause_reason: str
+    chain: str
+    assume: str
+    vouched_for: str
+    left: str
+    values: str  # JSON: what the stack's outputs may refer to
+    learned: str  # JSON: what fills the placeholders in an action's next steps
+
+
+class Recorded(NamedTuple):
+    intent: str
+    inherited: bool  # it is an abandoned run's intent for the same step, so nothing may be sent
+
+
+class Owned(NamedTuple):
+    """Another resource has the object, or something that deleting it would take along."""
+
+    key: str
+    stack: str
+    address: str
+
+
+class Unsettled(NamedTuple):
+    """Another operation has an open write to the object."""
+
+    run: str
+    step: str
+    doubted: str | None  # its resource, if that write awaits a person's verdict
+
+
+class MayStillLand(NamedTuple):
+    """A different write to the same path was sent twice, and one copy may still be on its way."""
+
+    until: float
+
+
+class NotRunning:
+    """The run was paused or cancelled after the lease was granted."""
+
+
+Intended = Recorded | Owned | Unsettled | MayStillLand | NotRunning
+
+
+def intend(
+    lease: Lease,
+    intent: dict[str, Any],
+    *,
+    effect: str,
+    path: str,
+    undoing: bool,
+    send_within: float,
+    settle_seconds: float,
+    progress: str,
+    changes: Sequence[OwnershipChange],
+    events: Sequence[dict[str, str]],
+) -> Intended:
+    write = {"intent": intent, "effect": effect, "path": path, "undoing": undoing}
+    times = {"send_within": send_within, "settle_seconds": settle_seconds}
+    reply = lease.call(
+        "intend", **write, **times, progress=progress, changes=changes, events=events
+    )
+    match reply.get("refusal"):
+        case None:
+            return Recorded(reply.get("intent") or reply["inherited"], "inherited" in reply)
+        case "owned":
+            return Owned(reply["key"], reply["stack"], reply["address"])
+        case "unsettled":
+            return Unsettled(reply["holder"], reply["step"], reply.get("doubted"))
+        case "may_still_land":
+            return MayStillLand(float(reply["lands_by"]))
+        case _:
+            return NotRunning()
+
+
+def commit(
+    lease: Lease,
+    fields: Fields,
+    events: Sequence[dict[str, str]],
+    changes: Sequence[OwnershipChange] = (),
+    counters: Mapping[str, float] | None = None,
+    *,
+    state: OperationState | None = None,
+    due: float | None = None,
+    chained: float | None = None,
+    amendment: Mapping[str, Any] | None = None,
+    let_go: bool = False,
+    former_key: str | None = None,
+    stale_seconds: float = 0,
+) -> Owned | None:
+    """If it answers `Owned`, nothing was stored and the lease is still held."""
+    learned = {"fields": fields, "events": events, "changes": changes, "counters": counters or {}}
+    what_next = {"state": state, "due": due, "chained": chained, "amendment": amendment}
+    closing = {"let_go": let_go, "former_key": former_key, "stale_seconds": stale_seconds}
+    reply = lease.call("commit", **learned, **what_next, **closing)
+    return Owned(reply["key"], reply["stack"], reply["address"]) if reply else None
+
+
+def write_lock(lease: Lease, name: str) -> Blocker | None:
+    return Blocker.of(lease.call("write_lock", name=name))
