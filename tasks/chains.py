@@ -11,7 +11,7 @@ from ..config.logs import about
 from ..errors import Unavailable
 from ..ledger.leases import PLAN, Due
 from ..workflows.engine import PHASES, chain_from
-from ..workflows.executor.attempt import Result
+from ..workflows.model.results import Result
 from .engines import Engines
 from .rows import Outcome, ReportingRequest, Row, report
 from .slots import Slots

@@ -10,7 +10,7 @@ from ..ledger.store import Store, explained_failures
 from ..service.runs.targeting import Targeting
 from ..transport.session import Client
 from ..workflows.engine import Engine
-from ..workflows.executor.attempt import Result
+from ..workflows.model.results import Result
 from .identity import WorkerIdentity
 
 _MOST_REMEMBERED = 10_000

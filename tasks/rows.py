@@ -9,7 +9,7 @@ from celery.worker.consumer import Consumer
 from celery.worker.request import Request
 
 from ..ledger.leases import Due
-from ..workflows.executor.attempt import Result
+from ..workflows.model.results import Result
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,7 @@ from ...ledger.store import Store
 from ...ledger.target import Target
 from ...transport.calls import CallFailed
 from ...workflows.model.plan import Request
-from ...workflows.planner.admission import run_error
+from ...workflows.model.results import run_error
 from .requests import scope_of, subject_of
 from .targeting import Targeting, Within
 

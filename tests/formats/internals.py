@@ -8,8 +8,8 @@ from moorage.service.admin.backup import back_up as _back_up
 from moorage.service.admin.backup import restore as _restore
 from moorage.service.runs.starting import Caller
 from moorage.stacks.model import Resource, Stack
+from moorage.workflows.model.approvals import ApprovalRule
 from moorage.workflows.model.plan import Request
-from moorage.workflows.planner.admission import ApprovalRule
 
 __all__ = ["Request", "Resource", "Stack", "action_named", "back_up", "require_approval", "restore"]
 

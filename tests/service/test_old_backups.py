@@ -7,7 +7,7 @@ from moorage.service.admin.backup import back_up, restore
 from moorage.service.runs.starting import Caller
 from moorage.simulator import Fault
 from moorage.simulator.tables import DURATIONS
-from moorage.workflows.planner.admission import ApprovalRule
+from moorage.workflows.model.approvals import ApprovalRule
 from support.iks_stacks import classic_pool, names
 from support.running_clusters import PROVIDERS, cordoned, pools, seed
 from support.samples import SAMPLES, lay_ground, sample_of, stack_of

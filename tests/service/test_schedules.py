@@ -12,7 +12,7 @@ from moorage.service.schedules.scheduler import GRACE_SECONDS, Scheduler
 from moorage.service.schedules.status import schedule_statuses
 from moorage.service.schedules.times import local_time, slots_after
 from moorage.simulator import Fault
-from moorage.workflows.planner.admission import ApprovalRule
+from moorage.workflows.model.approvals import ApprovalRule
 from support.iks_stacks import classic_pool, names
 from support.notified import Jobs
 from support.running_clusters import pools

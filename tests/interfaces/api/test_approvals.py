@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.errors import Conflict, Forbidden
-from moorage.workflows.planner.admission import ApprovalRule
+from moorage.workflows.model.approvals import ApprovalRule
 from support.api import pool_stack
 from support.iks_stacks import VPC_ZONES, classic_cluster, names, subnets, vpc_cluster, vpc_pool
 from support.world import load

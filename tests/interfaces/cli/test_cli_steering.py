@@ -9,7 +9,7 @@ from moorage.interfaces.cli import following
 from moorage.service.admin.backup import back_up, restore
 from moorage.service.runs.starting import Caller
 from moorage.simulator import Fault
-from moorage.workflows.planner.admission import ApprovalRule
+from moorage.workflows.model.approvals import ApprovalRule
 from support.iks_stacks import classic_pool, names
 
 
