@@ -1,7 +1,8 @@
 """Turns each instance of a block into a checked `Resource`, with the parts that it stands for."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from ...errors import InvalidInput
@@ -157,7 +158,8 @@ class Expansion:
         self.pending[part.address] = PendingResource(part, part_of=parent.address)
 
 
-def declarable(kind: Kind[Any]) -> list[str]:
+@cache
+def declarable(kind: Kind[Any]) -> Sequence[str]:
     """The attributes that a stack may write."""
     return [name for name in kind.spec.model_fields if name not in loaded_attributes(kind)]
 
@@ -171,8 +173,9 @@ def _may_quote(kind: Kind[Any]) -> bool:
 
 
 def _keep_out_of_logs(attributes: Map) -> None:
-    for shape in shapes():
-        shape.keep_out_of_logs(list(attributes.values()))
+    if nested := [value for value in attributes.values() if isinstance(value, dict | list)]:
+        for shape in shapes():
+            shape.keep_out_of_logs(nested)
 
 
 def _with_self(template: str, own: Path) -> str:

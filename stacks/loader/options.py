@@ -126,7 +126,10 @@ class Options:
         return seconds
 
     def _literal(self, name: str) -> str | None:
-        return self._renderer.literal(self._body.get(name), self._line(name), self._each, name)
+        written = self._body.get(name)
+        if written is None:
+            return None
+        return self._renderer.literal(written, self._line(name), self._each, name)
 
     def _line(self, name: str) -> int:
         return self._body.lines.get(name, 0)
