@@ -1,22 +1,19 @@
 """What an action supplies. Its command, API parameters and chat form are derived from its model."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, ConfigDict, Field
 
 from ..durations import DURATION_FORM, duration_seconds
-from ..errors import InvalidInput
-from ..providers.ibm.iks.reads.clusters import Cluster
-from ..providers.ibm.iks.reads.pools import Pool, find_pool, list_pools
-from ..suggestions import suggestion
 from ..transport.session import Cloud
-from ..workflows.planner.freshness import Freshness
 from .attributes import Difference, Spec
+from .clusters import ClusterRef
 from .kind import Place, StepContext
-from .losses import Loss
+from .losses import Loss, ReplacementWords
+from .scope import ClusterScope
 from .steps import Step
 
 
@@ -35,16 +32,6 @@ Timeout = Annotated[
     ),
     AfterValidator(_duration),
 ]
-PoolName = Annotated[
-    str,
-    Field(description="The pool's name or id.", min_length=1, max_length=100, examples=["default"]),
-]
-Drain = Annotated[
-    bool,
-    Field(
-        description="Drain workers first. Without it, Kubernetes is never called.", examples=[False]
-    ),
-]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,13 +48,13 @@ class ActionPart:
     losses: Sequence[Loss] = ()  # what it takes away, from which its risk follows
     memo: Mapping[str, Any] = field(default_factory=dict)  # the context's memo starts as this
     # New values by attribute name, for telling the owner which line to edit. Give every kind's
-    # spelling (`size_per_zone`, `worker_count`); those that the owner's kind lacks are left out.
+    # spelling of an attribute; those that the owner's kind lacks are left out.
     edits: Mapping[str, Any] = field(default_factory=dict)
-    # If no stack owns the key: where else a stack may declare it, with that resource's edits.
-    # A default pool is declared by its cluster.
+    # If no stack owns the key: the keys of other objects whose resource may describe this one,
+    # such as its parent's, each with the edits for that resource.
     declared_by: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     # Printed once the run has succeeded, with the placeholders of `Action.learned` filled in.
-    afterword: Sequence[str] = ()
+    next_steps: Sequence[str] = ()
     timeout: str | None = None
 
 
@@ -76,31 +63,25 @@ class OwnerInfo:
     """What the ledger knows of the object that a part acts on."""
 
     stack: str | None  # the one that owns or declares it, as the requester may hear of it
-    key: str  # of the holder's own object: another, if this one was made to replace that
+    key: str  # of the owner's own object: another, if this one was made to replace that
     spec: Mapping[str, Any]  # as that stack last applied it
-    # What the operation will find in `context.objects`, such as the temporary pool of an earlier
-    # attempt that was cancelled.
+    # What the operation will find in `context.objects`, such as a temporary object that a
+    # cancelled run left.
     objects: Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class PlanContext:
-    """What an action's planner may consult."""
+    """What an action's `plan` may consult."""
 
     cloud: Cloud
-    held: Callable[
-        [Sequence[str]], OwnerInfo
-    ]  # given a part's key, then those of its `declared_by`
-    freshness: Freshness  # to be asked before concluding that there is nothing to do
-    cluster: Callable[[str], Cluster]  # by name or id, among those that the requester may see
-
-    def pool(self, cluster: Cluster, name_or_id: str) -> Pool:
-        if (pool := find_pool(self.cloud, cluster, name_or_id)) and not pool.deleting:
-            return pool
-        names = sorted(pool.name for pool in list_pools(self.cloud, cluster) if not pool.deleting)
-        raise InvalidInput(
-            f"Cluster {cluster.name} has no pool {name_or_id!r}. {suggestion(name_or_id, names)}"
-        )
+    # Given a part's object key, followed by those of its `declared_by`.
+    owner: Callable[[Sequence[str]], OwnerInfo]
+    # Given a label and object keys, it puts the plan off until recent writes to them show. Call
+    # it before concluding that there is nothing to do.
+    require_fresh: Callable[[str, Iterable[str]], None]
+    # By name or id, among the clusters of the action's `scope` that the requester may see.
+    cluster: Callable[[str], ClusterRef]
 
 
 class Action(Spec):
@@ -109,15 +90,20 @@ class Action(Spec):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: ClassVar[str]
-    # Whether it sees to all that a cancelled attempt left, such as a temporary pool.
+    # With a scope, the subject is a cluster, and each part must lock a cluster that came from
+    # `PlanContext.cluster`. None closes it to tokens that are limited to some stacks or clusters.
+    scope: ClassVar[ClusterScope | None] = None
+    # Whether it sees to all that a cancelled run of it left, such as a temporary object.
     clears_leftovers: ClassVar[bool] = False
-    cluster: str = Field(
-        description="The cluster's name or id.", min_length=1, max_length=100, examples=["shop"]
-    )
+    replacement_words: ClassVar[ReplacementWords] = ReplacementWords()
 
-    def scope(self) -> str:
-        """Two requests with one scope take turns, and the later supersedes one that failed."""
-        return self.cluster
+    @abstractmethod
+    def subject(self) -> str:
+        """What it acts on, as the requester named it. Runs are listed under this."""
+
+    def queue(self) -> str:
+        """Requests in one queue run one at a time, and a later one supersedes one that failed."""
+        return self.subject()
 
     @abstractmethod
     def plan(self, context: PlanContext) -> list[ActionPart]:
@@ -132,5 +118,9 @@ class Action(Spec):
         return iter(())
 
     def learned(self, context: StepContext[Any]) -> Mapping[str, str]:
-        """What the plan could not know, by the placeholder that stands for it in the afterword."""
+        """What the plan could not know, by the placeholder that stands for it in `next_steps`."""
         return {}
+
+    def object_id(self, cloud: Cloud, cluster: ClusterRef, object_key: str) -> str:
+        """The id of an object in this cluster, which finds an owner that has it by another key."""
+        return ""

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 class Change(StrEnum):
     UPDATE = "update"  # in place
-    ROLL = "roll"  # by replacing workers, without losing capacity; planned as `replace`
+    ROLL = "roll"  # by replacing its parts, without losing capacity; planned as `replace`
     RECREATE = "recreate"  # destroy, then create; needs --replace
     LOCAL = "local"  # only steers Moorage, such as `wait_till`; never an operation
 

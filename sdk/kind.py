@@ -1,24 +1,24 @@
 """What a resource kind supplies: its attributes, and how to find, change and delete it.
 
 The planner and the engine do the rest in the same way for every kind: comparing, ordering,
-ownership, adoption, retries and the final check.
+ownership, adoption, retries and the final check. Hooks that few kinds need are in `hooks.py`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic
 from urllib.parse import unquote
 
 from .attributes import Spec
+from .hooks import GroupHooks, LockHooks, NestingHooks, OldRecordHooks, OrderHooks, ReplacementHooks
+from .hooks import S as S
 from .losses import Loss
+from .scope import Scope
 from .steps import Step
 
 if TYPE_CHECKING:
-    from ..providers.ibm.iks.reads.clusters import Cluster
     from ..transport.session import Cloud
-
-S = TypeVar("S", bound=Spec)
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,18 @@ class Place:
     # Names the object in one canonical way, whether the user gave a parent's name or its id.
     # Build it with `key()`. The ledger adds the account.
     key: str
-    # What `locate` learned that later calls need, such as the cluster's id.
+    # What `locate` learned that later calls need, such as `cluster_id` for what is in one.
     facts: Mapping[str, str] = field(default_factory=dict)
     # Keys (or ids) of the objects whose deletion takes this one with it.
     within: tuple[str, ...] = ()
     # Held by the whole run: lock name to "shared" or "exclusive".
     run_locks: Mapping[str, str] = field(default_factory=dict)
-    # Held for one operation, across runs and workers: one writer per load balancer.
+    # Held while one write is under way, for an object that takes only one write at a time.
     write_lock: str = ""
 
 
 def key(*parts: object) -> str:
-    """Such as `us-south/pool/<cluster id>/edge`. Escaped, so that no name can forge another."""
+    """An object key, such as `us-south/cluster/shop`. Escaped, so no name can forge another."""
     return "/".join(str(part).replace("%", "%25").replace("/", "%2F") for part in parts)
 
 
@@ -52,13 +52,6 @@ class ParentMissing(Exception):
 
     In an operation it fails the work only once it has lasted longer than reads can lag.
     """
-
-
-def no_such_cluster(name_or_id: str) -> ParentMissing:
-    return ParentMissing(
-        f"there is no cluster {name_or_id!r} in this account. Check the name or id; "
-        "for a cluster of the same stack, refer to it as ${RESOURCE.id}"
-    )
 
 
 class OneOf:
@@ -129,35 +122,40 @@ class StepContext(Generic[S]):
         return self.objects.get(self.place.key) or None
 
 
-class Kind(ABC, Generic[S]):
-    """Stateless. Its docstring is its text in the reference pages."""
+class Kind(
+    OrderHooks,
+    NestingHooks[S],
+    ReplacementHooks[S],
+    LockHooks[S],
+    GroupHooks,
+    OldRecordHooks[S],
+    ABC,
+):
+    """A kind has four methods. `locate` gives an object's identity, `scope` says which limited
+    tokens may use it, and `losses` gives the risk of a change.
+
+    It is stateless. A subclass's docstring is its text in the reference pages.
+    """
 
     name: ClassVar[str]
     spec: type[S]
     # Output name to description. A reference may name these and the attributes.
     outputs: ClassVar[Mapping[str, str]]
-    # True for what the cloud makes by itself and a stack only configures, such as an ALB:
-    # finding it is expected, and needs no `adopt: true`.
+    # None closes it to tokens that are limited to some stacks or clusters.
+    scope: ClassVar[Scope | None] = None
+    # True for what the cloud makes by itself and a stack only configures, so
+    # that finding it is expected and needs no `adopt: true`.
     preexists: ClassVar[bool] = False
     # True for a set of objects with no name of its own, such as manifests. Its place's key is
     # never claimed; each step claims its own.
     grouped: ClassVar[bool] = False
-    # Attributes that name a parent which may create this resource inline, outermost first.
-    carried_by: ClassVar[tuple[str, ...]] = ()
-    # Kinds that this one can create inline; they arrive as `StepContext.children`.
-    carries: ClassVar[frozenset[str]] = frozenset()
-    # True when removed ones must outlive the arrival of new ones, such as pool members.
-    add_before_remove: ClassVar[bool] = False
-    # Attributes whose referent the cloud will not delete while this resource names it.
-    pins: ClassVar[frozenset[str]] = frozenset()
-    # Kinds that `follows` is asked about.
-    may_follow: ClassVar[frozenset[str]] = frozenset()
-    # The attribute that names the cluster that it is in, if it has one. `locate` gets the id there.
-    cluster_attribute: ClassVar[str] = "cluster"
 
     @abstractmethod
     def locate(self, cloud: "Cloud", spec: S, resource_group_id: str | None) -> Place:
-        """May read, to turn a parent's name into its id. Raises `ParentMissing`."""
+        """One object must get one key, however the stack spells it.
+
+        May read, to turn a parent's name into its id. Raises `ParentMissing`.
+        """
 
     @abstractmethod
     def read(self, context: StepContext[S]) -> Found | None:
@@ -177,39 +175,6 @@ class Kind(ABC, Generic[S]):
     def delete(self, context: StepContext[S]) -> Iterator[Step]:
         """Delete `context.objects`, by id, and wait until they are gone."""
 
-    def cluster_named(self, cloud: "Cloud", known: Mapping[str, Any]) -> str:
-        """The name or id of the cluster that it is in. Empty if none, or not among `known`."""
-        return str(known.get(self.cluster_attribute) or "")
-
-    def absence(self, known: Mapping[str, Any]) -> ParentMissing:
-        """The error for a cluster that does not exist, or that the requester may not see."""
-        return no_such_cluster(str(known[self.cluster_attribute]))
-
-    def locks_in(
-        self, cloud: "Cloud", cluster: "Cluster", known: Mapping[str, Any]
-    ) -> Mapping[str, str]:
-        """The run's locks for a create that cannot be located yet, though its cluster can."""
-        return cluster.locks()
-
-    def true_place(self, context: StepContext[S]) -> Place:
-        """Where the object with `context.id` is. An earlier release may have keyed it wrongly."""
-        return context.place
-
-    def cedes(self, context: StepContext[S], found: Found) -> Mapping[str, Collection[str]]:
-        """The keys of the objects that an attribute reaches into, by attribute.
-
-        If other resources own all of them, those set it, and this resource leaves it alone.
-        """
-        return {}
-
-    def undo(self, context: StepContext[S]) -> Iterator[Step]:
-        """What a cancelled operation puts back, such as cordons. It never deletes."""
-        return iter(())
-
-    def cascade_deletes(self, context: StepContext[S]) -> Mapping[str, str]:
-        """What the cloud would delete along with it, owned or not: a description by key."""
-        return {}
-
     def losses(self, context: StepContext[S]) -> Iterable[Loss]:
         """What `context.action` would take away, as things stand. Its risk follows from this.
 
@@ -217,32 +182,9 @@ class Kind(ABC, Generic[S]):
         """
         return ()
 
-    def sizes(self, context: StepContext[S]) -> Mapping[str, int]:
-        """The sizes that `context.action` sets, by object key. A later loss may be that large."""
-        return {}
-
-    def recreated_objects(self, context: StepContext[S]) -> Collection[str]:
-        """The keys of the objects that `replace` deletes and makes anew, with what they hold."""
-        return (context.place.key,)
-
     def check(self, context: StepContext[S], found: Found | None) -> None:
         """While planning `context.action`: raise `InvalidInput` if it must not be done."""
         return
-
-    def locks(self, context: StepContext[S]) -> Mapping[str, str]:
-        """The run's locks for `context.action`. A disruptive one takes its cluster exclusively."""
-        return context.place.run_locks
-
-    def write_lock(self, context: StepContext[S]) -> str:
-        """The lock that the operation holds while a write of its own is under way, if any."""
-        return context.place.write_lock
-
-    def follows(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-        """Whether this resource must wait for another that it does not refer to.
-
-        Both are attributes as declared, with references still written as `${...}`.
-        """
-        return False
 
     def shown(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """Attributes as plans and history may show them, with secret values masked."""

@@ -12,14 +12,14 @@ Risk = Literal["delete", "replace"]
 class Loss:
     """It is stored with its operation. A field that is left out stands for any value."""
 
-    # `shrink` removes some of a pool's workers, and `replace` takes workers down for new ones.
+    # `shrink` removes some of an object's parts, and `replace` takes them down for new ones.
     verb: Literal["delete", "shrink", "replace"]
     key: str  # of the object
-    text: str  # for people: "pool edge, with 3 workers per zone in dal10"
+    text: str  # for people: "queue orders, with 3 messages"
     id: str = ""
     size: int | None = None  # its present size
-    parts: tuple[str, ...] | None = None  # what is in it now, such as zones or workers
-    # The key of the object that `size` was read from, if that is another: a zone's is its pool's.
+    parts: tuple[str, ...] | None = None  # what is in it now, such as its nodes
+    # The key of the object that `size` was read from, if that is another, such as its parent.
     size_of: str = ""
     # For a shrink: the attribute that holds the size, and its new value.
     attribute: str = ""
@@ -41,9 +41,20 @@ class Loss:
         )
 
 
+@dataclass(frozen=True)
+class ReplacementWords:
+    """What "replace" means for a kind or an action, for the errors that refuse one."""
+
+    deletes: str = "This change deletes the present object"  # ", and it is protected."
+    takes_down: str = "Replacing it would replace"  # followed by a resource that is inside it
+    not_while_adopting: str = (
+        "It cannot be adopted and replaced in one go. Adopt it as it is, then change it."
+    )
+
+
 def deletion(key: str, id: str = "", text: str = "") -> Loss:
     return Loss("delete", key, text or key, id)
 
 
-def takes_workers_down(losses: Iterable[Loss]) -> bool:
+def is_disruptive(losses: Iterable[Loss]) -> bool:
     return any(loss.risk == "replace" for loss in losses)

@@ -3,11 +3,20 @@
 from typing import TYPE_CHECKING
 
 from ...errors import InvalidInput
+from ...sdk.kind import Kind, S
 from ...transport.calls import Answer, Call, CallFailed, Outcome
 from .api.services import RESOURCE_MANAGER
 
 if TYPE_CHECKING:
     from ...transport.session import Cloud
+
+
+class InResourceGroup(Kind[S]):
+    group_noun = "resource group"
+    group_attributes = frozenset({"resource_group_id", "resource_group"})  # in IKS, and in VPC
+
+    def group_id(self, cloud: "Cloud", name: str) -> str:
+        return resource_group_id(cloud, name)
 
 
 def resource_group_id(cloud: "Cloud", name: str) -> str:

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ...errors import InvalidInput
 from ...sdk.bodies import at
 from ...sdk.declaring import HasTerraformIds
-from ...sdk.kind import Found, Kind, OneOf, Place, StepContext, key
+from ...sdk.kind import Found, OneOf, Place, StepContext, key
 from ...sdk.losses import Loss, deletion
 from ...sdk.secrets import TakesSecrets
 from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
 from ...transport.calls import CallFailed
+from ..ibm.iks.kinds.base import InIksCluster
 from ..ibm.iks.reads.clusters import require_cluster
 from . import secrets
 from .api.server import Route
@@ -31,7 +32,7 @@ _MOST_LISTED = 20
 _AS_DECLARED = "(as declared)"
 
 
-class Manifest(Kind[ManifestSpec], ManifestFiles, TakesSecrets, HasTerraformIds):
+class Manifest(InIksCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerraformIds):
     """Kubernetes objects, by server-side apply. One that leaves the manifest is deleted."""
 
     name = "kubernetes_manifest"

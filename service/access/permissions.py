@@ -13,17 +13,18 @@ from ...ledger import reading
 from ...ledger.ownership import Ownership
 from ...ledger.store import explained_failures
 from ...sdk.clusters import CLUSTER_ID, locked_clusters
+from ...sdk.registry import ACTIONS, action_named
 from ...stacks.model import Stack
 from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
-from ...workflows.model.access_scope import AccessScope
+from ...workflows.model.access_scope import AccessScope, closed_to_limited
 from ...workflows.model.patterns import is_pattern, matches_cluster
 from ...workflows.model.plan import Record, Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Grant, StackParams
 from ..moorage import Moorage, backend_of, hosted
 from ..runs.models import Event, Run, RunState, RunSummary
-from ..runs.requests import action_request, stack_request
+from ..runs.requests import action_request, stack_request, subject_of
 from ..runs.run_service import no_such_run
 from ..runs.starting import check_idempotency_key
 
@@ -181,8 +182,10 @@ class Access:
         self.require_starting()
         if request.stack:
             self._require_listed("stack", request.stack.name)
+        elif self._limited and not action_named(request.action).scope:
+            raise Forbidden(closed_to_limited(request.action))
         else:
-            self._require_listed("cluster", request.params["cluster"])
+            self._require_listed("cluster", subject_of(request))
         if self._limited:
             clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
             request.reach = AccessScope(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
@@ -245,6 +248,8 @@ class Access:
         return all(self._lists("cluster", name) for _, name in locked_clusters(json.loads(locks)))
 
     def _sees_action(self, run: RunSummary, named: str) -> bool:
+        if not (run.action in ACTIONS and action_named(run.action).scope):
+            return False
         spelled_out = (each.lower() for each in self.grant.clusters or () if not is_pattern(each))
         if named.lower() in spelled_out:
             return True

@@ -1,7 +1,7 @@
 """Checks what a caller asks for, and puts it in the form that travels to a worker."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -13,6 +13,9 @@ from ...stacks.yaml.validation import problems_in
 from ...suggestions import suggestion
 from ...workflows.model.plan import Request
 from ..access.accounts import spelled_id
+
+if TYPE_CHECKING:
+    from ...sdk.action import Action
 
 
 def stack_request(
@@ -56,8 +59,8 @@ def action_request(
 
 
 def subject_of(request: Request) -> str:
-    """The stack or the cluster that a run is listed under."""
-    return request.stack.name if request.stack else request.params["cluster"]
+    """What a run is listed under: its stack, or what its action acts on."""
+    return request.stack.name if request.stack else _action_of(request).subject()
 
 
 def stack_scope(cloud: str, stack: str) -> str:
@@ -68,5 +71,8 @@ def scope_of(request: Request, cloud: str) -> str:
     """Runs with one scope take turns."""
     if request.stack:
         return stack_scope(cloud, request.stack.name)
-    scope = action_named(request.action).model_validate(request.params).scope()
-    return f"{cloud}/action/{request.region}/{scope}"
+    return f"{cloud}/action/{request.region}/{_action_of(request).queue()}"
+
+
+def _action_of(request: Request) -> "Action":
+    return action_named(request.action).model_validate(request.params)

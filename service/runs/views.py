@@ -47,7 +47,7 @@ def run_of(store: Store, fields: Mapping[str, Any]) -> Run:
             "refused": error.get("refused", False),
             "operations": operations,
             "outputs": _outputs(kept.outputs, values.get) if succeeded else {},
-            "next_steps": _filled_in(kept.afterword, stored) if succeeded else [],
+            "next_steps": _filled_in(kept.next_steps, stored) if succeeded else [],
         }
     )
 
@@ -93,11 +93,11 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
     )
 
 
-def _filled_in(afterword: list[str], stored: list[Any]) -> list[str]:
+def _filled_in(next_steps: list[str], stored: list[Any]) -> list[str]:
     for operation in stored:
         for placeholder, value in json.loads(operation.get("learned", "{}")).items():
-            afterword = [text.replace(placeholder, value) for text in afterword]
-    return afterword
+            next_steps = [text.replace(placeholder, value) for text in next_steps]
+    return next_steps
 
 
 def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:

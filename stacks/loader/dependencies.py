@@ -81,9 +81,9 @@ class Dependencies:
         return {}
 
     def _limit_comparisons(self, by_kind: dict[str, list[Resource]]) -> None:
-        """`Kind.follows` is asked about every pair of resources, so bound the number of pairs."""
+        """`Kind.runs_after` is asked about every pair of resources, so bound their number."""
         for name, resources in by_kind.items():
-            for other in kind_named(name).may_follow:
+            for other in kind_named(name).may_run_after:
                 if len(resources) * len(by_kind.get(other, ())) > limits.DEPENDENCIES:
                     self._problems.stop(
                         resources[0].lines[""],
@@ -104,9 +104,9 @@ class Dependencies:
                 self._problems.add(line, f"depends_on: {error}")
         needs.update(
             other.address
-            for name in kind.may_follow
+            for name in kind.may_run_after
             for other in by_kind.get(name, ())
-            if other is not resource and kind.follows(resource.attributes, other.attributes)
+            if other is not resource and kind.runs_after(resource.attributes, other.attributes)
         )
         wholes = [address for address in needs if address != entry.part_of]
         needs.update(part for address in wholes for part in self._pending[address].parts)

@@ -7,15 +7,10 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...ledger.ownership import Ownership
-from ...providers.ibm.iks.kinds.cluster_kind import ClusterKind
-from ...providers.ibm.iks.reads.clusters import (
-    Cluster,
-    clusters_called,
-    the_one_meant,
-)
 from ...sdk.attributes import Spec
-from ...sdk.clusters import locked_clusters
-from ...sdk.kind import Kind, ParentMissing, Place, key_parts
+from ...sdk.clusters import ClusterRef, InCluster, IsCluster, locked_clusters, the_one_meant
+from ...sdk.kind import Kind, ParentMissing, Place
+from ...sdk.scope import ClusterScope, Scope
 from ...transport.session import Cloud
 from .access_scope import OR_OUT_OF_REACH, AccessScope
 from .record import Record
@@ -23,7 +18,7 @@ from .record import Record
 
 def stays_in(record: Record, cloud: Cloud) -> bool:
     """Whether a request for this region means the recorded object, and not a new one there."""
-    if record.place.run_locks and not cloud.region_stated:
+    if locked_clusters(record.place.run_locks) and not cloud.region_stated:
         return True  # a cluster is found wherever it is, whatever the default region
     # An earlier release let a stack state one region and work in a cluster of another.
     as_applied = record.region == cloud.region and record.region_stated is not False
@@ -31,7 +26,7 @@ def stays_in(record: Record, cloud: Cloud) -> bool:
 
 
 def region_of(record: Record) -> str:
-    return key_parts(record.place.key)[0] if record.place.run_locks else record.region
+    return next((region for region, _ in locked_clusters(record.place.run_locks)), record.region)
 
 
 @dataclass
@@ -45,9 +40,9 @@ class Locator:
     # The names of the clusters that the plan makes. None for a name that is not known yet.
     coming: set[str | None] = field(default_factory=set)
 
-    def cluster(self, name_or_id: str, kept: str = "") -> Cluster | None:
+    def cluster(self, scope: Scope | None, name_or_id: str, kept: str = "") -> ClusterRef | None:
         """`kept` is the id of the cluster that the resource is already in, if any."""
-        seen = self._visible(name_or_id)
+        seen = self._visible(scope, name_or_id)
         stated = [c for c in seen if self.cloud.region_stated and c.region == self.cloud.region]
         if same := next((each for each in seen if each.id == kept), None):
             return same
@@ -73,20 +68,25 @@ class Locator:
         cloud, attributes = self.cloud, spec.declared()
         if cluster := self._cluster_of(kind, attributes, kept):
             cloud = cloud.in_region(cluster.region)
-            if kind.cluster_attribute in attributes:
+            if isinstance(kind, InCluster) and kind.cluster_attribute in attributes:
                 spec = spec.model_copy(update={kind.cluster_attribute: cluster.id})
         place = kind.locate(cloud, spec, group)
-        if not cluster:
-            self._judge(place.run_locks)
+        if not cluster or cluster.lock not in place.run_locks:
+            self._judge(kind, place.run_locks)
         return place
 
     def early_locks(
         self, kind: Kind[Any], known: Mapping[str, Any], kept: str = ""
     ) -> tuple[Mapping[str, str], str]:
-        """A new pool locks its cluster even while, say, its subnet's id is still unknown.
+        """The locks of a new resource that cannot be located yet, as some attributes are unknown.
 
-        Also gives that cluster's id, so that the operation does not look the name up again.
+        Also gives its cluster's id, so that the operation does not look the name up again.
         """
+        if isinstance(kind, IsCluster) and (locks := kind.early_locks(self.cloud, known)):
+            self._judge(kind, locks)
+            return locks, ""
+        if not isinstance(kind, InCluster):
+            return {}, ""
         try:
             cluster = self._cluster_of(kind, known, kept)
         except ParentMissing:
@@ -95,31 +95,33 @@ class Locator:
             raise
         if cluster:
             return kind.locks_in(self.cloud.in_region(cluster.region), cluster, known), cluster.id
-        locks = kind.early_locks(self.cloud, known) if isinstance(kind, ClusterKind) else {}
-        self._judge(locks)
-        return locks, ""
+        return {}, ""
 
     def expect(self, kind: Kind[Any], known: Mapping[str, Any]) -> None:
         """The plan creates this resource. If it is a cluster, its name means no namesake."""
-        if isinstance(kind, ClusterKind):
+        if isinstance(kind, IsCluster):
             self.coming.add(known.get("name"))
 
     def refuse_if_elsewhere(self, kind: Kind[Any], spec: Spec) -> None:
         """Whoever wants to adopt a cluster does not want a second one, in another region."""
-        if isinstance(kind, ClusterKind) and (seen := self._visible(spec.declared()["name"])):
-            cluster = the_one_meant(self.cloud, seen)
-            assert cluster
+        if not isinstance(kind, IsCluster):
+            return
+        if cluster := the_one_meant(self.cloud, self._visible(kind.scope, spec.declared()["name"])):
             raise InvalidInput(
-                f"Cluster {cluster.name} is in region {cluster.region}, and the declared zones "
-                "are not. Declare it as it is (`moorage import` prints that), or remove `adopt` "
-                "to make another."
+                f"Cluster {cluster.name} is in region {cluster.region}, and the declared "
+                f"{kind.placed_by} are not. Declare it as it is (`moorage import` prints that), "
+                "or remove `adopt` to make another."
             )
 
-    def _cluster_of(self, kind: Kind[Any], known: Mapping[str, Any], kept: str) -> Cluster | None:
+    def _cluster_of(
+        self, kind: Kind[Any], known: Mapping[str, Any], kept: str
+    ) -> ClusterRef | None:
+        if not isinstance(kind, InCluster):
+            return None
         try:
             if not (named := kind.cluster_named(self.cloud, known)):
                 return None
-            if named in self.coming or not (cluster := self.cluster(named, kept)):
+            if named in self.coming or not (cluster := self.cluster(kind.scope, named, kept)):
                 raise kind.absence(known)
         except ParentMissing as absence:
             raise ParentMissing(
@@ -129,19 +131,22 @@ class Locator:
             raise InvalidInput(f"The cloud spells that cluster {cluster.name}. Write it so.")
         return cluster
 
-    def _judge(self, locks: Mapping[str, str]) -> None:
-        """A cluster resource is judged by its lock, since the cluster may not exist yet."""
+    def _judge(self, kind: Kind[Any], locks: Mapping[str, str]) -> None:
+        """By its locks, for a resource that names no existing cluster, such as a new cluster."""
         if self.reach:
-            self.reach.check(locks, self.cloud, self.owners)
+            self.reach.check(kind, locks, self.cloud, self.owners)
+        if not (isinstance(kind, IsCluster) and self.cloud.region_stated):
+            return
         for region, name in locked_clusters(locks):
-            if self.cloud.region_stated and region != self.cloud.region:
+            if region != self.cloud.region:
                 raise InvalidInput(
                     f"As declared, cluster {name} is in {region}, not in {self.cloud.region}. "
-                    f"State that region, or give it zones of {self.cloud.region}."
+                    f"State that region, or give it {kind.placed_by} of {self.cloud.region}."
                 )
 
-    def _visible(self, name_or_id: str) -> list[Cluster]:
-        reach, called = self.reach, clusters_called(self.cloud, name_or_id)
+    def _visible(self, scope: Scope | None, name_or_id: str) -> list[ClusterRef]:
+        assert isinstance(scope, ClusterScope), "what names a cluster must declare a ClusterScope"
+        reach, called = self.reach, scope.called(self.cloud, name_or_id)
         return [each for each in called if not reach or reach.includes(each, self.owners)]
 
     @cached_property

@@ -50,9 +50,9 @@ def taken_from_another(object_key: str, stack: str, address: str, reach: AccessS
 
 
 def rebuilt_under_another(
-    object_key: str, stack: str, address: str, reach: AccessScope | None
+    start: str, object_key: str, stack: str, address: str, reach: AccessScope | None
 ) -> str:
-    start = "Replacing the pool would replace the workers of"
+    """`start` is the kind's `ReplacementWords.takes_down`."""
     if stack == ACTIONS_HOLDER:
         return f"{start} {object_key}, which an unfinished action left. {_FINISH_IT}"
     if hides(reach, stack):

@@ -22,7 +22,7 @@ from .stored import Unstorable as Unstorable
 
 
 class Carried(Stored):
-    """A child that may go inline with its parent, with its attributes in template form."""
+    """A child that its parent's create call may make too. Its attributes are in template form."""
 
     address: str
     kind: str
@@ -42,7 +42,7 @@ class Operation(Stored):
     clusters: list[str] = Field(default_factory=list)  # the names and ids of those that it is in
     needs: list[int] = Field(default_factory=list)  # positions in the plan
 
-    # Whose objects these are. An action on what no stack owns uses a holder named `@actions`.
+    # Whose objects these are. An action on what no stack owns uses `ACTIONS_HOLDER`.
     stack: str
     address: str
     region: str
@@ -62,7 +62,7 @@ class Operation(Stored):
     depends_on: list[str] = Field(default_factory=list)  # addresses, which order a later destroy
     timeouts: dict[str, float] = Field(default_factory=dict)
     source: Source = Field(default_factory=Source)
-    carries: list[Carried] = Field(default_factory=list)
+    carries: list[Carried] = Field(default_factory=list)  # the children that it may create inline
     successors: list[str] = Field(default_factory=list)  # addresses
     # What an action's planner hands to its steps.
     memo: dict[str, Any] = Field(default_factory=dict)
@@ -115,7 +115,8 @@ class Summary(Stored):
     unpruned: list[str] = []  # removed from the file, and kept for want of --prune
     outputs: dict[str, Any] = {}  # in template form
     values: dict[str, dict[str, Any]] = {}  # of unchanged resources that outputs refer to
-    afterword: list[str] = []  # what to do once the run has succeeded
+    # What to do once the run has succeeded. The alias is its stored name.
+    next_steps: list[str] = Field(default_factory=list, alias="afterword")
 
 
 @dataclass

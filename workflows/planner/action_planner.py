@@ -1,4 +1,4 @@
-"""Turns an action's parts into a plan, minding whichever stack owns what they touch."""
+"""Turns an action's parts into a plan, respecting whichever stack owns what they touch."""
 
 import json
 from collections.abc import Sequence
@@ -7,13 +7,11 @@ from functools import partial
 from ...durations import duration_seconds
 from ...errors import InvalidInput
 from ...ledger.ownership import Owner, Ownership
-from ...providers.ibm.iks.reads.clusters import Cluster
-from ...providers.ibm.iks.reads.pools import find_pool
-from ...sdk.action import ActionPart, OwnerInfo, PlanContext
-from ...sdk.kind import key_parts
+from ...sdk.action import Action, ActionPart, OwnerInfo, PlanContext
+from ...sdk.clusters import ClusterRef, cluster_lock, locked_clusters
 from ...sdk.registry import action_named, kind_named
 from ...transport.session import Cloud
-from ..model.access_scope import OR_OUT_OF_REACH, hides
+from ..model.access_scope import OR_OUT_OF_REACH, closed_to_limited, hides
 from ..model.locating import Locator
 from ..model.ownership_errors import ACTIONS_HOLDER, ASK, UNSEEN
 from ..model.plan import Operation, Plan
@@ -27,18 +25,27 @@ from .freshness import Freshness
 class _OwnerLookup:
     """Who owns what an action touches, also if an earlier release recorded another key for it."""
 
-    def __init__(self, locator: Locator) -> None:
+    def __init__(self, action: Action, locator: Locator) -> None:
+        self.action = action
         self.locator, self.owners, self.reach = locator, locator.owners, locator.reach
-        self._clusters: list[Cluster] = []
+        self._clusters: list[ClusterRef] = []
 
-    def cluster(self, name_or_id: str) -> Cluster:
-        if (cluster := self.locator.cluster(name_or_id)) is None:
+    def cluster(self, name_or_id: str) -> ClusterRef:
+        scope = self.action.scope
+        if (cluster := self.locator.cluster(scope, name_or_id)) is None:
+            assert scope
             raise InvalidInput(
                 f"There is no cluster {name_or_id!r} in this account. Check the name or id with "
-                "`ibmcloud ks cluster ls`." + (f" {OR_OUT_OF_REACH}" if self.reach else "")
+                f"`{scope.list_command}`." + (f" {OR_OUT_OF_REACH}" if self.reach else "")
             )
         self._clusters.append(cluster)
         return cluster
+
+    def check_reach(self, part: ActionPart) -> None:
+        """A limited requester's action may work only in the clusters that `cluster` gave it."""
+        locked = {cluster_lock(*each) for each in locked_clusters(part.place.run_locks)}
+        if self.reach and not (locked and locked <= {each.lock for each in self._clusters}):
+            raise InvalidInput(closed_to_limited(self.action.name))
 
     def owner(self, object_key: str) -> Owner | None:
         return self.owners.owner(object_key) or next(
@@ -48,7 +55,7 @@ class _OwnerLookup:
     def first(self, keys: Sequence[str]) -> Owner:
         return next(filter(None, map(self.owner, keys)), Owner(ACTIONS_HOLDER, keys[0]))
 
-    def held(self, keys: Sequence[str]) -> OwnerInfo:
+    def info(self, keys: Sequence[str]) -> OwnerInfo:
         owner = self.first(keys)
         holding = self.owners.holding(owner)
         record = Record.parse(holding.record)
@@ -63,23 +70,27 @@ class _OwnerLookup:
         for cluster in self._clusters:
             if object_key == cluster.key:
                 return cluster.id
-            if object_key.startswith(cluster.pool_key("")):
-                pool = find_pool(self.locator.cloud, cluster, key_parts(object_key)[-1])
-                return pool.id if pool else ""
+            if object_id := self.action.object_id(self.locator.cloud, cluster, object_key):
+                return object_id
         return ""
 
 
 def plan_action(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
-    lookup = _OwnerLookup(Locator(cloud, owners, request.reach))
     action = action_named(request.action).model_validate(request.params)
-    context = PlanContext(cloud, lookup.held, Freshness(owners, owners.now()), lookup.cluster)
+    if request.reach and not action.scope:
+        raise InvalidInput(closed_to_limited(action.name))
+    lookup = _OwnerLookup(action, Locator(cloud, owners, request.reach))
+    freshness = Freshness(owners, owners.now())
+    context = PlanContext(cloud, lookup.info, freshness.require, lookup.cluster)
     plan = Plan()
     for part in action.plan(context):
+        lookup.check_reach(part)
         owner = lookup.first([part.place.key, *part.declared_by])
         if part.destroys:
             protected = partial(_is_protected, owners, owner.stack)
-            check_rebuild(owners, [part.place.key], owner.stack, protected, request.reach)
-        plan.summary.afterword += [*_mind_the_owner(part, lookup), *part.afterword]
+            words = action.replacement_words
+            check_rebuild(words, owners, [part.place.key], owner.stack, protected, request.reach)
+        plan.summary.next_steps += [*_respect_owner(part, lookup), *part.next_steps]
         operation = Operation(
             resource=part.resource,
             action=request.action,
@@ -106,8 +117,8 @@ def _is_protected(owners: Ownership, stack: str, address: str) -> bool:
     return bool(record and record.protect)
 
 
-def _mind_the_owner(part: ActionPart, lookup: _OwnerLookup) -> list[str]:
-    """Obey its `protect`, and say which of its lines would undo the action."""
+def _respect_owner(part: ActionPart, lookup: _OwnerLookup) -> list[str]:
+    """Obey the owning stack's `protect`, and say which of its lines would undo the action."""
     for object_key, edits in {part.place.key: part.edits, **part.declared_by}.items():
         owner = lookup.owner(object_key)
         record = owner and Record.parse(lookup.owners.record(owner.stack, owner.address))

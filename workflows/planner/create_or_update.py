@@ -19,7 +19,7 @@ def plan_resource(builder: PlanBuilder, resource: Resource) -> None:
         return _plan_new(planner)
     if builder.doomed.intersection(record.place.within):
         return plan_recreate(planner, PARENT_REPLACED)
-    moved = _moved_wholesale(planner, record)
+    moved = _changed_identity(planner, record)
     context = builder.recorded_context(resource.address)
     found = None if moved else planner.kind.read(context)
     exists = found and not found.deleting and planner.owns(found)
@@ -37,12 +37,13 @@ def plan_resource(builder: PlanBuilder, resource: Resource) -> None:
     return _plan_new(planner, GONE if record.complete else "")
 
 
-def _moved_wholesale(planner: ResourcePlanner, record: Record) -> str:
-    group, cloud = planner.group, planner.builder.cloud
+def _changed_identity(planner: ResourcePlanner, record: Record) -> str:
+    """What has changed, if anything, that makes the declared resource another object."""
+    group, recorded_group = planner.group, record.resource_group_id
     pairs = {
         "kind": (record.kind, planner.resource.kind),
-        "region": (True, stays_in(record, cloud)),
-        "resource group": (record.resource_group_id or group, group or record.resource_group_id),
+        "region": (True, stays_in(record, planner.builder.cloud)),
+        planner.kind.group_noun: (recorded_group or group, group or recorded_group),
     }
     return " and ".join(what for what, (before, after) in pairs.items() if before != after)
 

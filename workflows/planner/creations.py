@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...sdk.kind import StepContext
-from ...sdk.losses import takes_workers_down
+from ...sdk.losses import is_disruptive
 from ...stacks.templates.references import UNKNOWN
 from ..model.specs import acting_attributes
 from .resource_planner import ResourcePlanner
@@ -14,7 +14,7 @@ PARENT_REPLACED = "its parent is replaced"
 
 
 def plan_create(planner: ResourcePlanner, context: StepContext[Any] | None, why: str) -> None:
-    """Without a job, its place is known only once what it refers to exists."""
+    """Without a context, its place is known only once what it refers to exists."""
     kind, locator = planner.kind, planner.builder.locator
     if context:
         context = replace(
@@ -51,9 +51,9 @@ def plan_recreate(planner: ResourcePlanner, why: str) -> None:
 
 
 def _left_to_clear(planner: ResourcePlanner) -> StepContext[Any] | None:
-    """The resource as recorded, if it holds something like the spare pool of a replacement."""
+    """The resource as recorded, if it still owns a temporary object of an unfinished replace."""
     builder, record = planner.builder, planner.record
     if not record or record.kind != planner.resource.kind or planner.address in builder.to_delete:
         return None
     recorded = builder.recorded_context(planner.address)
-    return recorded if takes_workers_down(planner.kind.losses(recorded)) else None
+    return recorded if is_disruptive(planner.kind.losses(recorded)) else None

@@ -7,7 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ...errors import InvalidInput
 from ...ledger.ownership import Ownership
-from ...sdk.losses import Loss, deletion
+from ...sdk.losses import Loss, ReplacementWords, deletion
 from ...sdk.registry import kind_named
 from ..model.access_scope import AccessScope, hides
 from ..model.ownership_errors import rebuilt_under_another, taken_from_another
@@ -15,7 +15,7 @@ from ..model.plan import Operation
 from .duplicate_owners import leave_to_other_owners
 from .plan_builder import PlanBuilder
 
-_LIFT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
+_ALLOW_IT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
 
 
 def plan_deletions(builder: PlanBuilder) -> None:
@@ -23,13 +23,13 @@ def plan_deletions(builder: PlanBuilder) -> None:
     contents = {a: _contents(builder, a, builder.objects[a]) for a in sorted(builder.to_delete)}
     for address, inside in contents.items():
         if builder.is_protected(address):
-            builder.refuse(address, f"It is protected, and this would delete it. {_LIFT}")
+            builder.refuse(address, f"It is protected, and this would delete it. {_ALLOW_IT}")
         _check(builder, address, inside, "it")
     for address, position in builder.applying.items():
         _check_dropped(builder, address, builder.plan.operations[position])
     if builder.problems:
         return
-    _fold(builder, contents)
+    _leave_to_parents(builder, contents)
     for address, inside in contents.items():
         if address not in builder.taken_by:
             _add(builder, address, inside)
@@ -38,20 +38,21 @@ def plan_deletions(builder: PlanBuilder) -> None:
 
 
 def check_rebuild(
+    words: ReplacementWords,
     owners: Ownership,
     keys: Collection[str],
     stack: str,
     is_protected: Callable[[str], bool],
     reach: AccessScope | None,
 ) -> None:
-    """A pool's successor gets the same zones, but their workers go: their owners must allow it."""
+    """Replacing an object takes down what is inside it, so the owners of that must allow it."""
     for object_key, owner in owners.contents(keys).items():
         if owner.stack != stack or (hides(reach, stack) and is_protected(owner.address)):
-            raise InvalidInput(rebuilt_under_another(object_key, owner.stack, owner.address, reach))
+            whose = (owner.stack, owner.address, reach)
+            raise InvalidInput(rebuilt_under_another(words.takes_down, object_key, *whose))
         if is_protected(owner.address):
             raise InvalidInput(
-                f"Replacing the pool would replace the workers of {owner.address}, which stack "
-                f"{stack} protects. {_LIFT}"
+                f"{words.takes_down} {owner.address}, which stack {stack} protects. {_ALLOW_IT}"
             )
 
 
@@ -61,14 +62,14 @@ def _check_dropped(builder: PlanBuilder, address: str, operation: Operation) -> 
     dropped = [x for x in operation.losses or () if x.verb == "delete" and x.key in owned]
     if dropped and builder.is_protected(address):
         builder.refuse(
-            address, f"It is protected, and this would delete {dropped[0].text}. {_LIFT}"
+            address, f"It is protected, and this would delete {dropped[0].text}. {_ALLOW_IT}"
         )
     inside = _contents(builder, address, [loss.key for loss in dropped])
     _check(builder, address, inside, "what has left its manifest")
 
 
 def _after_growth(loss: Loss, sizes: Mapping[str, int]) -> Loss:
-    """A pool may grow before one of its zones goes, and the same plan says so."""
+    """The same plan may enlarge an object before it deletes a part of it, which then loses more."""
     if loss.size is None or loss.size_of not in sizes:
         return loss
     return replace(loss, size=max(loss.size, sizes[loss.size_of]))
@@ -96,7 +97,7 @@ def _check(builder: PlanBuilder, address: str, inside: dict[str, str], what: str
     for child in sorted(set(inside.values()) - builder.to_delete):
         if builder.is_protected(child):
             builder.refuse(
-                address, f"Deleting {what} would take {child}, which is protected. {_LIFT}"
+                address, f"Deleting {what} would take {child}, which is protected. {_ALLOW_IT}"
             )
         elif child in builder.stack.resources and builder.request.action != "destroy":
             builder.refuse(
@@ -105,9 +106,9 @@ def _check(builder: PlanBuilder, address: str, inside: dict[str, str], what: str
             )
 
 
-def _fold(builder: PlanBuilder, contents: dict[str, dict[str, str]]) -> None:
-    """Leave what is inside a deleted resource to the cloud: one call, and no half-empty cluster."""
-    # Not what is in a Namespace or of a CRD: its manifest may hold other objects too.
+def _leave_to_parents(builder: PlanBuilder, contents: dict[str, dict[str, str]]) -> None:
+    """The cloud deletes what is inside a deleted resource, so that needs no call of its own."""
+    # But not what is inside a set of objects, such as a manifest: it may have other objects too.
     contents = {
         address: {} if kind_named(builder.records[address].kind).grouped else inside
         for address, inside in contents.items()
@@ -119,12 +120,12 @@ def _fold(builder: PlanBuilder, contents: dict[str, dict[str, str]]) -> None:
                 builder.taken_by.setdefault(child, address)
     # Two groups whose rules refer to each other can only go once those rules have.
     while cycle := _cycle(deletion_order(builder)):
-        unfolded = {
+        remaining = {
             c: by for c, by in builder.taken_by.items() if by not in cycle or c not in contents
         }
-        if unfolded == builder.taken_by:
+        if remaining == builder.taken_by:
             return
-        builder.taken_by = unfolded
+        builder.taken_by = remaining
 
 
 def deletion_order(builder: PlanBuilder) -> dict[str, set[str]]:

@@ -22,8 +22,8 @@ def correct_key(builder: PlanBuilder, address: str) -> None:
     if place.key == record.place.key:
         return
     if owner := builder.owners.owner(place.key) or builder.corrected.get(place.key):
-        reach = builder.request.reach
-        builder.seconds[address] = owned_by_another(place.key, owner.stack, owner.address, reach)
+        whose = (owner.stack, owner.address, builder.request.reach)
+        builder.second_owners[address] = owned_by_another(place.key, *whose)
     elif len(context.objects) == 1:  # or else a replacement is under way, which goes by the old key
         builder.corrected[place.key] = Owner(builder.stack.name, address)
         builder.records[address] = record = record.model_copy(update={"place": place})

@@ -1,4 +1,4 @@
-"""The order of a stack's operations, and which children travel inside their parent's create."""
+"""The order of a stack's operations, and which children their parent's create call makes."""
 
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
@@ -11,29 +11,29 @@ from .deletions import deletion_order
 from .plan_builder import PlanBuilder
 
 
-def carry_children(builder: PlanBuilder) -> None:
+def inline_children(builder: PlanBuilder) -> None:
     """Offer each new child to its new parent, unless it must wait for something else."""
-    carrier_of: dict[str, str] = {}
+    parent_of: dict[str, str] = {}
     for address, resource in builder.stack.resources.items():
         if builder.action_on(address) != "create":
             continue
-        for attribute in builder.kind_of(address).carried_by:
+        for attribute in builder.kind_of(address).inline_parents:
             parent = sole_reference(resource.attributes.get(attribute))
-            if parent and _can_carry(builder, parent, address, carrier_of):
-                carrier_of[address] = parent
+            if parent and _can_inline(builder, parent, address, parent_of):
+                parent_of[address] = parent
                 builder.plan.operations[builder.applying[parent]].carries.append(
                     Carried(address=address, kind=resource.kind, attributes=resource.attributes)
                 )
                 break
 
 
-def _can_carry(builder: PlanBuilder, parent: str, child: str, carrier_of: dict[str, str]) -> bool:
+def _can_inline(builder: PlanBuilder, parent: str, child: str, parent_of: dict[str, str]) -> bool:
     resource = builder.stack.resources[child]
-    if builder.action_on(parent) != "create" or parent in carrier_of:
+    if builder.action_on(parent) != "create" or parent in parent_of:
         return False
-    if resource.kind not in builder.kind_of(parent).carries:
+    if resource.kind not in builder.kind_of(parent).inline_children:
         return False
-    family = {needed for needed in resource.needs if parent in (needed, carrier_of.get(needed))}
+    family = {needed for needed in resource.needs if parent in (needed, parent_of.get(needed))}
     others = set(resource.needs) - family - set(builder.stack.resources[parent].needs)
     # A relative has no id yet, so it can only be named whole, not inside a longer text.
     return not any(map(builder.action_on, others)) and all(

@@ -1,6 +1,5 @@
 """A stack's plan while it is being made."""
 
-from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -21,34 +20,44 @@ from .freshness import Freshness
 
 @dataclass
 class PlanBuilder:
+    """The fields are grouped by the stage of `plan_stack` that fills them, in order. A later
+    stage may read an earlier one's. Each is by a resource's address, unless it says otherwise."""
+
+    # Given at the start.
     request: Request
     stack: Stack
     cloud: Cloud
     owners: Ownership
-    records: dict[str, Record]  # everything here is by address
-    objects: dict[str, dict[str, str]]
-    resource_group_id: str | None
+    records: dict[str, Record]
+    objects: dict[str, dict[str, str]]  # what each owns: id by object key
     freshness: Freshness
+    claimed_before: dict[str, str]  # `claimed` of the first pass, if this is the second
+
+    # The result, to which every stage adds.
     plan: Plan = field(default_factory=Plan)
     problems: list[str] = field(default_factory=list)
-    moved: dict[str, str] = field(default_factory=dict)
-    # What references will resolve to, as far as that is known.
-    values: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # Positions in the plan.
-    applying: dict[str, int] = field(default_factory=dict)
-    deleting: dict[str, int] = field(default_factory=dict)
+
+    # 1. The records are brought up to date.
+    moved: dict[str, str] = field(default_factory=dict)  # the new address, for `moved_from`
+    corrected: dict[str, Owner] = field(default_factory=dict)  # by the object's true key
+    # The error for a resource that may not change its object, since another owns it too.
+    second_owners: dict[str, str] = field(default_factory=dict)
+
+    # 2. Each declared resource is planned, after those that it refers to.
+    group_ids: dict[str, str | None] = field(default_factory=dict)  # the stack's group, by kind
     to_replace: set[str] = field(default_factory=set)
-    to_delete: set[str] = field(default_factory=set)
+    values: dict[str, dict[str, Any]] = field(default_factory=dict)  # for references, if known
+    applying: dict[str, int] = field(default_factory=dict)  # its operation's position in the plan
     sizes: dict[str, int] = field(default_factory=dict)  # what the plan sets, by object key
-    # Deleted by the cloud along with another resource: that one's address.
-    taken_by: dict[str, str] = field(default_factory=dict)
-    doomed: set[str] = field(default_factory=set)  # keys and ids of what is to be recreated
     claimed: dict[str, str] = field(default_factory=dict)  # address by key, or by kind and id
-    foreseen: dict[str, str] = field(default_factory=dict)  # `claimed`, from an earlier draft
-    # The keys that a resource would leave alone if another claimed them: its own address.
-    ceded: dict[str, str] = field(default_factory=dict)
-    corrected: dict[str, Owner] = field(default_factory=dict)  # by the key that it moves to
-    seconds: dict[str, str] = field(default_factory=dict)  # why it may not change what it owns
+    # By object key: the resource that sets that object only as long as no other claims it.
+    overlapped: dict[str, str] = field(default_factory=dict)
+    to_delete: set[str] = field(default_factory=set)
+    doomed: set[str] = field(default_factory=set)  # keys and ids of what is to be recreated
+
+    # 3. The deletes are planned. After that, the operations are put in order.
+    deleting: dict[str, int] = field(default_factory=dict)  # its operation's position in the plan
+    taken_by: dict[str, str] = field(default_factory=dict)  # the resource that it goes along with
 
     @cached_property
     def locator(self) -> Locator:
@@ -80,12 +89,8 @@ class PlanBuilder:
         """Whether a resource other than this one owns the key, or will once the plan has run."""
         if owner := self.owners.owner(object_key) or self.corrected.get(object_key):
             return owner.stack != ACTIONS_HOLDER and self.address_of(owner) != address
-        self.ceded[object_key] = address
-        return self.foreseen.get(object_key, address) != address
-
-    def check_reach(self, locks: Iterable[str], ids: Collection[str]) -> None:
-        if self.request.reach:
-            self.request.reach.check(locks, self.cloud, self.owners, ids)
+        self.overlapped[object_key] = address
+        return self.claimed_before.get(object_key, address) != address
 
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)

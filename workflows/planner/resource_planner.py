@@ -6,7 +6,6 @@ from typing import Any
 from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Owner
-from ...providers.ibm.resource_groups import resource_group_id
 from ...sdk.attributes import Difference, Spec
 from ...sdk.kind import Found, Place, StepContext
 from ...sdk.losses import Loss
@@ -31,7 +30,8 @@ class ResourcePlanner:
         }
         self.unknown = self.attributes.keys() - self.known.keys()
         named = resource.resource_group_name
-        self.group = resource_group_id(builder.cloud, named) if named else builder.resource_group_id
+        stacks_group = builder.stack.resource_group_id or builder.group_ids.get(resource.kind)
+        self.group = self.kind.group_id(builder.cloud, named) if named else stacks_group
         remembered = bool(self.record and self.record.protect)
         self.protect = remembered if resource.protect is None else resource.protect
 

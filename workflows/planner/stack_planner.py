@@ -7,12 +7,13 @@ from typing import Any
 from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Ownership
-from ...providers.ibm.resource_groups import resource_group_id
 from ...sdk.kind import ParentMissing
+from ...sdk.registry import kind_named
 from ...stacks.templates.references import references
 from ...suggestions import suggestion
 from ...transport.calls import CallFailed
 from ...transport.session import Cloud
+from ..model.access_scope import closed_to_limited
 from ..model.plan import Plan
 from ..model.record import Record
 from ..model.request import Request
@@ -20,7 +21,7 @@ from .create_or_update import plan_resource
 from .deletions import plan_deletions
 from .duplicate_owners import correct_key
 from .freshness import Freshness
-from .ordering import carry_children, order_operations
+from .ordering import inline_children, order_operations
 from .plan_builder import PlanBuilder
 
 MOST_PROBLEMS = 20
@@ -28,23 +29,25 @@ MOST_PROBLEMS = 20
 
 def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
     freshness = Freshness(owners, owners.now())
-    builder = _build(request, cloud, freshness, foreseen={})
-    if any(builder.claimed.get(key, address) != address for key, address in builder.ceded.items()):
+    builder = _build(request, cloud, freshness, claimed_before={})
+    if any(
+        builder.claimed.get(key, address) != address for key, address in builder.overlapped.items()
+    ):
         # A later resource takes over what an earlier one describes too. No read is repeated.
-        builder = _build(request, cloud, freshness, foreseen=builder.claimed)
+        builder = _build(request, cloud, freshness, claimed_before=builder.claimed)
     if not builder.problems:
         plan_deletions(builder)
     if builder.problems:
         more = len(builder.problems) - MOST_PROBLEMS
         lines = [*builder.problems[:MOST_PROBLEMS], *([f"And {more} more."] if more > 0 else [])]
         raise InvalidInput("\n".join(lines))
-    carry_children(builder)
+    inline_children(builder)
     order_operations(builder)
     return builder.plan
 
 
 def _build(
-    request: Request, cloud: Cloud, freshness: Freshness, foreseen: dict[str, str]
+    request: Request, cloud: Cloud, freshness: Freshness, claimed_before: dict[str, str]
 ) -> PlanBuilder:
     """All of the plan but its deletes and its order."""
     stack, owners = request.stack, freshness.owners
@@ -58,9 +61,8 @@ def _build(
         owners,
         records={address: record for address, record in records.items() if record.kind},
         objects={address: held.objects for address, held in holdings.items()},
-        resource_group_id=stack.resource_group_id,
         freshness=freshness,
-        foreseen=foreseen,
+        claimed_before=claimed_before,
     )
     builder.plan.summary.warnings += stack.warnings
     # An earlier release let a stack be forgotten while an action was at work under it.
@@ -69,7 +71,7 @@ def _build(
         f"again, or give it up with `moorage forget {stack.name} '{address}'`."
         for address in sorted(records.keys() - builder.records.keys())
     ]
-    _check_reach_of_what_is_owned(builder)
+    _check_reach(builder)
     _follow_moves(builder)
     for address in builder.records:
         with _blamed_on(builder, address):
@@ -78,21 +80,29 @@ def _build(
         builder.to_delete.update(builder.records)
     else:
         if stack.resource_group and not stack.resource_group_id:
-            builder.resource_group_id = resource_group_id(cloud, stack.resource_group)
+            for kind in dict.fromkeys(each.kind for each in stack.resources.values()):
+                builder.group_ids[kind] = kind_named(kind).group_id(cloud, stack.resource_group)
         _plan_resources(builder)
         _plan_removed(builder)
         _keep_outputs(builder)
     return builder
 
 
-def _check_reach_of_what_is_owned(builder: PlanBuilder) -> None:
+def _check_reach(builder: PlanBuilder) -> None:
     """Before anything is read, since a plan or its errors would show it."""
+    if not (reach := builder.request.reach):
+        return
     for address, record in builder.records.items():
         ids = [record.place.facts.get("cluster_id", ""), *builder.objects[address].values()]
         try:
-            builder.check_reach(record.place.run_locks, ids)
+            kind = kind_named(record.kind)
+            reach.check(kind, record.place.run_locks, builder.cloud, builder.owners, ids)
         except InvalidInput as error:
             raise InvalidInput(f"Stack {builder.stack.name} owns {address}. {error}") from None
+    # The clusters of declared resources are judged later, as each is located.
+    for address, resource in builder.stack.resources.items():
+        if builder.kind_of(address).scope is None:
+            raise InvalidInput(f"{address}: {closed_to_limited(resource.kind)}")
 
 
 def _follow_moves(builder: PlanBuilder) -> None:

@@ -6,14 +6,13 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Difference
+from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Found, ParentMissing, Place, StepContext
 from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
 from ..model.specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
 from .creations import PARENT_REPLACED, plan_recreate
 from .deletions import check_rebuild
 from .resource_planner import ResourcePlanner
-
-_GROUP_ATTRIBUTES = {"resource_group_id", "resource_group"}  # as IKS and VPC kinds name it
 
 
 def plan_update(planner: ResourcePlanner, recorded: StepContext[Any], found: Found) -> None:
@@ -22,6 +21,8 @@ def plan_update(planner: ResourcePlanner, recorded: StepContext[Any], found: Fou
 
 
 class _Update:
+    """Compares one live object with its declaration."""
+
     def __init__(self, planner: ResourcePlanner, recorded: StepContext[Any], found: Found) -> None:
         self.planner, self.builder, self.kind = planner, planner.builder, planner.kind
         self.recorded_place = recorded.place
@@ -41,11 +42,11 @@ class _Update:
         if self.kind.grouped and not (self.adopting or planner.unknown):
             # Against the new spec, so that the plan names each object that comes or goes.
             found = self.kind.read(replace(recorded, spec=self.spec)) or found
-        ceded = self.kind.cedes(replace(recorded, spec=self.spec), found)
-        keys = set[str]().union(*ceded.values())
+        overlaps = self.kind.overlaps(replace(recorded, spec=self.spec), found)
+        keys = set[str]().union(*overlaps.values())
         taken = {key for key in sorted(keys) if self.builder.is_anothers(key, planner.address)}
-        self.ceded = {name for name in ceded if taken.issuperset(ceded[name])}
-        self.found = replace(found, unmanaged=found.unmanaged | self.ceded)
+        self.left_to_others = {name for name in overlaps if taken.issuperset(overlaps[name])}
+        self.found = replace(found, unmanaged=found.unmanaged | self.left_to_others)
 
     def plan(self) -> None:
         planner, found, record = self.planner, self.found, self.record
@@ -57,7 +58,7 @@ class _Update:
             before[name], self.wanted[name] = self.stand_ins.get(name, self.wanted[name]), UNKNOWN
         if destructive := [name for name in before if self.spec.change_of(name) is Change.RECREATE]:
             return self._plan_destructive(destructive)
-        self._refuse_if_pinning()
+        self._refuse_if_blocking_a_delete()
         changes = before.keys() | (self.pending - self.ignored - found.unmanaged)
         after = {name: self.wanted[name] for name in before}
         self.builder.values[planner.address] = {**self.wanted, **found.outputs, **after}
@@ -78,10 +79,14 @@ class _Update:
         return before
 
     def _known_only_later(self) -> list[str]:
-        names = (self.planner.unknown | self._moving_with_a_pool()) - self.ignored - self.ceded
+        names = (
+            (self.planner.unknown | self._using_replaced_outputs())
+            - self.ignored
+            - self.left_to_others
+        )
         return sorted(name for name in names if self.spec.change_of(name) is not Change.LOCAL)
 
-    def _moving_with_a_pool(self) -> set[str]:
+    def _using_replaced_outputs(self) -> set[str]:
         """Attributes that take an output from a resource whose id is about to change."""
         builder, resource = self.builder, self.planner.resource
         rolled: dict[str, dict[str, Any]] = {}
@@ -104,7 +109,7 @@ class _Update:
         self.builder.plan.summary.warnings += [
             f"{self.planner.address}: the new {name} changes nothing, since another resource "
             "manages what it describes. Change it there."
-            for name in sorted(self.ceded & applied.keys())
+            for name in sorted(self.left_to_others & applied.keys())
             if applied[name] != self.wanted[name]
         ]
 
@@ -123,14 +128,14 @@ class _Update:
         group = self.planner.group
         if not group or not self.record or self.record.resource_group_id:
             return
-        for name in _GROUP_ATTRIBUTES - self.spec.model_fields_set - self.ignored:
+        for name in self.kind.group_attributes - self.spec.model_fields_set - self.ignored:
             if not agrees(self.found.attributes.get(name) or group, group):
-                raise self.planner.needs_replace("resource group")
+                raise self.planner.needs_replace(self.kind.group_noun)
 
-    def _refuse_if_pinning(self) -> None:
+    def _refuse_if_blocking_a_delete(self) -> None:
         resource = self.planner.resource
-        pinned = references([resource.attributes.get(name) for name in self.kind.pins])
-        if used := sorted(pinned & self.builder.to_delete):
+        in_use = references([resource.attributes.get(name) for name in self.kind.blocks_delete_of])
+        if used := sorted(in_use & self.builder.to_delete):
             raise InvalidInput(
                 f"It uses {used[0]}, which cannot be replaced while it is in use. Add "
                 f"--replace '{resource.address}' as well, or first apply without that reference."
@@ -150,7 +155,7 @@ class _Update:
 
     def _add_operation(self, before: dict[str, Any], changes: set[str]) -> None:
         planner, kind, found = self.planner, self.kind, self.found
-        if reason := self.builder.seconds.get(planner.address):
+        if reason := self.builder.second_owners.get(planner.address):
             raise InvalidInput(reason)
         action, place = self._action(changes), self._place()
         context = planner.context(
@@ -161,7 +166,7 @@ class _Update:
         kind.check(context, found)
         if action == "replace" and planner.protect:
             raise InvalidInput(
-                "A new machine type deletes its present workers and pool, and it is protected. "
+                f"{kind.replacement_words.deletes}, and it is protected. "
                 "Set `protect: false` to allow that."
             )
         if action == "replace":
@@ -188,15 +193,13 @@ class _Update:
             return builder.is_protected(builder.moved.get(address, address))
 
         keys, reach = self.kind.recreated_objects(context), builder.request.reach
-        check_rebuild(builder.owners, keys, builder.stack.name, is_protected, reach)
+        words = self.kind.replacement_words
+        check_rebuild(words, builder.owners, keys, builder.stack.name, is_protected, reach)
 
     def _action(self, changes: set[str]) -> str:
         if any(self.spec.change_of(name) is Change.ROLL for name in changes):
             if self.adopting:
-                raise InvalidInput(
-                    "It cannot be adopted and have its workers replaced in one go. Adopt it with "
-                    "the machine type that it has, then change that."
-                )
+                raise InvalidInput(self.kind.replacement_words.not_while_adopting)
             return "replace"
         if self.adopting:
             return "adopt"
@@ -204,11 +207,11 @@ class _Update:
 
     def _stays(self) -> bool:
         """A cluster, and what is in one, cannot be renamed. So its name is not looked up again."""
-        if not (self.previous and self.recorded_place.run_locks):
+        if not (self.previous and locked_clusters(self.recorded_place.run_locks)):
             return False
         applied = self.previous.model_dump(mode="json")
         fixed = (name for name in applied if self.spec.change_of(name) is Change.RECREATE)
-        # Once `replace-pool --new-name` has run, a pool has a new name and key after all.
+        # Unless an action has replaced it with one of another name, which has another key.
         return not self.found.unfinished or all(applied[n] == self.wanted[n] for n in fixed)
 
     def _place(self) -> Place:

@@ -3,18 +3,35 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ....sdk.action import Action, OwnerInfo, PlanContext, PoolName
+from pydantic import Field
+
+from ....errors import InvalidInput
+from ....sdk.action import OwnerInfo, PlanContext
 from ....sdk.kind import Place
+from ....suggestions import suggestion
+from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
-from ..iks.reads.pools import DEFAULT_POOL
+from ..iks.reads.pools import DEFAULT_POOL, Pool, find_pool, list_pools
+from .base import ClusterAction
 
 
-class PoolAction(Action):
-    pool: PoolName
+class PoolAction(ClusterAction):
+    pool: str = Field(
+        description="The pool's name or id.", min_length=1, max_length=100, examples=["default"]
+    )
 
-    def scope(self) -> str:
+    def queue(self) -> str:
         """A request for one pool must not supersede the failed run of another."""
         return f"{self.cluster}/pool/{self.pool}"
+
+
+def require_pool(cloud: Cloud, cluster: Cluster, name_or_id: str) -> Pool:
+    if (pool := find_pool(cloud, cluster, name_or_id)) and not pool.deleting:
+        return pool
+    names = sorted(pool.name for pool in list_pools(cloud, cluster) if not pool.deleting)
+    raise InvalidInput(
+        f"Cluster {cluster.name} has no pool {name_or_id!r}. {suggestion(name_or_id, names)}"
+    )
 
 
 def pool_place(cluster: Cluster, name: str, *, exclusive: bool) -> Place:
@@ -30,5 +47,5 @@ def declared_by(cluster: Cluster, name: str, edits: Mapping[str, Any]) -> dict[s
     return {cluster.key: edits} if name == DEFAULT_POOL else {}
 
 
-def holder_of(context: PlanContext, cluster: Cluster, name: str) -> OwnerInfo:
-    return context.held([cluster.pool_key(name), *declared_by(cluster, name, {})])
+def owner_of(context: PlanContext, cluster: Cluster, name: str) -> OwnerInfo:
+    return context.owner([cluster.pool_key(name), *declared_by(cluster, name, {})])

@@ -9,20 +9,22 @@ from typing import Any
 from pydantic import Field
 
 from ....errors import InvalidInput
-from ....sdk.action import ActionPart, Drain, OwnerInfo, PlanContext, Timeout
+from ....sdk.action import ActionPart, OwnerInfo, PlanContext, Timeout
 from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
 from ..forms import POOL_NAME
+from ..iks.kinds.base import NEW_MACHINE_TYPE
 from ..iks.kinds.values import Flavor
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import Pool, find_pool
 from ..iks.steps.pool_losses import pool_replacement
 from ..iks.steps.replacement import Replacement, ReplacementMemo
 from . import terraform
-from .pools import PoolAction, declared_by, holder_of, pool_place
+from .base import Drain
+from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
 
 
 class ReplacePool(PoolAction):
@@ -30,6 +32,7 @@ class ReplacePool(PoolAction):
 
     name = "replace-pool"
     clears_leftovers = True
+    replacement_words = NEW_MACHINE_TYPE
     flavor: Flavor = Field(
         description="The new machine type, such as bx2.8x32.", max_length=100, examples=["bx2.8x32"]
     )
@@ -58,33 +61,33 @@ class ReplacePool(PoolAction):
     )
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        cloud, cluster = context.cloud, context.cluster(self.cluster)
+        cloud, cluster = context.cloud, self.find_cluster(context)
         # Half-way through a replacement, no pool has the name.
         name = old.name if (old := find_pool(cloud, cluster, self.pool)) else self.pool
-        held = holder_of(context, cluster, name)
-        if held.key not in (cluster.pool_key(name), *declared_by(cluster, name, {})):
+        owner = owner_of(context, cluster, name)
+        if owner.key not in (cluster.pool_key(name), *declared_by(cluster, name, {})):
             raise InvalidInput(
                 f"Pool {name} was made to replace another, and that is not finished. Run that "
-                "replacement again" + (f", or apply stack {held.stack}." if held.stack else ".")
+                "replacement again" + (f", or apply stack {owner.stack}." if owner.stack else ".")
             )
-        memo: ReplacementMemo = {"unreadable": self._unreadable(cluster, held)}
-        replacement = self._replacement(cloud, cluster, name, held.objects, memo)
+        memo: ReplacementMemo = {"unreadable": self._unreadable(cluster, owner)}
+        replacement = self._replacement(cloud, cluster, name, owner.objects, memo)
         pools, final = replacement.pools(), replacement.final_name
         if not pools:
             renamed = find_pool(cloud, cluster, final)
             if renamed and not renamed.deleting and renamed.flavor == self.flavor:
                 return []
-            context.pool(cluster, name)  # raises, with the names that there are
-        if final != name and held.key == cluster.key:
+            require_pool(cloud, cluster, name)  # raises, with the names that there are
+        if final != name and owner.key == cluster.key:
             raise InvalidInput(
-                f"Stack {held.stack} describes this pool as part of its cluster, and finds it by "
+                f"Stack {owner.stack} describes this pool as part of its cluster, and finds it by "
                 f"the name {name}. Leave out --new-name."
             )
         memo |= replacement.route()
         # An attempt that was cancelled at its very end has yet to let go of the new pool.
-        holding = not held.stack and held.objects
+        holding = not owner.stack and owner.objects
         if not (memo["moves"] or memo["gone"] or holding):
-            context.freshness.require(f"pool {name}", [cluster.pool_key(name)])
+            context.require_fresh(f"pool {name}", [cluster.pool_key(name)])
             return []
         model = pools.get(name) or next(iter(pools.values()))
         changes = {
@@ -108,7 +111,9 @@ class ReplacePool(PoolAction):
                 memo=memo,
                 edits=edits,
                 declared_by=declared_by(cluster, name, edits),
-                afterword=self._afterword(cluster, held, model.model_copy(update={"name": name})),
+                next_steps=self._next_steps(
+                    cluster, owner, model.model_copy(update={"name": name})
+                ),
                 timeout=self.timeout,
             )
         ]
@@ -137,13 +142,13 @@ class ReplacePool(PoolAction):
         settings = (self.flavor, self.new_name, self.drain, memo["unreadable"])
         return Replacement(cloud, cluster, name, objects, *settings)
 
-    def _unreadable(self, cluster: Cluster, held: OwnerInfo) -> dict[str, Any]:
+    def _unreadable(self, cluster: Cluster, owner: OwnerInfo) -> dict[str, Any]:
         groups = (self.security_groups or "").replace(",", " ").split()
         if groups and not cluster.vpc:
             raise InvalidInput(f"{cluster.name} is a classic cluster. Leave out --security-groups.")
         return {
-            "security_groups": groups or held.spec.get("security_groups") or [],
-            "entitlement": self.entitlement or held.spec.get("entitlement") or "",
+            "security_groups": groups or owner.spec.get("security_groups") or [],
+            "entitlement": self.entitlement or owner.spec.get("entitlement") or "",
         }
 
     def _summary(self, cluster: Cluster, memo: ReplacementMemo) -> str:
@@ -157,9 +162,9 @@ class ReplacePool(PoolAction):
             parts.append("new pools get no entitlement")
         return "; ".join(parts)
 
-    def _afterword(self, cluster: Cluster, held: OwnerInfo, old: Pool) -> list[str]:
+    def _next_steps(self, cluster: Cluster, owner: OwnerInfo, old: Pool) -> list[str]:
         name = self.new_name or old.name
-        if not held.stack:
+        if not owner.stack:
             return [terraform.replaced_pool(cluster, old, name, self.flavor)]
         if name != old.name and not cluster.vpc:
             return [f"Add `adopt: true` to the pool and its zone attachments, for those of {name}."]

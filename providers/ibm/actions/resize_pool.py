@@ -16,7 +16,7 @@ from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
 from ..iks.steps.pool_losses import shrinkage
 from ..iks.steps.pool_steps import resize_pool
 from . import terraform
-from .pools import PoolAction, declared_by, holder_of, pool_place
+from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
 
 _SPELLINGS: list[str] = ["size_per_zone", "worker_count", "default_pool_size"]
 
@@ -41,14 +41,14 @@ class ResizePool(PoolAction):
         return size
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        cluster = context.cluster(self.cluster)
-        pool = context.pool(cluster, self.pool)
+        cluster = self.find_cluster(context)
+        pool = require_pool(context.cloud, cluster, self.pool)
         if pool.autoscaled:
             raise InvalidInput(_autoscaled(pool))
         # The size reads back long before the workers are there.
         wait = wait_for_nodes(PoolRef(context.cloud, cluster, pool.name, pool.id), {})
         if pool.size == self.size and isinstance(wait.readiness(), Ready):
-            context.freshness.require(f"pool {pool.name}", [cluster.pool_key(pool.name)])
+            context.require_fresh(f"pool {pool.name}", [cluster.pool_key(pool.name)])
             return []
         attribute = _size_attribute(cluster)
         losses = shrinkage(cluster, pool, self.size, attribute)
@@ -73,7 +73,7 @@ class ResizePool(PoolAction):
                 memo=ResizeMemo(pool_id=pool.id),
                 edits=edits,
                 declared_by=declared_by(cluster, pool.name, edits),
-                afterword=[] if holder_of(context, cluster, pool.name).stack else [advice],
+                next_steps=[] if owner_of(context, cluster, pool.name).stack else [advice],
                 timeout=self.timeout,
             )
         ]

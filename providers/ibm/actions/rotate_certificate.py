@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from ....errors import InvalidInput
-from ....sdk.action import Action, ActionPart, PlanContext, Timeout
+from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.series import sent_again_on_resume
@@ -15,11 +15,12 @@ from ..forms import CRN
 from ..iks.reads.calls import text
 from ..ingress.secret import DEFAULT_NAMESPACE, certificate_step, read_secret, secret_place
 from . import terraform
+from .base import ClusterAction
 
 _RESOURCE_TYPES = "ibm_container_ingress_secret_tls or ibm_container_alb_cert"
 
 
-class RotateCertificate(Action):
+class RotateCertificate(ClusterAction):
     """Give an Ingress secret another certificate, in place, and wait until it reads back."""
 
     name = "rotate-certificate"
@@ -41,12 +42,12 @@ class RotateCertificate(Action):
     )
     timeout: Timeout = None
 
-    def scope(self) -> str:
+    def queue(self) -> str:
         """A routine rotation must not supersede a failed roll."""
         return f"{self.cluster}/secret/{self.namespace}/{self.secret}"
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        cluster = context.cluster(self.cluster)
+        cluster = self.find_cluster(context)
         place = secret_place(cluster, self.namespace, self.secret)
         secret = read_secret(context.cloud, place)
         status, crn = text(secret, "status").lower(), text(secret, "crn")
@@ -57,7 +58,7 @@ class RotateCertificate(Action):
                 "lists them; give another namespace with --namespace."
             )
         if crn == self.crn and status in ("created", "updated"):
-            context.freshness.require(f"secret {self.secret}", [place.key])
+            context.require_fresh(f"secret {self.secret}", [place.key])
             return []
         change = Difference(attribute="cert_crn", before=crn, after=self.crn)
         advice = terraform.new_value(f"secret {self.secret}", _RESOURCE_TYPES, "cert_crn", self.crn)
@@ -68,7 +69,7 @@ class RotateCertificate(Action):
                 place=place,
                 differences=[] if crn == self.crn else [change],
                 edits={"cert_crn": self.crn},
-                afterword=[] if context.held([place.key]).stack else [advice],
+                next_steps=[] if context.owner([place.key]).stack else [advice],
                 timeout=self.timeout,
             )
         ]

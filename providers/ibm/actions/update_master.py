@@ -18,7 +18,7 @@ class UpdateMaster(VersionAction):
         return Upgrade(cloud, cluster, self.version, workers=False)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        upgrade = self.upgrade(context.cloud, context.cluster(self.cluster))
+        upgrade = self.upgrade(context.cloud, self.find_cluster(context))
         remark = (
             "The workers are still on their old version; IBM supports them up to "
             f"{upgrade.master()[1].supported_skew} behind the master. Update them with "

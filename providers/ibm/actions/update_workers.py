@@ -2,10 +2,12 @@
 
 from pydantic import Field
 
-from ....sdk.action import ActionPart, Drain, PlanContext, Timeout
+from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
+from .base import Drain
+from .pools import require_pool
 from .versions import MaxUnavailable, VersionAction
 
 
@@ -28,7 +30,7 @@ class UpdateWorkers(VersionAction):
         return Upgrade(cloud, cluster, None, True, self.pool, self.max_unavailable, self.drain)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        cluster = context.cluster(self.cluster)
+        cluster = self.find_cluster(context)
         if self.pool:
-            context.pool(cluster, self.pool)
+            require_pool(context.cloud, cluster, self.pool)
         return self.parts(context, self.upgrade(context.cloud, cluster), self.timeout)

@@ -1,9 +1,10 @@
 """`upgrade-cluster`."""
 
-from ....sdk.action import ActionPart, Drain, PlanContext, Timeout
+from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
+from .base import Drain
 from .versions import MaxUnavailable, Version, VersionAction
 
 
@@ -20,5 +21,5 @@ class UpgradeCluster(VersionAction):
         return Upgrade(cloud, cluster, self.version, True, None, self.max_unavailable, self.drain)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        upgrade = self.upgrade(context.cloud, context.cluster(self.cluster))
+        upgrade = self.upgrade(context.cloud, self.find_cluster(context))
         return self.parts(context, upgrade, self.timeout)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ....sdk.action import Action, ActionPart, PlanContext
+from ....sdk.action import ActionPart, PlanContext
 from ....sdk.attributes import Difference
 from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
@@ -16,6 +16,7 @@ from ..iks.kinds import values
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Stage, Upgrade, UpgradeMemo
 from . import terraform
+from .base import ClusterAction
 
 
 def _as_written(version: Any) -> Any:
@@ -37,7 +38,7 @@ MaxUnavailable = Annotated[
 ]
 
 
-class VersionAction(Action):
+class VersionAction(ClusterAction):
     """One part for each master update and each roll."""
 
     @abstractmethod
@@ -54,10 +55,10 @@ class VersionAction(Action):
         for stage in stages:
             before, version = version, stage.version
             change = Difference(attribute="kube_version", before=before, after=version)
-            afterword = [remark] if remark and stage == last_update else []
-            if stage == last_update and not context.held([cluster.key]).stack:
+            next_steps = [remark] if remark and stage == last_update else []
+            if stage == last_update and not context.owner([cluster.key]).stack:
                 what, kind = f"cluster {cluster.name}", terraform.cluster_type(cluster)
-                afterword.append(terraform.new_value(what, kind, "kube_version", version))
+                next_steps.append(terraform.new_value(what, kind, "kube_version", version))
             parts.append(
                 ActionPart(
                     resource=f"{cluster.name}/{stage.what}@{version}",
@@ -67,7 +68,7 @@ class VersionAction(Action):
                     losses=[upgrade.loss(stage, not parts)] if stage.what == "workers" else [],
                     memo=UpgradeMemo(stages=[stage]),
                     edits={"kube_version": version} if stage == last_update else {},
-                    afterword=afterword,
+                    next_steps=next_steps,
                     timeout=timeout,
                 )
             )

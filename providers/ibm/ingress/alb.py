@@ -8,9 +8,10 @@ from pydantic import model_validator
 from ....errors import InvalidInput
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, Kind, OneOf, ParentMissing, Place, StepContext, key
+from ....sdk.kind import Found, OneOf, ParentMissing, Place, StepContext, key
 from ....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Call, path
+from ..iks.kinds.base import InIksCluster
 from ..iks.reads.albs import list_albs
 from ..iks.reads.calls import doubt, get, given, text, write
 from ..iks.reads.clusters import Cluster, cluster_body, require_cluster
@@ -66,7 +67,7 @@ class ClassicAlbSpec(AlbSpec):
 S = TypeVar("S", bound=AlbSpec)
 
 
-class _Alb(Kind[S]):
+class _Alb(InIksCluster[S]):
     preexists = True
     vpc: ClassVar[bool]
     outputs: ClassVar = {

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, Kind, OneOf, Place, StepContext, key
+from ....sdk.kind import Found, OneOf, Place, StepContext, key
 from ....sdk.series import failures_of, sent_again_on_resume
 from ....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call
 from ..forms import SECRET_NAME
+from ..iks.kinds.base import InIksCluster
 from ..iks.reads.calls import get, given, text, write
 from ..iks.reads.clusters import Cluster, cluster_list, require_cluster
 
@@ -131,7 +132,7 @@ class SecretMemo(TypedDict, total=False):
     created: bool  # this operation sent the create
 
 
-class _Secret(Kind[S]):
+class _Secret(InIksCluster[S]):
     # The provider has two kinds for one object, which differ in what they call it and its cluster.
     namespace_attribute: ClassVar[str]
     outputs: ClassVar = {

@@ -142,5 +142,5 @@ def _ids_of(instance: Instance) -> Iterator[tuple[str, str]]:
         if re.fullmatch(r"id|crn|default_.*", output) and instance.text(output):
             yield output, instance.text(output)
     # A load balancer's parts name each other by either half of `<lb>/<id>`.
-    if kind.carried_by and (parts := instance.text("id").split("/"))[1:] and parts[-1]:
+    if kind.inline_parents and (parts := instance.text("id").split("/"))[1:] and parts[-1]:
         yield "id", parts[-1]

@@ -6,9 +6,11 @@ from dataclasses import replace
 from typing import Any, ClassVar, TypedDict
 
 from ....sdk.bodies import at, dig
-from ....sdk.kind import Found, Kind, S, StepContext
+from ....sdk.kind import Found, S, StepContext
+from ....sdk.scope import StackScope
 from ....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call, Outcome
+from ..resource_groups import InResourceGroup
 from ..tags import live_tags, tag_steps
 from .api import Item, call, is_deleting, item_path, listing, nest, status_of, with_id
 
@@ -30,7 +32,8 @@ class VpcMemo(TypedDict, total=False):
     made_as_asked: bool  # the create left nothing for an update to do
 
 
-class VpcKind(Kind[S]):
+class VpcKind(InResourceGroup[S]):
+    scope = StackScope()
     noun: ClassVar[str]
     # Attribute to the dotted path of its field, where requests and answers agree on it.
     fields: ClassVar[Mapping[str, str]]

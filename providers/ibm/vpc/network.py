@@ -100,7 +100,9 @@ class Vpc(VpcKind[VpcSpec]):
     def locate(self, cloud: "Cloud", spec: VpcSpec, resource_group_id: str | None) -> Place:
         return Place(key(cloud.region, "vpc", spec.name))
 
-    def cedes(self, context: StepContext[VpcSpec], found: Found) -> Mapping[str, Collection[str]]:
+    def overlaps(
+        self, context: StepContext[VpcSpec], found: Found
+    ) -> Mapping[str, Collection[str]]:
         attribute = "default_security_group_name"
         group = key(
             context.cloud.region, "security-group", found.id, found.attributes.get(attribute)

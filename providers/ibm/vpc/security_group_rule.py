@@ -137,7 +137,7 @@ class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
     spec = RuleSpec
     noun = "rule"
     meaningful_when_empty = frozenset({"tcp", "udp", "icmp"})
-    pins = frozenset({"remote"})
+    blocks_delete_of = frozenset({"remote"})
     typical_seconds = 2
     fields: ClassVar = {
         name: name

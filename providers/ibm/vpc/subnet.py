@@ -58,8 +58,8 @@ class Subnet(VpcKind[SubnetSpec]):
     name = "ibm_is_subnet"
     spec = SubnetSpec
     noun = "subnet"
-    pins = frozenset({"public_gateway"})
-    may_follow = frozenset({"ibm_is_vpc_address_prefix"})
+    blocks_delete_of = frozenset({"public_gateway"})
+    may_run_after = frozenset({"ibm_is_vpc_address_prefix"})
     fields: ClassVar = {
         "vpc": "vpc.id",
         "name": "name",
@@ -86,7 +86,7 @@ class Subnet(VpcKind[SubnetSpec]):
         lock = "" if spec.ipv4_cidr_block else key(cloud.region, "ranges", spec.vpc, spec.zone)
         return Place(key(cloud.region, "subnet", spec.vpc, spec.name), write_lock=lock)
 
-    def follows(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    def runs_after(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
         vpcs = {str(mine.get("vpc")), str(other.get("vpc"))}
         if len(vpcs) > 1 and not any(vpc.endswith(".vpc}") for vpc in vpcs):
             return False

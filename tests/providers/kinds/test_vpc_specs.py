@@ -87,4 +87,4 @@ def test_a_subnet_follows_only_a_prefix_that_may_hold_it(subnet, follows):
     place = {"vpc": "${net.id}", "zone": "us-south-1"}
     prefix = place | {"cidr": "10.0.0.0/16"}
 
-    assert kind_named("ibm_is_subnet").follows(place | subnet, prefix) is follows
+    assert kind_named("ibm_is_subnet").runs_after(place | subnet, prefix) is follows

@@ -11,12 +11,13 @@ from pydantic_core import from_json
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Found, Kind, OneOf, Place, StepContext, key
+from .....sdk.kind import Found, OneOf, Place, StepContext, key
 from .....sdk.losses import Loss, deletion
 from .....sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Call, Outcome, path
 from ..reads.calls import doubt, get, given, listing, says_nothing, text, write
 from ..reads.clusters import Cluster, cluster_list, require_cluster
+from .base import InIksCluster
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -84,7 +85,7 @@ class AddonsMemo(TypedDict, total=False):
     removing: str  # the one that was last seen installed, and whose removal was then sent
 
 
-class Addons(Kind[AddonsSpec]):
+class Addons(InIksCluster[AddonsSpec]):
     """Managed add-ons of a cluster. Add-ons that this resource never listed are left alone."""
 
     name = "ibm_container_addons"

@@ -67,14 +67,14 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
     def first_zone(self, known: Mapping[str, Any]) -> str:
         return str(known.get("datacenter", ""))
 
-    def cedes(
+    def overlaps(
         self, context: StepContext[ClassicClusterSpec], found: Found
     ) -> Mapping[str, Collection[str]]:
         zone = replace(self.cluster(context), id=found.id).zone_key(
             DEFAULT_POOL, context.spec.datacenter
         )
         return {
-            **super().cedes(context, found),
+            **super().overlaps(context, found),
             "private_vlan_id": [zone],
             "public_vlan_id": [zone],
         }

@@ -8,16 +8,17 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar
 
 from .....errors import InvalidInput
-from .....sdk.clusters import cluster_key, cluster_lock
-from .....sdk.kind import Found, Kind, Place, StepContext, key_parts
-from .....sdk.losses import Loss, takes_workers_down
+from .....sdk.clusters import IsCluster, cluster_key, cluster_lock
+from .....sdk.kind import Found, Place, StepContext, key_parts
+from .....sdk.losses import Loss, is_disruptive
 from .....sdk.series import numbered, tidying
 from .....sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, CallFailed
+from ...resource_groups import InResourceGroup
 from ...tags import live_tags, tag_steps
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.calls import given, text
-from ..reads.clusters import Cluster, entries_called
+from ..reads.clusters import IKS_CLUSTERS, Cluster, entries_called
 from ..reads.master import LiveCluster, read_cluster
 from ..reads.pools import DEFAULT_POOL, Pool, PoolRef, find_pool, list_pools
 from ..reads.refusals import advise
@@ -25,6 +26,7 @@ from ..reads.regions import region_of
 from ..steps import cluster_steps
 from ..steps.pool_steps import differences
 from ..steps.upgrade import Upgrade, UpgradeMemo
+from .base import NEW_MACHINE_TYPE
 from .cluster_spec import OUTPUTS, ClusterSpec, cluster_attributes, cluster_outputs
 from .managed_pool import (
     PoolAttributes,
@@ -59,7 +61,10 @@ def _place_of(region: str, name: str) -> Place:
     return Place(key=cluster_key(region, name), run_locks={cluster_lock(region, name): "shared"})
 
 
-class ClusterKind(Kind[C]):
+class ClusterKind(InResourceGroup[C], IsCluster[C]):
+    scope = IKS_CLUSTERS
+    placed_by = "zones"
+    replacement_words = NEW_MACHINE_TYPE
     vpc: ClassVar[bool]
     pool: ClassVar[PoolAttributes]
     outputs: ClassVar[Mapping[str, str]] = OUTPUTS
@@ -82,14 +87,13 @@ class ClusterKind(Kind[C]):
         return self._place(cloud, spec.declared())
 
     def early_locks(self, cloud: "Cloud", known: Mapping[str, Any]) -> Mapping[str, str]:
-        """The run's locks for a create of which only these attributes are known."""
         return self._place(cloud, known).run_locks if "name" in known else {}
 
     def true_place(self, context: StepContext[C]) -> Place:
         live = read_cluster(context.cloud, context.id or "", self.vpc)
         return _place_of(live.cluster.region, live.cluster.name) if live else context.place
 
-    def cedes(self, context: StepContext[C], found: Found) -> Mapping[str, Collection[str]]:
+    def overlaps(self, context: StepContext[C], found: Found) -> Mapping[str, Collection[str]]:
         cluster = replace(self.cluster(context), id=found.id)
         return dict.fromkeys(self.pool.described(), (cluster.pool_key(DEFAULT_POOL),))
 
@@ -97,7 +101,7 @@ class ClusterKind(Kind[C]):
         exclusive = (
             context.action in ("create", "delete")
             or bool(self._upgrade(context))
-            or takes_workers_down(self.losses(context))
+            or is_disruptive(self.losses(context))
         )
         touches_pool = bool(self.pool.names() & context.changes)
         return self.cluster(context).locks(

@@ -5,14 +5,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
-from .....sdk.kind import Found, Kind, OneOf, Place, StepContext, key_parts
-from .....sdk.losses import Loss, takes_workers_down
+from .....sdk.kind import Found, OneOf, Place, StepContext, key_parts
+from .....sdk.losses import Loss, is_disruptive
 from .....sdk.series import numbered, tidying
 from .....sdk.steps import Step
 from ..reads.clusters import Cluster, require_cluster
 from ..reads.pools import PoolRef, find_pool
 from ..steps.pool_losses import pool_deletion
 from ..steps.pool_steps import create_pool, delete_pool
+from .base import NEW_MACHINE_TYPE, InIksCluster
 from .managed_pool import PoolAttributes, spares_of, stand_in, unfinished
 from .values import Name
 
@@ -63,7 +64,8 @@ def _place(cluster: Cluster, name: str) -> Place:
     )
 
 
-class PoolKind(Kind[P]):
+class PoolKind(InIksCluster[P]):
+    replacement_words = NEW_MACHINE_TYPE
     vpc: ClassVar[bool]
     pool: ClassVar[PoolAttributes]
     outputs: ClassVar[Mapping[str, str]] = {
@@ -134,7 +136,7 @@ class PoolKind(Kind[P]):
 
     def locks(self, context: StepContext[P]) -> Mapping[str, str]:
         ref = self.ref(context)
-        return ref.cluster.locks(ref.name, exclusive=takes_workers_down(self.losses(context)))
+        return ref.cluster.locks(ref.name, exclusive=is_disruptive(self.losses(context)))
 
     def apply(self, context: StepContext[P]) -> Iterator[Step]:
         return numbered(self._steps(context))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 from pydantic import model_validator
 
 from .....sdk.attributes import Change, attribute
-from .....sdk.kind import Found, Kind, OneOf, ParentMissing, Place, StepContext
+from .....sdk.kind import Found, OneOf, ParentMissing, Place, StepContext
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
@@ -15,6 +15,7 @@ from ..reads.nodes import wait_for_nodes
 from ..reads.pools import PoolRef, Zone, find_pool, list_pools
 from ..steps.pool_losses import zone_removal
 from ..steps.zone_steps import attachment_id, create_attachment, delete_attachment, set_vlans
+from .base import InIksCluster
 from .pool_kind import InClusterSpec, of_flavour, pool_locks
 from .values import Name, check_vlans
 
@@ -46,7 +47,7 @@ class ZoneAttachmentSpec(InClusterSpec):
         return self
 
 
-class ZoneAttachment(Kind[ZoneAttachmentSpec]):
+class ZoneAttachment(InIksCluster[ZoneAttachmentSpec]):
     """One zone of a classic pool. It is done when the zone has its healthy workers and its ALBs."""
 
     name = "ibm_container_worker_pool_zone_attachment"

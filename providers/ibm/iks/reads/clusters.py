@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from .....errors import InvalidInput
-from .....sdk.clusters import CLUSTER_ID, ClusterRef
-from .....sdk.kind import key, no_such_cluster
+from .....sdk.clusters import CLUSTER_ID, ClusterRef, no_such_cluster, the_one_meant
+from .....sdk.kind import key
+from .....sdk.scope import ClusterScope
 from .....transport.calls import Call, path
 from .calls import doubt, get, listing, says_nothing, text
 
@@ -94,21 +94,7 @@ def entries_called(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]
     return [(cluster, body), *others]
 
 
-def the_one_meant(cloud: "Cloud", called: list[Cluster]) -> Cluster | None:
-    """The one in the stated region. If none was stated, the only one, wherever it is."""
-    meant = [each for each in called if not cloud.region_stated or each.region == cloud.region]
-    if len(meant) == 1 or not called:
-        return next(iter(meant), None)
-    places = " and ".join(sorted(f"{each.region} ({each.id})" for each in meant or called))
-    if meant:
-        raise InvalidInput(
-            f"There are {len(meant)} clusters named {meant[0].name}, in {places}. "
-            "State the region, or give the id of the one that you mean."
-        )
-    raise InvalidInput(
-        f"Cluster {called[0].name} is in {places}, not in {cloud.region}. "
-        "State that region, or name another cluster."
-    )
+IKS_CLUSTERS = ClusterScope(clusters_called, cluster_with_id, "ibmcloud ks cluster ls")
 
 
 def find_cluster(cloud: "Cloud", name_or_id: str) -> Cluster | None:

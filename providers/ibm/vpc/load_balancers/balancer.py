@@ -66,9 +66,9 @@ class LoadBalancer(LbPart[LbSpec]):
     name = "ibm_is_lb"
     spec = LbSpec
     noun = "load balancer"
-    pins = frozenset({"subnets", "security_groups"})
+    blocks_delete_of = frozenset({"subnets", "security_groups"})
     typical_seconds = 120
-    carries = frozenset({LbPool.name, LbPoolMember.name, LbListener.name})
+    inline_children = frozenset({LbPool.name, LbPoolMember.name, LbListener.name})
     fields: ClassVar = {
         "name": "name",
         "profile": "profile.name",
@@ -106,7 +106,7 @@ class LoadBalancer(LbPart[LbSpec]):
                 f"not in the network family. To make it anew, add --replace {context.address}."
             )
 
-    def cedes(self, context: StepContext[LbSpec], found: Found) -> Mapping[str, Collection[str]]:
+    def overlaps(self, context: StepContext[LbSpec], found: Found) -> Mapping[str, Collection[str]]:
         wanted, live = context.spec.security_groups, found.attributes.get("security_groups", ())
         if not wanted or not set(wanted) < set(live):
             return {}

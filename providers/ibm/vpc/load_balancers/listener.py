@@ -96,8 +96,8 @@ class LbListener(LbPart[ListenerSpec]):
     name = "ibm_is_lb_listener"
     spec = ListenerSpec
     noun = "listener"
-    pins = frozenset({"default_pool", "https_redirect"})
-    carried_by = ("lb",)
+    blocks_delete_of = frozenset({"default_pool", "https_redirect"})
+    inline_parents = ("lb",)
     fields: ClassVar = {
         "protocol": "protocol",
         "default_pool": "default_pool.id",

@@ -83,8 +83,8 @@ class LbPool(LbPart[PoolSpec]):
     name = "ibm_is_lb_pool"
     spec = PoolSpec
     noun = "pool"
-    carried_by = ("lb",)
-    carries = frozenset({LbPoolMember.name})
+    inline_parents = ("lb",)
+    inline_children = frozenset({LbPoolMember.name})
     fields: ClassVar = {
         "name": "name",
         "algorithm": "algorithm",

@@ -66,7 +66,7 @@ class LbPoolMember(LbPart[MemberSpec]):
     name = "ibm_is_lb_pool_member"
     spec = MemberSpec
     noun = "member"
-    carried_by = ("lb", "pool")
+    inline_parents = ("lb", "pool")
     add_before_remove = True
     fields: ClassVar = {"port": "port", "weight": "weight"} | {
         f"target_{form}": f"target.{form}" for form in _TARGETS

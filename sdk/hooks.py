@@ -1,0 +1,105 @@
+"""The hooks that few kinds need, by topic. `Kind` inherits them all, and each does nothing until
+a kind overrides it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+
+from .attributes import Spec
+from .losses import ReplacementWords
+
+if TYPE_CHECKING:
+    from ..transport.session import Cloud
+    from .kind import Found, Place, StepContext
+    from .steps import Step
+
+S = TypeVar("S", bound=Spec)
+
+
+class OrderHooks:
+    """For a kind whose operations need an order that references alone do not give."""
+
+    # True when removed ones must outlive the arrival of new ones, as a load balancer's members do.
+    add_before_remove: ClassVar[bool] = False
+    # Attributes that name an object which the cloud will not delete while this resource uses it.
+    blocks_delete_of: ClassVar[frozenset[str]] = frozenset()
+    # The kinds that `runs_after` is asked about.
+    may_run_after: ClassVar[frozenset[str]] = frozenset()
+
+    def runs_after(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        """Whether this resource must wait for another that it does not refer to.
+
+        Both are attributes as declared, with references still written as `${...}`.
+        """
+        return False
+
+
+class NestingHooks(Generic[S]):
+    """For a kind whose objects contain other objects, or are made as part of another."""
+
+    # Kinds that this one can create in its own create call. They arrive as `StepContext.children`.
+    inline_children: ClassVar[frozenset[str]] = frozenset()
+    # Attributes that name a parent which may create this resource in that way, outermost first.
+    inline_parents: ClassVar[tuple[str, ...]] = ()
+
+    def cascade_deletes(self, context: StepContext[S]) -> Mapping[str, str]:
+        """What the cloud would delete along with it, owned or not: a description by object key."""
+        return {}
+
+    def overlaps(self, context: StepContext[S], found: Found) -> Mapping[str, Collection[str]]:
+        """By attribute, the keys of the objects that it sets but that can be declared separately.
+
+        If other resources own all of those objects, this resource leaves the attribute alone.
+        """
+        return {}
+
+
+class ReplacementHooks(Generic[S]):
+    """For a kind that is resized, or that has an attribute declared with `Change.ROLL`."""
+
+    replacement_words: ClassVar[ReplacementWords] = ReplacementWords()
+
+    def recreated_objects(self, context: StepContext[S]) -> Collection[str]:
+        """The keys of the objects that `replace` deletes and makes anew, with what they hold."""
+        return (context.place.key,)
+
+    def sizes(self, context: StepContext[S]) -> Mapping[str, int]:
+        """The sizes that `context.action` sets, by object key. A later loss may be that large."""
+        return {}
+
+    def undo(self, context: StepContext[S]) -> Iterator[Step]:
+        """What a cancelled operation puts back, such as cordons. It never deletes."""
+        return iter(())
+
+
+class LockHooks(Generic[S]):
+    """For a kind whose locks depend on what an operation does, and not only on its place."""
+
+    def locks(self, context: StepContext[S]) -> Mapping[str, str]:
+        """The run's locks for `context.action`. A disruptive one takes its cluster exclusively."""
+        return context.place.run_locks
+
+    def write_lock(self, context: StepContext[S]) -> str:
+        """The lock that the operation holds while a write of its own is under way, if any."""
+        return context.place.write_lock
+
+
+class GroupHooks:
+    """For a cloud that files objects in groups, which a stack names with `resource_group`."""
+
+    group_noun: ClassVar[str] = "group"
+    # The attributes under which `read` gives the id of an object's group.
+    group_attributes: ClassVar[frozenset[str]] = frozenset()
+
+    def group_id(self, cloud: Cloud, name: str) -> str | None:
+        """The id of the group with this name. `locate` and each `StepContext` are given it."""
+        return None
+
+
+class OldRecordHooks(Generic[S]):
+    """For a kind whose object keys an earlier release built in another way."""
+
+    def true_place(self, context: StepContext[S]) -> Place:
+        """Where the object with `context.id` is, whatever its record says."""
+        return context.place
