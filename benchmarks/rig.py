@@ -17,6 +17,7 @@ from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.store import Store
 from moorage.service.moorage import Moorage
+from moorage.service.runs.run_service import RunService
 from moorage.stacks.loader.loading import load_object
 from support.redis_server import RedisServer, wait_for
 
@@ -62,7 +63,7 @@ class Ours(Rig):
             "MOORAGE_RATE_LIMIT": "20000",
         }
         self.store = Store(self.redis.client)
-        self.moorage = Moorage(_settings=Settings.from_env(self.env), _store=self.store)
+        self.moorage = Moorage._around(RunService.on(self.store, Settings.from_env(self.env)))
         command = (sys.executable, HERE / "widget.py", "worker", "--threads", threads)
         self.workers = [self.spawn(*command, env=self.env) for _ in range(workers)]
         wait_for(lambda: len(reading.live_workers(self.store)) == workers)

@@ -10,29 +10,6 @@ from .keys import key
 from .leases import WorkerInfo
 from .store import Store
 
-# Everything but the request, which holds the whole stack.
-_RUN_FIELDS = (
-    *("state", "action", "subject", "lane", "cloud_label", "serial", "dry_run", "detail", "error"),
-    *("requested_by", "requested_via", "approved_by", "approved_hash", "approval_until"),
-    *("created_at", "stopped_at", "pause_reason", "plan_hash", "operations", "count_succeeded"),
-    "region",
-)
-
-
-def run_fields(store: Store, run_ids: Sequence[str]) -> list[dict[str, Any] | None]:
-    """Each run's own fields, with `id`, and `busy` while anything of it is still due."""
-    pipeline = store.redis.pipeline()
-    for run_id in run_ids:
-        pipeline.hmget(key("run", run_id), _RUN_FIELDS).exists(key("timers", run_id))
-    replies = pipeline.execute()
-    return [
-        {name: value for name, value in zip(_RUN_FIELDS, values, strict=True) if value}
-        | {"id": run_id, "busy": bool(busy)}
-        if values[0]
-        else None
-        for run_id, values, busy in zip(run_ids, replies[::2], replies[1::2], strict=True)
-    ]
-
 
 class StoredRun(BaseModel):
     """A run's own fields, but for the large ones: its request, its plan and its locks."""
@@ -103,9 +80,9 @@ def account_of(store: Store, run_id: str) -> str:
     return run_field(store, run_id, "account") or ""
 
 
-def locks_of(store: Store, run_id: str) -> dict[str, str]:
-    """The mode of each lock that the run's plan needs."""
-    return json.loads(run_field(store, run_id, "locks") or "{}")
+def locks_of(store: Store, run_id: str) -> dict[str, str] | None:
+    """The mode of each lock that the run's plan needs. None until it has a plan."""
+    return json.loads(run_field(store, run_id, "locks") or "null")
 
 
 def run_field(store: Store, run_id: str, name: str) -> str | None:
@@ -149,11 +126,11 @@ def run_ids(
         newest = f"({int(page[-1][1])}"
 
 
-def oldest_runs(store: Store, state: str) -> Iterator[dict[str, Any]]:
-    """The fields of the runs in a state, oldest first."""
+def oldest_runs(store: Store, state: str) -> Iterator[StoredRun]:
+    """The runs in a state, oldest first."""
     index, after = key("runs-in", state), "-inf"
     while page := store.redis.zrangebyscore(index, after, "+inf", 0, 100, withscores=True):
-        yield from filter(None, run_fields(store, [run_id for run_id, _ in page]))
+        yield from runs(store, [run_id for run_id, _ in page])
         after = f"({int(page[-1][1])}"
 
 

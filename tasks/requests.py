@@ -12,11 +12,11 @@ from ..errors import InvalidInput, MoorageError, Unavailable
 from ..ledger import reading
 from ..ledger.store import explained_failures
 from ..ledger.target import Target
-from ..service.access.permissions import Access, Start
+from ..service.access.permissions import GrantedService, Start
 from ..service.configuration.sections import Grant
 from ..service.notifications.notices import Notice, announce
 from ..service.runs.request_bodies import RunRequest, checked, start_asked
-from .periodic import Context
+from .periodic import WorkerContext
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class TaskRequest(RunRequest):
     idempotency_key: str | None = Field(None, coerce_numbers_to_str=True)
 
 
-def accept_requests(app: Celery, context: Context) -> None:
+def accept_requests(app: Celery, context: WorkerContext) -> None:
     @app.task(name=TASK, shared=False, throws=(MoorageError,), typing=False)
     def start(*args: Any, **kwargs: Any) -> str:
         patiently = Retrying(
@@ -47,7 +47,7 @@ def accept_requests(app: Celery, context: Context) -> None:
             raise
 
 
-def take_request(context: Context, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+def take_request(context: WorkerContext, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
     """Gives the run's id. The sender gets no answer, so a refusal is notified."""
     try:
         with explained_failures():
@@ -56,7 +56,9 @@ def take_request(context: Context, args: tuple[Any, ...], kwargs: dict[str, Any]
             _require_one_cloud(context)
             asked = checked(TaskRequest, kwargs)
             how = Start(idempotency_key=asked.idempotency_key, confirmed_plan=asked.plan_hash)
-            access = Access(context.moorage, context.configuration, _SENDER, "celery")
+            access = GrantedService(
+                context.service, context.service.configuration, _SENDER, "celery"
+            )
             return start_asked(access, asked, how).id
     except InvalidInput as error:
         key = kwargs.get("idempotency_key")
@@ -65,13 +67,13 @@ def take_request(context: Context, args: tuple[Any, ...], kwargs: dict[str, Any]
             text=f"A {TASK} task was refused\n{error}",
             data={"idempotency_key": None if key is None else str(key)[:255], "detail": str(error)},
         )
-        announce(context.store, replace(context.target(), account=""), notice)
+        announce(context.service.store, replace(context.target(), account=""), notice)
         raise
 
 
-def _require_one_cloud(context: Context) -> None:
+def _require_one_cloud(context: WorkerContext) -> None:
     """Any worker may get the message, and a rehearsal's must not start in production."""
-    workers = reading.live_workers(context.store)
+    workers = reading.live_workers(context.service.store)
     targets = [context.target(), *(Target.of_lane(worker.lane) for worker in workers)]
     if len({(target.cloud, target.read_only) for target in targets}) > 1:
         raise InvalidInput(

@@ -38,13 +38,13 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class LinkResult:
     row: Row
     result: Result
     seconds: float
 
 
-def report(outcomes: list[Outcome]) -> None:
+def report(outcomes: list[LinkResult]) -> None:
     """How the running task leaves its rows."""
     _ending.outcomes = outcomes
 

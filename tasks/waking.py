@@ -6,7 +6,7 @@ import time
 from ..ledger.leases import Leases
 from .chains import Chains
 from .identity import WorkerIdentity
-from .slots import Slots
+from .threads import Threads
 
 # Bounds how long a run that another process started, or woke, goes unnoticed.
 IDLE_SECONDS = 0.1
@@ -19,28 +19,33 @@ SHARE_KEPT_FROM_POLLS = 1 / 8
 
 class Waker:
     def __init__(
-        self, leases: Leases, identity: WorkerIdentity, slots: Slots, chains: Chains
+        self, leases: Leases, identity: WorkerIdentity, threads: Threads, chains: Chains
     ) -> None:
-        self._leases, self._identity, self._slots, self._chains = leases, identity, slots, chains
+        self._leases, self._identity, self._threads, self._chains = (
+            leases,
+            identity,
+            threads,
+            chains,
+        )
 
     def wake_due(self) -> None:
-        slots, pause = self._slots, IDLE_SECONDS
-        if slots.free() < slots.threads // 2:
+        threads, pause = self._threads, IDLE_SECONDS
+        if threads.free() < threads.total // 2:
             time.sleep(GATHER_SECONDS)
-        slots.freed.clear()
+        threads.freed.clear()
         lanes = self._identity.lanes()
         # A claim serves them in order, and a busy account must not crowd out the others.
         random.shuffle(lanes)
         if not lanes:
             pause = GATHER_SECONDS
-        elif (free := slots.free()) > 0:
-            kept_free = int(slots.threads * SHARE_KEPT_FROM_POLLS)
+        elif (free := threads.free()) > 0:
+            kept_free = int(threads.total * SHARE_KEPT_FROM_POLLS)
             claim = self._leases.claim(lanes, free, POLLS_PER_THREAD, kept_free)
-            slots.behind = claim.seconds_to_next == 0
+            threads.behind = claim.seconds_to_next == 0
             if claim.due:
                 self._chains.publish(claim.due, free - kept_free)
-            if slots.behind and not claim.due:
+            if threads.behind and not claim.due:
                 pause = IDLE_SECONDS / 2  # only polls are due, and they wait for a thread
             elif claim.seconds_to_next is not None:
                 pause = min(pause, claim.seconds_to_next)
-        slots.freed.wait(pause)
+        threads.freed.wait(pause)

@@ -27,7 +27,7 @@ from ..ledger.store import Store, explained_failures
 from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter
 from ..service.configuration.loading import load_configuration
-from ..service.moorage import Moorage, backend_of, hosted
+from ..service.runs.run_service import RunService
 from ..transport.api import Api
 from ..transport.session import Client
 from ..workflows.engine import Engine
@@ -35,11 +35,11 @@ from .app import make_app, shared_redis_url
 from .chains import Chains
 from .engines import Engines
 from .identity import WorkerIdentity, worker_keys
-from .periodic import Context, repeat, service_jobs
+from .periodic import WorkerContext, repeat, service_jobs
 from .ping import answer_pings
 from .requests import accept_requests
 from .rows import GatheringConsumer
-from .slots import Slots
+from .threads import Threads
 from .waking import Waker
 
 log = logging.getLogger(__name__)
@@ -74,19 +74,17 @@ def run_worker(
     keys = worker_keys(settings, configuration, new_client)
     identity = WorkerIdentity(name, settings, configuration, keys, store)
     own_client = next((key.client for key in keys if not key.named), None)
-    moorage = hosted(Moorage(_settings=settings, _store=store, _client=own_client), configuration)
-    backend_of(moorage.acting_as(name, "worker")).rules.tighten()
-    leases, slots = Leases(store, name), Slots(threads)
+    service = RunService.on(store, settings, own_client).for_others(configuration)
+    service.acting_as(name, "worker").rules.tighten()
+    leases, pool = Leases(store, name), Threads(threads)
     rule = configuration.approval_rule
     engine_with = partial(Engine, leases, time_scale=settings.time_scale, approvals=rule)
-    engines = Engines(identity, backend_of(moorage).targeting, store, engine_with)
+    engines = Engines(identity, service.targeting, store, engine_with)
     app = make_app(settings)
     app.conf.task_queues = [Queue(identity.queue, no_declare=True), Queue(REQUESTS_QUEUE)]
-    waker = Waker(leases, identity, slots, Chains(app, engines, slots, identity.queue))
+    waker = Waker(leases, identity, pool, Chains(app, engines, pool, identity.queue))
     answer_pings(app, store, name)
-    context = Context(
-        name, settings, configuration, store, moorage, identity.target, identity.targets, schedules
-    )
+    context = WorkerContext(service, identity.target, identity.targets, schedules)
     accept_requests(app, context)
 
     draining, stopped = threading.Event(), threading.Event()
@@ -127,7 +125,7 @@ def run_worker(
         draining.set()
         stopped.set()
         with suppress(Unavailable):
-            leases.sign_off(identity.infos()[0], slots.unstarted())
+            leases.sign_off(identity.infos()[0], pool.unstarted())
             calls.flush()
     return worker.exitcode or 0
 

@@ -59,7 +59,7 @@ def json_fields():
 
 def routes(world):
     settings = replace(world.settings, redis_url="unix:///never-dialled")
-    app = create_app(settings, load_configuration(None), world.moorage)
+    app = create_app(settings, load_configuration(None), world.service)
     for path, methods in app.openapi()["paths"].items():
         for method, operation in methods.items():
             yield f"route {method.upper()} {path}"

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from threading import Thread
 
@@ -11,10 +12,10 @@ from fastapi import FastAPI
 from ...config.settings import Settings
 from ...errors import MoorageError
 from ...ledger.store import explained_failures
-from ...service.access.api_tokens import Tokens
+from ...service.access.api_tokens import ApiTokens
 from ...service.configuration.loading import Configuration
-from ...service.moorage import Moorage, backend_of, hosted, login_name
 from ...service.runs.run_service import RunService
+from ...service.runs.starting import Caller
 from ...transport.calls import CallFailed
 from ..chat.slack_app import SlackApp
 from . import events, runs, slack_events, starting
@@ -27,20 +28,19 @@ log = logging.getLogger(__name__)
 
 
 def create_app(
-    settings: Settings, configuration: Configuration, moorage: Moorage | None = None
+    settings: Settings, configuration: Configuration, service: RunService | None = None
 ) -> FastAPI:
     """Raises if a secret that the configuration names is not set, or Redis cannot be reached."""
-    tokens = Tokens(configuration)
+    tokens = ApiTokens(configuration)
     for warning in tokens.warnings:
         log.warning("%s", warning)
-    moorage = hosted(moorage or Moorage(_settings=settings), configuration)
-    backend = backend_of(moorage)
-    backend_of(moorage.acting_as(login_name(), "api")).rules.tighten()
-    slack = SlackApp.if_configured(moorage, configuration)
+    service = (service or RunService.connect(settings)).for_others(configuration)
+    replace(service, caller=Caller.local("api")).rules.tighten()
+    slack = SlackApp.if_configured(service, configuration)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        Thread(target=_learn_account, args=[backend], daemon=True).start()
+        Thread(target=_learn_account, args=[service], daemon=True).start()
         with slack or nullcontext():
             yield
 
@@ -54,10 +54,7 @@ def create_app(
         docs_url=None,  # that page would run a third party's script where people paste tokens
         redoc_url=None,
     )
-    app.state.settings = settings
-    app.state.configuration = configuration
-    app.state.moorage = moorage
-    app.state.store = backend.store
+    app.state.service = service
     app.state.tokens = tokens
     app.state.streams = events.Streams()
     app.state.slack = slack
@@ -66,14 +63,14 @@ def create_app(
         app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
     if slack and slack.by_http:
         app.include_router(slack_events.router)
-    app.include_router(monitoring_router(settings, backend.store))
+    app.include_router(monitoring_router(service, settings))
     app.add_middleware(RequestLog)
     answer_errors_with_problems(app)
     describe_bodies(app)
     return app
 
 
-def _learn_account(backend: RunService) -> None:
+def _learn_account(service: RunService) -> None:
     """Ahead of the first request, which must not wait for IAM. If it fails, that one says why."""
     with suppress(CallFailed, MoorageError), explained_failures():
-        backend.targeting.target()
+        service.targeting.target()

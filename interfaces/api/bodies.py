@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from ...service.runs.request_bodies import Body, checked
 from ...stacks.yaml.documents import parse_map
 from ...stacks.yaml.problems import Problems
-from .callers import Caller
+from .callers import Authenticated
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -32,7 +32,7 @@ class Command(Body):
 
 async def read_limited(request: Request) -> bytes:
     """Counted as it arrives, since a chunked body declares no length."""
-    limit = int(request.app.state.configuration.api.max_body)
+    limit = int(request.app.state.service.configuration.api.max_body)
     too_large = HTTPException(
         413, f"The body is over {limit:,} bytes. Send less, or have `api.max_body` raised."
     )
@@ -49,7 +49,7 @@ async def read_limited(request: Request) -> bytes:
     return bytes(content)
 
 
-async def _content(request: Request, _: Caller) -> bytes:
+async def _content(request: Request, _: Authenticated) -> bytes:
     """Only once the caller is known."""
     return await read_limited(request)
 

@@ -6,9 +6,10 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from ...service.access.api_tokens import Tokens
-from ...service.access.permissions import Access
+from ...service.access.api_tokens import ApiTokens
+from ...service.access.permissions import GrantedService
 from ...service.configuration.sections import Token
+from ...service.runs.run_service import RunService
 
 _bearer = HTTPBearer(auto_error=False, description="A token of the service's configuration.")
 
@@ -16,7 +17,7 @@ _bearer = HTTPBearer(auto_error=False, description="A token of the service's con
 async def _token(
     request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 ) -> Token:
-    tokens: Tokens = request.app.state.tokens
+    tokens: ApiTokens = request.app.state.tokens
     if given and (token := tokens.find(given.credentials.strip())):
         return token
     if not tokens:
@@ -26,14 +27,14 @@ async def _token(
     raise HTTPException(401, why, {"WWW-Authenticate": "Bearer"})
 
 
-def _access(request: Request, token: Annotated[Token, Depends(_token)]) -> Access:
-    state = request.app.state
-    limit = state.configuration.api.requests_per_minute
-    if wait := math.ceil(state.store.take_slot(f"api:{token.name}", limit, 60)):
+def _access(request: Request, token: Annotated[Token, Depends(_token)]) -> GrantedService:
+    service: RunService = request.app.state.service
+    limit = service.configuration.api.requests_per_minute
+    if wait := math.ceil(service.store.take_slot(f"api:{token.name}", limit, 60)):
         why = f"{token.name} may make {limit} requests a minute. Try again in {wait} s."
         raise HTTPException(429, why, {"Retry-After": str(wait)})
     via = f"api from {request.client.host}" if request.client else "api"
-    return Access(state.moorage, state.configuration, token, via)
+    return GrantedService(service, service.configuration, token, via)
 
 
-Caller = Annotated[Access, Depends(_access)]
+Authenticated = Annotated[GrantedService, Depends(_access)]

@@ -11,9 +11,10 @@ from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
 from ...errors import MoorageError
-from ...service.access.permissions import Access
+from ...ledger.states import ENDED
+from ...service.access.permissions import GrantedService
 from ...service.runs.models import Event, RunSummary
-from .callers import Caller
+from .callers import Authenticated
 from .problems import documented
 
 router = APIRouter(responses=documented(404))
@@ -30,16 +31,18 @@ class Streams:
         # Threads of their own, so that many streams cannot hold up other requests.
         self._threads = anyio.CapacityLimiter(_READING_THREADS)
 
-    async def news(self, access: Access, run_id: str, after: int) -> tuple[RunSummary, list[Event]]:
+    async def news(
+        self, access: GrantedService, run_id: str, after: int
+    ) -> tuple[RunSummary, list[Event]]:
         """The state is read first: if the run had stopped, these events are its last."""
         return await anyio.to_thread.run_sync(
             lambda: (access.summary(run_id), access.events(run_id, after)), limiter=self._threads
         )
 
 
-async def _counted(access: Caller, request: Request) -> AsyncIterator[Streams]:
+async def _counted(access: Authenticated, request: Request) -> AsyncIterator[Streams]:
     streams: Streams = request.app.state.streams
-    name, limit = access.grant.name, request.app.state.configuration.api.max_streams
+    name, limit = access.grant.name, request.app.state.service.configuration.api.max_streams
     if streams.open[name] >= limit:
         why = f"{name} has {limit} event streams open, which is the limit. Close one first."
         raise HTTPException(429, why, {"Retry-After": "5"})
@@ -59,7 +62,7 @@ async def _counted(access: Caller, request: Request) -> AsyncIterator[Streams]:
     },
 )
 async def follow_events(
-    access: Caller,
+    access: Authenticated,
     run_id: str,
     request: Request,
     streams: Annotated[Streams, Depends(_counted)],
@@ -67,7 +70,7 @@ async def follow_events(
 ) -> Response:
     """The run's history, then whatever happens. It closes when the run ends or needs a person."""
     run, events = await streams.news(access, run_id, last_event_id)
-    if run.stopped and run.state in ("succeeded", "cancelled") and not events:
+    if run.stopped and run.state in ENDED and not events:
         return Response(status_code=204)  # tells an EventSource not to reconnect
 
     async def stream(run: RunSummary, events: list[Event], after: int) -> AsyncIterator[str]:

@@ -6,15 +6,14 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.concurrency import run_in_threadpool
 
 from ...config.settings import Settings
 from ...errors import Unavailable
-from ...ledger.store import Store, explained_failures
+from ...ledger.store import explained_failures
 from ...service.admin.health import workers_for
 from ...service.admin.metrics import exposition
-from ...service.moorage import backend_of
 from ...service.runs.run_service import RunService
 from ...service.runs.stranding import stranded_runs
 from ...tasks.app import make_app
@@ -29,9 +28,9 @@ NO_REDIS = "Redis cannot be used. `moorage doctor` says why."
 STRANDED = "A run is stranded: no worker serves its account. `moorage doctor` says which."
 
 
-def monitoring_router(settings: Settings, store: Store) -> APIRouter:
+def monitoring_router(service: RunService, settings: Settings) -> APIRouter:
     router = APIRouter(tags=["monitoring"], lifespan=_standing_in_for_workers)
-    readiness = _Readiness(settings, store)
+    readiness = _Readiness(service, settings)
 
     @router.get("/healthz")
     async def healthz() -> dict[str, str]:
@@ -39,9 +38,9 @@ def monitoring_router(settings: Settings, store: Store) -> APIRouter:
         return {"status": "ok"}
 
     @router.get("/readyz", responses=documented(503))
-    async def readyz(request: Request) -> dict[str, str]:
+    async def readyz() -> dict[str, str]:
         """A worker has just answered a message through the Celery queue, and no run is stranded."""
-        if trouble := await readiness.trouble(backend_of(request.app.state.moorage)):
+        if trouble := await readiness.trouble():
             raise Unavailable(trouble)
         return {"status": "ready"}
 
@@ -51,7 +50,7 @@ def monitoring_router(settings: Settings, store: Store) -> APIRouter:
     def metrics() -> Response:
         """The whole service's metrics, in Prometheus's text format."""
         try:
-            return Response(exposition(store), media_type=PROMETHEUS_TEXT)
+            return Response(exposition(service.store), media_type=PROMETHEUS_TEXT)
         except Unavailable:
             raise Unavailable(NO_REDIS) from None
 
@@ -61,7 +60,7 @@ def monitoring_router(settings: Settings, store: Store) -> APIRouter:
 @asynccontextmanager
 async def _standing_in_for_workers(app: FastAPI) -> AsyncIterator[None]:
     stop = threading.Event()
-    for job, seconds in stand_in_jobs(app.state.moorage, app.state.configuration):
+    for job, seconds in stand_in_jobs(app.state.service):
         repeat(job, seconds, stop)
     try:
         yield
@@ -72,29 +71,30 @@ async def _standing_in_for_workers(app: FastAPI) -> AsyncIterator[None]:
 class _Readiness:
     """Callers share one round trip, so that however many ask they cannot flood the workers."""
 
-    def __init__(self, settings: Settings, store: Store) -> None:
-        self._settings, self._store, self._app = settings, store, make_app(settings)
+    def __init__(self, service: RunService, settings: Settings) -> None:
+        self._service, self._app = service, make_app(settings)
         self._lock = asyncio.Lock()
         self._trouble, self._stale_at = "", 0.0
 
-    async def trouble(self, backend: RunService) -> str:
+    async def trouble(self) -> str:
         async with self._lock:
             if time.monotonic() >= self._stale_at:
-                self._trouble = await run_in_threadpool(self._round_trip, backend)
+                self._trouble = await run_in_threadpool(self._round_trip)
                 self._stale_at = time.monotonic() + FRESH_SECONDS
             return self._trouble
 
-    def _round_trip(self, backend: RunService) -> str:
+    def _round_trip(self) -> str:
+        service = self._service
         try:
             with explained_failures():
-                workers = workers_for(self._settings, self._store)
-                is_stranded = any(stranded_runs(backend))
+                workers = workers_for(service.settings, service.store)
+                is_stranded = any(stranded_runs(service))
             if not workers:
                 text = "No worker serves this cloud. Start `moorage worker`."
                 return f"{text} A run is stranded until then." if is_stranded else text
             if is_stranded:
                 return STRANDED
-            if not any(answering(self._app, self._store, workers)):
+            if not any(answering(self._app, service.store, workers)):
                 return "No worker answered through the queue. They are busy, stopping or stuck."
         except Unavailable:
             return NO_REDIS

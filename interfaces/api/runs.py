@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from ...service.runs.models import Run, RunState, RunSummary
 from .bodies import Approval, Content, Verdict, parsed
-from .callers import Caller
+from .callers import Authenticated
 from .openapi import takes
 from .problems import documented
 
@@ -18,7 +18,7 @@ _WITH_BODY = documented(400, 409, 413)
 
 @router.get("")
 def list_runs(
-    access: Caller,
+    access: Authenticated,
     request: Request,
     response: Response,
     stack: str | None = None,
@@ -46,7 +46,7 @@ def list_runs(
 
 
 @router.get("/{run_id}")
-def read_run(access: Caller, run_id: str) -> Run:
+def read_run(access: Authenticated, run_id: str) -> Run:
     run = access.run(run_id)
     if not run.stopped:
         run.detail = access.why_no_worker(run_id) or run.detail
@@ -56,24 +56,24 @@ def read_run(access: Caller, run_id: str) -> Run:
 @router.post(
     "/{run_id}/approve", openapi_extra=takes(Approval, required=False), responses=_WITH_BODY
 )
-def approve(access: Caller, run_id: str, content: Content) -> Run:
+def approve(access: Authenticated, run_id: str, content: Content) -> Run:
     """Refused to anyone who asked for the run, joined it or resumed it."""
     return access.approve(run_id, parsed(Approval, content).plan_hash)
 
 
 @router.post("/{run_id}/pause", responses=_STEERING)
-def pause(access: Caller, run_id: str) -> Run:
+def pause(access: Authenticated, run_id: str) -> Run:
     """Stop new writes. One that is already out is watched until its outcome is known."""
     return access.pause(run_id)
 
 
 @router.post("/{run_id}/resume", openapi_extra=takes(Verdict, required=False), responses=_WITH_BODY)
-def resume(access: Caller, run_id: str, content: Content) -> Run:
+def resume(access: Authenticated, run_id: str, content: Content) -> Run:
     """Continue a paused or failed run under the same id."""
     return access.resume(run_id, **dict(parsed(Verdict, content)))
 
 
 @router.post("/{run_id}/cancel", responses=_STEERING)
-def cancel(access: Caller, run_id: str) -> Run:
+def cancel(access: Authenticated, run_id: str) -> Run:
     """Stop for good. Nothing is deleted, and what was made stays owned."""
     return access.cancel(run_id)

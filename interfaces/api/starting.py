@@ -9,12 +9,12 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from ...errors import InvalidInput
-from ...service.access.permissions import Access, Start
+from ...service.access.permissions import GrantedService, Start
 from ...service.runs.models import Plan, Run
 from ...service.runs.request_bodies import PlanRequest, RunRequest, start_asked
 from ..chat.commands import Reply, run_command
 from .bodies import Command, Content, parsed
-from .callers import Caller
+from .callers import Authenticated
 from .openapi import takes
 from .problems import documented
 
@@ -39,7 +39,7 @@ class PlanAnswer(Plan):
     "/runs", status_code=202, openapi_extra=takes(RunRequest), responses=documented(400, 409, 413)
 )
 def start_run(
-    access: Caller,
+    access: Authenticated,
     content: Content,
     request: Request,
     response: Response,
@@ -63,7 +63,7 @@ _PLAN_RESPONSES = documented(404, 424) | {
     "/plans", openapi_extra=takes(PlanRequest), responses=_PLAN_RESPONSES | documented(400, 413)
 )
 async def make_plan(
-    access: Caller, content: Content, request: Request, response: Response, wait: Wait = 30
+    access: Authenticated, content: Content, request: Request, response: Response, wait: Wait = 30
 ) -> PlanAnswer:
     """What a run would do. Nothing is written to the cloud."""
     access.require_starting()
@@ -76,7 +76,7 @@ async def make_plan(
 
 @router.get("/plans/{plan_id}", responses=_PLAN_RESPONSES)
 async def read_plan(
-    access: Caller, plan_id: str, request: Request, response: Response, wait: Wait = 0
+    access: Authenticated, plan_id: str, request: Request, response: Response, wait: Wait = 0
 ) -> PlanAnswer:
     """A plan that was not ready when it was asked for."""
     end = time.monotonic() + wait
@@ -90,12 +90,14 @@ async def read_plan(
 
 
 @router.post("/commands", openapi_extra=takes(Command), responses=documented(400, 404, 409, 413))
-def command(access: Caller, content: Content, idempotency_key: IdempotencyKey = None) -> Reply:
+def command(
+    access: Authenticated, content: Content, idempotency_key: IdempotencyKey = None
+) -> Reply:
     """The chat commands, for any bot. `help` lists them."""
     return run_command(access, parsed(Command, content).text, idempotency_key)
 
 
-def _plan_answer(access: Access, plan_id: str) -> PlanAnswer:
+def _plan_answer(access: GrantedService, plan_id: str) -> PlanAnswer:
     run = access.dry_run(plan_id)
     if run.stopped and run.state != "succeeded":
         why = run.error or run.detail

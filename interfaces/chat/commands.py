@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...errors import InvalidInput
 from ...sdk.registry import ACTIONS, action_named
-from ...service.access.permissions import Access, Start
+from ...service.access.permissions import GrantedService, Start
 from ...service.runs.models import Run, RunState, RunSummary
 from ...service.runs.wording import headline, report
 from ...stacks.yaml.validation import problems_in
@@ -29,7 +29,7 @@ class Reply(BaseModel):
 
 
 class _Command(BaseModel):
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         raise NotImplementedError
 
 
@@ -41,7 +41,7 @@ class _Apply(_Command):
     prune: bool = Field(False, description="Delete what was removed from the stack.")
     account: str | None = Field(None, description=_ACCOUNT, kw_only=True)
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         how = replace(how, account=self.account)
         run = access.apply_named(self.stack, self.variables, how, self.prune)
         return _about(access, run, started=True)
@@ -55,7 +55,7 @@ class _Runs(_Command):
     cluster: str | None = None
     account: str | None = Field(None, kw_only=True)
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         runs = access.runs(**dict(self), limit=_RUNS_LISTED)
         lines = ["The latest runs:", *map(headline, runs)] if runs else ["There are no such runs."]
         return Reply(text="\n".join(lines), runs=runs)
@@ -66,7 +66,7 @@ class _Show(_Command):
 
     run: str
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         return _about(access, access.run(self.run))
 
 
@@ -75,14 +75,14 @@ class _Approve(_Show):
 
     plan: str | None = Field(None, description="Approve only if this is still the plan's hash.")
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         return _about(access, access.approve(self.run, self.plan))
 
 
 class _Pause(_Show):
     """Stop a run's new writes."""
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         return _about(access, access.pause(self.run))
 
 
@@ -96,7 +96,7 @@ class _Resume(_Show):
         kw_only=True,
     )
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         run = access.resume(self.run, assume=self.assume, operation=self.operation)
         return _about(access, run)
 
@@ -104,7 +104,7 @@ class _Resume(_Show):
 class _Cancel(_Show):
     """Stop a run for good. Nothing is deleted."""
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         return _about(access, access.cancel(self.run))
 
 
@@ -113,7 +113,7 @@ class _Help(_Command):
 
     command: str | None = None
 
-    def run_as(self, access: Access, how: Start) -> Reply:
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
         if self.command:
             model = _model(self.command)
             fields = model.model_fields.items()
@@ -141,7 +141,7 @@ _COMMANDS: dict[str, type[_Command]] = {
 }
 
 
-def run_command(access: Access, text: str, idempotency_key: str | None = None) -> Reply:
+def run_command(access: GrantedService, text: str, idempotency_key: str | None = None) -> Reply:
     name, *words = split(text) or ["help"]
     name, how = name.lower().removeprefix("--"), Start(idempotency_key=idempotency_key)
     model = _model(name)
@@ -171,7 +171,7 @@ def _summary(model: type[BaseModel]) -> str:
     return " ".join((getdoc(model) or "").partition("\n\n")[0].split())
 
 
-def _about(access: Access, run: Run, started: bool = False) -> Reply:
+def _about(access: GrantedService, run: Run, started: bool = False) -> Reply:
     if not run.stopped:
         run.detail = access.why_no_worker(run.id) or run.detail
     return Reply(text="\n".join([headline(run), *report(run)]), run=run, started=started)

@@ -14,10 +14,9 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_sdk import WebClient
 
 from ...errors import Forbidden, MoorageError
-from ...service.access.permissions import Access
+from ...service.access.permissions import GrantedService
 from ...service.configuration.loading import Configuration, read_secret
 from ...service.configuration.sections import Slack
-from ...service.moorage import Moorage
 from ...service.notifications.slack_messages import (
     KEPT_CURRENT,
     offers,
@@ -26,6 +25,7 @@ from ...service.notifications.slack_messages import (
     text_message,
 )
 from ...service.notifications.slack_progress import ProgressMessages
+from ...service.runs.run_service import RunService
 from ...service.runs.wording import headline
 from .commands import run_command
 
@@ -42,18 +42,18 @@ class SlackApp:
     """While it is entered, it keeps progress messages current and Socket Mode connected."""
 
     @classmethod
-    def if_configured(cls, moorage: Moorage, configuration: Configuration) -> "SlackApp | None":
+    def if_configured(cls, service: RunService, configuration: Configuration) -> "SlackApp | None":
         """A bot with neither a signing secret nor an app token only posts notifications."""
         slack = configuration.slack
         if slack and (slack.signing_secret_env or slack.app_token_env):
-            return cls(moorage, configuration, slack)
+            return cls(service, configuration, slack)
         return None
 
-    def __init__(self, moorage: Moorage, configuration: Configuration, slack: Slack) -> None:
-        self._moorage, self._configuration = moorage, configuration
+    def __init__(self, service: RunService, configuration: Configuration, slack: Slack) -> None:
+        self._service, self._configuration = service, configuration
         self._users = {user.id: user for user in slack.users}
         client = slack_client(slack)
-        self._progress = ProgressMessages(moorage, client)
+        self._progress = ProgressMessages(service, client)
         self._commands = ThreadPoolExecutor(_THREADS, "slack-command")
         self._stopping = Event()
         self.by_http = slack.signing_secret_env is not None
@@ -135,13 +135,13 @@ class SlackApp:
             log.exception("Unexpected error in a Slack command")
             return text_message("Moorage did not expect this. The API's log has the details.")
 
-    def _access(self, user: str, channel: str) -> Access:
+    def _access(self, user: str, channel: str) -> GrantedService:
         if user not in self._users:
             raise Forbidden(
                 f"You have no role in Moorage. Ask an administrator to add {user} to `slack.users`."
             )
         via = f"slack as {user} in {channel}"
-        return Access(self._moorage, self._configuration, self._users[user], via)
+        return GrantedService(self._service, self._configuration, self._users[user], via)
 
 
 def _tell(respond: Respond, answer: dict[str, Any]) -> None:

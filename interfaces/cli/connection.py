@@ -15,7 +15,6 @@ from ..processes.embedded import Services, local_services, named_keys
 from .render import output
 
 if TYPE_CHECKING:
-    from ...service.moorage import Moorage
     from ...service.runs.run_service import RunService
     from ...workflows.model.plan import Request
 
@@ -28,7 +27,7 @@ def read_settings(debug_http: bool = False) -> Settings:
 
 
 class Connection:
-    moorage: "Moorage"
+    service: "RunService"
     services: Services
 
     def __init__(self, settings: Settings) -> None:
@@ -49,13 +48,13 @@ class Connection:
         is_named = account is not None or (request.stack and request.stack.account)
         if not is_named and (self.settings.credentials or not self.embedded):
             return
-        targeting = self.backend.targeting
+        targeting = self.service.targeting
         meant = targeting.target(account, request.stack).account
         name = targeting.account_name(meant)
         if self.embedded and meant and meant not in targeting.served():
             # Nobody else will start a worker for it, so the wait would never end.
             with suppress(CallFailed):  # the run will say so
-                settings_for(meant, self.settings, self.backend.configuration)
+                settings_for(meant, self.settings, self.service.configuration)
         if targeting.has_own_key:
             with suppress(CallFailed):
                 if (own := targeting.own_account()) != meant:
@@ -64,17 +63,12 @@ class Connection:
                         f"{targeting.account_name(own)}, is not used."
                     )
 
-    @property
-    def backend(self) -> "RunService":
-        from ...service.moorage import backend_of
-
-        return backend_of(self.moorage)
-
     def open(self) -> None:
-        from ...service.moorage import Moorage, login_name
+        from ...service.runs.run_service import RunService
+        from ...service.runs.starting import Caller
 
-        service = Moorage(self.services.url, _settings=self.settings)
-        self.moorage = service.acting_as(login_name(), "cli")
+        service = RunService.connect(self.settings, self.services.url)
+        self.service = replace(service, caller=Caller.local("cli"))
 
     def need_worker(self, *, read_only: bool) -> None:
         """For a command that learns only from the run that it has work for one."""
@@ -91,7 +85,7 @@ class Connection:
         from ...config.redis_checks import durability_warnings
 
         if not self.embedded:
-            for warning in durability_warnings(self.backend.store.redis):
+            for warning in durability_warnings(self.service.store.redis):
                 output.warn(warning)
 
     def relay_trace(self) -> None:

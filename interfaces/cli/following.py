@@ -8,6 +8,7 @@ import typer
 from rich.text import Text
 
 from ...errors import Conflict, Unavailable
+from ...ledger.states import PauseReason
 from ...service.runs.models import Plan, Run
 from .connection import Connection
 from .exits import INTERRUPTED, exit_code
@@ -29,7 +30,7 @@ def updates(connection: Connection, run_id: str) -> Iterator[Run]:
     next_check, complaint, lost_at = time.monotonic() + grace, None, None
     while True:
         try:
-            for run in connection.moorage.watch(run_id):
+            for run in connection.service.watch(run_id):
                 if lost_at is not None:
                     output.note("Redis answers again.")
                     lost_at = None
@@ -40,7 +41,7 @@ def updates(connection: Connection, run_id: str) -> Iterator[Run]:
                 connection.services.check()
                 if time.monotonic() >= next_check:
                     next_check = time.monotonic() + WORKER_CHECK_SECONDS
-                    earlier, complaint = complaint, connection.moorage.why_no_worker(run_id)
+                    earlier, complaint = complaint, connection.service.why_no_worker(run_id)
                     if complaint and complaint != earlier:
                         output.warn(complaint)
         except Unavailable as error:
@@ -73,7 +74,7 @@ def follow(connection: Connection, run: Run, *, show_plan: bool = False) -> Run:
         return show_progress(connection, run, plan_lines if show_plan else None)
     except KeyboardInterrupt:
         _let_go(connection, run)
-        output.result(connection.moorage.run(run.id))
+        output.result(connection.service.run(run.id))
         raise typer.Exit(INTERRUPTED) from None
 
 
@@ -92,7 +93,7 @@ def leave_going(connection: Connection, run: Run) -> None:
     if run.stopped:
         return
     connection.services.detach()
-    if not connection.embedded and (complaint := connection.moorage.why_no_worker(run.id)):
+    if not connection.embedded and (complaint := connection.service.why_no_worker(run.id)):
         output.warn(complaint)
 
 
@@ -102,7 +103,7 @@ def _let_go(connection: Connection, run: Run) -> None:
         output.note(f"\nRun {run.id} is cancelled, with a write still to be settled. {again}.")
     elif connection.services.ends_with_this_command():
         with suppress(Conflict):  # it has just ended
-            connection.backend.interrupt(run.id)
+            connection.service.pause(run.id, PauseReason.INTERRUPTED)
         output.note(
             f"\nInterrupted. Nothing is lost: `moorage resume {run.id}` continues the run, "
             "as does the command that started it."

@@ -1,6 +1,7 @@
 """From a request to its run: plan, ask, start, watch. Each function gives the exit code."""
 
 from ...errors import InvalidInput, Unavailable
+from ...ledger.states import ENDED
 from ...service.runs.models import Plan, Run
 from ...service.runs.wording import place_of
 from ...workflows.model.plan import Request
@@ -39,9 +40,9 @@ def carry_out(
     key: str | None,
 ) -> int:
     connection.check_account(request, account)
-    twin = connection.backend.twin(request, key, account)
+    twin = connection.service.twin(request, key, account)
     confirmed = None if yes else _ask(connection, request, account, twin)
-    run = connection.backend.start(
+    run = connection.service.start(
         request, account=account, idempotency_key=key, confirmed_plan=confirmed
     )
     if twin and twin.id == run.id:
@@ -53,7 +54,7 @@ def _ask(
     connection: Connection, request: Request, account: str | None, twin: Run | None
 ) -> str | None:
     """The hash of the plan that was agreed to."""
-    if twin and twin.state in ("succeeded", "cancelled"):  # found by its key: nothing will run
+    if twin and twin.state in ENDED:  # found by its key: nothing will run
         return None
     if twin and twin.operations:
         _offer_to_join(twin)
@@ -80,7 +81,7 @@ def _offer_to_join(run: Run) -> None:
 
 
 def _plan(connection: Connection, request: Request, account: str | None) -> Plan:
-    run = connection.backend.start(request, account=account, dry_run=True)
+    run = connection.service.start(request, account=account, dry_run=True)
     *_, run = updates(connection, run.id)
     if run.state != "succeeded":
         raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)

@@ -17,7 +17,7 @@ from ...ledger import reading
 from ...ledger.leases import PLAN
 from ...ledger.store import Store
 
-Outcome = tuple[str, str]  # the end of an event's type, and the row's text
+RowEnding = tuple[str, str]  # the end of an event's type, and the row's text
 
 _STEP_ID = re.compile(r"(?P<run>[^.]+)\.(?P<op>\w+)\.(?P<chain>\d+)\.(?P<link>\w+)")
 _UNDER_WAY = ("PENDING", "RECEIVED", "STARTED")
@@ -64,7 +64,7 @@ class Rows(EventsState):
             if row.state not in _FINAL and _STEP_ID.fullmatch(row.uuid)
         }
 
-    def correct(self, row_id: str, as_of: float, outcome: Outcome) -> None:
+    def correct(self, row_id: str, as_of: float, outcome: RowEnding) -> None:
         what, text = outcome
         row = self.tasks.data.get(row_id)
         state = {"succeeded": "SUCCESS", "failed": "FAILURE"}.get(what, what.upper())
@@ -84,7 +84,7 @@ class Rows(EventsState):
                 del index[name]  # pyright: ignore[reportIndexIssue]
 
 
-def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, Outcome]:
+def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, RowEnding]:
     """What the ledger knows of steps that have stopped. An event may have been lost, or sent
     while Flower was down, and a step that is passed over sends none."""
     steps = [step for row_id in row_ids if (step := _STEP_ID.fullmatch(row_id))]
@@ -96,7 +96,7 @@ def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, Outcome
     }
 
 
-def _recorded(step: re.Match[str], standing: dict[str, Any]) -> Outcome | None:
+def _recorded(step: re.Match[str], standing: dict[str, Any]) -> RowEnding | None:
     run_state, state, detail = standing["run_state"], standing["state"], standing["detail"]
     if run_state is None:
         return "expired", "its run is no longer in the ledger"

@@ -35,7 +35,7 @@ class Restarts:
 
 
 @dataclass
-class Child:
+class ChildProcess:
     name: str
     arguments: Sequence[str]
     env: Mapping[str, str] = field(repr=False)

@@ -21,14 +21,14 @@ from ...config.settings import Settings
 from ...errors import Unavailable
 from ...ledger.store import Store, explained_failures
 from ...service.access.accounts import account_keys
-from ...service.access.api_tokens import Tokens
+from ...service.access.api_tokens import ApiTokens
 from ...service.admin.health import workers_for
 from ...service.configuration.loading import Configuration, load_configuration, read_secret
 from ...service.notifications.destinations import destinations
 from .activity import is_active
 from .embedded import Services, local_services
 from .ports import is_listening, reserve, url_of
-from .supervisor import Child, Restarts
+from .supervisor import ChildProcess, Restarts
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
         )
         store = Store(stack.enter_context(connect(services.url)))
         store.check_format()
-        children: list[Child] = []
+        children: list[ChildProcess] = []
         stack.callback(_stop, children)
         shared = replace(settings, redis_url=services.url)
         _start(children, shared, configuration, at, grace if settings.redis_url else None)
@@ -91,7 +91,7 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
 
 def _check_secrets(configuration: Configuration) -> None:
     """Here the API and the only worker share one environment, so it must hold all of them."""
-    Tokens(configuration)
+    ApiTokens(configuration)
     account_keys(configuration)
     for destination in destinations(configuration):
         destination.sender()
@@ -116,7 +116,7 @@ def _stop_on_signal() -> threading.Event:
 
 
 def _start(
-    children: list[Child],
+    children: list[ChildProcess],
     settings: Settings,
     configuration: Configuration,
     at: Addresses,
@@ -128,13 +128,15 @@ def _start(
     keys = {key.variable: key.value for key in account_keys(configuration)}
     no_keys = dict.fromkeys(keys, "")  # empty, so that no .env file fills them
     env = flower_environment(settings) | no_keys
-    children.append(Child("Flower", flower, env, SERVER_GRACE_SECONDS, folder))
+    children.append(ChildProcess("Flower", flower, env, SERVER_GRACE_SECONDS, folder))
     api = ["api", "--host", at.api_host, "--port", str(at.api_port)]
     # Without named accounts, the API's key is how it learns the account before a worker is up.
     env = (replace(settings, credentials=None) if configuration.accounts else settings).to_env()
-    children.append(Child("The API", api, env | no_keys, SERVER_GRACE_SECONDS))
+    children.append(ChildProcess("The API", api, env | no_keys, SERVER_GRACE_SECONDS))
     if worker_grace:
-        children.append(Child("The worker", ["worker"], settings.to_env() | keys, worker_grace))
+        children.append(
+            ChildProcess("The worker", ["worker"], settings.to_env() | keys, worker_grace)
+        )
 
 
 def _ready(settings: Settings, store: Store, at: Addresses) -> bool:
@@ -155,7 +157,7 @@ def _revive(services: Services, restarts: Restarts) -> None:
             log.error("%s", error)
 
 
-def _stop(children: list[Child]) -> None:
+def _stop(children: list[ChildProcess]) -> None:
     with ExitStack() as stack:
         for child in children:
             child.ask_to_stop()

@@ -9,7 +9,7 @@ from ..configuration.sections import Token
 _SHORTEST_SAFE_TOKEN = 16
 
 
-class Tokens:
+class ApiTokens:
     """Kept by digest, so that the time a look-up takes says nothing about a token."""
 
     def __init__(self, configuration: Configuration) -> None:

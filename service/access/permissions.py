@@ -1,7 +1,6 @@
-"""What a token or a chat user may see and do. Every remote door goes through here."""
+"""What a token or a chat user may see and do. Every remote request goes through here."""
 
 import dataclasses
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,7 +10,6 @@ from ...digests import digest
 from ...errors import Forbidden, InvalidInput, NotFound
 from ...ledger import reading
 from ...ledger.ownership import Ownership
-from ...ledger.store import explained_failures
 from ...sdk.clusters import CLUSTER_ID, locked_clusters
 from ...sdk.registry import ACTIONS, action_named
 from ...stacks.model import Stack
@@ -22,11 +20,11 @@ from ...workflows.model.patterns import is_pattern, matches_cluster
 from ...workflows.model.plan import Record, Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Grant, StackParams
-from ..moorage import Moorage, backend_of, hosted
 from ..runs.models import Event, Run, RunState, RunSummary
 from ..runs.requests import action_request, stack_request, subject_of
-from ..runs.run_service import no_such_run
+from ..runs.run_service import RunService, explained
 from ..runs.starting import check_idempotency_key
+from ..runs.steering import no_such_run
 
 ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
 _PAGE = 200
@@ -42,16 +40,14 @@ class Start:
     confirmed_plan: str | None = None
 
 
-class Access:
-    """The Python API, as far as one grant allows. A run out of its reach does not exist for it."""
+class GrantedService:
+    """The run service, as far as one grant allows. A run out of its reach does not exist for it."""
 
     def __init__(
-        self, moorage: Moorage, configuration: Configuration, grant: Grant, via: str
+        self, service: RunService, configuration: Configuration, grant: Grant, via: str
     ) -> None:
-        self._moorage = hosted(moorage, configuration).acting_as(grant.name, via)
-        self._configuration = configuration
-        self._backend = backend_of(self._moorage)
-        self._region = self._backend.settings.region
+        self._service = service.for_others(configuration).acting_as(grant.name, via)
+        self._configuration, self._region = configuration, service.settings.region
         self.grant = grant
         self._limited = grant.stacks is not None or grant.clusters is not None
         accounts = grant.accounts
@@ -111,24 +107,24 @@ class Access:
         return [name for name in self._configuration.stacks if self._lists("stack", name)]
 
     def summary(self, run_id: str) -> RunSummary:
-        summary = self._moorage.summary(run_id)
+        summary = self._service.summary(run_id)
         if not self._sees(summary):
             raise no_such_run(run_id)
         return summary
 
     def run(self, run_id: str) -> Run:
         self.summary(run_id)
-        return self._moorage.run(run_id)
+        return self._service.run(run_id)
 
     def dry_run(self, run_id: str) -> Run:
         run = self.run(run_id)
-        if not self._stored(run_id, "dry_run"):
+        if not self._service.stored(run_id).dry_run:
             raise NotFound(f"{run_id} is a run, not a plan.")
         return run
 
     def events(self, run_id: str, after: int = 0) -> list[Event]:
         self.summary(run_id)
-        return self._moorage.events(run_id, after)
+        return self._service.events(run_id, after)
 
     def runs(
         self,
@@ -144,7 +140,7 @@ class Access:
         if before:
             self.summary(before)
         if account is not None:
-            self._backend.targeting.account_id(account, self._accounts)
+            self._service.targeting.account_id(account, self._accounts)
         wanted = (
             run
             for run in self._every_run(stack or cluster, account, state, before)
@@ -155,11 +151,7 @@ class Access:
 
     def why_no_worker(self, run_id: str) -> str | None:
         self.summary(run_id)
-        fields = self._backend.fields(run_id)
-        with explained_failures():
-            return self._backend.targeting.why_no_worker(
-                fields["lane"], fields["cloud_label"], name_others=self._accounts is None
-            )
+        return self._service.why_no_worker(run_id, name_others=self._accounts is None)
 
     def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
         return self._steering("approver", "approve", run_id).approve(run_id, plan_hash)
@@ -173,10 +165,10 @@ class Access:
     def resume(self, run_id: str, **verdict: Any) -> Run:
         return self._steering("operator", "resume", run_id).resume(run_id, **verdict)
 
-    def _steering(self, role: str, verb: str, run_id: str) -> Moorage:
+    def _steering(self, role: str, verb: str, run_id: str) -> RunService:
         self.require(role, f"{verb} a run")
         self.summary(run_id)
-        return self._moorage
+        return self._service
 
     def _start(self, request: Request, how: Start) -> Run:
         self.require_starting()
@@ -191,7 +183,7 @@ class Access:
             request.reach = AccessScope(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
         key = how.idempotency_key
         check_idempotency_key(key)
-        return self._backend.start(
+        return self._service.start(
             request,
             account=how.account,
             within=self._accounts,
@@ -201,22 +193,22 @@ class Access:
             resume_on_same_key=False,
         )
 
+    @explained
     def _keeps_secrets(self, stack: Stack) -> bool:
         """The planner keeps any secret in its place. This says so sooner, and by role."""
         ignoring = [each for each in stack.resources.values() if each.ignore_changes]
         if not (ignoring and self._lists("stack", stack.name)):
             return False
-        with explained_failures():
-            accounts = Ownership.all_in(self._backend.store, self._backend.settings.cloud_id)
-            kept = [
-                record.spec.get(name)
-                for owners in accounts
-                if self._accounts is None or owners.account in self._accounts
-                for resource in ignoring
-                for address in filter(None, (resource.address, resource.moved_from))
-                if (record := Record.parse(owners.record(stack.name, address)))
-                for name in resource.ignore_changes
-            ]
+        accounts = Ownership.all_in(self._service.store, self._service.settings.cloud_id)
+        kept = [
+            record.spec.get(name)
+            for owners in accounts
+            if self._accounts is None or owners.account in self._accounts
+            for resource in ignoring
+            for address in filter(None, (resource.address, resource.moved_from))
+            if (record := Record.parse(owners.record(stack.name, address)))
+            for name in resource.ignore_changes
+        ]
         return SECRET_MARKER in leaves(kept)
 
     def _lists(self, what: str, name: str) -> bool:
@@ -233,8 +225,10 @@ class Access:
                 f"`{what}s` of {self.grant.name} do, or ask an administrator to add it there."
             )
 
+    @explained
     def _sees(self, run: RunSummary) -> bool:
-        if self._accounts is not None and self._stored(run.id, "account") not in self._accounts:
+        store = self._service.store
+        if self._accounts is not None and reading.account_of(store, run.id) not in self._accounts:
             return False
         if run.stack is None:
             return not self._limited or self._sees_action(run, run.cluster or "")
@@ -243,9 +237,9 @@ class Access:
         if self.grant.clusters is None or run.requested_by == self.grant.name:
             return True
         # Someone else's run of the stack may go further than this caller may: only its plan tells.
-        if not (locks := self._stored(run.id, "locks")):
+        if (locks := reading.locks_of(store, run.id)) is None:
             return False
-        return all(self._lists("cluster", name) for _, name in locked_clusters(json.loads(locks)))
+        return all(self._lists("cluster", name) for _, name in locked_clusters(locks))
 
     def _sees_action(self, run: RunSummary, named: str) -> bool:
         if not (run.action in ACTIONS and action_named(run.action).scope):
@@ -254,7 +248,7 @@ class Access:
         if named.lower() in spelled_out:
             return True
         # An id may match a pattern that its cluster's name does not. The plan has the name.
-        if locked := locked_clusters(json.loads(self._stored(run.id, "locks") or "{}")):
+        if locked := locked_clusters(reading.locks_of(self._service.store, run.id) or {}):
             return all(self._lists("cluster", name) for _, name in locked)
         may_be_id = CLUSTER_ID.fullmatch(named.lower()) and run.requested_by != self.grant.name
         return self._lists("cluster", named) and not may_be_id
@@ -262,12 +256,8 @@ class Access:
     def _every_run(
         self, subject: str | None, account: str | None, state: RunState | None, before: str | None
     ) -> Iterator[RunSummary]:
-        while page := self._moorage.runs(
+        while page := self._service.runs(
             subject=subject, account=account, state=state, before=before, limit=_PAGE
         ):
             yield from page
             before = page[-1].id
-
-    def _stored(self, run_id: str, field: str) -> str | None:
-        with explained_failures():
-            return reading.run_field(self._backend.store, run_id, field)

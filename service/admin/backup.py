@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from ...errors import Conflict, InvalidInput
 from ...ledger.store import Store
+from ...ledger.transitions import admin
 from ..runs.starting import Caller
 from .backup_file import Backup, read_backup, write_backup
 
@@ -23,8 +24,8 @@ class Restored(BackedUp):
 
 
 def back_up(store: Store, path: Path) -> BackedUp:
-    snapshot = store.call("snapshot")
-    backup = Backup(datetime.fromtimestamp(snapshot["at"], UTC), list(snapshot["entries"]))
+    snapshot = admin.snapshot(store)
+    backup = Backup(datetime.fromtimestamp(snapshot.at, UTC), snapshot.entries)
     contents = _contents(path, backup)
     # A nightly job would otherwise overwrite the one good copy the night after Redis was lost.
     if not (contents.runs or contents.resources) and _holds_something(path):
@@ -38,19 +39,14 @@ def back_up(store: Store, path: Path) -> BackedUp:
 
 def restore(store: Store, path: Path, caller: Caller, *, replace: bool = False) -> Restored:
     backup = read_backup(path)
-    reply = store.call(
-        "restore",
-        entries=backup.entries,
-        replace=replace,
-        by=str(caller),
-        detail=f"restored from a backup of {backup.taken_at:%Y-%m-%d %H:%M} UTC",
-    )
-    if "refusal" in reply:
+    detail = f"restored from a backup of {backup.taken_at:%Y-%m-%d %H:%M} UTC"
+    paused = admin.restore(store, backup.entries, replace=replace, by=str(caller), detail=detail)
+    if paused is None:
         raise Conflict(
             "This ledger already has runs or owns resources. Nothing was changed. To discard it, "
             "back it up first, then restore with --replace."
         )
-    return Restored(**dict(_contents(path, backup)), paused=list(reply["paused"]))
+    return Restored(**dict(_contents(path, backup)), paused=paused)
 
 
 def _contents(path: Path, backup: Backup) -> BackedUp:

@@ -77,10 +77,10 @@ def check_workers(settings: Settings, workers: Sequence[WorkerInfo], ping: Ping)
     return Finding("workers", "ok", f"{len(answered)} answered through the queue.")
 
 
-def check_runs(backend: RunService, *, embedded: bool) -> Finding:
+def check_runs(service: RunService, *, embedded: bool) -> Finding:
     by_cause: dict[str, list[str]] = {}
-    for fields, why in stranded_runs(backend):
-        by_cause.setdefault(why, []).append(fields["id"])
+    for run, why in stranded_runs(service):
+        by_cause.setdefault(why, []).append(run.id)
     if not by_cause:
         return Finding("runs", "ok", "None is stranded.")
     troubles = []

@@ -3,7 +3,9 @@
 import logging
 
 from ...ledger import outbox, reading
+from ...ledger.states import ENDED
 from ...ledger.store import Store
+from ...ledger.transitions.runs import expire
 from ..notifications.notifier import GIVE_UP_SECONDS
 
 log = logging.getLogger(__name__)
@@ -16,18 +18,18 @@ BATCH = 500
 def expire_dry_runs(store: Store) -> None:
     oldest = store.now() - DRY_RUN_SECONDS
     for run_id in reading.dry_runs_before(store, oldest, BATCH):
-        store.call("expire", run=run_id)
+        expire(store, run_id)
 
 
 def expire_runs(store: Store, keep_seconds: float) -> int:
     """Up to a batch of the runs that ended that long ago. A failed run can still be resumed."""
     cutoff, expired = store.now() - keep_seconds, 0
-    for state in ("succeeded", "cancelled"):
+    for state in ENDED:
         for run in reading.oldest_runs(store, state):
-            if expired == BATCH or float(run["created_at"]) > cutoff:
+            if expired == BATCH or run.created_at > cutoff:
                 break
-            if float(run["stopped_at"]) <= cutoff:
-                expired += store.call("expire", run=run["id"])["expired"]
+            if run.stopped_at is not None and run.stopped_at <= cutoff:
+                expired += expire(store, run.id)
     return expired
 
 

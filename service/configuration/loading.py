@@ -20,6 +20,7 @@ from ...stacks.yaml.validation import explain
 from ...suggestions import quoted, suggestion
 from ...workflows.model.approvals import ApprovalRule, Requirement
 from ..access.accounts import spelled_id
+from ..runs.models import STACK_ACTIONS
 from .account_checks import check_accounts
 from .sections import (
     Account,
@@ -38,7 +39,7 @@ from .sections import (
 
 M = TypeVar("M", bound=BaseModel)
 
-SCHEDULED_STACK_ACTIONS = ("apply", "destroy", "check")
+SCHEDULED_STACK_ACTIONS = (*STACK_ACTIONS, "check")
 
 
 def _short_for(name: str) -> BeforeValidator:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ...ledger import outbox
 from ...ledger.store import Store
 from ...ledger.target import Target
 
@@ -15,4 +16,4 @@ class Notice(BaseModel):
 
 
 def announce(store: Store, target: Target, notice: Notice) -> None:
-    store.call("announce", lane=target.lane, notice=notice.model_dump_json())
+    outbox.announce(store, target.lane, notice.model_dump_json())

@@ -7,17 +7,16 @@ from ...digests import digest
 from ...errors import NotFound
 from ...ledger import reading
 from ...ledger.outbox import Change, Message, Outbox
-from ...ledger.store import Store
+from ...ledger.states import STOPPED, RunState
 from ...ledger.target import Target
 from ..configuration.sections import DAY
-from ..moorage import Moorage, backend_of
 from ..runs.models import Run, RunSummary
+from ..runs.run_service import RunService
 from .destinations import Destination, Happening, NotDelivered
 from .notices import Notice
 
 log = logging.getLogger(__name__)
 
-NOTABLE_STATES = ("succeeded", "failed", "cancelled", "paused", "awaiting_approval")
 _TROUBLES = ("run.failed", "run.paused", "run.awaiting_approval", "run.stranded")
 # Longer than a delivery can take; after it, a dead worker's message goes to another.
 CLAIM_SECONDS = 45
@@ -29,11 +28,11 @@ GIVE_UP_SECONDS = 7 * DAY
 class Notifier:
     """Each has an outbox and a thread of its own, so a dead destination delays no other."""
 
-    def __init__(self, moorage: Moorage, store: Store, destination: Destination) -> None:
-        self._moorage, self._store, self._destination = moorage, store, destination
-        self._cloud = backend_of(moorage).settings.cloud_id
+    def __init__(self, service: RunService, destination: Destination) -> None:
+        self._service, self._store, self._destination = service, service.store, destination
+        self._cloud = service.settings.cloud_id
         # A digest, because an address may have a token in its path or query.
-        self._outbox = Outbox(store, digest([self._cloud, destination.address])[:16])
+        self._outbox = Outbox(service.store, digest([self._cloud, destination.address])[:16])
         self._quiet_until = 0.0
 
     def tick(self) -> None:
@@ -64,7 +63,7 @@ class Notifier:
             notice = Notice.model_validate_json(change["notice"])
             notice.data = self._place_of(change) | notice.data
             happening = Happening(at, notice)
-        elif change["state"] in NOTABLE_STATES:
+        elif change["state"] in STOPPED:
             happening = self._of_run(at, change)
             if happening.run and self._is_no_news(happening.run, change["state"]):
                 return None
@@ -78,7 +77,7 @@ class Notifier:
     def _of_run(self, at: datetime, change: Change) -> Happening:
         run_id, state = change["run"], change["state"]
         try:
-            run = self._moorage.run(run_id)
+            run = self._service.run(run_id)
             data = run.model_dump(include={*RunSummary.model_fields, "error"})
         except NotFound:
             run, data = None, {"id": run_id, "state": state} | self._place_of(change)
@@ -87,12 +86,12 @@ class Notifier:
 
     def _place_of(self, change: Change) -> dict[str, str | None]:
         account = Target.of_lane(change["lane"]).account
-        name = backend_of(self._moorage).targeting.account_name(account)
+        name = self._service.targeting.account_name(account)
         return {"account": name or None, "region": None}
 
     def _is_no_news(self, run: Run, state: str) -> bool:
         """It had nothing to do. But those who heard of its trouble are owed the ending."""
-        if state != "succeeded" or run.operations_total:
+        if state != RunState.SUCCEEDED or run.operations_total:
             return False
         earlier = {event["type"] for event in reading.events(self._store, run.id)}
         return earlier.isdisjoint(_TROUBLES)

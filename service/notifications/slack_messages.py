@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any
 
+from ...ledger.states import ENDED
 from ..configuration.loading import read_secret
 from ..configuration.sections import Slack
 from ..runs.models import Run
@@ -49,7 +50,7 @@ def run_message(run: Run, note: str | None = None, block_id: str = "buttons") ->
     if run.state == "awaiting_approval":
         # With the hash, a click on an old message cannot approve a newer plan.
         buttons.append(_button("approve", f"{run.id} {run.plan_hash}", "primary"))
-    if run.state not in ("succeeded", "cancelled") and not run.refused:
+    if run.state not in ENDED and not run.refused:
         buttons.append(_button("cancel", run.id, "danger"))
     if buttons:
         message["blocks"].append({"type": "actions", "block_id": block_id, "elements": buttons})

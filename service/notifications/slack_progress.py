@@ -12,9 +12,10 @@ from slack_sdk.errors import SlackApiError
 from ...digests import digest
 from ...errors import NotFound, Unavailable
 from ...ledger.chat_messages import ChatMessages
+from ...ledger.states import ENDED
 from ...ledger.store import explained_failures
-from ..moorage import Moorage, backend_of
 from ..runs.models import RunSummary
+from ..runs.run_service import RunService
 from ..runs.stranding import why_stranded, with_stranding
 from .slack_messages import KEPT_CURRENT, TIMEOUT_SECONDS, run_message
 
@@ -46,9 +47,8 @@ _GONE = (
 
 
 class ProgressMessages:
-    def __init__(self, moorage: Moorage, client: WebClient) -> None:
-        self._moorage, self._client = moorage, client
-        self._store = backend_of(moorage).store
+    def __init__(self, service: RunService, client: WebClient) -> None:
+        self._service, self._store, self._client = service, service.store, client
         self._messages = ChatMessages(self._store)
         self._quiet_until = 0.0
 
@@ -99,17 +99,17 @@ class ProgressMessages:
 
     def _bring_up_to_date(self, name: str, kept: Mapping[str, str]) -> bool:
         """Whether the message is final."""
-        summary, now = self._moorage.summary(kept.get("run", "")), self._store.now()
+        summary, now = self._service.summary(kept.get("run", "")), self._store.now()
         at_rest = summary.stopped and kept.get("summary") == summary.model_dump_json()
         too_soon = kept.get("state") == summary.state and not summary.stopped
         if not at_rest and not (too_soon and now - float(kept["at"]) < _UPDATE_GAP_SECONDS):
             summary = self._show(name, kept, summary.id, now)
-        return summary.stopped and summary.state in ("succeeded", "cancelled")
+        return summary.stopped and summary.state in ENDED
 
     def _show(self, name: str, kept: Mapping[str, str], run_id: str, now: float) -> RunSummary:
-        run = self._moorage.run(run_id)
+        run = self._service.run(run_id)
         # Whoever reads the channel may have no right to know of other accounts.
-        note = why_stranded(with_stranding(backend_of(self._moorage), run, name_others=False))
+        note = why_stranded(with_stranding(self._service, run, name_others=False))
         message = run_message(run, note, KEPT_CURRENT)
         summary = RunSummary.model_validate(dict(run))
         shown = {"state": run.state, "summary": summary.model_dump_json(), "at": now}

@@ -5,6 +5,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from ...ledger.states import STOPPED
+
+STACK_ACTIONS = ("apply", "destroy")
+
+# Callers get plain text, where the ledger has enums of the same values.
 RunState = Literal[
     "planning",
     "queued",
@@ -93,7 +98,7 @@ class RunSummary(BaseModel):
     @property
     def stopped(self) -> bool:
         """Whether nothing more will happen until a person acts."""
-        return self.state not in ("planning", "queued", "running") and not self.settling
+        return self.state in STOPPED and not self.settling
 
 
 class Run(RunSummary):
@@ -135,7 +140,7 @@ class OwnedResource(BaseModel):
     ready: bool  # False if it is ours, but was never seen to be usable
     protected: bool
     outputs: dict[str, Any] = {}
-    objects: dict[str, str] = {}  # id by idempotency key
+    objects: dict[str, str] = {}  # id by object key
 
 
 class OwnedStack(BaseModel):

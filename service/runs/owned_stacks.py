@@ -1,23 +1,24 @@
 """What stacks own, and giving it up."""
 
+from typing import TYPE_CHECKING
+
 from ...errors import Conflict, InvalidInput, NotFound
 from ...ledger.ownership import Ownership
-from ...ledger.store import Store
+from ...ledger.transitions import runs
 from ...suggestions import suggestion
 from . import views
 from .models import OwnedStack
 from .requests import stack_scope
-from .starting import Caller
-from .targeting import Targeting
+
+if TYPE_CHECKING:
+    from .run_service import RunService
 
 
-def owned_stacks(
-    store: Store, targeting: Targeting, name: str | None, account: str | None
-) -> list[OwnedStack]:
-    account_id = None if account is None else targeting.account_id(account)
+def owned_stacks(service: "RunService", name: str | None, account: str | None) -> list[OwnedStack]:
+    account_id = None if account is None else service.targeting.account_id(account)
     stacks = [
         views.stack_of(owners, stack, stored)
-        for owners in Ownership.all_in(store, targeting.any_account.cloud)
+        for owners in Ownership.all_in(service.store, service.settings.cloud_id)
         if account_id in (None, owners.account)
         for stack, stored in owners.stacks().items()
         if name in (None, stack)
@@ -28,21 +29,16 @@ def owned_stacks(
 
 
 def forget(
-    store: Store,
-    targeting: Targeting,
-    caller: Caller,
-    stack: str,
-    resource: str | None,
-    account: str | None,
+    service: "RunService", stack: str, resource: str | None, account: str | None
 ) -> list[str]:
-    cloud = targeting.any_account.cloud
+    store, targeting, cloud = service.store, service.targeting, service.settings.cloud_id
     accounts = [owners for owners in Ownership.all_in(store, cloud) if stack in owners.stacks()]
     could_be_in = targeting.accounts() | {owners.account for owners in accounts}
     if account is not None or targeting.has_own_key or (accounts and len(could_be_in) > 1):
         if account is None and not targeting.has_own_key:
-            holders = ", ".join(targeting.account_name(owners.account) for owners in accounts)
+            names = ", ".join(targeting.account_name(owners.account) for owners in accounts)
             raise InvalidInput(
-                f"There are several accounts, and stack {stack} is in {holders}. "
+                f"There are several accounts, and stack {stack} is in {names}. "
                 "Say which is meant: give --account, or set IBMCLOUD_API_KEY."
             )
         meant = targeting.target(account).account
@@ -52,7 +48,7 @@ def forget(
         raise _no_such_stack(stack, account)
     owners = accounts[0]
     owned = owners.holdings(stack)
-    # A name covers its `for_each` instances, and a pool the zones declared within it.
+    # A name covers its `for_each` instances, and the resources declared inside it.
     addresses = [
         address
         for address in owned
@@ -62,20 +58,11 @@ def forget(
         raise NotFound(
             f"Stack {stack} does not own {resource[:80]!r}. {suggestion(resource, owned)}"
         )
-    busy = store.call(
-        "forget",
-        estate=owners.name,
-        account=owners.account,
-        stack=stack,
-        scope=stack_scope(cloud, stack),
-        addresses=addresses,
-        by=str(caller),
-    )
-    if busy:
+    scope = stack_scope(cloud, stack)
+    if busy := runs.forget(store, owners, stack, addresses, scope=scope, by=str(service.caller)):
         raise Conflict(
-            f"Run {busy['holder']}, which works on stack {stack}, is unfinished "
-            f"({busy['state']}). "
-            f"Let it finish, or end it with `moorage cancel {busy['holder']}`."
+            f"Run {busy.run}, which works on stack {stack}, is unfinished ({busy.state}). "
+            f"Let it finish, or end it with `moorage cancel {busy.run}`."
         )
     return addresses
 

@@ -10,8 +10,8 @@ from ...sdk.registry import ACTIONS
 from ...stacks.loader.loading import load_object, load_text
 from ...stacks.yaml.validation import explain
 from ...suggestions import quoted, suggestion
-from ..access.permissions import Access, Start
-from .models import Run
+from ..access.permissions import GrantedService, Start
+from .models import STACK_ACTIONS, Run
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -50,7 +50,7 @@ class ApplyParams(DestroyParams):
     replace: list[str] = Field(default_factory=list, description="Resources to make anew.")
 
 
-STACK_PARAMS: dict[str, type[DestroyParams]] = {"apply": ApplyParams, "destroy": DestroyParams}
+STACK_PARAMS = dict(zip(STACK_ACTIONS, (ApplyParams, DestroyParams), strict=True))
 
 
 def checked(model: type[M], data: Any, where: str = "") -> M:
@@ -61,7 +61,7 @@ def checked(model: type[M], data: Any, where: str = "") -> M:
         raise InvalidInput("\n".join(lines)) from None
 
 
-def start_asked(access: Access, asked: PlanRequest, how: Start) -> Run:
+def start_asked(access: GrantedService, asked: PlanRequest, how: Start) -> Run:
     how = replace(how, account=asked.account)
     if asked.action in ACTIONS:
         return access.act(asked.action, asked.params, how, asked.region)

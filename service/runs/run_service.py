@@ -1,23 +1,32 @@
-"""What is behind the Python API. Moorage's own doors may use it too; it is not public."""
+"""Starts, reads and steers runs. The Python API, the command line, the HTTP API, chat, the Celery
+task, schedules and notifications all use this one class, which is not public."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import wraps
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
+from ...config.redis_connection import connect
 from ...config.settings import Settings
-from ...errors import NotFound
+from ...errors import InvalidInput
 from ...ledger import reading
+from ...ledger.reading import StoredRun
+from ...ledger.states import PauseReason
 from ...ledger.store import Store, explained_failures
 from ...ledger.target import Target
+from ...ledger.transitions.runs import SteeringVerb
+from ...suggestions import quoted
 from ...workflows.model.plan import Request
 from ..admin.approval_rules import ApprovalRules
-from . import steering, views
-from .models import Run
+from . import owned_stacks, steering, views
+from .models import Event, OwnedStack, Run, RunState, RunSummary
 from .starting import Caller, start
 from .targeting import Targeting
 
 if TYPE_CHECKING:
+    from ...transport.session import Client
     from ..configuration.loading import Configuration
 
 P = ParamSpec("P")
@@ -25,6 +34,8 @@ R = TypeVar("R")
 
 
 def explained(method: Callable[P, R]) -> Callable[P, R]:
+    """Turns a failure of Redis into an error that says what to do."""
+
     @wraps(method)
     def explaining(*args: P.args, **kwargs: P.kwargs) -> R:
         with explained_failures():
@@ -40,6 +51,25 @@ class RunService:
     targeting: Targeting
     caller: Caller
 
+    @classmethod
+    def connect(cls, settings: Settings, redis_url: str | None = None) -> Self:
+        if not (url := redis_url or settings.redis_url):
+            raise InvalidInput("Give a Redis URL, or set MOORAGE_REDIS_URL.")
+        return cls.on(Store(connect(url)), settings)
+
+    @classmethod
+    def on(cls, store: Store, settings: Settings, client: "Client | None" = None) -> Self:
+        """`client` tells which account this process's key is for. By default one is made."""
+        store.check_format()
+        return cls(store, settings, Targeting(settings, store, client), Caller.local("python"))
+
+    def acting_as(self, name: str, via: str) -> Self:
+        return replace(self, caller=Caller(name, via))
+
+    def for_others(self, configuration: "Configuration") -> Self:
+        """For a process that takes other people's requests, as the API and a worker do."""
+        return replace(self, targeting=self.targeting.for_others(configuration))
+
     @property
     def configuration(self) -> "Configuration":
         return self.targeting.configuration
@@ -54,55 +84,125 @@ class RunService:
         """`options` are those of `starting.start`."""
         if not options.get("dry_run"):
             self._give_rules()
-        return self.run(self._run_id_for(request, **options))
+        return self.run(start(self, request, **options))
 
     @explained
     def twin(
         self, request: Request, idempotency_key: str | None, account: str | None = None
     ) -> Run | None:
         """The run that this request would join, if any."""
-        run_id = self._run_id_for(
-            request, account=account, idempotency_key=idempotency_key, peek=True
-        )
+        run_id = start(self, request, account=account, idempotency_key=idempotency_key, peek=True)
         return self.run(run_id) if run_id else None
 
-    def steer(self, run_id: str, verb: str, **arguments: Any) -> Run:
-        self.fields(run_id)
-        if verb == "resume":
-            self._give_rules()
-        steering.steer(self.store, run_id, verb, self.caller, arguments)
-        return self.run(run_id)
-
-    def interrupt(self, run_id: str) -> Run:
-        """A pause that the same request lifts, for a command whose own worker is about to stop."""
-        return self.steer(run_id, "pause", reason="interrupted")
+    @explained
+    def stored(self, run_id: str) -> StoredRun:
+        """A run as the ledger holds it. Raises NotFound."""
+        if not (run_id.isascii() and (stored := reading.run(self.store, run_id))):
+            raise steering.no_such_run(run_id)
+        return stored
 
     @explained
     def run(self, run_id: str) -> Run:
-        return views.run_of(self.store, self.fields(run_id))
+        stored = self.stored(run_id)
+        return views.run_of(self.store, stored, self.summary_of(stored))
 
     @explained
-    def fields(self, run_id: str) -> dict[str, Any]:
-        """A run as the ledger holds it. Raises NotFound."""
-        fields = run_id.isascii() and reading.run_fields(self.store, [run_id])[0]
-        if not fields:
-            raise no_such_run(run_id)
-        return self.described(fields)
+    def summary(self, run_id: str) -> RunSummary:
+        return self.summary_of(self.stored(run_id))
 
-    def described(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def summary_of(self, stored: StoredRun) -> RunSummary:
         """With what the ledger may lack: the account's name, and an old run's region."""
-        return fields | {
-            "account_name": self.targeting.account_name(Target.of_lane(fields["lane"]).account),
-            "region": fields.get("region") or reading.requested_region(self.store, fields["id"]),
-        }
+        account = self.targeting.account_name(Target.of_lane(stored.lane).account)
+        region = stored.region or reading.requested_region(self.store, stored.id)
+        return views.summary_of(stored, account, region)
+
+    @explained
+    def runs(
+        self,
+        *,
+        subject: str | None = None,
+        account: str | None = None,
+        state: RunState | None = None,
+        before: str | None = None,
+        limit: int = 20,
+    ) -> list[RunSummary]:
+        if state is not None and state not in (states := get_args(RunState)):
+            raise InvalidInput(
+                f"There is no state {quoted(state)}. Use one of {', '.join(states)}."
+            )
+        account_id = None if account is None else self.targeting.account_id(account)
+        serial = self.stored(before).serial or 0 if before else None
+        ids = reading.run_ids(self.store, subject=subject, state=state, before=serial)
+        found: list[RunSummary] = []
+        while len(found) < limit and (page := list(islice(ids, limit))):
+            found += (
+                self.summary_of(each)
+                for each in reading.runs(self.store, page)
+                if state in (None, each.state)
+                if account_id in (None, Target.of_lane(each.lane).account)
+            )
+        return found[:limit]
+
+    @explained
+    def events(self, run_id: str, after: int = 0) -> list[Event]:
+        return views.events_of(self.store, self.stored(run_id).id, after)
+
+    def watch(self, run_id: str, interval: float = 0.25) -> Iterator[Run]:
+        pause = min(interval, 0.02)
+        while True:
+            began = time.monotonic()
+            run = self.run(run_id)
+            # A large run takes long to read, and watching must not slow it down.
+            rest = max(pause, 10 * (time.monotonic() - began))
+            yield run
+            if run.stopped:
+                return
+            self.wait(run_id, rest, min(interval, 0.1))
+            pause = min(pause * 2, interval)
+
+    def wait(self, run_id: str, timeout: float | None, interval: float) -> None:
+        end = None if timeout is None else time.monotonic() + timeout
+        while not self.summary(run_id).stopped:
+            left = interval if end is None else end - time.monotonic()
+            if left <= 0:
+                return
+            time.sleep(min(interval, left))
+
+    @explained
+    def why_no_worker(self, run_id: str, *, name_others: bool = True) -> str | None:
+        """Without `name_others`, it says nothing of the workers for other accounts."""
+        run = self.stored(run_id)
+        return self.targeting.why_no_worker(run.lane, run.cloud_label, name_others=name_others)
+
+    def pause(self, run_id: str, reason: PauseReason = PauseReason.PERSON) -> Run:
+        return self._steer(run_id, "pause", reason=reason)
+
+    def cancel(self, run_id: str) -> Run:
+        return self._steer(run_id, "cancel")
+
+    def resume(
+        self, run_id: str, *, assume: str | None = None, operation: str | None = None
+    ) -> Run:
+        number = steering.operation_in_doubt(self.run(run_id), assume, operation)
+        target = steering.target_on_resume(self.targeting, self.stored(run_id))
+        self._give_rules()
+        return self._steer(run_id, "resume", assume=assume, op=number, target=target)
+
+    def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
+        return self._steer(run_id, "approve", plan_hash=plan_hash)
+
+    @explained
+    def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:
+        return owned_stacks.owned_stacks(self, name, account)
+
+    @explained
+    def forget(self, stack: str, resource: str | None, *, account: str | None) -> list[str]:
+        return owned_stacks.forget(self, stack, resource, account)
+
+    def _steer(self, run_id: str, verb: SteeringVerb, **details: Any) -> Run:
+        steering.steer(self.store, self.stored(run_id).id, verb, self.caller, **details)
+        return self.run(run_id)
 
     def _give_rules(self) -> None:
-        """The worker that plans the run may have no file."""
-        self.rules.tighten(once=self.targeting.is_hosted)
-
-    def _run_id_for(self, request: Request, **options: Any) -> str:
-        return start(self.store, self.settings, self.targeting, self.caller, request, **options)
-
-
-def no_such_run(run_id: str) -> NotFound:
-    return NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
+        """Puts this process's approval rules in the ledger: the planning worker may lack them."""
+        self.rules.tighten(once=self.targeting.serves_others)

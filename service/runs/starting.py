@@ -1,22 +1,28 @@
 """Puts a request in the ledger. A worker finds it there and plans it."""
 
+import getpass
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING, Self
 
-from ...config.settings import Settings
 from ...digests import digest
 from ...errors import Conflict, InvalidInput, Unavailable
 from ...ledger import reading
-from ...ledger.keys import FORMAT
 from ...ledger.schedules import Turn
+from ...ledger.states import RunState
 from ...ledger.store import Store
 from ...ledger.target import Target
+from ...ledger.transitions import runs
 from ...transport.calls import CallFailed
 from ...workflows.model.plan import Request
 from ...workflows.model.results import run_error
 from .requests import scope_of, subject_of
-from .targeting import Targeting, Within
+from .targeting import Within
+
+if TYPE_CHECKING:
+    from .run_service import RunService
 
 MAX_KEY_LENGTH = 255
 
@@ -27,17 +33,20 @@ class KeyReused(InvalidInput):
 
 @dataclass(frozen=True)
 class Caller:
-    """Who asks, and through which door. Both go in the history."""
+    """Who asks, and through which interface. Both go in the history."""
 
     name: str
     via: str
 
+    @classmethod
+    def local(cls, via: str) -> Self:
+        """The user who runs this process."""
+        with suppress(OSError, KeyError):  # a container may run as a user with no name
+            return cls(getpass.getuser(), via)
+        return cls("unknown", via)
+
     def __str__(self) -> str:
         return f"{self.name} via {self.via}"
-
-
-def new_run_id() -> str:
-    return f"r{secrets.token_hex(6)}"
 
 
 def check_idempotency_key(key: str | None) -> None:
@@ -46,10 +55,7 @@ def check_idempotency_key(key: str | None) -> None:
 
 
 def start(
-    store: Store,
-    settings: Settings,
-    targeting: Targeting,
-    caller: Caller,
+    service: "RunService",
     request: Request,
     *,
     account: str | None = None,
@@ -66,6 +72,7 @@ def start(
     `account` is a name or an id.
     """
     check_idempotency_key(idempotency_key)
+    store, targeting, caller = service.store, service.targeting, service.caller
     target, error = targeting.any_account, None
     try:
         target = targeting.target(account, request.stack, within)
@@ -76,52 +83,52 @@ def start(
             raise (InvalidInput if failure.permanent else Unavailable)(text) from None
         # Kept as a failed run, so that `resume` carries on once the key is right.
         error = run_error(text, refused=False)
+    new_run = runs.NewRun(
+        action=request.action,
+        subject=subject_of(request),
+        request=request.stored(),
+        region=request.region,
+        cloud_label=service.settings.cloud_label,
+        requested_by=caller.name,
+        requested_via=caller.via,
+        confirmed_plan=confirmed_plan or "",
+    )
     call = partial(
-        store.call,
-        "start",
-        id=new_run_id(),
-        format=FORMAT,
+        runs.start,
+        store,
+        target,
+        new_run,
+        run_id=f"r{secrets.token_hex(6)}",
         scope=scope_of(request, target.cloud),
         fingerprint=digest([request.fingerprint(), target.read_only]),
-        region=request.region if request.names_region else None,
+        region_stated=request.names_region,
         revive=resume_on_same_key,
         dry_run=dry_run,
-        turn=turn and turn.script_argument(),
+        turn=turn,
         peek=peek,
         error=error,
         by=str(caller),
-        label=f"{'plan' if dry_run else request.action} {subject_of(request)}",
-        fields={
-            "action": request.action,
-            "subject": subject_of(request),
-            "request": request.stored(),
-            "region": request.region,
-            "cloud_label": settings.cloud_label,
-            "requested_by": caller.name,
-            "requested_via": caller.via,
-            "confirmed_plan": confirmed_plan or "",
-        },
-        **target.script_arguments(),
+        label=f"{'plan' if dry_run else request.action} {new_run.subject}",
     )
     key = None if dry_run else idempotency_key
     reply = call(request_key=key and _request_key(store, target, key))
-    if key and reply.get("refusal") == "key_reused":  # perhaps just now, in another account
+    if key and reply.refusal == "key_reused":  # perhaps just now, in another account
         reply = call(request_key=_request_key(store, target, key))
-    match reply.get("refusal"):
+    match reply.refusal:
         case "key_reused":
             raise KeyReused(
-                f"That idempotency key started run {reply['id']}, for a different request. "
+                f"That idempotency key started run {reply.id}, for a different request. "
                 "Use a new key."
             )
         case "held":
-            verb = "resume" if reply["state"] == "paused" else "approve"
-            state = reply["state"].replace("_", " ")
+            verb = "resume" if reply.state == RunState.PAUSED else "approve"
+            state = reply.state.replace("_", " ")
             raise Conflict(
-                f"Run {reply['id']} for {subject_of(request)} is {state}, "
-                f"and this is a different request. Finish it with `moorage {verb} {reply['id']}`, "
-                f"or end it with `moorage cancel {reply['id']}`."
+                f"Run {reply.id} for {subject_of(request)} is {state}, "
+                f"and this is a different request. Finish it with `moorage {verb} {reply.id}`, "
+                f"or end it with `moorage cancel {reply.id}`."
             )
-    return reply["id"]
+    return reply.id
 
 
 def _request_key(store: Store, target: Target, idempotency_key: str) -> str:

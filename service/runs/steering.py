@@ -1,30 +1,33 @@
 """Pausing, resuming, cancelling and approving, and what to say when a run's state forbids it."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from ...errors import Conflict, Forbidden, InvalidInput, NotFound
 from ...ledger import reading
+from ...ledger.states import OperationState
 from ...ledger.store import Store
 from ...ledger.target import Target
+from ...ledger.transitions import runs
 from ...suggestions import suggestion
 from .models import Run
 from .starting import Caller
 from .targeting import Targeting
 
 
+def no_such_run(run_id: str) -> NotFound:
+    return NotFound(f"There is no run {run_id[:40]!r}. `moorage runs` lists them.")
+
+
 def steer(
-    store: Store, run_id: str, verb: str, caller: Caller, arguments: Mapping[str, Any]
+    store: Store, run_id: str, verb: runs.SteeringVerb, caller: Caller, **details: Any
 ) -> None:
-    reply = store.call(
-        "steer", run=run_id, verb=verb, by=str(caller), name=caller.name, **arguments
-    )
-    match reply.get("refusal"):
+    reply = runs.steer(store, run_id, verb, by=str(caller), name=caller.name, **details)
+    match reply.refusal:
         case "missing":
-            raise NotFound(f"There is no run {run_id!r}. `moorage runs` lists them.")
+            raise no_such_run(run_id)
         case "state":
-            state = reply["state"].replace("_", " ")
-            approver = verb == "approve" and reading.run_field(store, run_id, "approved_by")
+            state = reply.state.replace("_", " ")
+            approver = verb == "approve" and (run := reading.run(store, run_id)) and run.approved_by
             already = f"{approver} has already approved it, and " if approver else ""
             raise Conflict(
                 f"Cannot {verb} run {run_id}: {already}its state is {state}. "
@@ -56,7 +59,7 @@ def operation_in_doubt(run: Run, assume: str | None, resource: str | None) -> st
     begun = {
         operation.resource: str(number)
         for number, operation in enumerate(run.operations)
-        if operation.started_at and operation.state != "succeeded"
+        if operation.started_at and operation.state != OperationState.SUCCEEDED
     }
     if resource not in begun:
         raise NotFound(
@@ -66,7 +69,12 @@ def operation_in_doubt(run: Run, assume: str | None, resource: str | None) -> st
     return begun[resource]
 
 
-def target_on_resume(targeting: Targeting, fields: Mapping[str, Any]) -> Target:
+def target_on_resume(targeting: Targeting, run: reading.StoredRun) -> Target:
     """A run that failed to sign in has no account yet, and gets that of whoever resumes it."""
-    target = Target.of_lane(fields["lane"])
+    target = Target.of_lane(run.lane)
+    if not target.account and len(targeting.accounts()) > 1:
+        raise Conflict(
+            f"Run {run.id} never learned its account, and there are several. "
+            f"End it with `moorage cancel {run.id}`, and ask again, naming the account."
+        )
     return targeting.target() if target == targeting.any_account else target

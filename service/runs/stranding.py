@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ...ledger import reading, stranded
 from ...ledger.target import Target
@@ -21,28 +21,28 @@ PATIENCE_SECONDS = 30
 _STRANDED = "stranded: "
 
 
-def stranded_runs(backend: RunService) -> Iterator[tuple[dict[str, Any], str]]:
-    """Each one's fields, and why. Of this cloud, and without plans, which expire by themselves."""
-    store, settings = backend.store, backend.settings
+def stranded_runs(service: RunService) -> Iterator[tuple[reading.StoredRun, str]]:
+    """Each one, and why. Of this cloud, and without plans, which expire by themselves."""
+    store, settings = service.store, service.settings
     for lane in reading.busy_lanes(store):
         if Target.of_lane(lane).cloud != settings.cloud_id:
             continue
-        if why := backend.targeting.why_no_worker(lane, settings.cloud_label):
-            pages = stranded.waiting_in(store, lane)
-            for fields in (each for page in pages for each in reading.run_fields(store, page)):
-                if fields and "dry_run" not in fields and not views.summary_of(fields).stopped:
-                    yield fields, why
+        if why := service.targeting.why_no_worker(lane, settings.cloud_label):
+            for page in stranded.waiting_in(store, lane):
+                for run in reading.runs(store, page):
+                    if not (run.dry_run or views.summary_of(run).stopped):
+                        yield run, why
 
 
-def with_stranding(backend: RunService, run: R, *, name_others: bool = True) -> R:
+def with_stranding(service: RunService, run: R, *, name_others: bool = True) -> R:
     """The same run, whose `detail` says so if it is stranded.
 
     Without `name_others`, it says nothing of the workers for other accounts.
     """
-    if run.stopped:
-        return run
-    lane = reading.run_field(backend.store, run.id, "lane")
-    why = lane and backend.targeting.why_no_worker(lane, run.cloud, name_others=name_others)
+    stored = not run.stopped and reading.run(service.store, run.id)
+    why = stored and service.targeting.why_no_worker(
+        stored.lane, run.cloud, name_others=name_others
+    )
     return run.model_copy(update={"detail": _STRANDED + why}) if why else run
 
 
@@ -51,15 +51,15 @@ def why_stranded(run: RunSummary) -> str | None:
     return run.detail.removeprefix(_STRANDED) if run.detail.startswith(_STRANDED) else None
 
 
-def tell_of_stranded_runs(backend: RunService) -> None:
+def tell_of_stranded_runs(service: RunService) -> None:
     """Any number of processes may call this. Each stranding of a run is told of once."""
-    store, cloud = backend.store, backend.settings.cloud_id
-    found = {fields["id"]: (fields, why) for fields, why in stranded_runs(backend)}
+    store, cloud = service.store, service.settings.cloud_id
+    found = {run.id: (run, why) for run, why in stranded_runs(service)}
     now = store.now()
     for run_id, since in stranded.note(store, cloud, found).items():
         if run_id in found and now - since >= PATIENCE_SECONDS:
-            fields, why = found[run_id]
-            run = views.summary_of(backend.described(fields) | {"detail": _STRANDED + why})
+            stored, why = found[run_id]
+            run = service.summary_of(stored).model_copy(update={"detail": _STRANDED + why})
             notice = Notice(
                 type="run.stranded",
                 text=f"Stranded: {headline(run)}\n{why}",

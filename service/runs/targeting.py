@@ -28,7 +28,7 @@ class Targeting:
     def __init__(self, settings: Settings, store: Store, client: "Client | None") -> None:
         self._settings, self._store = settings, store
         self._client = cache(lambda: client or _new_client(settings))
-        self.is_hosted = False
+        self.serves_others = False
         self.any_account = Target(settings.cloud_id, settings.read_only)
 
     @cached_property
@@ -38,10 +38,10 @@ class Targeting:
 
         return load_configuration(self._settings.config_path)
 
-    def hosted(self, configuration: "Configuration") -> Self:
-        """For a process that takes other people's requests. Its key does not say what they mean."""
+    def for_others(self, configuration: "Configuration") -> Self:
+        """In such a process, its own key does not say which account a request means."""
         other = copy(self)
-        other.is_hosted, other.configuration = True, configuration
+        other.serves_others, other.configuration = True, configuration
         return other
 
     @property
@@ -102,7 +102,7 @@ class Targeting:
     def account_name(self, account_id: str) -> str:
         """Its id, if it has no name or the configuration cannot be read."""
         try:
-            has_file = self.is_hosted or self._settings.config_path
+            has_file = self.serves_others or self._settings.config_path
             return self.configuration.account_name(account_id) if has_file else account_id
         except InvalidInput:
             return account_id
@@ -131,7 +131,7 @@ class Targeting:
 
     def _implied(self, stack: Stack | None, within: Within) -> str:
         declared = stack and stack.account_id
-        if self.has_own_key and not self.is_hosted:
+        if self.has_own_key and not self.serves_others:
             own = self.own_account()
             if stack and declared and declared != own and self.accounts() - {own}:
                 raise InvalidInput(
@@ -149,7 +149,7 @@ class Targeting:
             return declared
         if len(accounts) == 1 or (not accounts and within is None):
             return next(iter(accounts), "")
-        how = "give `account`" if self.is_hosted else "give --account, set IBMCLOUD_API_KEY"
+        how = "give `account`" if self.serves_others else "give --account, set IBMCLOUD_API_KEY"
         if within is not None:
             raise InvalidInput(f"Say which account is meant: {how}. {self._reachable(within)}")
         raise InvalidInput(

@@ -7,6 +7,8 @@ from typing import Any
 from ...errors import InvalidInput
 from ...ledger import reading
 from ...ledger.ownership import Ownership
+from ...ledger.reading import StoredRun
+from ...ledger.states import STOPPED, OperationState, RunState
 from ...ledger.store import Store
 from ...ledger.target import Target
 from ...sdk.registry import kind_named
@@ -14,33 +16,48 @@ from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ...workflows.model import plan
 from ...workflows.model.progress import Progress
 from ...workflows.model.specs import values_of
-from .models import Event, Operation, OwnedResource, OwnedStack, Run, RunSummary
-
-STACK_ACTIONS = ("apply", "destroy")
+from .models import STACK_ACTIONS, Event, Operation, OwnedResource, OwnedStack, Run, RunSummary
 
 
-def summary_of(fields: Mapping[str, Any]) -> RunSummary:
-    return RunSummary.model_validate(_summary_fields(fields))
+def summary_of(run: StoredRun, account: str = "", region: str | None = None) -> RunSummary:
+    awaits_approval = run.state == RunState.AWAITING_APPROVAL
+    return RunSummary.model_validate(
+        vars(run)
+        | {
+            "stack" if run.action in STACK_ACTIONS else "cluster": run.subject,
+            "settling": run.busy and run.state in STOPPED and not awaits_approval,
+            "operations_total": run.operations,
+            "operations_done": run.count_succeeded,
+            "cloud": run.cloud_label,
+            "account": account or None,
+            "region": region,
+            "read_only": Target.of_lane(run.lane).read_only,
+            "plan_hash": run.plan_hash or None,
+            "approve_before": run.approval_until if awaits_approval else None,
+        }
+    )
 
 
-def run_of(store: Store, fields: Mapping[str, Any]) -> Run:
-    stored = reading.operations(store, fields["id"], int(fields.get("operations", 0)))
+def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
+    stored = reading.operations(store, run.id, run.operations)
     stored = [each for each in stored if each]  # a new plan may be replacing them just now
     operations = [_operation(each) for each in stored]
-    kept = plan.Summary.model_validate_json(reading.run_field(store, fields["id"], "plan") or "{}")
-    error = json.loads(fields.get("error", "{}"))
+    kept = plan.Summary.model_validate_json(reading.plan_summary_of(store, run.id))
+    error = json.loads(run.error or "{}")
     troubles = [
-        f"{op.resource}: {op.detail}" for op in operations if op.state in ("failed", "paused")
+        f"{op.resource}: {op.detail}"
+        for op in operations
+        if op.state in (OperationState.FAILED, OperationState.PAUSED)
     ]
-    _say_what_is_awaited(operations, fields["state"])
-    succeeded = fields["state"] == "succeeded" and "dry_run" not in fields
+    _say_what_is_awaited(operations, run.state)
+    succeeded = run.state == RunState.SUCCEEDED and not run.dry_run
     values = kept.values | {
         each["address"]: json.loads(each["values"])
         for each in stored
         if succeeded and "values" in each
     }
     return Run.model_validate(
-        _summary_fields(fields)
+        dict(summary)
         | kept.model_dump(include={"unpruned", "notes", "warnings"})
         | {
             "error": error.get("message") or "\n".join(troubles) or None,
@@ -100,23 +117,6 @@ def _filled_in(next_steps: list[str], stored: list[Any]) -> list[str]:
     return next_steps
 
 
-def _summary_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
-    awaits_approval = fields["state"] == "awaiting_approval"
-    moving = awaits_approval or fields["state"] in ("planning", "queued", "running")
-    target = Target.of_lane(fields["lane"])
-    return {
-        **fields,
-        "stack" if fields["action"] in STACK_ACTIONS else "cluster": fields["subject"],
-        "settling": fields["busy"] and not moving,
-        "operations_total": fields.get("operations", 0),
-        "operations_done": fields.get("count_succeeded", 0),
-        "cloud": fields["cloud_label"],
-        "account": fields.get("account_name") or target.account or None,
-        "read_only": target.read_only,
-        "approve_before": fields.get("approval_until") if awaits_approval else None,
-    }
-
-
 def _operation(stored: Mapping[str, str]) -> Operation:
     try:
         planned = plan.Operation.model_validate_json(stored["definition"])
@@ -148,14 +148,15 @@ def _operation(stored: Mapping[str, str]) -> Operation:
 
 
 def _say_what_is_awaited(operations: list[Operation], run_state: str) -> None:
+    has_begun = run_state in (RunState.RUNNING, RunState.FAILED, RunState.PAUSED)
     for operation in operations:
-        if operation.state == "running" and run_state == "paused":
+        if operation.state == OperationState.RUNNING and run_state == RunState.PAUSED:
             operation.state = "paused"
-        elif operation.state == "pending" and run_state in ("running", "failed", "paused"):
+        elif operation.state == OperationState.PENDING and has_begun:
             awaited = [
                 operations[n].resource
                 for n in operation.needs
-                if operations[n].state != "succeeded"
+                if operations[n].state != OperationState.SUCCEEDED
             ]
             more = f" and {len(awaited) - 3} more" if len(awaited) > 3 else ""
             operation.detail = f"waits for {', '.join(awaited[:3])}{more}" if awaited else ""

@@ -1,4 +1,7 @@
-"""Fires schedules. Every worker tries, and the ledger takes the first decision about each slot."""
+"""Fires schedules. Every worker tries, and the ledger takes the first decision about each slot.
+
+A slot is one time at which a schedule is due. A turn is one decision about a schedule's slots.
+"""
 
 import logging
 from collections.abc import Callable
@@ -8,15 +11,16 @@ from typing import Any
 
 from ...digests import digest
 from ...errors import Conflict, InvalidInput, NotFound
-from ...ledger.schedules import Edition, ScheduleState, Turn, names_in
-from ...ledger.store import Fenced, Store
+from ...ledger.schedules import Edition, ScheduleState, Turn, names_in, pass_turn
+from ...ledger.states import ENDED, RunState
+from ...ledger.store import Fenced
 from ...ledger.target import Target
 from ...workflows.model.plan import Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Schedule
-from ..moorage import Moorage, backend_of, hosted
 from ..notifications.notices import Notice
 from ..runs.models import Run
+from ..runs.run_service import RunService
 from .editions import Editions, edition_id, in_force, slots_begin
 from .requests import accounts_that_shared, scheduled_request, stated_account, which_account
 from .times import GRACE_SECONDS, local_time, slots_after
@@ -72,15 +76,11 @@ class _Decision:
 
 class Scheduler:
     def __init__(
-        self,
-        moorage: Moorage,
-        store: Store,
-        configuration: Configuration,
-        targets: Callable[[], list[Target]],
+        self, service: RunService, configuration: Configuration, targets: Callable[[], list[Target]]
     ) -> None:
-        self._moorage, self._store = hosted(moorage, configuration), store
+        self._service, self._store = service.for_others(configuration), service.store
         self._configuration, self._targets = configuration, targets
-        self._editions = Editions(store, configuration)
+        self._editions = Editions(service.store, configuration)
 
     def tick(self) -> None:
         schedules = {each.name: each for each in self._configuration.schedules}
@@ -132,7 +132,9 @@ class Scheduler:
         decision = _Decision(schedule, turn, schedule.region)
         request, trouble = None, ""
         try:
-            request = self._request(schedule)
+            request = scheduled_request(
+                schedule, self._configuration, self._service.settings.region
+            )
             decision.region = request.region
         except InvalidInput as error:
             trouble = str(error)
@@ -156,7 +158,7 @@ class Scheduler:
         """Raises InvalidInput if no account's workers will fire the slot, or tell of it."""
         here = Target.of_lane(state.lane)
         if not (account := stated_account(schedule, self._configuration, request)):
-            accounts = backend_of(self._moorage).targeting.accounts()
+            accounts = self._service.targeting.accounts()
             accounts |= accounts_that_shared(self._store, state, edition.id)
             if len(accounts) > 1:
                 raise InvalidInput(which_account(schedule, self._configuration, accounts))
@@ -173,25 +175,21 @@ class Scheduler:
         """Whether a run was started, which stores the turn too."""
         schedule, turn = decision.schedule, decision.turn
         earlier = self._run(turn.state.run)
-        if turn.state.checking is not None or (earlier and not _has_ended(earlier)):
+        if turn.state.checking is not None or (earlier and not _lets_next_start(earlier)):
             detail = f"Run {turn.state.run}, of an earlier slot, has not ended."
             decision.record(slot, "skipped", detail)
             return False
         checks, account = schedule.action == "check", Target.of_lane(turn.state.lane).account
         decision.record(slot, "checking" if checks else "started")
-        backend = backend_of(self._moorage.acting_as(f"schedule {schedule.name}", "schedule"))
+        service = self._service.acting_as(f"schedule {schedule.name}", "schedule")
         try:
-            run = backend.start(request, account=account, dry_run=checks, turn=turn)
+            run = service.start(request, account=account, dry_run=checks, turn=turn)
         except InvalidInput as error:
             outcome = "skipped" if isinstance(error, Conflict) else "failed"
             turn.slots[-1] = decision.outcome(slot, outcome, str(error))
             return False
         log.info("Schedule %s started run %s", schedule.name, run.id, extra={"run": run.id})
         return True
-
-    def _request(self, schedule: Schedule) -> Request:
-        region = backend_of(self._moorage).settings.region
-        return scheduled_request(schedule, self._configuration, region)
 
     def _verdict(self, run_id: str) -> tuple[str, str] | None:
         """A drift check's outcome and detail, once it has one."""
@@ -200,7 +198,7 @@ class Scheduler:
             return "failed", "The check's result expired before a worker read it."
         if not run.stopped:
             return None
-        if run.state != "succeeded":
+        if run.state != RunState.SUCCEEDED:
             return "failed", run.error or run.detail
         lines = [
             f"{op.action} {op.resource}: {op.detail or ', '.join(c.attribute for c in op.changes)}"
@@ -212,17 +210,17 @@ class Scheduler:
 
     def _run(self, run_id: str) -> Run | None:
         try:
-            return self._moorage.run(run_id) if run_id else None
+            return self._service.run(run_id) if run_id else None
         except NotFound:
             return None
 
     def _pass(self, turn: Turn) -> None:
-        self._store.call("pass_turn", turn=turn.script_argument())
+        pass_turn(self._store, turn)
         _log_notices(turn)
 
 
-def _has_ended(run: Run) -> bool:
-    return run.state in ("succeeded", "failed", "cancelled") and not run.settling
+def _lets_next_start(run: Run) -> bool:
+    return run.state in (*ENDED, RunState.FAILED) and not run.settling
 
 
 def _is_to_fire(decision: _Decision, edition: Edition, due: list[float], now: float) -> bool:

@@ -42,29 +42,29 @@ class ScheduleStatus(BaseModel):
     history: list[Slot]  # newest first
 
 
-def schedule_statuses(backend: RunService, account: str | None = None) -> list[ScheduleStatus]:
+def schedule_statuses(service: RunService, account: str | None = None) -> list[ScheduleStatus]:
     """One for each schedule. If it names no account, one for each that it has been seen in."""
-    wanted = None if account is None else backend.targeting.account_id(account)
+    wanted = None if account is None else service.targeting.account_id(account)
     return [
         status
-        for schedule in backend.configuration.schedules
-        for account_id, status in _statuses(backend, schedule)
+        for schedule in service.configuration.schedules
+        for account_id, status in _statuses(service, schedule)
         if wanted in (None, account_id)
     ]
 
 
-def _statuses(backend: RunService, schedule: Schedule) -> Iterator[tuple[str, ScheduleStatus]]:
-    store, configuration = backend.store, backend.configuration
-    any_account, request = backend.targeting.any_account, None
+def _statuses(service: RunService, schedule: Schedule) -> Iterator[tuple[str, ScheduleStatus]]:
+    store, configuration = service.store, service.configuration
+    any_account, request = service.targeting.any_account, None
     with suppress(InvalidInput):  # the stack's file need only be where the workers are
-        request = scheduled_request(schedule, configuration, backend.settings.region)
+        request = scheduled_request(schedule, configuration, service.settings.region)
     stated = stated_account(schedule, configuration, request)
     lanes = schedules.lanes_of(store, schedule.name)
     seen = [Target.of_lane(lane).account for lane in lanes if lane.startswith(any_account.lane)]
     own_edition, now = edition_id(schedule, configuration), store.now()
     for account in [stated] if stated else seen or [""]:
         state = ScheduleState.read(store, replace(any_account, account=account).lane, schedule.name)
-        accounts = backend.targeting.accounts()
+        accounts = service.targeting.accounts()
         if account:
             accounts |= accounts_that_shared(store, state, own_edition)
         coming, problem = next(slots_after(schedule, now), None), None
@@ -99,6 +99,6 @@ def _history(store: Store, schedule: Schedule, lane: str) -> list[Slot]:
         for each in schedules.slots(store, lane, schedule.name)
     ]
     for slot in history:
-        if slot.outcome == "started" and slot.run:
-            slot.state = reading.run_field(store, slot.run, "state")  # pyright: ignore[reportAttributeAccessIssue]
+        if slot.outcome == "started" and slot.run and (run := reading.run(store, slot.run)):
+            slot.state = run.state  # pyright: ignore[reportAttributeAccessIssue]
     return history

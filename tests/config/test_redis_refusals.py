@@ -7,8 +7,10 @@ import pytest
 
 from moorage import Moorage, Unavailable
 from moorage.config.redis_connection import connect
+from moorage.config.settings import Settings
 from moorage.interfaces.processes.private_redis import server as programs
 from moorage.ledger.store import Store
+from moorage.service.runs.run_service import RunService
 from support.redis_server import RedisServer, wait_for
 
 
@@ -91,7 +93,7 @@ def test_a_redis_before_6_2_is_refused_at_the_start(server, monkeypatch):
     def start_on(version):
         with closing(connect(server.url)) as client:
             monkeypatch.setattr(client, "info", lambda _: {"redis_version": version})
-            Moorage(_store=Store(client))
+            RunService.on(Store(client), Settings.from_env({}))
 
     start_on("6.2.0")
     start_on("10.0.1")

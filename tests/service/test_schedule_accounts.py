@@ -7,7 +7,6 @@ import yaml
 
 from moorage.ledger.leases import Leases, WorkerInfo
 from moorage.service.configuration.loading import load_configuration
-from moorage.service.moorage import backend_of, hosted
 from moorage.service.notifications.destinations import destinations
 from moorage.service.notifications.notifier import Notifier
 from moorage.service.schedules.scheduler import Scheduler
@@ -35,16 +34,16 @@ class Service:
             notifications={"webhooks": [receiver.webhook]},
         )
         self.configuration = load_configuration(path)
-        self.moorage = hosted(world.moorage, self.configuration)
+        self.service = world.service.for_others(self.configuration)
         self.schedulers = {account: self.scheduler(account) for account in (DEV, PROD)}
-        self.notifier = Notifier(self.moorage, world.store, *destinations(self.configuration))
+        self.notifier = Notifier(self.service, *destinations(self.configuration))
 
     def target(self, account):
         return replace(target_of(self.world), account=account)
 
     def scheduler(self, *accounts):
         targets, world = [self.target(each) for each in accounts], self.world
-        return Scheduler(world.moorage, world.store, self.configuration, lambda: targets)
+        return Scheduler(world.service, self.configuration, lambda: targets)
 
     def tick(self, *accounts):
         for each in accounts:
@@ -59,10 +58,10 @@ class Service:
         self.tick(*accounts)
 
     def runs(self):
-        return [(run.account, run.region) for run in self.moorage.runs()]
+        return [(run.account, run.region) for run in self.service.runs()]
 
     def statuses(self, account=None):
-        return schedule_statuses(backend_of(self.moorage), account)
+        return schedule_statuses(self.service, account)
 
 
 @pytest.fixture

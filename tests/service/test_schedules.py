@@ -239,7 +239,7 @@ def test_a_schedule_waits_for_approval_like_anyone(world, hourly, receiver):
 
 def test_a_worker_that_has_not_signed_in_leaves_the_slot_to_others(world, hourly):
     jobs, anonymous = hourly(), Target(world.settings.cloud_id, False)
-    stranger = Scheduler(world.moorage, world.store, jobs.configuration, lambda: [anonymous])
+    stranger = Scheduler(world.service, jobs.configuration, lambda: [anonymous])
     stranger.tick()
     to_next_slot(world)
     stranger.tick()

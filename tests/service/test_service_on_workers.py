@@ -17,6 +17,7 @@ from moorage.ledger import reading
 from moorage.ledger.keys import key
 from moorage.ledger.store import Store
 from moorage.service.moorage import Moorage
+from moorage.service.runs.run_service import RunService
 from support.fleet import Fleet
 from support.iks_stacks import classic_pool
 from support.notified import SECRET, URL_TOKEN, Receiver, write_configuration
@@ -149,7 +150,7 @@ def test_a_worker_and_a_backup_work_on_a_protected_redis(fleet, tls):
     fleet.enter_context(RedisServer(*options)).client.config_set("requirepass", "p@ss/word")
     fleet.env["MOORAGE_REDIS_URL"] = url
     fleet.store = Store(fleet.enter_context(connect(url)))
-    fleet.moorage = Moorage(_settings=Settings.from_env(fleet.env), _store=fleet.store)
+    fleet.moorage = Moorage._around(RunService.on(fleet.store, Settings.from_env(fleet.env)))
     fleet.sim.seed_cluster("shop", size=1)
     fleet.worker()
 

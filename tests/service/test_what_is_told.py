@@ -9,7 +9,6 @@ from moorage.interfaces.cli.render import output
 from moorage.interfaces.cli.render.run_view import runs_table, say_outcome, say_run
 from moorage.ledger.leases import HEARTBEAT_SECONDS, Leases, WorkerInfo
 from moorage.service.admin.health import check_runs
-from moorage.service.moorage import backend_of, hosted
 from moorage.service.notifications.slack_messages import run_message
 from moorage.service.runs.stranding import PATIENCE_SECONDS, with_stranding
 from moorage.simulator import Fault
@@ -28,9 +27,8 @@ class Service:
         self.world, self.own = world, target_of(world)
         accounts, hooks = {"prod": {"id": self.own.account}}, {"webhooks": [receiver.webhook]}
         configuration = Jobs(world, folder, accounts=accounts, notifications=hooks).configuration
-        self.moorage = hosted(world.moorage, configuration)
-        self.backend = backend_of(self.moorage)
-        self.jobs = [job for _ in range(2) for job, _ in stand_in_jobs(self.moorage, configuration)]
+        self.backend = world.service.for_others(configuration)
+        self.jobs = [job for _ in range(2) for job, _ in stand_in_jobs(self.backend)]
 
     def worker(self, problem="", **target):
         lane = replace(self.own, **target).lane
@@ -45,7 +43,7 @@ class Service:
                 job()
 
     def shown(self, run, **options):
-        return with_stranding(self.backend, self.moorage.run(run.id), **options)
+        return with_stranding(self.backend, self.backend.run(run.id), **options)
 
 
 @pytest.fixture
@@ -60,7 +58,7 @@ def show(service, capsys, monkeypatch):
     output.begin(as_json=False)
 
     def printed(run):
-        say_run(service.shown(run), service.moorage.events(run.id))
+        say_run(service.shown(run), service.backend.events(run.id))
         say_outcome(service.shown(run))
         return "".join(capsys.readouterr())
 
@@ -150,7 +148,7 @@ def test_a_run_s_account_and_region_are_wherever_it_is_shown(
     assert (notice["data"]["account"], notice["data"]["region"]) == ("prod", "us-south")
     assert "account prod, region us-south" in json.dumps(run_message(service.shown(run))["text"])
     assert "account prod, region us-south" in show(run)
-    output.say(runs_table(service.moorage.runs()))
+    output.say(runs_table(service.backend.runs()))
     assert "prod us-south" in capsys.readouterr().out
 
 

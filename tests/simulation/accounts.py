@@ -4,6 +4,7 @@ from moorage.config.settings import Settings
 from moorage.ledger.target import Target
 from moorage.sdk.registry import APIS
 from moorage.service.moorage import Moorage
+from moorage.service.runs.run_service import RunService
 from moorage.simulator.server import environment
 from moorage.transport.session import Client
 from support.samples import lay_ground
@@ -26,5 +27,5 @@ class Account:
         )
         target = Target(self.settings.cloud_id, False, client.account_id())
         self.lane, self.estate = target.lane, target.account_key
-        moorage = Moorage(_settings=self.settings, _store=simulation.store, _client=client)
+        moorage = Moorage._around(RunService.on(simulation.store, self.settings, client))
         self.moorage = moorage.acting_as("requester", "python")

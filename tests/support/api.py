@@ -91,7 +91,7 @@ def serving(world, redis, configuration_path):
         configuration = load_configuration(configuration_path)
         world.approvals = configuration.approval_rule
         world.restart(MOORAGE_REDIS_URL=redis.url)
-        server = make_server(create_app(world.settings, configuration, world.moorage))
+        server = make_server(create_app(world.settings, configuration, world.service))
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         thread = threading.Thread(target=server.run, args=[[listener]])
         thread.start()

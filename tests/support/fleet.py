@@ -12,6 +12,7 @@ from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.store import Store
 from moorage.service.moorage import Moorage
+from moorage.service.runs.run_service import RunService
 from moorage.simulator import Simulator
 from moorage.simulator.server import Server
 from support.redis_server import RedisServer, wait_for
@@ -44,7 +45,7 @@ class Fleet(ExitStack):
             self.redis = self.enter_context(RedisServer(durable=True))
             self.env["MOORAGE_REDIS_URL"] = self.redis.url
             self.store = Store(self.redis.client)
-            self.moorage = Moorage(_settings=Settings.from_env(self.env), _store=self.store)
+            self.moorage = Moorage._around(RunService.on(self.store, Settings.from_env(self.env)))
 
     def spawn(self, *arguments, env=None, **options):
         """A command in the background. Unless told otherwise, it writes to `process.log`."""

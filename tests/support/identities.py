@@ -2,7 +2,6 @@
 
 from moorage.ledger.keys import key as redis_key
 from moorage.ledger.ownership import Ownership
-from moorage.service.moorage import backend_of
 from moorage.service.runs.requests import action_request, stack_request
 from moorage.workflows.model.access_scope import AccessScope
 
@@ -15,9 +14,7 @@ def _finish(world, request, clusters, stacks):
     if clusters or stacks:
         request.reach = AccessScope(stacks=list(stacks), clusters=clusters)
     options = {"dry_run": False, "idempotency_key": None, "confirmed_plan": None}
-    return world.finish(
-        backend_of(world.moorage).start(request, resume_on_same_key=False, **options)
-    )
+    return world.finish(world.service.start(request, resume_on_same_key=False, **options))
 
 
 def act(world, action, region=None, clusters=None, **params):

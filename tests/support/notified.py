@@ -7,7 +7,6 @@ import yaml
 
 from moorage.ledger.target import Target
 from moorage.service.configuration.loading import load_configuration
-from moorage.service.moorage import backend_of, hosted
 from moorage.service.notifications.destinations import destinations
 from moorage.service.notifications.notifier import Notifier
 from moorage.service.schedules.scheduler import Scheduler
@@ -52,11 +51,11 @@ class Jobs:
 
     def __init__(self, world, folder, **sections):
         self.configuration = load_configuration(write_configuration(folder, **sections))
-        self.backend = backend_of(hosted(world.moorage, self.configuration))
+        self.backend = world.service.for_others(self.configuration)
         target = target_of(world)
-        self.scheduler = Scheduler(world.moorage, world.store, self.configuration, lambda: [target])
+        self.scheduler = Scheduler(world.service, self.configuration, lambda: [target])
         self.notifiers = [
-            Notifier(world.moorage, world.store, each) for each in destinations(self.configuration)
+            Notifier(world.service, each) for each in destinations(self.configuration)
         ]
 
     def tick(self):

@@ -3,7 +3,6 @@
 from functools import partial
 
 from moorage.sdk.registry import APIS
-from moorage.service.moorage import backend_of, hosted
 from moorage.tasks.engines import Engines
 from moorage.tasks.identity import WorkerIdentity, worker_keys
 from moorage.transport.session import Client
@@ -27,7 +26,7 @@ def workers_in(sim):
 
 def start_worker(world):
     """Makes the world's links go the way that a real worker's do. Gives its identity."""
-    configuration = backend_of(world.moorage).configuration
+    configuration = world.service.configuration
     connect = partial(
         Client, apis=APIS, transport=world.transport, clock=world.clock, sleep=world.clock.sleep
     )
@@ -35,10 +34,7 @@ def start_worker(world):
     identity = WorkerIdentity("worker", world.settings, configuration, keys, world.store)
     for key in keys:
         identity.sign_in(key)
-    leases, targeting = (
-        world.engine.leases,
-        backend_of(hosted(world.moorage, configuration)).targeting,
-    )
+    leases, targeting = world.engine.leases, world.service.for_others(configuration).targeting
     world.engine = Engines(identity, targeting, world.store, world.new_engine)
     world.engine.leases = leases
     leases.heartbeat(*identity.infos())

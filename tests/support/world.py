@@ -10,6 +10,7 @@ from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
 from moorage.sdk.registry import APIS
 from moorage.service.moorage import Moorage
+from moorage.service.runs.run_service import RunService
 from moorage.simulator import Simulator
 from moorage.simulator.server import environment
 from moorage.stacks.loader.loading import load_file, load_object, load_text
@@ -62,7 +63,8 @@ class World:
         self.settings = Settings.from_env(self.env)
         self.client = self.new_client()
         self.engine = self.new_engine(self.client)
-        self.moorage = Moorage(_settings=self.settings, _store=self.store, _client=self.client)
+        self.service = RunService.on(self.store, self.settings, self.client)
+        self.moorage = Moorage._around(self.service)
 
     def new_client(self):
         return Client(

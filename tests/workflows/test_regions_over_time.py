@@ -3,7 +3,6 @@
 import pytest
 
 from moorage.ledger.leases import Leases, WorkerInfo
-from moorage.service.moorage import backend_of
 from moorage.simulator import Fault
 from support.consent import resize, stack
 from support.iks_stacks import classic_pool
@@ -70,7 +69,7 @@ def test_a_pool_is_made_again_in_its_own_cluster_beside_a_namesake(world):
 
 
 def test_an_account_whose_worker_is_down_still_counts(world):
-    targeting = backend_of(world.moorage).targeting
+    targeting = world.service.targeting
     dev, prod = (
         WorkerInfo(name, targeting.any_account.lane + name, name, "") for name in ("dev", "prod")
     )

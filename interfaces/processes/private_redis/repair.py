@@ -19,6 +19,7 @@ from pydantic import BaseModel
 from ....config.redis_connection import connect
 from ....errors import Conflict, Unavailable
 from ....ledger.store import Store
+from ....ledger.transitions import admin
 from ....service.runs.starting import Caller
 from ..embedded import REDIS_START_SECONDS
 from ..home import Home
@@ -89,14 +90,9 @@ def _what_a_cut_would_lose(damage: Damage) -> str:
 def _pause_runs(store: Store, caller: Caller) -> list[str]:
     """The cloud may be ahead of what is left, as it may be of a backup. So it is restored."""
     store.check_format()
-    reply = store.call(
-        "restore",
-        entries=list(store.call("snapshot")["entries"]),
-        replace=True,
-        by=str(caller),
-        detail="the ledger was repaired, and may have lost its last changes",
-    )
-    return list(reply["paused"])
+    entries = admin.snapshot(store).entries
+    detail = "the ledger was repaired, and may have lost its last changes"
+    return admin.restore(store, entries, replace=True, by=str(caller), detail=detail) or []
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.errors import Forbidden
-from moorage.service.access.permissions import Access, Start
+from moorage.service.access.permissions import GrantedService, Start
 from moorage.service.configuration.loading import Configuration
 from moorage.service.configuration.sections import Grant
 from support.api import applying, finish, pool_stack, problem, resize
@@ -14,8 +14,8 @@ OUT_OF_REACH = "may not reach"
 
 
 def access(world, **limits):
-    return Access(
-        world.moorage, Configuration(), Grant(name="t", role="operator", **limits), "test"
+    return GrantedService(
+        world.service, Configuration(), Grant(name="t", role="operator", **limits), "test"
     )
 
 

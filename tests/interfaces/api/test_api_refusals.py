@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.errors import InvalidInput
-from moorage.service.access.api_tokens import Tokens
+from moorage.service.access.api_tokens import ApiTokens
 from moorage.service.configuration.loading import load_configuration
 from support.api import (
     ENVIRONMENT,
@@ -53,7 +53,7 @@ def test_unset_and_shared_tokens_stop_the_start(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
 
     with pytest.raises(InvalidInput, match=r"ANA_TOKEN is not set.*\nBEN_TOKEN and ROOT_TOKEN"):
-        Tokens(load_configuration(write_configuration(tmp_path)))
+        ApiTokens(load_configuration(write_configuration(tmp_path)))
 
 
 def test_bad_requests_name_their_cause(api, world):

@@ -7,7 +7,7 @@ import yaml
 
 from moorage.errors import InvalidInput
 from moorage.interfaces.chat.commands import run_command
-from moorage.service.access.permissions import Access
+from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.loading import Configuration, load_configuration
 from moorage.service.configuration.sections import Grant
 from moorage.simulator import Fault
@@ -21,7 +21,7 @@ def test_the_advice_on_a_write_in_doubt_works_as_printed(world):
     world.act("update-master", cluster="shop", version="1.34")
     world.sim.add_faults(Fault("error", route="iks.*_worker", write=True, times=1))
     run = world.act("update-workers", cluster="shop")
-    access = Access(world.moorage, Configuration(), OPERATOR, "test")
+    access = GrantedService(world.service, Configuration(), OPERATOR, "test")
     [advice] = re.findall(r"`moorage resume[^`]*`", run_command(access, f"show {run.id}").text)[:1]
 
     with pytest.raises(InvalidInput, match="not-done"):
@@ -36,7 +36,9 @@ def test_a_stacks_own_account_variable_is_still_set(world, tmp_path):
     stack = pool_stack(worker_pool_name="${var.account}") | {"variables": {"account": None}}
     (tmp_path / "shop.yaml").write_text(yaml.safe_dump(stack))
     (tmp_path / "moorage.yaml").write_text("stacks: {shop: shop.yaml}")
-    access = Access(world.moorage, load_configuration(tmp_path / "moorage.yaml"), OPERATOR, "test")
+    access = GrantedService(
+        world.service, load_configuration(tmp_path / "moorage.yaml"), OPERATOR, "test"
+    )
 
     world.finish(run_command(access, "apply shop account=billing").run)
 

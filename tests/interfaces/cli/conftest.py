@@ -1,11 +1,13 @@
 import io
 import json
+from dataclasses import replace
 
 import pytest
 
 from moorage.interfaces.cli import entry
 from moorage.interfaces.cli.connection import Connection
-from moorage.service.moorage import Moorage, login_name
+from moorage.service.runs.run_service import RunService
+from moorage.service.runs.starting import Caller
 from support.fleet import Finished
 from support.iks_stacks import classic_pool
 
@@ -37,7 +39,7 @@ class Shell:
 @pytest.fixture
 def shell(world, redis_server, tmp_path, capsys, monkeypatch):
     def open_world(connection):
-        connection.moorage = world.moorage.acting_as(login_name(), "cli")
+        connection.service = replace(world.service, caller=Caller.local("cli"))
 
     shell = Shell(world, tmp_path, capsys, monkeypatch)
     for name, value in (world.env | {"MOORAGE_REDIS_URL": redis_server.url}).items():
@@ -45,7 +47,7 @@ def shell(world, redis_server, tmp_path, capsys, monkeypatch):
     monkeypatch.delenv("COLUMNS", raising=False)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Connection, "open", open_world)
-    monkeypatch.setattr(Moorage, "_wait", lambda *_: shell.while_waiting())
+    monkeypatch.setattr(RunService, "wait", lambda *_: shell.while_waiting())
     shell.log_in("ada")
     world.sim.seed_cluster("shop")
     return shell

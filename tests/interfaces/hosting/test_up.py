@@ -9,7 +9,7 @@ import pytest
 from moorage.config.redis_connection import connect
 from moorage.errors import InvalidInput
 from moorage.interfaces.cli.entry import run as command
-from moorage.interfaces.processes.supervisor import Child, Restarts
+from moorage.interfaces.processes.supervisor import ChildProcess, Restarts
 from moorage.ledger import reading
 from moorage.ledger.store import Store
 from moorage.simulator import Fault
@@ -112,7 +112,7 @@ def test_an_unset_secret_is_named_before_anything_starts(tmp_path, configuration
 
 
 def test_a_child_that_cannot_start_is_reported_and_not_restarted():
-    child = Child("The API", ["api", "--no-such-flag"], os.environ, grace_seconds=60)
+    child = ChildProcess("The API", ["api", "--no-such-flag"], os.environ, grace_seconds=60)
     with pytest.raises(InvalidInput, match="The API could not start"):
         wait_for(child.check_started)
     child.finish()

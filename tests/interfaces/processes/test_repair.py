@@ -37,7 +37,7 @@ def settings(tmp_path_factory):
     """A home whose ledger has one run in flight, and then two more records."""
     settings = Settings(home=tmp_path_factory.mktemp("home"))
     with connected(settings) as connection:
-        redis = connection.backend.store.redis
+        redis = connection.service.store.redis
         world = World(redis)
         world.sim.seed_cluster("shop")
         run = world.moorage.act("resize-pool", {"cluster": "shop", "pool": "default", "size": 5})
@@ -63,8 +63,8 @@ def repair(settings, discard=False):
 
 def contents(settings):
     with connected(settings) as connection:
-        [run] = connection.moorage.runs()
-        return run.state, connection.backend.store.redis.mget("first", "second")
+        [run] = connection.service.runs()
+        return run.state, connection.service.store.redis.mget("first", "second")
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_half_of_a_base_file_is_never_taken_for_a_ledger(tmp_path):
         repair(settings)
     assert repair(settings, discard=True).emptied
     with connected(settings) as connection:
-        assert connection.backend.store.redis.get("key") is None
+        assert connection.service.store.redis.get("key") is None
 
 
 def test_a_write_that_was_never_finished_needs_no_repair(settings):

@@ -7,7 +7,7 @@ import pytest
 from moorage.errors import Conflict, InvalidInput, NotFound
 from moorage.ledger import reading
 from moorage.ledger.keys import key
-from moorage.service.moorage import backend_of, hosted
+from moorage.service.moorage import Moorage
 from support.api import pool_stack
 from support.two_accounts import DEV, GROW, KEYS, PROD, start_worker, workers_in
 from support.world import load
@@ -51,7 +51,7 @@ def test_a_stack_says_which_and_cannot_be_overruled(both, says):
 
 def test_the_callers_own_key_says_which_but_a_hosts_does_not(both):
     both.restart(IBMCLOUD_API_KEY=KEYS["DEV_KEY"])
-    host = hosted(both.moorage, backend_of(both.moorage).configuration)
+    host = Moorage._around(both.service.for_others(both.service.configuration))
 
     assert (grow(both).account, grow(both, account="prod").account) == ("dev", "prod")
     assert host.apply(load(STACK | {"account_id": PROD})).account == "prod"

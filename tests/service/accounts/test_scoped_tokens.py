@@ -4,9 +4,8 @@ import pytest
 
 from moorage.errors import Forbidden, InvalidInput, NotFound
 from moorage.interfaces.chat.commands import run_command
-from moorage.service.access.permissions import Access, Start
+from moorage.service.access.permissions import GrantedService, Start
 from moorage.service.configuration.sections import Grant
-from moorage.service.moorage import backend_of
 from support.api import pool_stack, problem, resize, serving, write_configuration
 from support.two_accounts import ACCOUNTS, DEV, GROW, PROD, workers_in
 from support.world import load
@@ -14,7 +13,7 @@ from support.world import load
 
 def access(world, **limits):
     grant = Grant(name="ci", role="approver", **limits)
-    return Access(world.moorage, backend_of(world.moorage).configuration, grant, "test")
+    return GrantedService(world.service, world.service.configuration, grant, "test")
 
 
 def refusal(call):

@@ -6,7 +6,6 @@ import pytest
 
 from moorage.service.admin.approval_rules import ApprovalRules
 from moorage.service.admin.backup import back_up, restore
-from moorage.service.moorage import backend_of
 from moorage.service.runs.starting import Caller
 from moorage.simulator import ACCOUNT
 from moorage.workflows.model.approvals import ApprovalRule
@@ -15,7 +14,7 @@ from support.iks_stacks import classic_pool
 
 
 def rules_of(world, *risks, hours=24):
-    target = backend_of(world.moorage).targeting.any_account
+    target = world.service.targeting.any_account
     return ApprovalRules(world.store, target, ApprovalRule(frozenset(risks), hours * 3600), "ada")
 
 

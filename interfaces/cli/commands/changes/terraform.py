@@ -18,8 +18,8 @@ def terraform(
 ) -> None:
     """Print Terraform's `import` blocks for what a stack owns. Nothing changes."""
     with connected() as connection:
-        found = connection.moorage.stacks(stack, account=account)
-        accounts = ", ".join(connection.backend.targeting.account_name(s.account) for s in found)
+        found = connection.service.stacks(stack, account=account)
+        accounts = ", ".join(connection.service.targeting.account_name(s.account) for s in found)
     if len(found) > 1:
         raise InvalidInput(f"Stack {stack} is in account {accounts}. Choose with --account.")
     blocks = import_blocks(found[0])

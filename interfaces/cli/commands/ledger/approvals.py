@@ -26,7 +26,7 @@ def approvals(
     until an administrator gives --loosen.
     """
     with connected() as connection:
-        rules, path = connection.backend.rules, connection.settings.config_path
+        rules, path = connection.service.rules, connection.settings.config_path
         if loosen and path is None:
             raise InvalidInput("Set MOORAGE_CONFIG to the file whose rules are to stay.")
         if loosen and connection.settings.read_only:

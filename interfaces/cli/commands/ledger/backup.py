@@ -19,7 +19,7 @@ Unasked = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 def backup(file: File, _yes: Unasked = False, _json: Json = False) -> None:
     """Write the whole ledger, as it stands at one moment, to a file that only you can read."""
     with connected() as connection:
-        done = backups.back_up(connection.backend.store, file)
+        done = backups.back_up(connection.service.store, file)
     output.result(done, f"Wrote {_contents(done)} to {file}.")
 
 
@@ -33,8 +33,8 @@ def restore(
 ) -> None:
     """Load a backup into an empty ledger. Unfinished runs come back paused."""
     with connected() as connection:
-        backend = connection.backend
-        done = backups.restore(backend.store, file, backend.caller, replace=replace)
+        service = connection.service
+        done = backups.restore(service.store, file, service.caller, replace=replace)
     output.result(
         done,
         f"Restored {_contents(done)}, as of {moment(done.taken_at)}.",

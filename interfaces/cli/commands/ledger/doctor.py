@@ -74,7 +74,7 @@ def _redis_and_workers(
     from ...connection import connected
 
     with connected(settings) as connection:
-        url, store = connection.services.url, connection.backend.store
+        url, store = connection.services.url, connection.service.store
         workers += health.workers_for(settings, store)
         if own_worker:
             # Restarting a worker whose key is refused would mend nothing.
@@ -89,4 +89,4 @@ def _redis_and_workers(
             ping = partial(answering, make_app(replace(settings, redis_url=url)), store)
             yield health.check_workers(settings, workers, ping)
         if not own_worker:
-            yield health.check_runs(connection.backend, embedded=connection.embedded)
+            yield health.check_runs(connection.service, embedded=connection.embedded)

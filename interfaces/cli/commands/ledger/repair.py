@@ -35,11 +35,10 @@ def repair(
             "Mend a shared one on its own machine, with redis-check-aof or valkey-check-aof."
         )
 
-    from .....service.moorage import login_name
     from .....service.runs.starting import Caller
     from ....processes.private_redis.repair import repair_home
 
-    done = repair_home(settings.home, Caller(login_name(), "cli"), output.note, discard=discard)
+    done = repair_home(settings.home, Caller.local("cli"), output.note, discard=discard)
     if done:
         output.result({"repaired": True, **done.model_dump()}, *_report(done))
         return

@@ -21,8 +21,8 @@ def stacks(
 ) -> None:
     """Show what is owned in this cloud, with each stack's outputs."""
     with connected() as connection:
-        found = connection.moorage.stacks(name, account=account)
-        account_name = connection.backend.targeting.account_name
+        found = connection.service.stacks(name, account=account)
+        account_name = connection.service.targeting.account_name
     if as_json:
         output.document(found)
     elif not found:
@@ -45,7 +45,7 @@ def forget(
 ) -> None:
     """Give up a stack's ownership of its resources. Nothing in the cloud changes."""
     with connected() as connection:
-        forgotten = connection.moorage.forget(stack, resource, account=account)
+        forgotten = connection.service.forget(stack, resource, account=account)
     where = f" in account {account}" if account else ""
     output.result(
         {"stack": stack, "forgotten": forgotten},

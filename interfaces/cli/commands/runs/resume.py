@@ -19,7 +19,7 @@ from ...render.run_view import say_outcome
 def watch(run_id: RunId, debug_http: DebugHttp = False, _json: Json = False) -> int:
     """Follow a run until it stops, and exit as its own command would."""
     with connected(read_settings(debug_http)) as connection:
-        run = connection.moorage.run(run_id)
+        run = connection.service.run(run_id)
         _find_worker(connection, run)
         return see_through(connection, run, detach=False)
 
@@ -27,7 +27,7 @@ def watch(run_id: RunId, debug_http: DebugHttp = False, _json: Json = False) -> 
 def pause(run_id: RunId, _json: Json = False) -> None:
     """Stop a run's new writes. Only `resume` lifts this pause."""
     with connected() as connection:
-        _report(connection.moorage.pause(run_id))
+        _report(connection.service.pause(run_id))
 
 
 def resume(
@@ -48,8 +48,8 @@ def resume(
     if (assume is None) != (operation is None):
         raise InvalidInput("A verdict reads: moorage resume RUN --assume done|not-done OPERATION")
     with connected(read_settings(debug_http), worker=True) as connection:
-        before = connection.moorage.summary(run_id)
-        run = connection.moorage.resume(run_id, assume=assume, operation=operation)
+        before = connection.service.summary(run_id)
+        run = connection.service.resume(run_id, assume=assume, operation=operation)
         _find_worker(connection, run)
         return see_through(connection, run, detach=detach, show_plan=not before.plan_hash)
 
@@ -62,7 +62,7 @@ def cancel(
     It waits until the outcome of each write that is already out is known.
     """
     with connected(read_settings(debug_http)) as connection:
-        run = connection.moorage.cancel(run_id)
+        run = connection.service.cancel(run_id)
         _find_worker(connection, run)
         if detach:
             leave_going(connection, run)
@@ -82,7 +82,7 @@ def approve(
 ) -> None:
     """Show the plan of someone else's run, and approve exactly that plan."""
     with connected() as connection:
-        run = connection.moorage.run(run_id)
+        run = connection.service.run(run_id)
         if run.state != "awaiting_approval":
             raise Conflict(
                 f"Run {run.id} does not wait for approval: its state is {run.state}. "
@@ -91,7 +91,7 @@ def approve(
         output.say(plan_lines(run.plan()), f"{run.requested_by} asked for plan {run.plan_hash}.")
         if on_a_terminal() and not yes:
             confirm(f"In {place_of(run)}. Approve it?")
-        run = connection.moorage.approve(run_id, plan_hash or run.plan_hash)
+        run = connection.service.approve(run_id, plan_hash or run.plan_hash)
         _find_worker(connection, run)
         leave_going(connection, run)
         _report(run)

@@ -6,7 +6,6 @@ import typer
 
 from .....errors import InvalidInput
 from .....service.configuration.loading import load_configuration
-from .....service.moorage import backend_of, hosted
 from .....service.schedules.status import ScheduleStatus, schedule_statuses
 from ...connection import connected, read_settings
 from ...options import Json
@@ -29,7 +28,7 @@ def schedules(
         raise InvalidInput("Schedules are in the service's file. Set MOORAGE_CONFIG to its path.")
     configuration = load_configuration(settings.config_path)
     with connected(settings) as connection:
-        found = schedule_statuses(backend_of(hosted(connection.moorage, configuration)), account)
+        found = schedule_statuses(connection.service.for_others(configuration), account)
     if as_json:
         output.document(found)
     elif not found:

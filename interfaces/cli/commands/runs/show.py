@@ -29,10 +29,10 @@ def runs(
 ) -> None:
     """List runs, newest first."""
     with connected() as connection:
-        found = connection.moorage.runs(
+        found = connection.service.runs(
             subject=subject, account=account, state=state, before=before, limit=limit
         )
-        found = [with_stranding(connection.backend, run) for run in found]
+        found = [with_stranding(connection.service, run) for run in found]
     output.result(found, runs_table(found) if found else "No runs.")
     for why in dict.fromkeys(filter(None, map(why_stranded, found))):
         output.warn(why)
@@ -52,8 +52,8 @@ def show(
     if json_lines and (as_json or timeline):
         raise InvalidInput("--jsonl prints the history alone. Drop --json and --timeline.")
     with connected() as connection:
-        run, history = connection.moorage.run(run_id), connection.moorage.events(run_id)
-        run = with_stranding(connection.backend, run)
+        run, history = connection.service.run(run_id), connection.service.events(run_id)
+        run = with_stranding(connection.service, run)
     if json_lines:
         for event in history:
             print(json.dumps({"run": run.id} | event.model_dump(mode="json")))

@@ -10,11 +10,11 @@ from ..ledger.leases import CLAIM_SECONDS
 Claimed = tuple[str, str]  # a run, and an operation's number
 
 
-class Slots:
+class Threads:
     """A worker claims only what it has a thread for. What it cannot run stays due for others."""
 
-    def __init__(self, threads: int) -> None:
-        self.threads = threads
+    def __init__(self, total: int) -> None:
+        self.total = total
         self.behind = False  # whether the last claim had to leave work that was due
         self.freed = threading.Event()
         self._lock = threading.Lock()
@@ -22,13 +22,13 @@ class Slots:
         self._reserved: dict[Claimed, tuple[float, tuple[Claimed, ...]]] = {}
 
     def free(self) -> int:
-        # A message that never arrived must not hold its slot for good.
+        # A message that never arrived must not hold its thread for good.
         oldest = time.monotonic() - CLAIM_SECONDS
         with self._lock:
             self._reserved = {
                 item: held for item, held in self._reserved.items() if held[0] > oldest
             }
-            return self.threads - self._running - len(self._reserved)
+            return self.total - self._running - len(self._reserved)
 
     def reserve(self, *items: Claimed) -> None:
         """One thread, for the one message that carries these. It is known by the first."""
