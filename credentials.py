@@ -5,12 +5,9 @@ import json
 import re
 import threading
 from collections import deque
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import lru_cache
-from urllib.parse import parse_qs, quote_plus, unquote, urlsplit
-
-from .settings import ALIASES, CREDENTIALS
+from urllib.parse import quote_plus
 
 REDACTED = "[redacted]"
 _SHORTEST = 4  # anything shorter would be found in ordinary words
@@ -56,17 +53,6 @@ def remember_literal(value: str) -> None:
         while _literals_weight > _MOST_WEIGHT and (oldest := next(iter(_literals))) != value:
             del _literals[oldest]
             _literals_weight -= len(oldest) + _WEIGHT_OF_EACH
-
-
-def remember_environment(env: Mapping[str, str]) -> None:
-    """Those that fixed names hold. One that the configuration names is added when it is read."""
-    names = [name for setting in CREDENTIALS for name in ALIASES[setting]]
-    remember(*(env.get(name, "").strip().removeprefix("Bearer ") for name in names))
-    remember(*(value for name, value in env.items() if name.startswith("MOORAGE_SECRET_")))
-    with suppress(ValueError):
-        redis = urlsplit(env.get("MOORAGE_REDIS_URL", "").strip())
-        password = redis.password or ""
-        remember(password, unquote(password), *parse_qs(redis.query).get("password", ()))
 
 
 def redacted(text: str) -> str:

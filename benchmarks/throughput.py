@@ -8,7 +8,7 @@ import sys
 
 from rig import HERE, Ours, Rig, cpu_seconds, free_port, widgets
 
-from moorage.config.redis_connection import broker_url
+from moorage.config.redis_url import broker_url
 from support.redis_server import RedisServer, wait_for
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .redis_connection import CONNECT_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, broker_ssl, broker_url
+from .redis_url import CONNECT_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, broker_ssl, broker_url
 
 # Every worker reads this queue, for requests from other Celery applications.
 REQUESTS_QUEUE = "moorage"

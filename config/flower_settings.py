@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ..credentials import remember
 from ..errors import InvalidInput, Unavailable
-from .credentials import remember
 from .settings import Settings
 
 LOGIN_VARIABLE = "FLOWER_BASIC_AUTH"

@@ -11,8 +11,8 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-from .credentials import redacted, remember_environment
-from .settings import Reader
+from ..credentials import redacted
+from .settings import Reader, remember_environment
 
 _LEVELS = ("debug", "info", "warning", "error")
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime"}

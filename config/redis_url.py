@@ -2,22 +2,16 @@
 
 import re
 import ssl
-import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
+from redis.connection import parse_url
 
 from ..errors import InvalidInput
 
 CONNECT_TIMEOUT_SECONDS = 5.0
 REPLY_TIMEOUT_SECONDS = 15.0  # a blocking command must wait for less than this
-_MOST_CONNECTIONS = 10_000  # redis-py raises at its limit instead of waiting
-_WARM_SECONDS = 0.02  # less than a restart of Redis takes
 
 _CERTIFICATE_CHECKS = {
     "required": ssl.CERT_REQUIRED,
@@ -30,7 +24,7 @@ _OPTIONS = ("db", "virtual_host", "username", "password")
 
 
 @dataclass(frozen=True)
-class _Address:
+class RedisAddress:
     socket_path: str
     host: str
     port: int
@@ -46,76 +40,21 @@ class _Address:
         return f"{'rediss' if self.tls else 'redis'}://{login}{host}:{self.port}/{self.db}"
 
 
-class _Client(redis.Redis):
-    """Reuses a connection that answered a moment ago. The pool would test it with system calls,
-    and count it in and out, which together cost more than most commands."""
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self._warm: list[tuple[Any, float]] = []
-
-    def execute_command(self, *command: Any, **options: Any) -> Any:
-        connection = self._connection()
-        try:
-            connection.send_command(*command)
-            return self.parse_response(connection, command[0], **options)
-        except redis.ResponseError:
-            raise
-        except BaseException:
-            connection.disconnect()  # or the next command might read this one's reply
-            raise
-        finally:
-            self._warm.append((connection, time.monotonic()))
-
-    def _connection(self) -> Any:
-        with suppress(IndexError):
-            connection, used_at = self._warm.pop()
-            if time.monotonic() - used_at < _WARM_SECONDS:
-                return connection
-            self.connection_pool.release(connection)
-        return self.connection_pool.get_connection()
-
-
-def connect(url: str) -> redis.Redis:
-    """A thread-safe client that connects on first use. Raises InvalidInput for a bad URL."""
-    address = _parse(url)
-    where: dict[str, Any] = (
-        {"unix_socket_path": address.socket_path}
-        if address.socket_path
-        else {"host": address.host, "port": address.port, "socket_keepalive": True}
-    )
-    if address.tls:
-        where |= {"ssl": True, **address.tls}
-    return _Client(
-        **where,
-        db=address.db,
-        username=address.username or None,
-        password=address.password or None,
-        socket_connect_timeout=CONNECT_TIMEOUT_SECONDS,
-        socket_timeout=REPLY_TIMEOUT_SECONDS,
-        max_connections=_MOST_CONNECTIONS,
-        # A script whose reply was lost has run. Sending it again would run it twice unseen.
-        retry=Retry(NoBackoff(), 0),
-        protocol=2,
-        decode_responses=True,
-    )
-
-
 def broker_url(url: str) -> str:
     """The same Redis as Celery spells it. With TLS, also set `broker_use_ssl=broker_ssl(url)`."""
-    address = _parse(url)
+    address = parse_address(url)
     login = f"{quote(address.username, safe='')}:{quote(address.password, safe='')}@"
     return address.url(login if address.username or address.password else "")
 
 
 def broker_ssl(url: str) -> dict[str, Any] | None:
     """Without these options Celery would accept any certificate."""
-    return _parse(url).tls
+    return parse_address(url).tls
 
 
 def display_url(url: str) -> str:
     """Where Redis is, with no password: for errors and logs."""
-    address = _parse(url)
+    address = parse_address(url)
     return address.socket_path or address.url()
 
 
@@ -127,14 +66,15 @@ def _bad(problem: str) -> InvalidInput:
     )
 
 
-def _parse(url: str) -> _Address:
+def parse_address(url: str) -> RedisAddress:
+    """Checks first, since redis-py passes over a bad database or a repeated option."""
     if re.search("[\ud800-\udfff]", url):
         raise _bad("is not UTF-8")
     if "sentinel" in url.partition(":")[0].lower() and "://" in url:
         raise _bad("is for Sentinel, which Moorage does not support: name the primary itself")
     try:
         parts = urlsplit(url)
-        port = 6379 if parts.port is None else parts.port
+        port = parts.port
         (parts.hostname or "").encode("idna")  # as the socket will
     except ValueError:
         raise _bad("has a bad host or port") from None
@@ -158,13 +98,14 @@ def _parse(url: str) -> _Address:
     db = options.get("db") or options.get("virtual_host") or in_path or "0"
     if not (db.isdecimal() and len(db) < 10):
         raise _bad("has a database that is not a number")
-    return _Address(
-        socket_path=unquote(parts.path) if is_socket else "",
+    given = parse_url(f"{'unix' if is_socket else 'redis'}://{parts.netloc}{parts.path}")
+    return RedisAddress(
+        socket_path=given.get("path", ""),
         host=parts.hostname or "",
-        port=port,
+        port=given.get("port", 6379),
         db=int(db),
-        username=unquote(parts.username or "") or options.get("username", ""),
-        password=unquote(parts.password or "") or options.get("password", ""),
+        username=given.get("username") or options.get("username", ""),
+        password=given.get("password") or options.get("password", ""),
         tls=_tls(options) if parts.scheme == "rediss" else None,
     )
 

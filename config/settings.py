@@ -7,13 +7,15 @@ import math
 import os
 import re
 from collections.abc import Iterator, Mapping, MutableMapping
+from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import platformdirs
 
+from ..credentials import remember
 from ..errors import InvalidInput
 from .endpoints import (
     VARIABLES,
@@ -169,6 +171,17 @@ class Settings:
             if service not in self.endpoints:
                 overrides.update((service, url) for url in by_region.values())
         return sorted((str(service), url) for service, url in overrides if not is_ibm(url))
+
+
+def remember_environment(env: Mapping[str, str]) -> None:
+    """Hides the credentials in the usual variables. Others are added as they are read."""
+    names = [name for setting in CREDENTIALS for name in ALIASES[setting]]
+    remember(*(env.get(name, "").strip().removeprefix("Bearer ") for name in names))
+    remember(*(value for name, value in env.items() if name.startswith("MOORAGE_SECRET_")))
+    with suppress(ValueError):
+        redis = urlsplit(env.get("MOORAGE_REDIS_URL", "").strip())
+        password = redis.password or ""
+        remember(password, unquote(password), *parse_qs(redis.query).get("password", ()))
 
 
 def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.environ) -> None:

@@ -12,8 +12,8 @@ from typing import Any
 import redis
 from redis.exceptions import NoScriptError
 
-from ..config.credentials import redacted
 from ..config.redis_checks import check_server
+from ..credentials import redacted
 from ..errors import Unavailable
 from .keys import FORMAT, key
 

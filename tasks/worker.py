@@ -18,9 +18,9 @@ from kombu.entity import Queue
 from ..config.celery_settings import REQUESTS_QUEUE
 from ..config.logs import set_up_logging
 from ..config.redis_checks import durability_warnings
-from ..config.redis_connection import connect
 from ..config.settings import Settings
 from ..errors import Unavailable
+from ..ledger.connection import connect
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
 from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..config.credentials import issued, remember, spellings, without
+from ..credentials import issued, remember, spellings, without
 from .calls import Call
 
 

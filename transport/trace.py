@@ -5,7 +5,7 @@ import logging
 import re
 from typing import Any
 
-from ..config.credentials import REDACTED
+from ..credentials import REDACTED
 from .calls import Answer, Outcome
 from .redaction import Redactor, one_line
 

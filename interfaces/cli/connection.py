@@ -138,7 +138,7 @@ def connected(settings: Settings | None = None, *, worker: bool = False) -> Iter
 
         import redis
 
-        from ...config.redis_connection import display_url
+        from ...config.redis_url import display_url
         from ...ledger.store import explained_failures
 
         try:

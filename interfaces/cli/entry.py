@@ -84,7 +84,8 @@ def run(arguments: Sequence[str]) -> int:
     except OSError as error:
         return _fail(f"The operating system refused: {error}.", FAILED)
     except Exception as error:
-        from ...config.credentials import redacted, remember_environment
+        from ...config.settings import remember_environment
+        from ...credentials import redacted
 
         remember_environment(os.environ)
         output.note(redacted(traceback.format_exc()))

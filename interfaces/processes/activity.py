@@ -6,8 +6,8 @@ from dataclasses import replace
 def is_active(redis_url: str) -> bool:
     """A run for a cloud that no worker here serves cannot move, so it keeps nothing alive."""
     # A command names this function to start its worker, which should not wait for these.
-    from ...config.redis_connection import connect
     from ...ledger import reading
+    from ...ledger.connection import connect
     from ...ledger.store import Store
     from ...ledger.target import Target
 

@@ -17,9 +17,9 @@ from flower.views.tasks import TasksView
 from tornado import ioloop, web
 
 from ...config.flower_settings import flower_options, login_source
-from ...config.redis_connection import connect
 from ...config.settings import Settings
 from ...errors import Unavailable
+from ...ledger.connection import connect
 from ...ledger.store import Store, explained_failures
 from ...tasks.app import make_app, shared_redis_url
 from .flower_rows import Rows, recorded_outcomes

@@ -16,9 +16,10 @@ from ...config.flower_settings import (
     login_file,
     login_source,
 )
-from ...config.redis_connection import connect, display_url
+from ...config.redis_url import display_url
 from ...config.settings import Settings
 from ...errors import Unavailable
+from ...ledger.connection import connect
 from ...ledger.store import Store, explained_failures
 from ...service.access.accounts import account_keys
 from ...service.access.api_tokens import ApiTokens

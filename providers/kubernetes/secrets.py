@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import filterfalse
 from typing import Any
 
-from ...config.credentials import remember_literal
+from ...credentials import remember_literal
 from ...errors import InvalidInput
 from ...sdk.secrets import SECRET_MARKER, SecretShape, revealed
 

@@ -7,8 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-from ...config.credentials import remember
 from ...config.settings import Credentials, Reader, Settings
+from ...credentials import remember
 from ...errors import InvalidInput
 from ...sdk.registry import APIS
 from ...suggestions import quoted, suggestion

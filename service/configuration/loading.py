@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 
-from ...config.credentials import remember
+from ...credentials import remember
 from ...errors import InvalidInput, NotFound
 from ...sdk.registry import ACTIONS, action_named
 from ...stacks.loader.loading import load_file

@@ -8,10 +8,10 @@ from functools import wraps
 from itertools import islice
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
-from ...config.redis_connection import connect
 from ...config.settings import Settings
 from ...errors import InvalidInput
 from ...ledger import reading
+from ...ledger.connection import connect
 from ...ledger.reading import StoredRun
 from ...ledger.states import PauseReason
 from ...ledger.store import Store, explained_failures

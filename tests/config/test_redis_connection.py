@@ -8,14 +8,10 @@ import pytest
 import redis
 
 from moorage.config.redis_checks import durability_warnings
-from moorage.config.redis_connection import (
-    broker_ssl,
-    broker_url,
-    connect,
-    display_url,
-)
+from moorage.config.redis_url import broker_ssl, broker_url, display_url
 from moorage.errors import InvalidInput
 from moorage.interfaces.processes.private_redis.server import find_server
+from moorage.ledger.connection import connect
 from support.scripted_http import self_signed
 
 PASSWORD, ESCAPED = "hunter22/@#", "hunter22%2F%40%23"

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from moorage import Moorage, Unavailable
-from moorage.config.redis_connection import connect
 from moorage.config.settings import Settings
 from moorage.interfaces.processes.private_redis import server as programs
+from moorage.ledger.connection import connect
 from moorage.ledger.store import Store
 from moorage.service.runs.run_service import RunService
 from support.redis_server import RedisServer, wait_for

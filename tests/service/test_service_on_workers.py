@@ -11,9 +11,10 @@ import pytest
 import yaml
 from celery import Celery
 
-from moorage.config.redis_connection import broker_url, connect
+from moorage.config.redis_url import broker_url
 from moorage.config.settings import Settings
 from moorage.ledger import reading
+from moorage.ledger.connection import connect
 from moorage.ledger.keys import key
 from moorage.ledger.store import Store
 from moorage.service.moorage import Moorage

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import redis
 
-from moorage.config.redis_connection import connect
 from moorage.interfaces.processes.private_redis.server import find_server
+from moorage.ledger.connection import connect
 
 
 def wait_for(condition, what="the condition", seconds=120):

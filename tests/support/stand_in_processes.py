@@ -23,6 +23,6 @@ def run_command():
             print(started.url, flush=True)
             sys.stdin.read()
         except KeyboardInterrupt:
-            from moorage.config.redis_connection import connect
+            from moorage.ledger.connection import connect
 
             print("Redis answers:", connect(started.url).ping(), flush=True)

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ....config.redis_connection import connect
 from ....errors import Conflict, Unavailable
+from ....ledger.connection import connect
 from ....ledger.store import Store
 from ....ledger.transitions import admin
 from ....service.runs.starting import Caller

@@ -6,7 +6,7 @@ import math
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from ....config.credentials import remember_issued
+from ....credentials import remember_issued
 from ....transport.calls import Call, CallFailed, Outcome, refusal
 from ....transport.sending import Sender
 from ....transport.sign_in import Authorization, SignIn

@@ -3,8 +3,8 @@
 import math
 from dataclasses import replace
 
-from ....config.credentials import remember_issued
 from ....config.endpoints import is_ibm
+from ....credentials import remember_issued
 from ....transport.calls import Answer, Call, CallFailed, Outcome
 from ....transport.sending import Sender
 from ....transport.sign_in import Authorization, SignIn

@@ -26,7 +26,7 @@ CREDENTIALS = {
 }
 CARELESS = """
 import base64, logging, os, threading, pydantic
-from moorage.config.credentials import remember_issued
+from moorage.credentials import remember_issued
 from moorage.config.flower_settings import flower_logins
 from moorage.config.logs import set_up_logging
 from moorage.service.configuration import read_secret

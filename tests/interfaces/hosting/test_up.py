@@ -6,11 +6,11 @@ from contextlib import suppress
 
 import pytest
 
-from moorage.config.redis_connection import connect
 from moorage.errors import InvalidInput
 from moorage.interfaces.cli.entry import run as command
 from moorage.interfaces.processes.supervisor import ChildProcess, Restarts
 from moorage.ledger import reading
+from moorage.ledger.connection import connect
 from moorage.ledger.store import Store
 from moorage.simulator import Fault
 from support.fleet import Fleet

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from moorage.config.redis_checks import durability_warnings
-from moorage.config.redis_connection import connect
 from moorage.config.settings import Credentials, Settings
 from moorage.errors import Unavailable
 from moorage.interfaces.processes.daemon import Daemon
 from moorage.interfaces.processes.private_redis import server
+from moorage.ledger.connection import connect
 from support.stand_in_processes import services
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from celery import Celery
 
-from moorage.config.redis_connection import broker_url
+from moorage.config.redis_url import broker_url
 from moorage.ledger import reading
 from support.fleet import Fleet
 from support.hosting import printed

@@ -67,7 +67,7 @@ def _redis_and_workers(
     settings: "Settings", own_worker: bool, workers: "list[WorkerInfo]"
 ) -> "Iterator[Finding]":
     """Fills `workers`, which the cloud's checks need even if a later one here fails."""
-    from .....config.redis_connection import display_url
+    from .....config.redis_url import display_url
     from .....service.admin import health
     from .....tasks.app import make_app
     from .....tasks.ping import answering
