@@ -13,9 +13,9 @@ from ..ledger import reading
 from ..ledger.store import explained_failures
 from ..ledger.target import Target
 from ..service.access.permissions import GrantedService, Start
+from ..service.access.request_bodies import RunRequest, checked, start_asked
 from ..service.configuration.sections import Grant
 from ..service.notifications.notices import Notice, announce
-from ..service.runs.request_bodies import RunRequest, checked, start_asked
 from .periodic import WorkerContext
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from ...service.runs.request_bodies import Body, checked
+from ...service.access.request_bodies import Body, checked
 from ...stacks.yaml.documents import parse_map
 from ...stacks.yaml.problems import Problems
 from .callers import Authenticated

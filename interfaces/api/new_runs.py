@@ -10,8 +10,8 @@ from pydantic import Field
 
 from ...errors import InvalidInput
 from ...service.access.permissions import GrantedService, Start
+from ...service.access.request_bodies import PlanRequest, RunRequest, start_asked
 from ...service.runs.models import Plan, Run
-from ...service.runs.request_bodies import PlanRequest, RunRequest, start_asked
 from ..chat.commands import Reply, run_command
 from .bodies import Command, Content, parsed
 from .callers import Authenticated

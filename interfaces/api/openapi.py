@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from ...sdk.registry import ACTIONS, action_named
+from ...service.access.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from ...service.runs.models import Event
-from ...service.runs.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from .bodies import Approval, Command, Verdict
 from .problems import Problem
 

@@ -15,6 +15,7 @@ from ..processes.embedded import Services, local_services, named_keys
 from .render import output
 
 if TYPE_CHECKING:
+    from ...service.runs.models import Run
     from ...service.runs.run_service import RunService
     from ...workflows.model.plan import Request
 
@@ -70,11 +71,14 @@ class Connection:
         service = RunService.connect(self.settings, self.services.url)
         self.service = replace(service, caller=Caller.local("cli"))
 
-    def need_worker(self, *, read_only: bool) -> None:
-        """For a command that learns only from the run that it has work for one."""
-        if not self.embedded:
+    def find_worker(self, run: "Run") -> None:
+        """For a command that learns only from the run that it has work for one.
+
+        Without credentials a worker could do nothing, and the wait will say that none is there.
+        """
+        if run.stopped or not (self.has_key and self.embedded):
             return
-        if read_only and not self.settings.read_only:
+        if run.read_only and not self.settings.read_only:
             # No worker that may write takes a read-only run, so the wait would never end.
             self.settings = replace(self.settings, read_only=True)
             self.hold(worker=True)

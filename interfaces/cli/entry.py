@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import takewhile
+from keyword import iskeyword
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -25,10 +26,9 @@ class _Commands(LazyGroup):
         return {name: summary for name, (_, summary) in COMMANDS.items()}
 
     def load(self, name: str) -> Any:
-        module, _, function = COMMANDS[name][0].partition(":")
-        return command_from(
-            name, getattr(import_module(f".commands.{module}", __package__), function)
-        )
+        python_name = f"{name}_" if iskeyword(name) else name
+        module = import_module(f".commands.{COMMANDS[name][0]}.{python_name}", __package__)
+        return command_from(name, getattr(module, python_name))
 
 
 def _print_version(wanted: bool) -> None:

@@ -15,7 +15,7 @@ from .exits import INTERRUPTED, exit_code
 from .render import output
 from .render.plan_view import plan_lines
 from .render.progress import progress
-from .render.run_view import say_outcome
+from .render.run_view import report
 
 REDIS_PATIENCE_SECONDS = 60.0
 WORKER_CHECK_SECONDS = 2.0
@@ -84,8 +84,7 @@ def see_through(connection: Connection, run: Run, *, detach: bool, show_plan: bo
         leave_going(connection, run)
     else:
         run = follow(connection, run, show_plan=show_plan)
-    output.result(run)
-    say_outcome(run)
+    report(run)
     return exit_code(run)
 
 

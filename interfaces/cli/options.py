@@ -25,6 +25,8 @@ DebugHttp = Annotated[
     bool, typer.Option("--debug-http", help="Trace each call to the cloud, without credentials.")
 ]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+# For a command that never asks: scripts give --yes to every command that changes something.
+Unasked = Annotated[bool, typer.Option("--yes", "-y", hidden=True)]
 Detach = Annotated[bool, typer.Option("--detach", help="Leave the run going, and do not watch.")]
 IdempotencyKey = Annotated[
     str | None,
@@ -45,6 +47,14 @@ VariableFiles = Annotated[
     list[str] | None,
     typer.Option("--var-file", metavar="FILE", help="Set variables from YAML or JSON."),
 ]
+Prune = Annotated[bool, typer.Option("--prune", help="Delete what is no longer in the file.")]
+Replace = Annotated[
+    list[str] | None,
+    typer.Option("--replace", metavar="NAME", help="Destroy and recreate this resource."),
+]
+BackupFile = Annotated[Path, typer.Argument(metavar="FILE", show_default=False, readable=False)]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes any free port.")]
+Host = Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")]
 
 
 def load_stack(file: Path, pairs: list[str] | None, files: list[str] | None) -> "Stack":

@@ -5,10 +5,10 @@ from ...ledger.states import ENDED
 from ...service.runs.models import Plan, Run
 from ...service.runs.wording import place_of
 from ...workflows.model.plan import Request
-from .asking import confirm
 from .connection import Connection
 from .exits import HAS_CHANGES
-from .following import see_through, updates
+from .follow import see_through, updates
+from .prompts import confirm
 from .render import output
 from .render.plan_view import mermaid, plan_lines
 

@@ -10,8 +10,8 @@ from ...sdk.registry import ACTIONS
 from ...stacks.loader.loading import load_object, load_text
 from ...stacks.yaml.validation import explain
 from ...suggestions import quoted, suggestion
-from ..access.permissions import GrantedService, Start
-from .models import STACK_ACTIONS, Run
+from ..runs.models import STACK_ACTIONS, Run
+from .permissions import GrantedService, Start
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -16,7 +16,7 @@ from moorage.sdk.clusters import ClusterRef, InCluster
 from moorage.sdk.kind import Found, Kind, Place, key
 from moorage.sdk.scope import ClusterScope, StackScope
 from moorage.sdk.steps import Effect, Seen, Send, Step
-from moorage.service.access.permissions import Access, Start
+from moorage.service.access.permissions import GrantedService, Start
 from moorage.service.configuration.loading import Configuration
 from moorage.service.configuration.sections import Grant
 from moorage.transport.calls import Call
@@ -158,7 +158,7 @@ def widgets(world, monkeypatch):
 
 def token(world, **limits):
     grant = Grant(name="ci", role="operator", **limits)
-    return Access(world.moorage, Configuration(), grant, "test")
+    return GrantedService(world.service, Configuration(), grant, "test")
 
 
 def shop(kind, cluster="dev"):

@@ -52,7 +52,7 @@ def say(*shown: "RenderableType") -> None:
         if isinstance(each, str):
             print(plain(each), file=_for_people(), flush=True)
         else:
-            from .drawing import print_to
+            from .text import print_to
 
             print_to(console(), each)
 

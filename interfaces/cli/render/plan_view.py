@@ -9,7 +9,7 @@ from rich.text import Text
 from ....service.runs.models import Change, Plan, PlannedOperation
 from ....service.runs.wording import place_of
 from ....stacks.templates.references import UNKNOWN
-from .drawing import count, line, value
+from .text import count, line, value
 
 _MARKS = {
     "create": ("+", "green"),

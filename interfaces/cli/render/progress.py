@@ -13,8 +13,8 @@ from rich.text import Text
 
 from ....service.runs.models import Operation, Run
 from . import output
-from .drawing import elapsed, line, state
 from .plan_view import mark
+from .text import elapsed, line, state
 
 # When not all rows fit, these get the room first.
 _URGENCY = ("failed", "paused", "running", "pending", "cancelled", "succeeded")

@@ -12,7 +12,7 @@ from ....service.runs.models import Event, Run, RunSummary
 from ....service.runs.stranding import why_stranded
 from ....service.runs.wording import place_of
 from . import output
-from .drawing import count, elapsed, line, moment, state, table, value
+from .text import count, elapsed, line, moment, state, table, value
 
 
 def short_place(account: str | None, region: str | None) -> str:
@@ -74,6 +74,12 @@ def _what_happened(run: Run, event: Event) -> str:
     text = _unless_said_below(run, event.resource, event.text)
     what = ": ".join(filter(None, (event.resource, text)))
     return f"{what} (by {event.by})".lstrip() if event.by else what
+
+
+def report(run: Run) -> None:
+    """The run as the command's result, and how it stands."""
+    output.result(run)
+    say_outcome(run)
 
 
 def say_outcome(run: Run) -> None:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ....service.runs.models import Operation, Run
-from .drawing import count, duration, line, state
+from .text import count, duration, line, state
 
 WIDEST = 160
 WIDTH_IN_A_LOG = 110

@@ -116,7 +116,7 @@ def test_an_empty_plan_asks_nothing(shell, pool):
 def test_a_yes_covers_only_the_plan_that_was_shown(shell, pool, monkeypatch):
     stack = shell.stack(edge=classic_pool(adopt=True, zones=0))
     monkeypatch.setattr(
-        "moorage.interfaces.cli.requesting.confirm",
+        "moorage.interfaces.cli.plan_and_start.confirm",
         lambda _: shell.world.sim.seed_pool("shop", "edge"),
     )
     applied = shell("apply", stack)

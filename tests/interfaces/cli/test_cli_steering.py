@@ -5,7 +5,7 @@ import json
 import pytest
 
 from moorage.errors import InvalidInput, Unavailable
-from moorage.interfaces.cli import following
+from moorage.interfaces.cli import follow
 from moorage.service.admin.backup import back_up, restore
 from moorage.service.runs.starting import Caller
 from moorage.simulator import Fault
@@ -143,7 +143,7 @@ def test_ctrl_c_leaves_a_shared_run_going(shell, started):
 
 @pytest.mark.parametrize("command", ["plan", "apply"])
 def test_a_wait_says_once_that_no_worker_can_take_the_run(shell, pool, monkeypatch, command):
-    monkeypatch.setattr(following, "WORKER_CHECK_SECONDS", 0)
+    monkeypatch.setattr(follow, "WORKER_CHECK_SECONDS", 0)
     assert shell(command, pool, typed="n\n").err.count("No worker can take this run") == 1
 
 
@@ -162,7 +162,7 @@ def test_a_lasting_loss_of_redis_names_the_run(shell, started, monkeypatch):
     def fail():
         raise Unavailable("Redis cannot be reached.")
 
-    monkeypatch.setattr(following, "REDIS_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(follow, "REDIS_PATIENCE_SECONDS", 0)
     shell.while_waiting = fail
     watched = shell("watch", started, "--json")
     assert watched.code == 1

@@ -1,4 +1,4 @@
-"""`import`."""
+"""`import`, which Python cannot use as a name."""
 
 import re
 import sys
@@ -14,7 +14,7 @@ from ...options import Account, DebugHttp, Json
 from ...render import output
 
 
-def import_stack(
+def import_(
     file: Annotated[
         str | None,
         typer.Argument(metavar="FILE", help="A state or plan as JSON, or - for standard input."),

@@ -57,7 +57,7 @@ def _help(name: str) -> str:
 
 
 def _option(name: str, field: "FieldInfo") -> inspect.Parameter:
-    """Values go to the model as text, so that every door checks them in the same way."""
+    """Values go to the model as text, so that every interface checks them in the same way."""
     flag = name.replace("_", "-")
     default = inspect.Parameter.empty if field.is_required() else field.default
     if field.annotation is bool:
@@ -93,7 +93,7 @@ def _run(
 ) -> int:
     from .....service.runs.requests import action_request
     from ...connection import connected, read_settings
-    from ...requesting import carry_out, show_plan
+    from ...plan_and_start import carry_out, show_plan
 
     settings = read_settings(debug_http)
     given = {name: value for name, value in params.items() if value is not None}

@@ -1,5 +1,3 @@
-"""`terraform`."""
-
 from typing import Annotated
 
 import typer

@@ -1,5 +1,3 @@
-"""`validate` and `schema`. They need no credentials and no Redis, and `validate` must be quick."""
-
 from ...options import Json, StackFile, VariableFiles, Variables, load_stack
 from ...render import output
 
@@ -19,10 +17,3 @@ def validate(
         {"stack": stack.name, "resources": list(stack.resources), "warnings": stack.warnings},
         f"{file} is valid: stack {stack.name}, {number:,} resource{'' if number == 1 else 's'}.",
     )
-
-
-def schema(_json: Json = False) -> None:
-    """Print a JSON Schema of stack files, for completion and checks in an editor."""
-    from .....stacks.loader.schema import stack_schema
-
-    output.document(stack_schema())

@@ -1,23 +1,21 @@
-"""`approvals`."""
-
 from typing import Annotated
 
 import typer
 
 from .....errors import InvalidInput
 from .....service.admin.approval_rules import Rules
-from ...asking import confirm
 from ...connection import connected
-from ...options import Json
+from ...options import Json, Yes
+from ...prompts import confirm
 from ...render import output
-from ...render.drawing import line, moment
+from ...render.text import line, moment
 
 
 def approvals(
     loosen: Annotated[
         bool, typer.Option("--loosen", help="Drop every rule that MOORAGE_CONFIG's file lacks.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Yes = False,
     _json: Json = False,
 ) -> None:
     """Show the approval rules that the ledger holds, and who changed them.

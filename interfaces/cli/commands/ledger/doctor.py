@@ -33,7 +33,7 @@ def doctor(
 
     Changes nothing. Exits 1 if there is a problem.
     """
-    from ...render.drawing import table
+    from ...render.text import table
 
     findings = list(_findings(own_worker, debug_http))
     healthy = all(each.status != "problem" for each in findings)

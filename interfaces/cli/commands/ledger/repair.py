@@ -1,5 +1,3 @@
-"""`repair`."""
-
 import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -8,10 +6,9 @@ import typer
 
 from .....errors import InvalidInput, Unavailable
 from ...connection import connected, read_settings
-from ...options import Json
+from ...options import Json, Unasked
 from ...render import output
-from ...render.drawing import count
-from .backup import Unasked
+from ...render.text import count
 
 if TYPE_CHECKING:
     from ....processes.private_redis.repair import Repaired

@@ -1,5 +1,3 @@
-"""`stacks` and `forget`."""
-
 from typing import Annotated
 
 import typer
@@ -8,8 +6,8 @@ from .....service.runs.models import OwnedStack
 from ...connection import connected
 from ...options import Account, Json
 from ...render import output
-from ...render.drawing import count, line, table
 from ...render.run_view import say_outputs
+from ...render.text import count, line, table
 
 
 def stacks(
@@ -31,28 +29,6 @@ def stacks(
     else:
         for stack in found:
             _say_stack(stack, account_name(stack.account), with_resources=name is not None)
-
-
-def forget(
-    stack: Annotated[str, typer.Argument(metavar="STACK", show_default=False)],
-    resource: Annotated[
-        str | None, typer.Argument(metavar="RESOURCE", help="Only this one.")
-    ] = None,
-    account: Account = None,
-    # Scripts give --yes to every command that changes something.
-    _yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
-    _json: Json = False,
-) -> None:
-    """Give up a stack's ownership of its resources. Nothing in the cloud changes."""
-    with connected() as connection:
-        forgotten = connection.service.forget(stack, resource, account=account)
-    where = f" in account {account}" if account else ""
-    output.result(
-        {"stack": stack, "forgotten": forgotten},
-        f"Stack {stack} no longer owns {count(len(forgotten), 'resource')}{where}:",
-        *(line(f"  {address}") for address in forgotten),
-        "Nothing was deleted. `adopt: true` takes a resource back.",
-    )
 
 
 def _say_stack(stack: OwnedStack, account: str, *, with_resources: bool) -> None:

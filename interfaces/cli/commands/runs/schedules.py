@@ -1,5 +1,3 @@
-"""`schedules`."""
-
 from typing import Annotated
 
 import typer
@@ -10,8 +8,8 @@ from .....service.schedules.status import ScheduleStatus, schedule_statuses
 from ...connection import connected, read_settings
 from ...options import Json
 from ...render import output
-from ...render.drawing import Part, state, table
 from ...render.run_view import short_place
+from ...render.text import Part, state, table
 
 _TIME = "%Y-%m-%d %H:%M %Z"
 

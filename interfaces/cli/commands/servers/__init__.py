@@ -1,1 +1,1 @@
-"""The commands that start long-lived processes."""
+"""The commands that start servers. All but `demo` run until they are stopped."""

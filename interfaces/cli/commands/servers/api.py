@@ -1,5 +1,3 @@
-"""`api`, which runs until it is stopped."""
-
 from typing import Annotated
 
 import typer

@@ -20,12 +20,12 @@ from .....stacks.loader.loading import load_file
 from .....suggestions import suggestion
 from ...connection import connected
 from ...exits import exit_code
-from ...following import show_progress
+from ...follow import show_progress
 from ...options import DebugHttp, Json
 from ...render import output
-from ...render.drawing import count, line, table
 from ...render.plan_view import plan_lines
 from ...render.run_view import say_outcome
+from ...render.text import count, line, table
 from .demo_cases import CASES
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
