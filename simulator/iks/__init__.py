@@ -1,17 +1,5 @@
-"""IBM Cloud Kubernetes Service. Importing a module registers its routes."""
+"""IBM Cloud Kubernetes Service: its objects and how they change. `routes` serves them."""
 
-from . import addons, albs, clusters, kubeconfig, pools, secrets, settings, workers, zones
-from .service import api
+from .routes.protocol import api
 
-__all__ = [
-    "addons",
-    "albs",
-    "api",
-    "clusters",
-    "kubeconfig",
-    "pools",
-    "secrets",
-    "settings",
-    "workers",
-    "zones",
-]
+__all__ = ["api"]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply
-from ..world import World
-from .model import Addon, Cluster
-from .service import Fields, api, bad_request, body, find_cluster
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply
+from ...world import World
+from ..model import Addon, Cluster
+from .protocol import Fields, api, bad_request, body, find_cluster
 
 # Oldest first; the last is the default.
 CATALOGUE = {

@@ -2,9 +2,9 @@
 
 from typing import Any, TypeVar
 
-from ..http.routing import Api, Call
-from ..messages import ApiError, Response, reply
-from .model import CLASSIC, VPC, Cluster, Clusters, Pool
+from ...http.routing import Api, Call
+from ...messages import ApiError, Response, reply
+from ..model import CLASSIC, VPC, Cluster, Clusters, Pool
 
 T = TypeVar("T")
 

@@ -1,11 +1,12 @@
 """Routes that attach zones to a worker pool and remove them."""
 
-from ..http.routing import Call
-from ..messages import ApiError, Response
-from . import lifecycle, specs
-from .model import CLASSIC, Pool, Zone
+from ...http.routing import Call
+from ...messages import ApiError, Response
+from .. import lifecycle
+from ..model import CLASSIC, Pool, Zone
+from . import specs
 from .pools import POOL
-from .service import api, argument, body, find_pool, is_v1
+from .protocol import api, argument, body, find_pool, is_v1
 
 ZONE = POOL + "/zones/{zone}"
 

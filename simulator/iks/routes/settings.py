@@ -1,9 +1,9 @@
 """Routes that change one setting of a cluster."""
 
-from ..http.routing import Call
-from ..messages import ApiError, Response
-from .model import VPC
-from .service import api, bad_request, body, find_cluster
+from ...http.routing import Call
+from ...messages import ApiError, Response
+from ..model import VPC
+from .protocol import api, bad_request, body, find_cluster
 
 OUTBOUND_OPERATIONS = {"enable-outbound-protection": True, "disable-outbound-protection": False}
 

@@ -1,10 +1,21 @@
 """Routes for single workers."""
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply
-from . import fleet, views
-from .model import CLASSIC, Worker
-from .service import api, argument, bad_request, body, find_cluster, find_pool, flag, flavour, is_v1
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply
+from .. import fleet
+from ..model import CLASSIC, Worker
+from . import views
+from .protocol import (
+    api,
+    argument,
+    bad_request,
+    body,
+    find_cluster,
+    find_pool,
+    flag,
+    flavour,
+    is_v1,
+)
 
 WORKERS = "/v1/clusters/{cluster}/workers"
 WORKER = WORKERS + "/{worker}"

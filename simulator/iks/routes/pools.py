@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply
-from . import fleet, lifecycle, specs, views
-from .model import CLASSIC, Cluster, Pool
-from .service import api, bad_request, body, find_cluster, find_pool, is_v1
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply
+from .. import fleet, lifecycle
+from ..model import CLASSIC, Cluster, Pool
+from . import specs, views
+from .protocol import api, bad_request, body, find_cluster, find_pool, is_v1
 
 POOLS = "/v1/clusters/{cluster}/workerpools"
 POOL = POOLS + "/{workerpool}"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..resource_groups import ResourceGroups
-from ..world import World
-from .model import CLASSIC, VPC, Cluster, Pool, Worker, Zone
+from ...resource_groups import ResourceGroups
+from ...world import World
+from ..model import CLASSIC, VPC, Cluster, Pool, Worker, Zone
 
 Document = dict[str, Any]
 

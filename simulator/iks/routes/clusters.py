@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply
-from ..resource_groups import default_group
-from . import lifecycle, specs, versions, views
-from .model import CLASSIC, VPC, Cluster, Clusters
-from .service import Fields, api, bad_request, body, find_cluster, flavour, in_scope, is_v1
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply
+from ...resource_groups import default_group
+from .. import lifecycle, versions
+from ..model import CLASSIC, VPC, Cluster, Clusters
+from . import specs, views
+from .protocol import Fields, api, bad_request, body, find_cluster, flavour, in_scope, is_v1
 
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9.-]{0,34}")
 

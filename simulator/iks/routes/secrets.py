@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply
-from ..world import World
-from .model import TIME_LAYOUT, Secret
-from .service import Fields, api, bad_request, body, find_cluster, flag
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply
+from ...world import World
+from ..model import TIME_LAYOUT, Secret
+from .protocol import Fields, api, bad_request, body, find_cluster, flag
 
 BASE = "/ingress/v2/secret"
 NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?")

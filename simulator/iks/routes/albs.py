@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply
-from . import ingress, views
-from .model import CLASSIC, VPC, Alb, Cluster
-from .service import (
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply
+from .. import ingress
+from ..model import CLASSIC, VPC, Alb, Cluster
+from . import views
+from .protocol import (
     api,
     argument,
     bad_request,

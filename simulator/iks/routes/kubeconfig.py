@@ -5,10 +5,10 @@ import json
 import zipfile
 from typing import Any
 
-from ..http.routing import Call
-from ..messages import ApiError, Response, reply, text
-from .model import CLASSIC
-from .service import api, bad_request, body, find_cluster, is_v1
+from ...http.routing import Call
+from ...messages import ApiError, Response, reply, text
+from ..model import CLASSIC
+from .protocol import api, bad_request, body, find_cluster, is_v1
 
 
 def _kubeconfig(call: Call) -> dict[str, Any]:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ..messages import ApiError
-from ..world import World
-from .lifecycle import Networks, region_of
-from .model import CLASSIC, SUBNET_CHECKS, VPC, Cluster
-from .service import Fields, bad_request
-from .versions import Version
+from ...messages import ApiError
+from ...world import World
+from ..lifecycle import Networks, region_of
+from ..model import CLASSIC, SUBNET_CHECKS, VPC, Cluster
+from ..versions import Version
+from .protocol import Fields, bad_request
 
 
 def classic_pool(fields: Fields, name: str, size_key: str) -> dict[str, Any]:
