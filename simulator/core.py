@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import TypeVar
 
-from . import control, presets
-from .apis import APIS
+from . import control, iam, iks, kube, presets, resource_groups, tagging, vpc
 from .faults import Fault, Faults, unknown
 from .http.gateway import Gateway
 from .http.routing import Router
@@ -20,9 +19,10 @@ from .resource_groups import ResourceGroups, group_id
 from .tables import DURATIONS, QUOTAS
 from .world import World
 
+APIS = (iam.api, iks.api, resource_groups.api, tagging.api, vpc.api, kube.api)
 ROUTER = Router(APIS)
 ROUTE_NAMES = frozenset(route.name for api in APIS for route in api.routes)
-CONDITIONS = {kind: meaning for api in APIS for kind, meaning in api.conditions.items()}
+CONDITIONS = frozenset(kind for api in APIS for kind in api.conditions)
 VIRTUAL_EPOCH = 1_800_000_000
 
 N = TypeVar("N", int, float)

@@ -1,7 +1,10 @@
-"""Fault rules: what goes wrong, on which calls, and how often."""
+"""Fault rules: what goes wrong, on which calls, and how often.
+
+docs/simulator.md says what each kind of fault does, and a test keeps it complete.
+"""
 
 import random
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
@@ -15,33 +18,16 @@ from .http.spoiling import WAYS
 from .messages import Request
 
 WRITE_FAULTS = {
-    "error_after_commit": "The write takes effect, then answers 500",
-    "error_lands_later": "The write answers 500 and takes effect `seconds` later",
-    "hang_after_commit": "The write takes effect and is never answered",
-    "drop_after_commit": "The write takes effect, then the connection closes",
-    "html_504": "The write takes effect, and a gateway answers 504 in HTML",
+    "error_after_commit",
+    "error_lands_later",
+    "hang_after_commit",
+    "drop_after_commit",
+    "html_504",
 }
-READ_FAULTS = {
-    "stray_404": "A read answers 404 for something that exists",
-    "stray_522": "A read answers 522 in HTML",
-    "stale_read": "A read repeats an answer that is up to `seconds` old",
-    "spoiled": "A read's body, or one part of it, is null, missing or of a wrong type",
-}
-CALL_FAULTS = {
-    "error": "Answers 500, or `status`, with no effect",
-    "hang": "No effect and no answer",
-    "drop": "No effect, and the connection closes",
-    "not_json": "The call is served, and answers 200 with a body that is not JSON",
-    "rate_limited": "Answers 429 with `Retry-After: seconds`",
-    "forbidden": "Answers 403",
-    "revoke_token": "Revokes the caller's token and answers 401",
-}
+READ_FAULTS = {"stray_404", "stray_522", "stale_read", "spoiled"}
+CALL_FAULTS = {"error", "hang", "drop", "not_json", "rate_limited", "forbidden", "revoke_token"}
 # These add to whatever else happens to a call.
-EXTRA_FAULTS = {
-    "latency": "The answer takes `seconds` longer",
-    "invisible": "What the write creates cannot be read for `seconds`",
-    "hold": "The call is served, and its answer is kept until released",
-}
+EXTRA_FAULTS = {"latency", "invisible", "hold"}
 ON_WRITES = frozenset(WRITE_FAULTS | CALL_FAULTS)
 ON_READS = frozenset(READ_FAULTS | CALL_FAULTS)
 
@@ -82,11 +68,11 @@ class _Rule:
 
 
 class Faults:
-    def __init__(self, seed: int, conditions: Mapping[str, str], routes: Collection[str]) -> None:
-        self.kinds = {**WRITE_FAULTS, **READ_FAULTS, **CALL_FAULTS, **EXTRA_FAULTS, **conditions}
+    def __init__(self, seed: int, conditions: Collection[str], routes: Collection[str]) -> None:
+        self.kinds = {*ON_WRITES, *ON_READS, *EXTRA_FAULTS, *conditions}
         self.rules: list[_Rule] = []
         self._routes = routes
-        # Its own stream, so that adding a rule changes no id.
+        # Apart from the world's random numbers, so that adding a rule changes no id.
         self.random = random.Random(seed + 0x5EED)
 
     def add(self, *faults: Fault) -> None:

@@ -24,14 +24,7 @@ def _render_error(error: ApiError, request_id: str) -> Response:
 
 
 api = Api(
-    "iam",
-    "/identity",
-    _render_error,
-    iam=False,
-    conditions={
-        "short_token": "A new token lasts `seconds`, and says so",
-        "token_expires_early": "A new token lasts `seconds`, but claims an hour",
-    },
+    "iam", "/identity", _render_error, iam=False, conditions=("short_token", "token_expires_early")
 )
 
 

@@ -1,7 +1,6 @@
 """What happened, seen from the cloud's side: calls, effects and live objects."""
 
 from collections import Counter, deque
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -55,8 +54,7 @@ class Effect(NamedTuple):
 
 
 class Observed:
-    def __init__(self, now: Callable[[], float]) -> None:
-        self._now = now
+    def __init__(self) -> None:
         self.calls: deque[CallRecord] = deque(maxlen=CALLS_KEPT)
         self.counts: Counter[tuple[str, str, int, bool]] = Counter()
         self.effects: list[Effect] = []
@@ -64,8 +62,3 @@ class Observed:
     def record_call(self, call: CallRecord) -> None:
         self.calls.append(call)
         self.counts[call.method, call.route, call.status, call.write] += 1
-
-    def record_effect(self, verb: str, thing: Thing, caller: str, route: str) -> None:
-        self.effects.append(
-            Effect(self._now(), verb, thing.type, thing.id, thing.name, thing.parent, caller, route)
-        )

@@ -53,7 +53,7 @@ def mix(rate: float = 0.2, *, hangs: bool = False) -> list[Fault]:
         raise InvalidInput(f"The fault rate {rate} is not a share. Give a number from 0 to 1.")
     kinds = AMBIGUOUS_WRITES + (HANGS if hangs else ())
     share = rate / len(kinds)
-    # A rule sees only the calls that those before it let through.
+    # A rule sees only the calls that earlier rules let through, so later ones need higher odds.
     faults = [
         Fault(kind, write=True, probability=min(1, share / (1 - share * position)))
         for position, kind in enumerate(kinds)

@@ -1,10 +1,11 @@
-"""What every service shares: time, chance, the live objects and the faults."""
+"""What every service shares: time, random numbers, the live objects and the faults."""
 
 import heapq
 import itertools
 import random
 import uuid
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -15,33 +16,26 @@ T = TypeVar("T")
 ThingT = TypeVar("ThingT", bound=Thing)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class World:
     """Nothing runs in the background. Each call first plays the events that have fallen due, each
     at its own moment, so the history is the same however seldom anybody looks."""
 
-    def __init__(
-        self,
-        *,
-        now: float,
-        epoch: float,
-        time_scale: float,
-        seed: int,
-        base_url: str,
-        durations: Mapping[str, float],
-        quotas: Mapping[str, int],
-        faults: Faults,
-    ) -> None:
-        self.now = now
-        self.time_scale = time_scale
-        self.base_url = base_url
-        self.durations = durations
-        self.quotas = quotas
-        self.faults = faults
-        self.random = random.Random(seed)
-        self.observed = Observed(lambda: self.now)
+    now: float
+    epoch: float  # the Unix time at the start
+    time_scale: float
+    seed: int
+    base_url: str
+    durations: Mapping[str, float]
+    quotas: Mapping[str, int]
+    faults: Faults
+
+    def __post_init__(self) -> None:
+        self.random = random.Random(self.seed)
+        self.observed = Observed()
         self.things: dict[str, Thing] = {}
         self.hide_new_for = 0.0
-        self._unix_offset = epoch - now
+        self._unix_offset = self.epoch - self.now
         self._events: list[tuple[float, int, Callable[[], object]]] = []
         self._order = itertools.count()
         self._services: dict[Any, Any] = {}

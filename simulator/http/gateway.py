@@ -91,6 +91,7 @@ class Gateway:
         if call.route.write and (hidden := self._fault(call, ("invisible",))):
             world.hide_new_for = hidden.seconds_or(120)
         try:
+            call.route.api.check(call)
             return call.route.handler(call)
         except ApiError as error:
             return call.route.api.render_error(error, request_id)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from ..messages import ApiError, Request, Response
+from ..observation import Effect, Thing
 
 if TYPE_CHECKING:
-    from ..observation import Thing
     from ..world import World
 
 
@@ -46,7 +46,15 @@ class Call:
 
     def effect(self, verb: str, thing: Thing) -> None:
         """Record that this call changed something. A write that changes nothing records none."""
-        self.world.observed.record_effect(verb, thing, self.identity.key, self.route.name)
+        what = (thing.type, thing.id, thing.name, thing.parent)
+        effect = Effect(self.world.now, verb, *what, self.identity.key, self.route.name)
+        self.world.observed.effects.append(effect)
+
+    def set(self, thing: Thing, attribute: str, value: object) -> None:
+        """Set an attribute, with the effect `set_ATTRIBUTE` if that changes it."""
+        if getattr(thing, attribute) != value:
+            setattr(thing, attribute, value)
+            self.effect(f"set_{attribute}", thing)
 
 
 Handler = Callable[[Call], Response]
@@ -64,10 +72,11 @@ class Route:
 
 @dataclass(eq=False)
 class Api:
-    """One service: its routes, and how it words what every service can say.
+    """One service: its routes, and the shape of its errors.
 
     `render_error(error, request_id)` must cope with an empty `error.code`: faults and the
     core know only a status. With `iam=False` the handlers check credentials themselves.
+    `check` runs before every handler, and may refuse the call.
     `conditions` declares the fault kinds that its handlers ask for with `world.faults.take`.
     """
 
@@ -75,7 +84,8 @@ class Api:
     prefix: str
     render_error: Callable[[ApiError, str], Response]
     iam: bool = True
-    conditions: Mapping[str, str] = field(default_factory=dict)
+    conditions: tuple[str, ...] = ()
+    check: Callable[[Call], None] = lambda _: None
     routes: list[Route] = field(default_factory=list)
 
     def route(

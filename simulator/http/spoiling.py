@@ -6,7 +6,7 @@ from typing import Any
 WAYS = ("null", "missing", "wrong_type")
 _CHANCE_OF_WHOLE_BODY = 0.2
 _CHANCE_OF_GOING_DEEPER = 0.7
-# The keys inside these are the user's. Without one, the answer would be false but well formed.
+# The user chooses the keys inside these, so no client could tell that one is missing.
 _FREE_FORM = frozenset(
     {"labels", "taints", "annotations", "data", "binaryData", "matchLabels", "fieldsV1"}
 )
@@ -31,7 +31,7 @@ def spoil(document: Any, way: str | None, chance: random.Random) -> Any:
         holder[key] = None
     elif isinstance(holder, dict):
         del holder[key]
-    else:  # a list that lacks an entry is well formed too
+    else:  # no client could tell that a list lacks an entry, so empty the entry instead
         holder[key] = {}
     return document
 

@@ -82,7 +82,7 @@ class IksControls(ABC):
     ) -> str:
         """Someone else's pool, ready now. Zones and flavor default to the oldest pool's."""
         with self._at_once() as world:
-            parent = _cluster(world, cluster)
+            parent = named_cluster(world, cluster)
             if name in parent.pools:
                 raise Conflict(
                     f"Cluster {cluster!r} already has a pool {name!r}. Use another name."
@@ -109,7 +109,7 @@ class IksControls(ABC):
     ) -> None:
         """Play the cluster autoscaler: claim or release a pool, and bring it to `size` at once."""
         with self._at_once() as world:
-            found = _pool(_cluster(world, cluster), pool)
+            found = _pool(named_cluster(world, cluster), pool)
             found.autoscale = enabled
             if size is not None:
                 found.size = size
@@ -139,18 +139,18 @@ class IksControls(ABC):
     def set_kubeconfig(self, cluster: str, kubeconfig: dict[str, Any]) -> None:
         """Hand out this kubeconfig instead, such as that of a real API server."""
         with self.world() as world:
-            _cluster(world, cluster).kubeconfig = kubeconfig
+            named_cluster(world, cluster).kubeconfig = kubeconfig
 
     def mark(self, cluster: str) -> None:
-        """Start the extremes that `capacity` reports afresh."""
+        """Reset the lowest and highest counts that `capacity` reports."""
         with self.world() as world:
-            capacity = _cluster(world, cluster).capacity
+            capacity = named_cluster(world, cluster).capacity
             capacity.lowest_ready = capacity.ready
             capacity.highest_unavailable = capacity.unavailable
 
     def capacity(self, cluster: str) -> Capacity:
         with self.world() as world:
-            return replace(_cluster(world, cluster).capacity)
+            return replace(named_cluster(world, cluster).capacity)
 
     def disruptions(self) -> Counter[str]:
         """How often each worker was replaced, updated, reloaded or rebooted, by id."""
@@ -160,7 +160,7 @@ class IksControls(ABC):
 
     @contextmanager
     def _at_once(self) -> Iterator[World]:
-        """What starts inside takes no time and meets no fault, yet goes through the real steps."""
+        """Inside this block, changes go through their usual states in no time, with no faults."""
         with self.world() as world:
             usual = world.time_scale, world.faults.rules
             world.time_scale, world.faults.rules = 0.0, []
@@ -171,7 +171,7 @@ class IksControls(ABC):
                 world.time_scale, world.faults.rules = usual
 
 
-def _cluster(world: World, reference: str) -> Cluster:
+def named_cluster(world: World, reference: str) -> Cluster:
     if found := world.service(Clusters).named(reference):
         return found[0]
     raise NotFound(f"The simulator has no cluster {reference!r}. The inventory lists them.")

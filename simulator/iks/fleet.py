@@ -21,7 +21,7 @@ def reconcile(world: World, pool: Pool) -> None:
 
 
 def recount(world: World, pool: Pool) -> None:
-    """Called on every change, so that the extremes are exact. It never scans the cluster."""
+    """Update the cluster's counts. It runs on every change, so no lowest count is missed."""
     cluster = pool.cluster
     zones = [zone for zone in pool.zones.values() if not zone.leaving]
     size = 0 if pool.deleting else pool.size
@@ -36,7 +36,7 @@ def recount(world: World, pool: Pool) -> None:
     for zone in zones:
         world.set_usable(zone, not pool.deleting and zone.ready >= size)
     world.set_usable(pool, not pool.deleting and not missing)
-    ingress.judge(world, cluster)
+    ingress.update_usable(world, cluster)
 
 
 def add_worker(world: World, pool: Pool, zone: Zone, listed_after: str) -> Worker:

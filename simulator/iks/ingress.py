@@ -4,7 +4,7 @@ from ..world import World
 from .model import VPC, Alb, Cluster
 
 
-def judge(world: World, cluster: Cluster) -> None:
+def update_usable(world: World, cluster: Cluster) -> None:
     """A cluster is usable with its master, a ready worker, and the first ALBs that it can have."""
     has_albs = bool(cluster.albs) or cluster.version.openshift
     serving = cluster.master_ready and cluster.capacity.ready > 0
@@ -23,7 +23,7 @@ def reach_zone(world: World, cluster: Cluster, zone: str, network: dict[str, str
                 add_alb(world, cluster, "public", zone, network.get("publicVLAN", ""), True)
         if public and cluster.portable_subnet:
             cluster.ingress_hostname = f"{cluster.name}-{cluster.id}.{cluster.region}.example"
-        judge(world, cluster)
+        update_usable(world, cluster)
 
     if zone not in cluster.ingress_zones:
         cluster.ingress_zones.add(zone)

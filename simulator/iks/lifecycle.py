@@ -90,7 +90,7 @@ def delete_cluster(world: World, cluster: Cluster) -> None:
     cluster.deleting, cluster.master_state = True, "deleting"
     for pool in cluster.pools.values():
         _empty(world, pool)
-    ingress.judge(world, cluster)
+    ingress.update_usable(world, cluster)
     cluster.then(world, "iks.cluster_delete", gone)
 
 
@@ -136,7 +136,7 @@ def add_zones(world: World, pool: Pool, networks: Networks) -> None:
 
 
 def remove_zone(world: World, pool: Pool, zone: Zone) -> None:
-    # Out of the count first: workers that are no longer wanted are not unavailable.
+    # Marked first, so that its workers do not count as unavailable while they go.
     zone.leaving = True
     for worker in list(zone.workers.values()):
         fleet.retire(world, worker)

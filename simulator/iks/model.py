@@ -15,7 +15,7 @@ CLASSIC = "classic"
 VPC = "vpc-gen2"
 TIME_LAYOUT = "%Y-%m-%dT%H:%M:%S+0000"
 
-# Each is asked whether (world, VPC id, subnet id, zone) fit together.
+# The VPC service adds its check here: given (world, VPC id, subnet id, zone), do they match?
 SUBNET_CHECKS: list[Callable[[World, str, str, str], bool]] = []
 
 

@@ -3,8 +3,8 @@
 Importing a module of handlers registers its routes.
 """
 
-from . import reads, writes
+from . import reads, writes  # noqa: F401
 from .controls import set_disruption_budget
 from .protocol import api
 
-__all__ = ["api", "reads", "set_disruption_budget", "writes"]
+__all__ = ["api", "set_disruption_budget"]

@@ -56,7 +56,7 @@ def admit(call: Call) -> Store:
     call.identity = Identity(CALLER, cluster.account)
     if call.world.faults.take("kube_forbidden", call.request.target):
         raise ApiError(403, "", 'forbidden: User "admin" cannot access this resource')
-    return call.world.service(Stores).of(cluster)
+    return call.world.service(Stores)[cluster]
 
 
 def served(call: Call, store: Store, needs: str) -> Iterator[Kind]:
@@ -66,11 +66,6 @@ def served(call: Call, store: Store, needs: str) -> Iterator[Kind]:
     for definition in store.all(catalog.DEFINITION.resource):
         if definition.holds(needs):
             yield from (k for k in catalog.defined_by(definition.document) if k[:2] == wanted)
-
-
-def follow_workers(store: Store) -> None:
-    nodes.mirror(store)
-    budgets.recount(store)
 
 
 def _place(call: Call) -> Place:
@@ -83,7 +78,8 @@ def _place(call: Call) -> Place:
     if kind.namespaced and "namespace" not in params and not across_namespaces:
         raise no_such_path()
     if kind in _FOLLOW_WORKERS:
-        follow_workers(store)
+        nodes.mirror(store)
+        budgets.recount(store)
     elif kind is catalog.CONFIG_MAP:
         autoscaler.mirror(store)
     return Place(store, kind, params.get("namespace", ""), params.get("name", ""))

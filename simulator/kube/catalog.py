@@ -29,7 +29,7 @@ class Kind(NamedTuple):
 
     @property
     def resource(self) -> str:
-        """The same at every version, and the name of a custom kind's definition."""
+        """Names the kind whatever its version. A custom kind's definition has this name too."""
         return f"{self.plural}.{self.group}" if self.group else self.plural
 
 
@@ -192,10 +192,10 @@ def _check(value: Any, schema: Object, path: str, whole: bool) -> None:
             _check(item, schema.get("items", _ANYTHING), f"{path}[{index}]", whole)
     elif isinstance(value, dict):
         _check_fields(value, schema, path, whole)
-    elif wanted in ("integer", "number") and not schema.get(
-        "minimum", value
-    ) <= value <= schema.get("maximum", value):
-        raise invalid(path[1:], f"Invalid value: {value}: out of range")
+    elif wanted in ("integer", "number"):
+        least, most = schema.get("minimum", value), schema.get("maximum", value)
+        if not least <= value <= most:
+            raise invalid(path[1:], f"Invalid value: {value}: out of range")
 
 
 def _check_fields(value: Object, schema: Object, path: str, whole: bool) -> None:

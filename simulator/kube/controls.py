@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...errors import NotFound
-from ..iks.model import Clusters
+from ..iks.controls import named_cluster
 from . import catalog
 from .nodes import WEB_LABELS
 from .store import Stores
@@ -17,11 +16,8 @@ if TYPE_CHECKING:
 def set_disruption_budget(simulator: Simulator, cluster: str, max_unavailable: int) -> None:
     """Guard the pods that nodes start with by a budget named `web`. Zero blocks every drain."""
     with simulator.world() as world:
-        found = world.service(Clusters).named(cluster)
-        if not found:
-            raise NotFound(f"The simulator has no cluster {cluster!r}. The inventory lists them.")
         spec = {"selector": {"matchLabels": WEB_LABELS}, "maxUnavailable": max_unavailable}
-        store = world.service(Stores).of(found[0])
+        store = world.service(Stores)[named_cluster(world, cluster)]
         if budget := store.get(catalog.BUDGET.resource, "default", "web"):
             store.amend(budget, spec=spec | {"minAvailable": None})
         else:

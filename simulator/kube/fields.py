@@ -1,4 +1,4 @@
-"""Who owns which field of an object: the arithmetic of server-side apply.
+"""Who owns which field of an object, as server-side apply works it out.
 
 Every list is one field here. A real server merges some lists by key.
 """

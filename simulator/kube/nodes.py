@@ -27,7 +27,7 @@ def mirror(store: Store) -> None:
 
 
 def replace(store: Store, pod: Stored) -> None:
-    """Play the ReplicaSet for a pod that is about to go."""
+    """Make a successor for a `web` pod that is about to go, as its ReplicaSet would."""
     if pod.type == "pod" and pod.metadata.get("labels") == WEB_LABELS and not pod.terminating:
         _add_pod(store, "default", "web", "ReplicaSet", None)
 

@@ -53,9 +53,5 @@ api = Api(
     "/kube/{cluster}",
     _render_error,
     iam=False,
-    conditions={
-        "kube_forbidden": "A Kubernetes call answers 403, as before access has been synced",
-        "kube_webhook_down": "A write of a Kubernetes object meets a webhook that is not up yet",
-        "kube_workload_fails": "A workload never becomes ready; a Deployment or Job says so",
-    },
+    conditions=("kube_forbidden", "kube_webhook_down", "kube_workload_fails"),
 )

@@ -115,7 +115,7 @@ class Store:
         self._objects.setdefault(stored.kind.resource, {})[stored.key] = stored
 
     def amend(self, stored: Stored, **patch: Any) -> None:
-        """A controller's write, which moves the resource version only if it changes something."""
+        """A write by the cluster itself. If it changes nothing, the resource version stays."""
         document = merged(stored.document, patch)
         if document != stored.document and self.has(stored):
             self.save(stored, document)
@@ -126,17 +126,14 @@ class Store:
         self.world.remove(stored)
 
 
-class Stores:
+class Stores(dict[Cluster, Store]):
     """A cluster gets its store on first use, so those that nobody calls cost nothing."""
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._by_cluster: dict[str, Store] = {}
 
-    def of(self, cluster: Cluster) -> Store:
-        if cluster.id not in self._by_cluster:
-            self._by_cluster[cluster.id] = Store(self._world, cluster)
-        return self._by_cluster[cluster.id]
+    def __missing__(self, cluster: Cluster) -> Store:
+        return self.setdefault(cluster, Store(self._world, cluster))
 
 
 def condition(name: str, holds: bool, reason: str = "") -> Object:

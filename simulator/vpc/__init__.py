@@ -1,19 +1,7 @@
 """The VPC API under /v1. Importing a module of handlers registers its routes."""
 
-from . import balancers, listeners, networks, pools, security_groups, subnets, targets
+from . import balancers, listeners, networks, pools, security_groups, subnets, targets  # noqa: F401
 from .controls import conflicts, cycles, start_maintenance
 from .protocol import api
 
-__all__ = [
-    "api",
-    "balancers",
-    "conflicts",
-    "cycles",
-    "listeners",
-    "networks",
-    "pools",
-    "security_groups",
-    "start_maintenance",
-    "subnets",
-    "targets",
-]
+__all__ = ["api", "conflicts", "cycles", "start_maintenance"]

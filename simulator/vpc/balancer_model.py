@@ -58,7 +58,7 @@ class Balancer(InVpc[bodies.Balancer]):
         self._hold("maintenance_pending", seconds, lambda: None)
 
     def cycle(self, state: str, duration: str, finish: Callable[[], object]) -> None:
-        """Be busy with one caller's change, then `finish` it."""
+        """Stay in `state` for `duration`, refusing other changes, and then call `finish`."""
         world = self.world
         world.service(Region).cycles[self.id] += 1
         if self.state == "active" and (lag := world.faults.take("lb_reads_active", self.subject)):

@@ -8,14 +8,14 @@ from .listeners import new_listener
 from .model import find, in_account
 from .network_model import Subnet, Target
 from .pools import BALANCER, new_pool
-from .protocol import bad_field, route
+from .protocol import api, bad_field
 from .reads import answer, check_if_match, serve_reads
 from .targets import check_group_count, group_for
 
 serve_reads(Balancer, "/load_balancers")
 
 
-@route("POST", "/load_balancers", "create_load_balancer")
+@api.route("POST", "/load_balancers", "create_load_balancer")
 def create_balancer(call: Call) -> Response:
     spec = bodies.parse(bodies.Balancer, call.json())
     subnets = _subnets(call, spec)
@@ -45,7 +45,7 @@ def create_balancer(call: Call) -> Response:
     return answer(call, 201, balancer)
 
 
-@route("PATCH", BALANCER, "update_load_balancer")
+@api.route("PATCH", BALANCER, "update_load_balancer")
 def update_balancer(call: Call) -> Response:
     balancer = find(call, Balancer)
     spec = bodies.patched(call, balancer.spec, ("name", "logging", "dns", "subnets"))
@@ -65,7 +65,7 @@ def update_balancer(call: Call) -> Response:
     return answer(call, 200, balancer)
 
 
-@route("DELETE", BALANCER, "delete_load_balancer")
+@api.route("DELETE", BALANCER, "delete_load_balancer")
 def delete_balancer(call: Call) -> Response:
     balancer = find(call, Balancer)
     balancer.require_idle(deleting=True)

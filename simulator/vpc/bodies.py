@@ -200,7 +200,7 @@ class Balancer(Grouped):
 
 BodyT = TypeVar("BodyT", bound=Body)
 _CODES = {"missing": "validation_required_field", "literal_error": "validation_enum"}
-# A patch names one of several forms for these, so merging would leave two.
+# Each of these has one of several forms. A merged patch could leave two, so it replaces them.
 _REPLACED_WHOLE = ("remote", "local", "target", "default_pool")
 
 

@@ -6,7 +6,7 @@ from . import bodies
 from .balancer_model import Balancer, Listener, Pool, delete_accepted
 from .model import find, in_use
 from .pools import BALANCER, check_compatible, check_protocol, idle_balancer
-from .protocol import bad_field, route
+from .protocol import api, bad_field
 from .reads import answer, serve_reads
 
 LISTENERS = f"{BALANCER}/listeners"
@@ -26,7 +26,7 @@ def new_listener(call: Call, balancer: Balancer, spec: bodies.Listener) -> Liste
     return listener
 
 
-@route("POST", LISTENERS, "create_lb_listener")
+@api.route("POST", LISTENERS, "create_lb_listener")
 def create_listener(call: Call) -> Response:
     spec = bodies.parse(bodies.Listener, call.json())
     balancer = idle_balancer(call)
@@ -36,7 +36,7 @@ def create_listener(call: Call) -> Response:
     return answer(call, 201, listener)
 
 
-@route("PATCH", LISTENER, "update_lb_listener")
+@api.route("PATCH", LISTENER, "update_lb_listener")
 def update_listener(call: Call) -> Response:
     listener = find(call, Listener)
     stale = PORT_FIELDS if call.json().keys() & PORT_FIELDS else ()
@@ -58,7 +58,7 @@ def update_listener(call: Call) -> Response:
     return answer(call, 200, listener)
 
 
-@route("DELETE", LISTENER, "delete_lb_listener")
+@api.route("DELETE", LISTENER, "delete_lb_listener")
 def delete_listener(call: Call) -> Response:
     listener = find(call, Listener)
     balancer = idle_balancer(call)

@@ -1,4 +1,4 @@
-"""The tree of VPC resources in an account, and how one is born, found and removed."""
+"""The tree of VPC resources in an account, and how one is made, found and removed."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..observation import Thing
 from ..world import World
 from .bodies import BodyT, Object
 
-# The address of a call names no region, so default prefixes and CRNs are this one's.
+# A call's address names no region, so default prefixes and CRNs always use this one.
 REGION = "us-south"
 DEFAULT_RESOURCE_GROUP = "fee82deba12e4c0fb69c3b09d1f12345"
 
@@ -29,7 +29,7 @@ class Region:
 
 
 class Resource(Thing, Generic[BodyT]):
-    """`spec` is the request that would create it as it is now."""
+    """A VPC object. `spec` is the request that would create it as it is now, patches included."""
 
     TYPE: ClassVar[str]
     COLLECTION: ClassVar[str]
@@ -130,12 +130,12 @@ class Resource(Thing, Generic[BodyT]):
             raise ApiError(400, self.OVER_QUOTA, f"The quota is {limit} {self.COLLECTION}.")
 
     def join_owner(self) -> None:
-        """Lets the children of a parent that is itself not entered yet be checked as siblings."""
+        """Inline children join before `enter`, so that their names are checked together."""
         if self.owner:
             self.owner._children.setdefault(type(self), {})[self.id] = self
 
     def enter(self, call: Call | None) -> None:
-        """`call` is None for what the cloud makes unasked, which is nobody's effect."""
+        """Add it to the cloud. `call` is None for a default object, which records no effect."""
         world = self.world
         self.join_owner()
         region = world.service(Region)

@@ -112,7 +112,7 @@ class Subnet(InVpc[bodies.Subnet]):
 
     network: IPv4Network
     zone: str
-    draining_until = float("-inf")  # a load balancer's interfaces outlive it
+    draining_until = float("-inf")  # until then, a deleted load balancer's interfaces remain
 
     @property
     def crn(self) -> str:
@@ -182,7 +182,7 @@ class Rule(Resource[bodies.Rule]):
 
 
 class Target(Resource[bodies.ById]):
-    """The binding of a security group to a load balancer, whose reference it reads as."""
+    """Binds a security group to a load balancer. A read of it shows the load balancer."""
 
     TYPE = "security_group_target"
     COLLECTION = "targets"

@@ -7,7 +7,7 @@ from ..messages import ApiError, Response
 from . import bodies
 from .model import REGION, find, in_use
 from .network_model import Gateway, Group, Prefix, Rule, Subnet, Vpc
-from .protocol import bad_field, route
+from .protocol import api, bad_field
 from .reads import answer, check_if_match, serve_reads
 
 VPC = "/vpcs/{vpc}"
@@ -23,7 +23,7 @@ serve_reads(Vpc, "/vpcs", filters=("resource_group.id", "classic_access"))
 serve_reads(Prefix, PREFIXES, under=Vpc)
 
 
-@route("POST", "/vpcs", "create_vpc")
+@api.route("POST", "/vpcs", "create_vpc")
 def create_vpc(call: Call) -> Response:
     vpc = Vpc(call, bodies.parse(bodies.Vpc, call.json()), None)
     vpc.check_room()
@@ -49,7 +49,7 @@ def _add_default_group(call: Call, vpc: Vpc) -> None:
         Rule(call, bodies.parse(bodies.Rule, rule), group).enter_ready(None)
 
 
-@route("PATCH", VPC, "update_vpc")
+@api.route("PATCH", VPC, "update_vpc")
 def update_vpc(call: Call) -> Response:
     vpc = find(call, Vpc)
     check_if_match(call, vpc)
@@ -57,7 +57,7 @@ def update_vpc(call: Call) -> Response:
     return answer(call, 200, vpc)
 
 
-@route("DELETE", VPC, "delete_vpc")
+@api.route("DELETE", VPC, "delete_vpc")
 def delete_vpc(call: Call) -> Response:
     vpc = find(call, Vpc)
     check_if_match(call, vpc)
@@ -66,7 +66,7 @@ def delete_vpc(call: Call) -> Response:
     return Response(204)
 
 
-@route("POST", PREFIXES, "create_address_prefix")
+@api.route("POST", PREFIXES, "create_address_prefix")
 def create_prefix(call: Call) -> Response:
     vpc = find(call, Vpc)
     prefix = Prefix(call, bodies.parse(bodies.Prefix, call.json()), vpc)
@@ -81,7 +81,7 @@ def create_prefix(call: Call) -> Response:
     return answer(call, 201, prefix)
 
 
-@route("PATCH", PREFIX, "update_address_prefix")
+@api.route("PATCH", PREFIX, "update_address_prefix")
 def update_prefix(call: Call) -> Response:
     prefix = find(call, Prefix)
     spec = bodies.patched(call, prefix.spec, ("name", "is_default"))
@@ -90,7 +90,7 @@ def update_prefix(call: Call) -> Response:
     return answer(call, 200, prefix)
 
 
-@route("DELETE", PREFIX, "delete_address_prefix")
+@api.route("DELETE", PREFIX, "delete_address_prefix")
 def delete_prefix(call: Call) -> Response:
     prefix = find(call, Prefix)
     in_use("address_prefix_in_use", prefix, prefix.subnets())

@@ -5,7 +5,7 @@ from ..messages import ApiError, Response, reply
 from . import bodies
 from .balancer_model import Balancer, Member, Pool, delete_accepted
 from .model import find, in_use
-from .protocol import bad_field, route
+from .protocol import api, bad_field
 from .reads import answer, check_if_match, serve_reads
 
 BALANCER = "/load_balancers/{load_balancer}"
@@ -47,7 +47,7 @@ def new_pool(call: Call, balancer: Balancer, spec: bodies.Pool) -> Pool:
     return pool
 
 
-@route("POST", POOLS, "create_lb_pool")
+@api.route("POST", POOLS, "create_lb_pool")
 def create_pool(call: Call) -> Response:
     spec = bodies.parse(bodies.Pool, call.json())
     balancer = idle_balancer(call)
@@ -56,7 +56,7 @@ def create_pool(call: Call) -> Response:
     return answer(call, 201, pool)
 
 
-@route("PATCH", POOL, "update_lb_pool")
+@api.route("PATCH", POOL, "update_lb_pool")
 def update_pool(call: Call) -> Response:
     pool = find(call, Pool)
     spec = bodies.patched(call, pool.spec, bodies.Pool.model_fields.keys() - {"members"})
@@ -72,7 +72,7 @@ def update_pool(call: Call) -> Response:
     return answer(call, 200, pool)
 
 
-@route("DELETE", POOL, "delete_lb_pool")
+@api.route("DELETE", POOL, "delete_lb_pool")
 def delete_pool(call: Call) -> Response:
     pool = find(call, Pool)
     balancer = idle_balancer(call)
@@ -109,7 +109,7 @@ def _new_member(call: Call, pool: Pool, spec: bodies.Member) -> Member:
     return member
 
 
-@route("POST", MEMBERS, "create_lb_member")
+@api.route("POST", MEMBERS, "create_lb_member")
 def create_member(call: Call) -> Response:
     pool = find(call, Pool)
     spec = bodies.parse(bodies.Member, call.json())
@@ -119,7 +119,7 @@ def create_member(call: Call) -> Response:
     return answer(call, 201, member)
 
 
-@route("PUT", MEMBERS, "replace_lb_members")
+@api.route("PUT", MEMBERS, "replace_lb_members")
 def replace_members(call: Call) -> Response:
     """Every member is made anew, even one that was there before."""
     pool = find(call, Pool)
@@ -136,7 +136,7 @@ def replace_members(call: Call) -> Response:
     return reply(200, {"members": [member.document() for member in members]})
 
 
-@route("PATCH", MEMBER, "update_lb_member")
+@api.route("PATCH", MEMBER, "update_lb_member")
 def update_member(call: Call) -> Response:
     member = find(call, Member)
     spec = bodies.patched(call, member.spec, bodies.Member.model_fields)
@@ -146,7 +146,7 @@ def update_member(call: Call) -> Response:
     return answer(call, 200, member)
 
 
-@route("DELETE", MEMBER, "delete_lb_member")
+@api.route("DELETE", MEMBER, "delete_lb_member")
 def delete_member(call: Call) -> Response:
     member = find(call, Member)
     idle_balancer(call).change(call, deletes=[member])

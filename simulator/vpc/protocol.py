@@ -1,9 +1,8 @@
 """What all VPC calls share: the shape of errors and the `version` parameter."""
 
-from collections.abc import Callable
 from datetime import date
 
-from ..http.routing import Api, Call, Handler
+from ..http.routing import Api, Call
 from ..messages import ApiError, Response, reply
 
 NEWEST_KNOWN_VERSION = "2026-10-07"
@@ -23,36 +22,6 @@ def _render_error(error: ApiError, request_id: str) -> Response:
     return reply(error.status, {"errors": [entry], "trace": request_id})
 
 
-api = Api(
-    "vpc",
-    "/v1",
-    _render_error,
-    conditions={
-        "vpc_list_lags": "A new VPC resource is missing from lists for `seconds`; its id works",
-        "vpc_resource_fails": "A new VPC resource ends `failed`",
-        "lb_reads_active": "A load balancer that took a change reads `active` for `seconds` more",
-        "lb_maintenance": "Maintenance takes a load balancer for `seconds`, just before a change",
-        "lb_member_faulted": "A new pool member fails its health checks",
-    },
-)
-
-
-def bad_field(code: str, field: str, message: str) -> ApiError:
-    return ApiError(400, code, message, target={"name": field, "type": "field"})
-
-
-def route(method: str, path: str, name: str) -> Callable[[Handler], Handler]:
-    def register(handler: Handler) -> Handler:
-        @api.route(method, path, name)
-        def versioned(call: Call) -> Response:
-            _check_version(call)
-            return handler(call)
-
-        return handler
-
-    return register
-
-
 def _check_version(call: Call) -> None:
     version = call.query.get("version")
     if not version:
@@ -68,3 +37,22 @@ def _check_version(call: Call) -> None:
         raise ApiError(400, "invalid_version_range", f"Version {version} is not served.")
     if call.query.get("generation", "2") != "2":
         raise ApiError(400, "bad_request", "The generation must be 2.")
+
+
+api = Api(
+    "vpc",
+    "/v1",
+    _render_error,
+    check=_check_version,
+    conditions=(
+        "vpc_list_lags",
+        "vpc_resource_fails",
+        "lb_reads_active",
+        "lb_maintenance",
+        "lb_member_faulted",
+    ),
+)
+
+
+def bad_field(code: str, field: str, message: str) -> ApiError:
+    return ApiError(400, code, message, target={"name": field, "type": "field"})

@@ -1,5 +1,7 @@
 """Reads, which are alike for every kind: one object with its ETag, and lists in pages."""
 
+from functools import reduce
+from operator import getitem
 from typing import Any
 from urllib.parse import urlencode
 
@@ -7,7 +9,7 @@ from ..http.routing import Call
 from ..messages import ApiError, Response, reply
 from .bodies import Object
 from .model import Resource, find, in_account
-from .protocol import route
+from .protocol import api
 
 DEFAULT_LIMIT = 50
 LARGEST_LIMIT = 100
@@ -21,24 +23,14 @@ def serve_reads(
     under: type[Resource[Any]] | None = None,
     paged: bool = True,
     filters: tuple[str, ...] = (),
+    by_id: bool = True,
 ) -> None:
-    """Register the list at `path`, and the read of one object below it."""
-    serve_list(kind, path, under=under, paged=paged, filters=filters)
+    """Register the list at `path` and, with `by_id`, the read of one object below it."""
+    if by_id:
+        register = api.route("GET", f"{path}/{{{kind.TYPE}}}", f"get_{kind.TYPE}")
+        register(lambda call: answer(call, 200, find(call, kind)))
 
-    @route("GET", f"{path}/{{{kind.TYPE}}}", f"get_{kind.TYPE}")
-    def get(call: Call) -> Response:
-        return answer(call, 200, find(call, kind))
-
-
-def serve_list(
-    kind: type[Resource[Any]],
-    path: str,
-    *,
-    under: type[Resource[Any]] | None = None,
-    paged: bool = True,
-    filters: tuple[str, ...] = (),
-) -> None:
-    @route("GET", path, f"list_{kind.TYPE}")
+    @api.route("GET", path, f"list_{kind.TYPE}")
     def list_all(call: Call) -> Response:
         found = find(call, under).children(kind) if under else in_account(call, kind)
         listed = [resource for resource in found if resource.is_listed()]
@@ -85,9 +77,7 @@ def _reply(call: Call, status: int, document: Object) -> Response:
 
 
 def _value(resource: Resource[Any], dotted: str) -> str:
-    value: Any = resource.document()
-    for step in dotted.split("."):
-        value = value[step]
+    value: Any = reduce(getitem, dotted.split("."), resource.document())
     return str(value).lower() if isinstance(value, bool) else value
 
 

@@ -5,7 +5,7 @@ from ..messages import ApiError, Response
 from . import bodies
 from .model import find, in_use
 from .network_model import Group, Rule, Target, Vpc
-from .protocol import bad_field, route
+from .protocol import api, bad_field
 from .reads import RENAMED_ALL_PROTOCOL, answer, serve_reads
 
 GROUP = "/security_groups/{security_group}"
@@ -18,7 +18,7 @@ serve_reads(
 serve_reads(Rule, RULES, under=Group, paged=False)
 
 
-@route("POST", "/security_groups", "create_security_group")
+@api.route("POST", "/security_groups", "create_security_group")
 def create_group(call: Call) -> Response:
     spec = bodies.parse(bodies.Group, call.json())
     group = Group(call, spec, find(call, Vpc, spec.vpc.id))
@@ -30,14 +30,14 @@ def create_group(call: Call) -> Response:
     return answer(call, 201, group)
 
 
-@route("PATCH", GROUP, "update_security_group")
+@api.route("PATCH", GROUP, "update_security_group")
 def update_group(call: Call) -> Response:
     group = find(call, Group)
     group.update(call, bodies.patched(call, group.spec, ("name",)))
     return answer(call, 200, group)
 
 
-@route("DELETE", GROUP, "delete_security_group")
+@api.route("DELETE", GROUP, "delete_security_group")
 def delete_group(call: Call) -> Response:
     group = find(call, Group)
     if group is group.vpc.default_group:
@@ -52,14 +52,14 @@ def delete_group(call: Call) -> Response:
     return Response(204)
 
 
-@route("POST", RULES, "create_security_group_rule")
+@api.route("POST", RULES, "create_security_group_rule")
 def create_rule(call: Call) -> Response:
     rule = _new_rule(call, find(call, Group), bodies.parse(bodies.Rule, call.json()))
     rule.enter_ready(call)
     return answer(call, 201, rule)
 
 
-@route("PATCH", RULE, "update_security_group_rule")
+@api.route("PATCH", RULE, "update_security_group_rule")
 def update_rule(call: Call) -> Response:
     rule = find(call, Rule)
     spec = bodies.patched(call, rule.spec, bodies.Rule.model_fields.keys() - {"protocol"})
@@ -68,7 +68,7 @@ def update_rule(call: Call) -> Response:
     return answer(call, 200, rule)
 
 
-@route("DELETE", RULE, "delete_security_group_rule")
+@api.route("DELETE", RULE, "delete_security_group_rule")
 def delete_rule(call: Call) -> Response:
     find(call, Rule).delete(call)
     return Response(204)

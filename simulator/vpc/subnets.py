@@ -11,7 +11,7 @@ from .balancer_model import Balancer
 from .model import Region, find, in_use
 from .network_model import Gateway, Prefix, Subnet, Vpc
 from .networks import check_size
-from .protocol import bad_field, route
+from .protocol import api, bad_field
 from .reads import answer, serve_reads
 
 GATEWAY = "/public_gateways/{public_gateway}"
@@ -35,7 +35,7 @@ serve_reads(
 
 
 def _can_hold_workers(world: World, vpc_id: str, subnet_id: str, zone: str) -> bool:
-    """Ids that this cloud never issued stand for a network made elsewhere, and pass."""
+    """Ids that the simulator never issued are accepted, as those of a network made elsewhere."""
     if world.service(Region).issued_ids.isdisjoint((vpc_id, subnet_id)):
         return True
     subnet = world.things.get(subnet_id)
@@ -49,7 +49,7 @@ def _can_hold_workers(world: World, vpc_id: str, subnet_id: str, zone: str) -> b
 SUBNET_CHECKS.append(_can_hold_workers)
 
 
-@route("POST", "/public_gateways", "create_public_gateway")
+@api.route("POST", "/public_gateways", "create_public_gateway")
 def create_gateway(call: Call) -> Response:
     spec = bodies.parse(bodies.Gateway, call.json())
     gateway = Gateway(call, spec, find(call, Vpc, spec.vpc.id))
@@ -61,14 +61,14 @@ def create_gateway(call: Call) -> Response:
     return answer(call, 201, gateway)
 
 
-@route("PATCH", GATEWAY, "update_public_gateway")
+@api.route("PATCH", GATEWAY, "update_public_gateway")
 def update_gateway(call: Call) -> Response:
     gateway = find(call, Gateway)
     gateway.update(call, bodies.patched(call, gateway.spec, ("name",)))
     return answer(call, 200, gateway)
 
 
-@route("DELETE", GATEWAY, "delete_public_gateway")
+@api.route("DELETE", GATEWAY, "delete_public_gateway")
 def delete_gateway(call: Call) -> Response:
     gateway = find(call, Gateway)
     attached = [subnet for subnet in gateway.vpc.children(Subnet) if subnet.gateway is gateway]
@@ -77,7 +77,7 @@ def delete_gateway(call: Call) -> Response:
     return Response(204)
 
 
-@route("POST", "/subnets", "create_subnet")
+@api.route("POST", "/subnets", "create_subnet")
 def create_subnet(call: Call) -> Response:
     spec = bodies.parse(bodies.Subnet, call.json())
     subnet = Subnet(call, spec, find(call, Vpc, spec.vpc.id))
@@ -133,7 +133,7 @@ def _check_gateway(call: Call, subnet: Subnet, wanted: bodies.ById | None) -> No
     gateway.require_available()
 
 
-@route("PATCH", SUBNET, "update_subnet")
+@api.route("PATCH", SUBNET, "update_subnet")
 def update_subnet(call: Call) -> Response:
     subnet = find(call, Subnet)
     changeable = ("name", "public_gateway", "network_acl", "routing_table")
@@ -149,12 +149,12 @@ def _attached_gateway(call: Call) -> Gateway:
     raise ApiError(404, "not_found", "The subnet has no public gateway.")
 
 
-@route("GET", SUBNET_GATEWAY, "get_subnet_gateway")
+@api.route("GET", SUBNET_GATEWAY, "get_subnet_gateway")
 def get_subnet_gateway(call: Call) -> Response:
     return answer(call, 200, _attached_gateway(call))
 
 
-@route("PUT", SUBNET_GATEWAY, "attach_subnet_gateway")
+@api.route("PUT", SUBNET_GATEWAY, "attach_subnet_gateway")
 def attach_gateway(call: Call) -> Response:
     subnet = find(call, Subnet)
     wanted = bodies.parse(bodies.ById, call.json())
@@ -163,7 +163,7 @@ def attach_gateway(call: Call) -> Response:
     return answer(call, 201, _attached_gateway(call))
 
 
-@route("DELETE", SUBNET_GATEWAY, "detach_subnet_gateway")
+@api.route("DELETE", SUBNET_GATEWAY, "detach_subnet_gateway")
 def detach_gateway(call: Call) -> Response:
     _attached_gateway(call)
     subnet = find(call, Subnet)
@@ -171,7 +171,7 @@ def detach_gateway(call: Call) -> Response:
     return Response(204)
 
 
-@route("DELETE", SUBNET, "delete_subnet")
+@api.route("DELETE", SUBNET, "delete_subnet")
 def delete_subnet(call: Call) -> Response:
     subnet = find(call, Subnet)
     clusters = list(call.world.service(Clusters).using(subnet.id))

@@ -5,21 +5,21 @@ from ..messages import ApiError, Response
 from .balancer_model import Balancer
 from .model import find
 from .network_model import Group, Target
-from .protocol import bad_field, route
-from .reads import answer, serve_list
+from .protocol import api, bad_field
+from .reads import answer, serve_reads
 
 TARGETS = "/security_groups/{security_group}/targets"
 TARGET = f"{TARGETS}/{{load_balancer}}"
 
-serve_list(Target, TARGETS, under=Group)
+serve_reads(Target, TARGETS, under=Group, by_id=False)
 
 
-@route("GET", TARGET, "get_security_group_target")
+@api.route("GET", TARGET, "get_security_group_target")
 def get_target(call: Call) -> Response:
     return answer(call, 200, _binding(call))
 
 
-@route("PUT", TARGET, "create_security_group_target")
+@api.route("PUT", TARGET, "create_security_group_target")
 def attach(call: Call) -> Response:
     balancer = find(call, Balancer)
     group = group_for(call, balancer, call.params["security_group"])
@@ -33,7 +33,7 @@ def attach(call: Call) -> Response:
     return answer(call, 201, binding)
 
 
-@route("DELETE", TARGET, "delete_security_group_target")
+@api.route("DELETE", TARGET, "delete_security_group_target")
 def detach(call: Call) -> Response:
     """The binding stays listed until the load balancer's cycle ends."""
     binding = _binding(call)

@@ -1,3 +1,4 @@
 """The HTTP side of IKS. Importing a module of handlers registers its routes."""
 
-from . import addons, albs, clusters, kubeconfig, pools, secrets, settings, workers, zones  # noqa: F401
+# ruff: noqa: F401
+from . import addons, albs, clusters, kubeconfig, pools, secrets, settings, workers, zones

@@ -14,7 +14,7 @@ from .protocol import api, bad_request, body, find_cluster, is_v1
 def _kubeconfig(call: Call) -> dict[str, Any]:
     world, cluster = call.world, find_cluster(call, CLASSIC if is_v1(call) else None)
     if cluster.master_ready and cluster.kubeconfig_from is None:
-        # Timed from the first request, so that even a patient client meets the gap.
+        # The delay starts at the first request, so that even a client that asks late meets it.
         cluster.kubeconfig_from = world.now + world.scaled("iks.kubeconfig")
     available = cluster.kubeconfig_from
     if available is None or world.now < available - world.scaled("iks.kubeconfig") / 2:

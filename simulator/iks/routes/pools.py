@@ -80,7 +80,7 @@ def patch_pool(call: Call) -> Response:
         case "resizing":
             _resize(call, pool, fields.count("sizePerZone"))
         case "labels":
-            _set(call, pool, "labels", fields.strings("labels"))
+            call.set(pool, "labels", fields.strings("labels"))
         case _:
             raise bad_request("The state must be 'resizing' or 'labels'.")
     return Response(202)
@@ -94,7 +94,7 @@ def resize_pool(call: Call) -> Response:
 
 @api.route("POST", "/v2/setWorkerPoolLabels", "set_pool_labels")
 def set_labels(call: Call) -> Response:
-    _set(call, find_pool(call), "labels", body(call).strings("labels"))
+    call.set(find_pool(call), "labels", body(call).strings("labels"))
     return Response(204)
 
 
@@ -104,13 +104,13 @@ def set_taints(call: Call) -> Response:
     for taint in taints.values():
         if ":" not in taint or taint.rpartition(":")[2] not in TAINT_EFFECTS:
             raise bad_request(f"A taint is 'value:effect', with one of {', '.join(TAINT_EFFECTS)}.")
-    _set(call, pool, "taints", taints)
+    call.set(pool, "taints", taints)
     return Response(204)
 
 
 @api.route("POST", "/v2/setWorkerPoolOperatingSystem", "set_pool_operating_system")
 def set_operating_system(call: Call) -> Response:
-    _set(call, find_pool(call), "operating_system", body(call).text("operatingSystem"))
+    call.set(find_pool(call), "operating_system", body(call).text("operatingSystem"))
     return Response(202)
 
 
@@ -135,9 +135,3 @@ def _resize(call: Call, pool: Pool, size: int) -> None:
         pool.size = size
         fleet.reconcile(call.world, pool)
         call.effect("resize", pool)
-
-
-def _set(call: Call, pool: Pool, attribute: str, value: object) -> None:
-    if getattr(pool, attribute) != value:
-        setattr(pool, attribute, value)
-        call.effect(f"set_{attribute}", pool)

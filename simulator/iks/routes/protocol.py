@@ -22,15 +22,15 @@ api = Api(
     "iks",
     "/global",
     _render_error,
-    conditions={
-        "cluster_fails": "A new cluster ends in `deploy_failed`",
-        "odd_cluster_state": "A new cluster reads `state` until its first worker is ready",
-        "odd_worker_state": "A new worker reads `state` in place of `deploying`",
-        "worker_fails": "A new, replacing or updated worker fails, until it is repaired",
-        "master_update_fails": "The master returns to `deployed` on its old version",
-        "secret_fails": "An Ingress secret ends in `create_failed` or `update_failed`",
-        "addon_fails": "An add-on ends in `critical`",
-    },
+    conditions=(
+        "cluster_fails",
+        "odd_cluster_state",
+        "odd_worker_state",
+        "worker_fails",
+        "master_update_fails",
+        "secret_fails",
+        "addon_fails",
+    ),
 )
 
 
@@ -108,7 +108,7 @@ def in_scope(call: Call, cluster: Cluster) -> bool:
 
 
 def find_cluster(call: Call, provider: str | None = None) -> Cluster:
-    """`provider` is the only flavour that the call takes; a path under /vpc/ implies it."""
+    """Refuses a cluster of another `provider`. A path under /vpc/ takes only VPC clusters."""
     named = call.world.service(Clusters).named(argument(call, "cluster"))
     found = [cluster for cluster in named if in_scope(call, cluster)]
     if not found:

@@ -27,10 +27,8 @@ def enable_kms(call: Call) -> Response:
 @api.route("POST", "/v2/enableImageSecurity", "set_image_security")
 @api.route("POST", "/v2/disableImageSecurity", "set_image_security")
 def set_image_security(call: Call) -> Response:
-    cluster, wanted = find_cluster(call), call.route.path.endswith("/enableImageSecurity")
-    if cluster.image_security != wanted:
-        cluster.image_security = wanted
-        call.effect("set_image_security", cluster)
+    wanted = call.route.path.endswith("/enableImageSecurity")
+    call.set(find_cluster(call), "image_security", wanted)
     return Response(204)
 
 
@@ -39,7 +37,5 @@ def set_outbound_protection(call: Call) -> Response:
     cluster, wanted = find_cluster(call, VPC), OUTBOUND_OPERATIONS.get(body(call).text("operation"))
     if wanted is None:
         raise bad_request(f"The operation must be one of {', '.join(OUTBOUND_OPERATIONS)}.")
-    if cluster.outbound_protection != wanted:
-        cluster.outbound_protection = wanted
-        call.effect("set_outbound_protection", cluster)
+    call.set(cluster, "outbound_protection", wanted)
     return Response(204)
