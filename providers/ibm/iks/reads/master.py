@@ -20,38 +20,17 @@ _SERVING = ("deployed", "update_failed", "update_cancelled")
 class LiveCluster:
     cluster: Cluster
     body: Any
-
-    @property
-    def state(self) -> str:
-        return text(self.body, "state").lower()
-
-    @property
-    def master_state(self) -> str:
-        return text(self.body, "lifecycle.masterState", "masterState").lower()
-
-    @property
-    def master_status(self) -> str:
-        return text(self.body, "lifecycle.masterStatus", "masterStatus")
-
-    @property
-    def master_version(self) -> str:
-        return text(self.body, "masterKubeVersion")
+    state: str
+    master_state: str
+    master_status: str
+    master_version: str
+    crn: str
+    ingress_hostname: str
+    kms_enabled: bool
 
     @property
     def minor(self) -> str:
         return minor_version(self.master_version)
-
-    @property
-    def crn(self) -> str:
-        return text(self.body, "crn")
-
-    @property
-    def ingress_hostname(self) -> str:
-        return text(self.body, "ingress.hostname", "ingressHostname")
-
-    @property
-    def kms_enabled(self) -> bool:
-        return bool(dig(self.body, "features.keyProtectEnabled", "keyProtectEnabled"))
 
     @property
     def deleting(self) -> bool:
@@ -83,7 +62,17 @@ def read_cluster(cloud: "Cloud", name_or_id: str, vpc: bool) -> LiveCluster | No
     if (body := cluster_body(cloud, name_or_id, vpc)) is None:
         return None
     vpc = vpc and text(body, "provider").lower() != "classic"
-    return LiveCluster(Cluster.from_body(body, cloud.region, vpc), body)
+    return LiveCluster(
+        cluster=Cluster.from_body(body, cloud.region, vpc),
+        body=body,
+        state=text(body, "state").lower(),
+        master_state=text(body, "lifecycle.masterState", "masterState").lower(),
+        master_status=text(body, "lifecycle.masterStatus", "masterStatus"),
+        master_version=text(body, "masterKubeVersion"),
+        crn=text(body, "crn"),
+        ingress_hostname=text(body, "ingress.hostname", "ingressHostname"),
+        kms_enabled=bool(dig(body, "features.keyProtectEnabled", "keyProtectEnabled")),
+    )
 
 
 def live_cluster(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Broken:

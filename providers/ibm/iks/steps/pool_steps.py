@@ -14,8 +14,6 @@ from ..reads.pools import ISOLATION, Pool, PoolRef
 from ..reads.refusals import advise, advise_on_capacity
 from .pool_losses import pool_deletion, shrinkage
 
-REMOVAL_SECONDS = 300
-
 
 def create_pool(ref: PoolRef, wanted: Pool) -> Step:
     """Make a pool like `wanted` under `ref.name`. `ref.id` is the id that we own, if any.
@@ -113,41 +111,47 @@ def set_operating_system(ref: PoolRef, system: str) -> Step:
 
 
 def delete_pool(ref: PoolRef) -> Step:
-    """Done when the pool and its nodes are gone. Give `ref.id`, or a namesake may go."""
+    """Give `ref.id`, or a pool that has since taken the name may go."""
+    step = removal(ref, f"delete pool {ref.name}", lambda pool: pool_deletion(ref.cluster, pool))
+    return replace(step, key=ref.cluster.pool_key(ref.name), effect=Effect.DELETE)
+
+
+def removal(ref: PoolRef, name: str, loss: Callable[[Pool], Loss], zone: str | None = None) -> Step:
+    """Remove a pool, or only one `zone` of it. Done when it and its nodes are gone."""
+    zones = [] if zone is None else [zone]
+
+    def listed() -> Pool | None:
+        return pool if (pool := ref.find()) and all(map(pool.zone, zones)) else None
 
     def look(sent: Sent | None) -> Look:
-        pool = ref.find()
-        if (
-            pool is None
-            or pool.deleting
-            or (sent and (sent.accepted or all_deleting(pool_nodes(ref))))
-        ):
+        if (pool := listed()) is None or pool.deleting:
             return Seen()
-        return Send(write("DELETE", pool_path(ref, pool)))
+        if sent and (sent.accepted or _all_deleting(pool_nodes(ref, zones))):
+            return Seen()
+        return Send(write("DELETE", pool_path(ref, pool, zone)))
 
     def progress() -> Readiness:
-        if left := pool_nodes(ref):
-            return still_there(left)
-        return Waiting(f"pool {ref.name} is still listed") if ref.find() else Ready()
+        if left := pool_nodes(ref, zones):
+            return _still_there(left)
+        what = "the zone" if zones else f"pool {ref.name}"
+        return Waiting(f"{what} is still listed") if listed() else Ready()
 
     return Step(
-        name=f"delete pool {ref.name}",
+        name=name,
         look=look,
         progress=progress,
-        key=ref.cluster.pool_key(ref.name),
-        effect=Effect.DELETE,
-        losses=lambda: [pool_deletion(ref.cluster, pool)] if (pool := ref.find()) else [],
+        losses=lambda: [loss(pool)] if (pool := ref.find()) else [],
         advise=advise_on_capacity,
-        typical_seconds=REMOVAL_SECONDS,
+        typical_seconds=300,
     )
 
 
-def all_deleting(nodes: list[WorkerNode]) -> bool:
+def _all_deleting(nodes: list[WorkerNode]) -> bool:
     """A pool or zone that is being removed may show it only through its nodes."""
     return bool(nodes) and all(node.deleting for node in nodes)
 
 
-def still_there(nodes: list[WorkerNode]) -> Waiting | Broken:
+def _still_there(nodes: list[WorkerNode]) -> Waiting | Broken:
     if stuck := next((node for node in nodes if node.state == "delete_failed"), None):
         return Broken(
             f"worker {stuck.id} is delete_failed: {stuck.message.rstrip('.')}. "
@@ -156,8 +160,9 @@ def still_there(nodes: list[WorkerNode]) -> Waiting | Broken:
     return Waiting(f"{len(nodes)} of its workers still to go")
 
 
-def pool_path(ref: PoolRef, pool: Pool) -> str:
-    return path("/v1/clusters/{}/workerpools/{}", ref.cluster.id, pool.id)
+def pool_path(ref: PoolRef, pool: Pool, zone: str | None = None) -> str:
+    tail = "" if zone is None else path("/zones/{}", zone)
+    return path("/v1/clusters/{}/workerpools/{}", ref.cluster.id, pool.id) + tail
 
 
 def vpc_pool_body(name: str, pool: Pool) -> dict[str, Any]:

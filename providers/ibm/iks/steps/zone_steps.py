@@ -3,21 +3,13 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from .....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
-from .....transport.calls import Call, path
+from .....sdk.steps import Broken, Effect, Look, Seen, Send, Sent, Step
+from .....transport.calls import Call
 from ..reads.calls import write
-from ..reads.nodes import pool_nodes
 from ..reads.pools import Pool, PoolRef, Zone
-from ..reads.refusals import advise, advise_on_capacity
+from ..reads.refusals import advise
 from .pool_losses import zone_removal
-from .pool_steps import (
-    REMOVAL_SECONDS,
-    all_deleting,
-    change_pool,
-    differences,
-    pool_path,
-    still_there,
-)
+from .pool_steps import change_pool, differences, pool_path, removal
 
 
 def attachment_id(ref: PoolRef, zone: str) -> str:
@@ -73,7 +65,7 @@ def set_vlans(ref: PoolRef, zone: Zone, fields: Collection[str], new: bool) -> S
         wanted = (live or zone).model_copy(update={name: getattr(zone, name) for name in fields})
         if wanted == live or (new and not live):
             return None
-        return write("PATCH", _zone_path(ref, pool, zone.name), _vlan_body(wanted))
+        return write("PATCH", pool_path(ref, pool, zone.name), _vlan_body(wanted))
 
     def unreported(pool: Pool) -> bool:
         return bool(pool.zone(zone.name)) and not reported(pool)
@@ -84,29 +76,8 @@ def set_vlans(ref: PoolRef, zone: Zone, fields: Collection[str], new: bool) -> S
 
 def detach_zone(ref: PoolRef, zone: str) -> Step:
     """Remove a zone as a change to its pool. Done when its nodes are gone."""
-
-    def look(sent: Sent | None) -> Look:
-        pool = ref.find()
-        if pool is None or pool.deleting or not pool.zone(zone):
-            return Seen()
-        if sent and (sent.accepted or all_deleting(pool_nodes(ref, [zone]))):
-            return Seen()
-        return Send(write("DELETE", _zone_path(ref, pool, zone)))
-
-    def progress() -> Readiness:
-        if left := pool_nodes(ref, [zone]):
-            return still_there(left)
-        pool = ref.find()
-        return Waiting("the zone is still listed") if pool and pool.zone(zone) else Ready()
-
-    return Step(
-        name=f"remove zone {zone} from pool {ref.name}",
-        look=look,
-        progress=progress,
-        losses=lambda: [zone_removal(ref.cluster, pool, zone)] if (pool := ref.find()) else [],
-        advise=advise_on_capacity,
-        typical_seconds=REMOVAL_SECONDS,
-    )
+    name = f"remove zone {zone} from pool {ref.name}"
+    return removal(ref, name, lambda pool: zone_removal(ref.cluster, pool, zone), zone)
 
 
 def delete_attachment(ref: PoolRef, zone: str) -> Step:
@@ -128,7 +99,3 @@ def _attach_call(ref: PoolRef, pool: Pool, zone: Zone) -> Call:
 
 def _vlan_body(zone: Zone) -> dict[str, str]:
     return {"privateVlan": zone.private_vlan_id, "publicVlan": zone.public_vlan_id}
-
-
-def _zone_path(ref: PoolRef, pool: Pool, zone: str) -> str:
-    return pool_path(ref, pool) + path("/zones/{}", zone)
