@@ -25,6 +25,8 @@ class Fenced(Exception):
 # Whoever handles an operation's errors lets these through: they could not be recorded.
 LEDGER_FAILURES = (Fenced, Unavailable, redis.RedisError)
 
+_SCRIPTS = Path(__file__).with_name("scripts")
+_BASE = _SCRIPTS / "shared" / "base.lua"
 _REFUSALS = {
     "^OutOfMemory|OOM ": "is at its maxmemory. Raise it, or free memory",
     "MISCONF": "cannot write to its disk. Free space there",
@@ -50,12 +52,18 @@ def encode(value: Any) -> str:
 
 @cache
 def script_source(name: str) -> str:
-    """A script, after the shared parts that its `-- uses:` line names."""
-    folder = Path(__file__).with_name("scripts")
-    body = (folder / f"{name}.lua").read_text()
-    uses = re.search(r"^-- uses: (.*)$", body, re.MULTILINE)
-    parts = ["base", *(uses[1].split() if uses else ())]
-    return "\n".join([*((folder / f"_{part}.lua").read_text() for part in parts), body])
+    """A script, after the shared parts that it uses."""
+    (script,) = _SCRIPTS.glob(f"*/{name}.lua")
+    return "\n".join(_with_parts(script).values())
+
+
+def _with_parts(file: Path) -> dict[Path, str]:
+    """The text of a file, after that of each part that its `-- uses:` line names, and of theirs."""
+    text, parts = file.read_text(), {_BASE: _BASE.read_text()}
+    for line in re.findall(r"^-- uses: (.*)$", text, re.MULTILINE):
+        for part in line.split():
+            parts |= _with_parts(_BASE.with_stem(part))
+    return parts | {file: text}
 
 
 @cache

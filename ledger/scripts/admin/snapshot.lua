@@ -1,5 +1,5 @@
 -- Read the whole ledger at one moment.
--- uses: lasting
+-- uses: persistent
 
 local read = {
   string = function(name) return redis.call('GET', name) end,

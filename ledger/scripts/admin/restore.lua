@@ -1,6 +1,6 @@
 -- Replace the ledger with a backup, and stop all that was under way in it. One step, so no worker
 -- ever sees a restored run that is not yet paused.
--- uses: timers runs lasting
+-- uses: timers runs persistent
 
 local present = lasting_keys()
 if not args.replace then
