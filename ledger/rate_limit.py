@@ -1,4 +1,4 @@
-"""One worker's draw on a rate limit that all workers share."""
+"""One worker's use of a rate limit that all workers share. A slot is leave to make one call."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from .store import Store
 
-LARGEST_LOT = 64
+LARGEST_LOT = 64  # a lot is the slots that are taken at once
 # So a lot holds at most a hundredth of the limit, and costs at most a fortieth of the rate.
 LOTS_IN_LIMIT, KEEPS_IN_WINDOW = 100, 40
 

@@ -19,10 +19,10 @@ from .keys import FORMAT, key
 
 
 class Fenced(Exception):
-    """The lease has passed to another worker. Nothing was written; stop."""
+    """Another worker has the lease now, or decided about a schedule first. Nothing was stored."""
 
 
-# Whoever handles an operation's errors lets these through: they could not be recorded.
+# Code that records an operation's errors must let these through, as it could not record them.
 LEDGER_FAILURES = (Fenced, Unavailable, redis.RedisError)
 
 _SCRIPTS = Path(__file__).with_name("scripts")
@@ -110,12 +110,14 @@ class Store:
         self._clock = clock
 
     def call(self, script: str, **arguments: Any) -> dict[str, Any]:
+        """For `ledger/` only, which has a typed function for each script."""
         source = script_source(script)
         given = {name: value for name, value in arguments.items() if value is not None}
         # Redis's JSON parser rejects an escaped lone surrogate, which a cloud's text may hold.
         payload = _to_json(given).encode(errors="replace")
         now = repr(self._clock()) if self._clock else ""
         with explained_failures():
+            # redis-py's `register_script` does the same, but was measured at 6 µs more a call.
             try:
                 answer = self.redis.evalsha(_digest(source), 0, now, payload)
             except NoScriptError:
@@ -149,5 +151,5 @@ class Store:
             )
 
     def take_slot(self, name: str, limit: int, window_seconds: float) -> float:
-        """Take one of `limit` slots per window and answer 0, or answer the seconds to wait."""
+        """Count one call against a rate limit and answer 0, or answer the seconds to wait."""
         return self.call("take_slot", name=name, limit=limit, window=window_seconds)["wait"]

@@ -1,8 +1,10 @@
 -- Replace the ledger with a backup, and stop all that was under way in it. One step, so no worker
 -- ever sees a restored run that is not yet paused.
--- uses: timers runs persistent
+-- takes: entries, replace, by, detail
+-- replies: {paused}; {refusal = 'not_empty'}
+-- uses: timers history persistent
 
-local present = lasting_keys()
+local present = persistent_keys()
 if not args.replace then
   -- A running worker leaves counters and schedules in a ledger that holds nothing of worth.
   for _, name in ipairs(present) do

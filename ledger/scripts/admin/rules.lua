@@ -1,7 +1,9 @@
 -- Read a cloud's approval rules, after adding those of one configuration file.
 -- mode `add` adds them. `add_once` does so only for a file that this ledger has never seen, so
 -- that a process with a stale file does not undo a loosening. `replace` is that loosening.
--- uses: timers runs
+-- takes: cloud, rules, expiry, digest, mode, by, lane?, notice?
+-- replies: {rules, version, expiry?}
+-- uses: history
 
 local name = key('rules', args.cloud)
 local stored = load(name)

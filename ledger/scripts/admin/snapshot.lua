@@ -1,4 +1,6 @@
 -- Read the whole ledger at one moment.
+-- takes: nothing
+-- replies: {at, entries}
 -- uses: persistent
 
 local read = {
@@ -14,7 +16,7 @@ local read = {
 }
 
 local entries = {}
-for _, name in ipairs(lasting_keys()) do
+for _, name in ipairs(persistent_keys()) do
   local kind = redis.call('TYPE', name).ok
   entries[#entries + 1] = {key = name:sub(#key('') + 1), type = kind, value = read[kind](name)}
 end

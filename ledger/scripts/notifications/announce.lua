@@ -1,5 +1,7 @@
 -- Notify of something that changed no run.
--- uses: timers runs
+-- takes: lane, notice
+-- replies: {}
+-- uses: history
 
 announce(args.lane, 'notice', args.notice)
 return reply({})

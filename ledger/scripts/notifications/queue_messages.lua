@@ -1,4 +1,6 @@
 -- Put messages in a destination's outbox, and move its place in `changes` past them.
+-- takes: destination, was, read_to, messages
+-- replies: {}
 
 local stored = redis.call('HGET', key('destinations'), args.destination)
 if stored and cjson.decode(stored).read_to ~= args.was then return reply({}) end

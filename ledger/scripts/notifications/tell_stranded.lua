@@ -1,5 +1,7 @@
 -- Tell of a run that no worker serves, unless another process has, or the stranding has ended.
--- uses: timers runs
+-- takes: cloud, run, since, told, text, notice
+-- replies: {}
+-- uses: timers history
 
 local name, run = key('stranded', args.cloud), load_run(args.run)
 if run and redis.call('HGET', name, run.id) == args.since then

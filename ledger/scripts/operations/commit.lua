@@ -1,6 +1,9 @@
 -- End an attempt: save what it learned, release the lease, and set the next due time or end the
 -- operation. Ownership and the release of dependants change in this same step.
--- uses: timers runs ownership
+-- takes: LEASE, fields, changes, events, counters, let_go, stale_seconds, former_key?, state?,
+--   due?, chained?, amendment?
+-- replies: {}; {refusal = 'owned', key, stack, address}
+-- uses: running ownership
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)

@@ -1,6 +1,11 @@
 -- Record that a write is about to go out. From here on, whoever finds the operation must assume
--- that it did. Answers with the time by which it must be sent, or with a refusal.
--- uses: timers runs ownership
+-- that it did.
+-- takes: LEASE, intent, effect, path, undoing, send_within, settle_seconds, progress, changes,
+--   events
+-- replies: {intent} with its times filled in; {inherited}, an abandoned run's intent;
+--   {refusal = 'stopped'}; {refusal = 'unsettled', holder, step, doubted?};
+--   {refusal = 'owned', key, stack, address}; {refusal = 'may_still_land', lands_by}
+-- uses: timers history ownership
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
@@ -53,8 +58,8 @@ end
 
 -- A write that is harmless to repeat is resent at once, so the lost one may still land. It must
 -- not land after a different write, such as the object's deletion, and undo that.
-local stragglers, write = key('stragglers', run.estate, args.path or ''), me .. '/' .. intent.step
-for other, lands_by in pairs(load(stragglers)) do
+local in_flight, write = key('stragglers', run.estate, args.path or ''), me .. '/' .. intent.step
+for other, lands_by in pairs(load(in_flight)) do
   if other ~= write and tonumber(lands_by) > now then
     return reply({refusal = 'may_still_land', lands_by = lands_by})
   end
@@ -65,8 +70,8 @@ intent.settled_at = intent.send_by + args.settle_seconds
 -- Of two sends, a look sees the effect of either, so the other may still be on its way.
 local earlier = holder and cjson.decode(redis.call('HGET', name, 'intent'))
 if earlier and (earlier.accepted or earlier.settled_at > now) then
-  redis.call('HSET', stragglers, write, intent.settled_at)
-  redis.call('EXPIRE', stragglers, math.ceil(intent.settled_at - now) + 3600)
+  redis.call('HSET', in_flight, write, intent.settled_at)
+  redis.call('EXPIRE', in_flight, math.ceil(intent.settled_at - now) + 3600)
 end
 local text = cjson.encode(intent)
 take_intent(text)

@@ -1,5 +1,7 @@
 -- Become the one writer of an object, such as a load balancer, until this operation ends.
--- uses: timers runs
+-- takes: LEASE, name
+-- replies: {}; {holder, label, state} of the run and operation that have it
+-- uses: locks
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)

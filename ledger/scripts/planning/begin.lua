@@ -1,6 +1,9 @@
 -- Store a plan and start it, taking all of its locks or none. With `hold`, store it for people
 -- to read and stop there. With no plan, a run that has started before goes on with its own.
--- uses: timers runs ownership
+-- takes: LEASE, plan?, and either rules_version or hold, expires_in?, detail?. A plan has hash,
+--   region, summary, locks, read_at, operations, and for a stack: stack, changes, stack_record
+-- replies: {}; {stale} to plan again; {holder, state, label?, waits?} of the run to wait for
+-- uses: running line ownership
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)

@@ -1,12 +1,14 @@
 -- Before planning: pin the run's account, and see whether its stack is free. The open writes of a
 -- failed run ahead of it are settled first, so that the plan knows their outcome.
--- uses: timers runs
+-- takes: LEASE, TARGET, read_at?
+-- replies: {}; {holder, state, label?} of the run to wait for; {stale} if one ended after read_at
+-- uses: line
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
 if not run.account then move_to_lane(run, args.lane, args.account, args.estate) end
 
--- A plan on its own takes no turn. It is only told that it may be reading half-done work.
+-- A dry run does not wait in line. It is only told that it may be reading half-done work.
 if run.dry_run then
   redis.call('ZADD', key('dry-runs'), now, run.id)
   for _, id in ipairs(redis.call('LRANGE', key('line', run.scope), 0, -1)) do

@@ -1,5 +1,7 @@
 -- End a planning attempt that did not start the run: it waits, fails, pauses or has expired.
--- uses: timers runs
+-- takes: LEASE, state, text, fields, failures, due?
+-- replies: {}
+-- uses: stopping
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)

@@ -1,9 +1,11 @@
 -- Remove a run that has ended. One that still watches a write, or holds one in doubt, stays.
--- uses: timers
+-- takes: run
+-- replies: {expired}
+-- uses: timers history
 
 local run = load_run(args.run)
 if run then
-  local ended = run.dry_run or run.state == 'succeeded' or run.state == 'cancelled'
+  local ended = run.dry_run or has_ended(run.state)
   if not ended or (not run.dry_run and redis.call('EXISTS', key('timers', run.id)) == 1) then
     return reply({expired = false})
   end

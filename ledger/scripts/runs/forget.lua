@@ -1,5 +1,7 @@
 -- Give up ownership without deleting anything.
--- uses: timers runs ownership
+-- takes: estate, account, stack, scope, addresses, by
+-- replies: {}; {holder, state} of an unfinished run that works on them
+-- uses: line ownership
 
 local forgotten, failed = {}, {}
 for _, address in ipairs(args.addresses) do forgotten[address] = true end

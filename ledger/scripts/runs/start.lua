@@ -1,5 +1,9 @@
 -- Start a run, or join the one that the same request started. `peek` only says which it would be.
--- uses: timers runs schedules
+-- takes: id, fields, scope, fingerprint, label, by, format, revive, dry_run, peek, TARGET, region?,
+--   error?, request_key?, turn?
+-- replies: {id, joined?}; {refusal = 'key_reused', id}; {refusal = 'held', id, state};
+--   {refusal = 'fenced'} if another worker's turn was stored first
+-- uses: running line schedules
 
 if args.turn and turn_is_taken(args.turn) then return reply({refusal = 'fenced'}) end
 
@@ -58,7 +62,7 @@ if not args.dry_run then
       local first_twin = run.fingerprint == args.fingerprint
         and not (last and last.fingerprint == args.fingerprint)
       if not refused or first_twin then last = run end
-      if run.state == 'paused' or run.state == 'awaiting_approval' then held = held or run end
+      if waits_for_a_person(run.state) then held = held or run end
     end
   end
   -- Only the last in line is joined: an earlier one's result is about to be overwritten.

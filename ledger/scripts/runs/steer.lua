@@ -1,9 +1,13 @@
 -- A person pauses, resumes, cancels or approves a run.
--- uses: timers runs
+-- takes: run, verb, by, name; reason to pause; TARGET, assume?, op? to resume; plan_hash? to
+--   approve
+-- replies: {}; {refusal = missing | no_doubt | expired | own_run | other_plan};
+--   {refusal = 'state', state}
+-- uses: running line
 
 local run = load_run(args.run)
 if not run or run.dry_run then return reply({refusal = 'missing'}) end
-local ended = run.state == 'succeeded' or run.state == 'cancelled'
+local ended = has_ended(run.state)
 local wrong_state = reply({refusal = 'state', state = run.state})
 
 if args.verb == 'pause' then

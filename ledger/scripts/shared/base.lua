@@ -1,5 +1,8 @@
 -- Put before every script. ARGV[1] is the time, or empty for Redis's own; ARGV[2] is the
--- arguments as JSON. A script answers with JSON. keys.py lists the keys.
+-- arguments as JSON. A script answers with JSON. keys.py lists the keys, and explains their terms.
+--
+-- In a script's header, `name?` is optional. LEASE stands for the arguments run, op and token, and
+-- the reply {refusal = 'fenced'} if that lease is lost. TARGET is lane, estate and account.
 
 local args = cjson.decode(ARGV[2])
 local now = tonumber(ARGV[1])

@@ -91,7 +91,8 @@ local function writer_of(estate, stack, object)
   end
 end
 
--- Asked before anything is written, because a script cannot be rolled back.
+-- Asked before anything is written, because a script cannot be rolled back. The planner checks the
+-- same, to give an early and friendly error; only this check is atomic.
 local function first_rival(estate, stack, changes)
   for _, change in ipairs(changes) do
     local rival = change.type == 'own' and (rival_for(estate, stack, change.address, change.key)

@@ -1,5 +1,6 @@
--- A schedule's turn: what one worker decided from the state that it read. Only the first such
--- decision counts, and it is stored in the same step as the run that it starts.
+-- A `turn` is what one worker decided about a schedule's due times (its `slots`), from the state
+-- that it read. Only the first such decision counts. It is stored with the run that it starts.
+-- uses: history
 
 local function turn_is_taken(turn)
   return (redis.call('HGET', key('schedule', turn.schedule), 'version') or '') ~= turn.version

@@ -1,5 +1,5 @@
--- Due times and leases. Each run has its own timers and one place in its lane, so a large run
--- cannot crowd out a small one.
+-- Due times and leases. Each run has its own timers, and only its earliest is in its lane's `due`
+-- set, so a large run cannot crowd out a small one.
 
 local function load_run(id)
   local run = pick(key('run', id), 'state', 'lane', 'estate', 'scope', 'account', 'fingerprint',
@@ -33,7 +33,7 @@ local function is_leased(run, op)
   return redis.call('HEXISTS', key('op', run.id, op), 'lease_until') == 1
 end
 
--- A worker that holds the lease decided on older facts, so its commit is told to come back.
+-- If it is leased, that worker is acting on older facts, so its commit will make it due at once.
 local function wake(run, op)
   if is_leased(run, op) then
     redis.call('HSET', key('op', run.id, op), 'poked', 1)

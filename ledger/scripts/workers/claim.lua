@@ -1,5 +1,7 @@
 -- Take what is due, a few from each run in turn. A claim moves the due time forward and never
 -- removes it, so a message that is lost is sent again.
+-- takes: lanes, seconds, threads, polls (for each thread), kept_free (threads)
+-- replies: {claimed, wait?}, where wait is the seconds until more is due
 -- uses: timers
 
 -- Room is counted in polls. Any other link may take long, and so needs a whole thread.

@@ -1,4 +1,6 @@
 -- A worker that is stopping hands back what it claimed and will not run, and signs off.
+-- takes: worker, queue, claimed
+-- replies: {}
 -- uses: timers
 
 for _, claimed in ipairs(args.claimed) do

@@ -1,5 +1,7 @@
 -- Say that a worker is alive, with one entry for each of its lanes, and extend the leases that it
 -- still holds.
+-- takes: entries, configured (accounts), leases, seconds
+-- replies: {}
 -- uses: timers
 
 for _, lease in ipairs(args.leases) do

@@ -1,5 +1,7 @@
 -- Take an operation's lease, with a new fencing token, and read all that an attempt needs.
--- uses: timers runs
+-- takes: run, op, phase, worker, seconds, jitter
+-- replies: {now, run, op, record?, objects?}; {phase} if it is in another; {} if there is no work
+-- uses: timers history
 
 local run = load_run(args.run)
 if not run or not redis.call('ZSCORE', key('timers', run.id), args.op) then return reply({}) end

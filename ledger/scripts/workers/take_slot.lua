@@ -1,5 +1,7 @@
--- A sliding window shared by all workers: take slots, or learn how long until one is free.
--- A slot that may be kept before its use is counted from the end of that time.
+-- A rate limit that all workers share, as a sliding window. A slot is leave to make one call. If
+-- the caller may `keep` it for a while before using it, it is counted from the end of that time.
+-- takes: name, limit, window, count?, keep?
+-- replies: {wait, count}
 
 local name = key('rate', args.name)
 

@@ -1,0 +1,46 @@
+-- The states of runs and operations (see states.py), and the record of how they changed.
+
+local HAS_STOP_TIME = {succeeded = true, failed = true, cancelled = true, paused = true}
+
+-- It can never run again, as `ENDED` in states.py.
+local function has_ended(state) return state == 'succeeded' or state == 'cancelled' end
+
+local function waits_for_a_person(state)
+  return state == 'paused' or state == 'awaiting_approval'
+end
+
+local function is_read_only(run) return run.lane:find('/read-only/', 1, true) ~= nil end
+
+local function record_event(run, event)
+  event.at = now
+  redis.call('RPUSH', key('events', run.id), cjson.encode(event))
+end
+
+-- Retention trims the stream, and never past what a destination has yet to read.
+local function announce(lane, ...)
+  redis.call('XADD', key('changes'), '*', 'lane', lane, 'at', now, ...)
+end
+
+local function set_state(run, state, event)
+  if run.state == state then return end
+  if not run.dry_run then
+    if run.state then redis.call('ZREM', key('runs-in', run.state), run.id) end
+    redis.call('ZADD', key('runs-in', state), run.serial, run.id)
+    -- In the same step as the change, so that a crash cannot lose its notification.
+    announce(run.lane, 'run', run.id, 'state', state)
+  end
+  run.state = state
+  store(key('run', run.id), {state = state, detail = '',
+    stopped_at = HAS_STOP_TIME[state] and now or ''})
+  event = event or {}
+  event.type = 'run.' .. state
+  record_event(run, event)
+end
+
+local function set_op_state(run, op, state)
+  local old = redis.call('HGET', key('op', run.id, op), 'state')
+  if old == state then return end
+  redis.call('HSET', key('op', run.id, op), 'state', state)
+  redis.call('HINCRBY', key('run', run.id), 'count_' .. old, -1)
+  redis.call('HINCRBY', key('run', run.id), 'count_' .. state, 1)
+end
