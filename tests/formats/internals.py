@@ -3,13 +3,24 @@
 The generator imports this too, with a release's code behind it.
 """
 
-from moorage.sdk.registry import action_named
-from moorage.service.admin.backup import back_up as _back_up
-from moorage.service.admin.backup import restore as _restore
-from moorage.service.runs.starting import Caller
+from importlib.util import find_spec
+
 from moorage.stacks.model import Resource, Stack
-from moorage.workflows.model.approvals import ApprovalRule
-from moorage.workflows.model.plan import Request
+
+if find_spec("moorage.sdk"):
+    from moorage.sdk.registry import action_named
+    from moorage.service.admin.backup import back_up as _back_up
+    from moorage.service.admin.backup import restore as _restore
+    from moorage.service.runs.starting import Caller
+    from moorage.workflows.model.approvals import ApprovalRule
+    from moorage.workflows.model.plan import Request
+else:  # where 5e9c324 has them: these paths never change
+    from moorage.service.backup import back_up as _back_up
+    from moorage.service.backup import restore as _restore
+    from moorage.service.starting import Caller
+    from moorage.workflows.actions.registry import action_named
+    from moorage.workflows.plan import Request
+    from moorage.workflows.planning import ApprovalRule
 
 __all__ = ["Request", "Resource", "Stack", "action_named", "back_up", "require_approval", "restore"]
 

@@ -10,7 +10,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.config.settings import Settings
-from moorage.interfaces.api import monitoring
+from moorage.interfaces.api import probes
 from moorage.interfaces.api.app import create_app
 from moorage.interfaces.cli.entry import run as command
 from moorage.ledger.store import Store
@@ -47,7 +47,7 @@ class Api:
 
 @pytest.fixture
 def api(monkeypatch):
-    monkeypatch.setattr(monitoring, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(probes, "FRESH_SECONDS", 0)
     return Api
 
 
