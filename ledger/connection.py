@@ -17,7 +17,7 @@ _WARM_SECONDS = 0.02  # less than a restart of Redis takes
 class _WarmRedis(redis.Redis):
     """Reuses a connection that answered a moment ago, which the pool would first test and count.
 
-    With redis-py 8.2 a GET then takes 14 microseconds of CPU instead of 24.
+    With redis-py 8.2 a GET then takes about 30 microseconds of CPU, against 40 without.
     """
 
     def __init__(self, **options: Any) -> None:

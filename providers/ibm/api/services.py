@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from ....config.endpoints import checked_region
-from ....transport.api import Advice, Api, ErrorFields
-from ....transport.calls import Call
-from ....transport.sign_in import SignIn
+from ....sdk.api import Advice, Api, Call, ErrorFields, SignIn
 from .bodies import error_fields, iks_object
 
 if TYPE_CHECKING:

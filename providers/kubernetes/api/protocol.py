@@ -5,9 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from ....transport.api import Api
-from ....transport.calls import Call
-from ....transport.sign_in import SignIn
+from ....sdk.api import Api, Call, SignIn
 from ...ibm.api.services import ADVICE
 
 

@@ -1,0 +1,21 @@
+"""What a provider needs to describe a service, sign in to it and call it.
+
+They are defined in transport/, which lies below the SDK and has to know them too.
+"""
+
+from ..transport.api import Advice, Api, ErrorFields
+from ..transport.calls import Answer, Call, CallFailed, Outcome, path
+from ..transport.sign_in import Authorization, SignIn
+
+__all__ = [
+    "Advice",
+    "Answer",
+    "Api",
+    "Authorization",
+    "Call",
+    "CallFailed",
+    "ErrorFields",
+    "Outcome",
+    "SignIn",
+    "path",
+]
