@@ -22,7 +22,7 @@ class Widget(Kind[WidgetSpec]):
     spec = WidgetSpec
     outputs = {"id": "Its id."}
 
-    def locate(self, cloud, spec, resource_group_id):
+    def locate(self, cloud, spec):
         return Place(key("widget", spec.name))
 
     def read(self, context):

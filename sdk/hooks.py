@@ -93,7 +93,7 @@ class GroupHooks:
     group_attributes: ClassVar[frozenset[str]] = frozenset()
 
     def group_id(self, cloud: Cloud, name: str) -> str | None:
-        """The id of the group with this name. `locate` and each `StepContext` are given it."""
+        """The id of the group with this name. Each `StepContext` is given it."""
         return None
 
 

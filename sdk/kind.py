@@ -143,15 +143,15 @@ class Kind(
     outputs: ClassVar[Mapping[str, str]]
     # None closes it to tokens that are limited to some stacks or clusters.
     scope: ClassVar[Scope | None] = None
-    # True for what the cloud makes by itself and a stack only configures, so
-    # that finding it is expected and needs no `adopt: true`.
+    # True for what the cloud makes by itself and a stack only configures. Finding it is then
+    # expected, and needs no `adopt: true`.
     preexists: ClassVar[bool] = False
     # True for a set of objects with no name of its own, such as manifests. Its place's key is
     # never claimed; each step claims its own.
     grouped: ClassVar[bool] = False
 
     @abstractmethod
-    def locate(self, cloud: "Cloud", spec: S, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: S) -> Place:
         """One object must get one key, however the stack spells it.
 
         May read, to turn a parent's name into its id. Raises `ParentMissing`.

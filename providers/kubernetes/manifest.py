@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from ...errors import InvalidInput
 from ...sdk.bodies import at
 from ...sdk.declaring import HasTerraformIds
-from ...sdk.kind import Found, OneOf, Place, StepContext, key
+from ...sdk.kind import Found, OneOf, Place, StepContext
 from ...sdk.losses import Loss, deletion
 from ...sdk.secrets import TakesSecrets
 from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
@@ -50,14 +50,8 @@ class Manifest(InIksCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerra
                 return secrets.is_secret(attributes["manifest"])
         return False
 
-    def locate(self, cloud: "Cloud", spec: ManifestSpec, resource_group_id: str | None) -> Place:
-        cluster = require_cluster(cloud, spec.cluster)
-        return Place(
-            key=key(cluster.region, "manifests", cluster.id),
-            facts=cluster.facts(),
-            within=cluster.within,
-            run_locks=cluster.locks(),
-        )
+    def locate(self, cloud: "Cloud", spec: ManifestSpec) -> Place:
+        return require_cluster(cloud, spec.cluster).place("manifests")
 
     def read(self, context: ManifestContext) -> Found | None:
         try:

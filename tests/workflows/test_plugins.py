@@ -51,7 +51,7 @@ class Unscoped(Kind[WidgetSpec]):
     spec = WidgetSpec
     outputs = {"id": "Its id."}
 
-    def locate(self, cloud, spec, resource_group_id):
+    def locate(self, cloud, spec):
         return Place(key("widget", spec.name), run_locks={key("widget", spec.name): "shared"})
 
     def read(self, context):
@@ -78,7 +78,7 @@ class LocksNoRack(Unscoped, InCluster):
 class InARack(LocksNoRack):
     name = "in_a_rack"
 
-    def locate(self, cloud, spec, resource_group_id):
+    def locate(self, cloud, spec):
         rack = IN_A_RACK.with_id(cloud, spec.cluster)
         return Place(key("widget", spec.name), {"cluster_id": rack.id}, (), {rack.lock: "shared"})
 

@@ -67,8 +67,7 @@ class ResourceDriver(OperationDriver):
             attempt.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
         if operation.place is None:
             locator = Locator(attempt.cloud, attempt.owners, operation.reach, operation.stack)
-            group, planned = operation.resource_group_id, operation.cluster_id
-            located = locator.place(self.kind, self._spec(), group, planned)
+            located = locator.place(self.kind, self._spec(), operation.cluster_id)
             consent.check_place(attempt, located)
             attempt.progress.place = located
         if not self.kind.grouped:

@@ -1,4 +1,4 @@
-"""Turns what a request calls a cluster into the one cluster that it means, before all else."""
+"""Turns what a request calls a cluster into the one cluster that it means."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -38,7 +38,7 @@ class Locator:
     reach: AccessScope | None
     stack: str = ""
     # The names of the clusters that the plan makes. None for a name that is not known yet.
-    coming: set[str | None] = field(default_factory=set)
+    planned_names: set[str | None] = field(default_factory=set)
 
     def cluster(self, scope: Scope | None, name_or_id: str, kept: str = "") -> ClusterRef | None:
         """`kept` is the id of the cluster that the resource is already in, if any."""
@@ -64,15 +64,15 @@ class Locator:
             seen = [each for each in seen if each.region in regions]
         return the_one_meant(self.cloud, seen)
 
-    def place(self, kind: Kind[Any], spec: Spec, group: str | None, kept: str = "") -> Place:
+    def place(self, kind: Kind[Any], spec: Spec, kept: str = "") -> Place:
         cloud, attributes = self.cloud, spec.declared()
         if cluster := self._cluster_of(kind, attributes, kept):
             cloud = cloud.in_region(cluster.region)
             if isinstance(kind, InCluster) and kind.cluster_attribute in attributes:
                 spec = spec.model_copy(update={kind.cluster_attribute: cluster.id})
-        place = kind.locate(cloud, spec, group)
+        place = kind.locate(cloud, spec)
         if not cluster or cluster.lock not in place.run_locks:
-            self._judge(kind, place.run_locks)
+            self._check_locks(kind, place.run_locks)
         return place
 
     def early_locks(
@@ -83,14 +83,14 @@ class Locator:
         Also gives its cluster's id, so that the operation does not look the name up again.
         """
         if isinstance(kind, IsCluster) and (locks := kind.early_locks(self.cloud, known)):
-            self._judge(kind, locks)
+            self._check_locks(kind, locks)
             return locks, ""
         if not isinstance(kind, InCluster):
             return {}, ""
         try:
             cluster = self._cluster_of(kind, known, kept)
         except ParentMissing:
-            if self.coming & {None, known.get(kind.cluster_attribute)}:
+            if self.planned_names & {None, known.get(kind.cluster_attribute)}:
                 return {}, ""  # the operation that creates the cluster has the lock
             raise
         if cluster:
@@ -98,9 +98,9 @@ class Locator:
         return {}, ""
 
     def expect(self, kind: Kind[Any], known: Mapping[str, Any]) -> None:
-        """The plan creates this resource. If it is a cluster, its name means no namesake."""
+        """Note that the plan creates this. A new cluster's name then means no other cluster."""
         if isinstance(kind, IsCluster):
-            self.coming.add(known.get("name"))
+            self.planned_names.add(known.get("name"))
 
     def refuse_if_elsewhere(self, kind: Kind[Any], spec: Spec) -> None:
         """Whoever wants to adopt a cluster does not want a second one, in another region."""
@@ -121,7 +121,9 @@ class Locator:
         try:
             if not (named := kind.cluster_named(self.cloud, known)):
                 return None
-            if named in self.coming or not (cluster := self.cluster(kind.scope, named, kept)):
+            if named in self.planned_names or not (
+                cluster := self.cluster(kind.scope, named, kept)
+            ):
                 raise kind.absence(known)
         except ParentMissing as absence:
             raise ParentMissing(
@@ -131,8 +133,8 @@ class Locator:
             raise InvalidInput(f"The cloud spells that cluster {cluster.name}. Write it so.")
         return cluster
 
-    def _judge(self, kind: Kind[Any], locks: Mapping[str, str]) -> None:
-        """By its locks, for a resource that names no existing cluster, such as a new cluster."""
+    def _check_locks(self, kind: Kind[Any], locks: Mapping[str, str]) -> None:
+        """Reach and region, for a resource that names no existing cluster, such as a new one."""
         if self.reach:
             self.reach.check(kind, locks, self.cloud, self.owners)
         if not (isinstance(kind, IsCluster) and self.cloud.region_stated):

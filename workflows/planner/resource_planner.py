@@ -53,7 +53,7 @@ class ResourcePlanner:
         )
 
     def locate(self, spec: Spec) -> Place:
-        place = self.builder.locator.place(self.kind, spec, self.group, self.cluster_id)
+        place = self.builder.locator.place(self.kind, spec, self.cluster_id)
         self.claim(place)
         return place
 

@@ -35,12 +35,8 @@ def require_pool(cloud: Cloud, cluster: Cluster, name_or_id: str) -> Pool:
 
 
 def pool_place(cluster: Cluster, name: str, *, exclusive: bool) -> Place:
-    return Place(
-        key=cluster.pool_key(name),
-        facts=cluster.facts() | {"pool_name": name},
-        within=cluster.within,
-        run_locks=cluster.locks(name, exclusive=exclusive),
-    )
+    facts, locks = cluster.facts() | {"pool_name": name}, cluster.locks(name, exclusive=exclusive)
+    return Place(cluster.pool_key(name), facts, cluster.within, locks)
 
 
 def declared_by(cluster: Cluster, name: str, edits: Mapping[str, Any]) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class ResizePool(PoolAction):
     @field_validator("size", mode="before")
     @classmethod
     def _is_no_difference(cls, size: Any) -> Any:
-        # Read as numbers, `+1` would shrink a pool to one worker, and `-0` or `false` to none.
+        # Read as numbers, `+1` would shrink a pool to one node, and `-0` or `false` to none.
         if isinstance(size, bool) or (isinstance(size, str) and size.strip()[:1] in ("+", "-")):
             raise ValueError("give the number of workers to end up with in each zone, such as 3")
         return size
@@ -45,7 +45,7 @@ class ResizePool(PoolAction):
         pool = require_pool(context.cloud, cluster, self.pool)
         if pool.autoscaled:
             raise InvalidInput(_autoscaled(pool))
-        # The size reads back long before the workers are there.
+        # The size reads back long before the nodes are there.
         wait = wait_for_nodes(PoolRef(context.cloud, cluster, pool.name, pool.id), {})
         if pool.size == self.size and isinstance(wait.readiness(), Ready):
             context.require_fresh(f"pool {pool.name}", [cluster.pool_key(pool.name)])

@@ -8,7 +8,7 @@ from pydantic import model_validator
 from ....errors import InvalidInput
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, OneOf, ParentMissing, Place, StepContext, key
+from ....sdk.kind import Found, OneOf, ParentMissing, Place, StepContext
 from ....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Call, path
 from ..iks.kinds.base import InIksCluster
@@ -82,7 +82,7 @@ class _Alb(InIksCluster[S]):
         "load_balancer_hostname": "Its hostname, on a VPC cluster.",
     }
 
-    def locate(self, cloud: "Cloud", spec: S, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: S) -> Place:
         if spec.alb_id:
             alb = cloud.get(self._read_call(spec.alb_id))
             if not (owner := text(alb, "clusterID", "cluster")):
@@ -94,13 +94,8 @@ class _Alb(InIksCluster[S]):
         self._refuse_unfit(cluster)
         # Both ways of naming an ALB give one key, even before the ALB exists.
         is_first = not spec.alb_id or spec.alb_id == _first(cloud, cluster, zone, alb_type)
-        suffix = () if is_first else (spec.alb_id,)
-        return Place(
-            key=key(cluster.region, "alb", cluster.id, zone, alb_type, *suffix),
-            facts={**cluster.facts(), "zone": zone, "type": alb_type},
-            within=cluster.within,
-            run_locks=cluster.locks(),
-        )
+        suffix = () if is_first else (spec.alb_id or "",)
+        return cluster.place("alb", zone, alb_type, *suffix, zone=zone, type=alb_type)
 
     def cluster_named(self, cloud: "Cloud", known: Mapping[str, Any]) -> str:
         if not known.get("alb_id"):

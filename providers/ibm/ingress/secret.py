@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.kind import Found, OneOf, Place, StepContext, key
+from ....sdk.kind import Found, OneOf, Place, StepContext
 from ....sdk.series import failures_of, sent_again_on_resume
 from ....sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ....transport.calls import Answer, Call
@@ -63,12 +63,7 @@ class TlsSecretSpec(CertificateSpec):
 
 
 def secret_place(cluster: Cluster, namespace: str, name: str) -> Place:
-    return Place(
-        key=key(cluster.region, "secret", cluster.id, namespace, name),
-        facts={**cluster.facts(), "namespace": namespace, "name": name},
-        within=cluster.within,
-        run_locks=cluster.locks(),
-    )
+    return cluster.place("secret", namespace, name, namespace=namespace, name=name)
 
 
 def read_secret(cloud: "Cloud", place: Place) -> Any | None:
@@ -133,7 +128,7 @@ class SecretMemo(TypedDict, total=False):
 
 
 class _Secret(InIksCluster[S]):
-    # The provider has two kinds for one object, which differ in what they call it and its cluster.
+    # Terraform has two kinds for one object. They name its namespace and its cluster differently.
     namespace_attribute: ClassVar[str]
     outputs: ClassVar = {
         "id": "`cluster id/name/namespace`.",
@@ -142,7 +137,7 @@ class _Secret(InIksCluster[S]):
         "status": "`created` or `updated`.",
     }
 
-    def locate(self, cloud: "Cloud", spec: S, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: S) -> Place:
         cluster = require_cluster(cloud, getattr(spec, self.cluster_attribute))
         return secret_place(cluster, getattr(spec, self.namespace_attribute), spec.secret_name)
 
@@ -246,7 +241,6 @@ class TlsSecret(_Secret[TlsSecretSpec]):
 
     name = "ibm_container_ingress_secret_tls"
     spec = TlsSecretSpec
-    cluster_attribute = "cluster"
     namespace_attribute = "secret_namespace"
 
     def apply(self, context: StepContext[TlsSecretSpec]) -> Iterator[Step]:

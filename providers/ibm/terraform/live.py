@@ -66,7 +66,7 @@ def _read(cloud: "Cloud", kind_name: str, label: str, /, **identity: Any) -> Ins
     """Through the kind's own `read`, so that the values are the ones that a plan compares."""
     kind = kind_named(kind_name)
     spec = kind.spec.model_construct(**identity, taints=[])  # only declared taints are read
-    found = kind.read(StepContext(cloud, spec, kind.locate(cloud, spec, None)))
+    found = kind.read(StepContext(cloud, spec, kind.locate(cloud, spec)))
     if found is None:
         raise InvalidInput(f"The {label} went away while it was being read. Import again.")
     values = {n: v for n, v in found.attributes.items() if not isinstance(v, OneOf)}

@@ -43,9 +43,7 @@ class AddressPrefix(VpcKind[AddressPrefixSpec]):
         "has_subnets": "Whether a subnet lies in it.",
     }
 
-    def locate(
-        self, cloud: "Cloud", spec: AddressPrefixSpec, resource_group_id: str | None
-    ) -> Place:
+    def locate(self, cloud: "Cloud", spec: AddressPrefixSpec) -> Place:
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "address-prefix", spec.vpc, spec.name), within=(spec.vpc,))
 

@@ -43,7 +43,7 @@ def with_id(items: list[Item], id: str) -> Item | None:
 
 
 def fetch(cloud: "Cloud", collection: str, id: str) -> Item | None:
-    """One object. None takes both a 404 and a list without it."""
+    """One object. None only if a read gives 404 and the list lacks it too."""
     item = cloud.get(call("GET", item_path(collection, id)))
     return item or with_id(listing(cloud, collection), id)
 

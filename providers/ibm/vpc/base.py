@@ -15,7 +15,7 @@ from ..tags import live_tags, tag_steps
 from .api import Item, call, is_deleting, item_path, listing, nest, status_of, with_id
 
 # Conflicts on a delete that no amount of waiting clears.
-_FOR_GOOD = ("security_group_vpc_default", "security_group_last_security_group_is_default")
+_PERMANENT = ("security_group_vpc_default", "security_group_last_security_group_is_default")
 
 
 def classify(answer: Answer) -> Outcome | None:
@@ -23,7 +23,7 @@ def classify(answer: Answer) -> Outcome | None:
         return Outcome.NOT_TAKEN
     if answer.call.method == "DELETE" and answer.status == 404:
         return Outcome.ACCEPTED  # someone was quicker, which the next look confirms
-    if answer.call.method == "DELETE" and answer.status == 409 and answer.code not in _FOR_GOOD:
+    if answer.call.method == "DELETE" and answer.status == 409 and answer.code not in _PERMANENT:
         return Outcome.NOT_TAKEN  # interfaces drain for minutes after their owner has gone
     return None
 
@@ -128,8 +128,8 @@ class VpcKind(InResourceGroup[S]):
     def find(self, context: StepContext[S]) -> Item | None:
         if context.id and (item := self.by_id(context, context.id)):
             return item
-        holders = [item for item in self.siblings(context) if self.is_it(context, item)]
-        return min(holders, key=is_deleting, default=None)
+        matches = [item for item in self.siblings(context) if self.is_it(context, item)]
+        return min(matches, key=is_deleting, default=None)
 
     def read(self, context: StepContext[S]) -> Found | None:
         item = self.find(context)

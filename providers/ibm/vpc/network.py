@@ -97,7 +97,7 @@ class Vpc(VpcKind[VpcSpec]):
         "cse_source_addresses": "The `address` and `zone_name` that IBM's services see.",
     }
 
-    def locate(self, cloud: "Cloud", spec: VpcSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: VpcSpec) -> Place:
         return Place(key(cloud.region, "vpc", spec.name))
 
     def overlaps(

@@ -42,9 +42,7 @@ class PublicGateway(VpcKind[PublicGatewaySpec]):
         "floating_ip": "The `id` and `address` of its public address.",
     }
 
-    def locate(
-        self, cloud: "Cloud", spec: PublicGatewaySpec, resource_group_id: str | None
-    ) -> Place:
+    def locate(self, cloud: "Cloud", spec: PublicGatewaySpec) -> Place:
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "public-gateway", spec.vpc, spec.zone))
 

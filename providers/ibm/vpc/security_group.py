@@ -40,9 +40,7 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
     fields: ClassVar = {"vpc": "vpc.id", "name": "name", "resource_group": "resource_group.id"}
     outputs: ClassVar = {"id": "The group's id.", "crn": "Its CRN."}
 
-    def locate(
-        self, cloud: "Cloud", spec: SecurityGroupSpec, resource_group_id: str | None
-    ) -> Place:
+    def locate(self, cloud: "Cloud", spec: SecurityGroupSpec) -> Place:
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "security-group", spec.vpc, spec.name), within=(spec.vpc,))
 

@@ -149,7 +149,7 @@ class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
         "name": "Its name, also when it was derived.",
     }
 
-    def locate(self, cloud: "Cloud", spec: RuleSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: RuleSpec) -> Place:
         group = require(cloud, "/security_groups", spec.group, "security group")
         identity = [spec.name] if spec.name else spec.content
         return Place(

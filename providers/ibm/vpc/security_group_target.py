@@ -39,7 +39,7 @@ class SecurityGroupTarget(LbPart[TargetSpec]):
         "resource_type": "Such as `load_balancer`.",
     }
 
-    def locate(self, cloud: "Cloud", spec: TargetSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: TargetSpec) -> Place:
         require(cloud, "/security_groups", spec.security_group, "security group")
         own_key = target_key(cloud, spec.security_group, spec.target)
         if fetch(cloud, "/load_balancers", spec.target):
@@ -89,5 +89,5 @@ class SecurityGroupTarget(LbPart[TargetSpec]):
 
 
 def _id_of(spec: TargetSpec) -> str:
-    # The API gives the target's own id, under which a detach would pass for its deletion.
+    # The API gives the target's own id. With that, a detach would look like deleting the target.
     return f"{spec.security_group}/{spec.target}"

@@ -80,7 +80,7 @@ class Subnet(VpcKind[SubnetSpec]):
         "available_ipv4_address_count": "How many addresses are free.",
     }
 
-    def locate(self, cloud: "Cloud", spec: SubnetSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: SubnetSpec) -> Place:
         require(cloud, "/vpcs", spec.vpc, "VPC")
         # Two subnets sized by count at the same moment could be offered the same free range.
         lock = "" if spec.ipv4_cidr_block else key(cloud.region, "ranges", spec.vpc, spec.zone)

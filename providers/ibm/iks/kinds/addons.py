@@ -96,14 +96,8 @@ class Addons(InIksCluster[AddonsSpec]):
         "versions": "The installed version of each listed add-on, by name.",
     }
 
-    def locate(self, cloud: "Cloud", spec: AddonsSpec, resource_group_id: str | None) -> Place:
-        cluster = require_cluster(cloud, spec.cluster)
-        return Place(
-            key=key(cluster.region, "addons", cluster.id),
-            facts=cluster.facts(),
-            within=cluster.within,
-            run_locks=cluster.locks(),
-        )
+    def locate(self, cloud: "Cloud", spec: AddonsSpec) -> Place:
+        return require_cluster(cloud, spec.cluster).place("addons")
 
     def read(self, context: StepContext[AddonsSpec]) -> Found | None:
         installed, facts = _installed(context), context.place.facts
@@ -143,7 +137,7 @@ class Addons(InIksCluster[AddonsSpec]):
                 _options(context.cloud, addon)
                 continue
             allowed = dig(live, "allowed_upgrade_versions") or []
-            # The provider reinstalls instead, which can take a storage add-on's data with it.
+            # Terraform reinstalls instead, which can take a storage add-on's data with it.
             reinstall = f"To reinstall {addon.name}, apply without it, then with it again"
             if not _has_version(live, addon) and addon.version not in allowed:
                 raise InvalidInput(
@@ -184,7 +178,7 @@ def _install(context: StepContext[AddonsSpec], addon: Addon) -> Step:
     def classify(answer: Answer) -> Outcome | None:
         hidden = addon.name in _owned(context) and _list_is_null(
             context
-        )  # a better list will show it
+        )  # a later read will show it
         return Outcome.NOT_TAKEN if answer.status == 409 and hidden else None
 
     return Step(
@@ -224,7 +218,7 @@ def _removals(context: StepContext[AddonsSpec], keep: set[str]) -> Iterator[Step
 
 
 def _remove(context: StepContext[AddonsSpec], name: str, memo: AddonsMemo) -> Step:
-    """Nothing else says which add-ons a cluster has, so a `null` list has no second witness.
+    """Nothing else says which add-ons a cluster has, so a `null` list cannot be checked.
 
     It counts as "removed" only once the cloud has answered a removal, or when the list turned null
     after one removal without an answer and has stayed so through another.

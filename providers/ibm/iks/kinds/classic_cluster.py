@@ -13,7 +13,7 @@ from .....transport.calls import Call
 from ..reads.calls import given, text, write
 from ..reads.master import LiveCluster
 from ..reads.pools import DEFAULT_POOL, ISOLATION, Pool
-from .cluster_kind import ClusterKind, Ingress
+from .cluster_kind import ClusterKind, ExpectedIngress
 from .cluster_spec import ClusterSpec
 from .managed_pool import PoolAttributes
 from .values import ClassicWorkerSpec, Name, check_vlans
@@ -110,14 +110,16 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
             values |= zone.model_dump(include={"private_vlan_id", "public_vlan_id"})
         return values
 
-    def ingress(self, context: StepContext[ClassicClusterSpec], live: LiveCluster) -> Ingress:
+    def ingress(
+        self, context: StepContext[ClassicClusterSpec], live: LiveCluster
+    ) -> ExpectedIngress:
         spec = context.spec
         if spec.no_subnet:
-            return Ingress([], ())
+            return ExpectedIngress([], ())
         private, public = spec.private_vlan_id, spec.public_vlan_id
         if not private:  # the cloud chose the VLANs, or an adopted cluster has them already
             pool = self.default_pool(context).find()
             if zone := pool.zone(spec.datacenter) if pool else None:
                 private, public = zone.private_vlan_id, zone.public_vlan_id
         types = ("private",) if private and not public else ("private", "public")
-        return Ingress([spec.datacenter], types)
+        return ExpectedIngress([spec.datacenter], types)

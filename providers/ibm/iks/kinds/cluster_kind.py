@@ -46,11 +46,18 @@ ClusterMemo = TypedDict(
     "ClusterMemo", {"has default pool": bool, "upgrade": UpgradeMemo}, total=False
 )
 # Fixed by the create call and readable at once, so they tell our cluster from a namesake.
-_TELLING = ("datacenter", "vpc_id", "kube_version", "resource_group_id", "machine_type", "flavor")
+_IDENTIFYING = (
+    "datacenter",
+    "vpc_id",
+    "kube_version",
+    "resource_group_id",
+    "machine_type",
+    "flavor",
+)
 
 
 @dataclass(frozen=True)
-class Ingress:
+class ExpectedIngress:
     """What a cluster will get. One with a public ALB also gets a hostname."""
 
     zones: list[str]
@@ -77,13 +84,13 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
         """The live values of this flavour's attributes, with None for what is not known."""
 
     @abstractmethod
-    def ingress(self, context: StepContext[C], live: LiveCluster) -> Ingress: ...
+    def ingress(self, context: StepContext[C], live: LiveCluster) -> ExpectedIngress: ...
 
     @abstractmethod
     def first_zone(self, known: Mapping[str, Any]) -> str:
         """The zone that decides the cluster's region. Empty if it is not among `known`."""
 
-    def locate(self, cloud: "Cloud", spec: C, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: C) -> Place:
         return self._place(cloud, spec.declared())
 
     def early_locks(self, cloud: "Cloud", known: Mapping[str, Any]) -> Mapping[str, str]:
@@ -278,7 +285,7 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
         with suppress(CallFailed):  # a cluster this young may not list its pools yet
             if pool := find_pool(context.cloud, live.cluster, DEFAULT_POOL):
                 values[self.pool.flavor] = pool.flavor
-        known = (name for name in _TELLING if values.get(name) and wanted.get(name))
+        known = (name for name in _IDENTIFYING if values.get(name) and wanted.get(name))
         return differences({name: (values[name], wanted[name]) for name in known})
 
     def _wait_for_master(self, context: StepContext[C], memo: ClusterMemo) -> Step:

@@ -139,7 +139,7 @@ class PoolAttributes:
         return {ref.cluster.pool_key(ref.name): getattr(context.spec, self.size)}
 
     def changes(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
-        """Labels and taints come first, so that new workers are born with them."""
+        """Labels and taints come first, so that new nodes start with them."""
         wanted = self.wanted(context.spec, ref.name)
         if self.labels in context.changes:
             yield set_labels(ref, wanted.labels)
@@ -153,11 +153,11 @@ class PoolAttributes:
             yield resize_pool(ref, wanted.size, self.size)
 
     def needs_wait(self, context: StepContext[Any]) -> bool:
-        """A new label need not wait for a worker that happens to be unwell."""
+        """A new label need not wait for a node that happens to be unhealthy."""
         return context.action != "update" or bool({self.size, "zones"} & context.changes)
 
     def settle(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
-        """Wait for the workers, and only then give up the zones that are no longer wanted."""
+        """Wait for the nodes, and only then give up the zones that are no longer wanted."""
         zones = declared_zones(context)
         size = getattr(context.spec, self.size) if self.size in context.changes else None
         yield wait_for_nodes(ref, context.memo, zones, size=size)
@@ -180,7 +180,7 @@ def spares_of(context: StepContext[Any], ref: PoolRef) -> list[PoolRef]:
 
 
 def stand_in(context: StepContext[Any], ref: PoolRef) -> Pool | None:
-    """The pool that does the work while a replacement has left none under the declared name."""
+    """The temporary pool, at the stage of a replacement when no pool has the declared name."""
     pools = (spare.find() for spare in spares_of(context, ref))
     return next((pool for pool in pools if pool and not pool.deleting), None)
 

@@ -56,12 +56,7 @@ def _name(cloud: "Cloud", cluster: Cluster, name_or_id: str) -> str:
 
 
 def _place(cluster: Cluster, name: str) -> Place:
-    return Place(
-        key=cluster.pool_key(name),
-        facts=cluster.facts(),
-        within=cluster.within,
-        run_locks=cluster.locks(name),
-    )
+    return Place(cluster.pool_key(name), cluster.facts(), cluster.within, cluster.locks(name))
 
 
 class PoolKind(InIksCluster[P]):
@@ -76,7 +71,7 @@ class PoolKind(InIksCluster[P]):
         "state": "The pool's state, which says nothing about its workers.",
     }
 
-    def locate(self, cloud: "Cloud", spec: P, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: P) -> Place:
         cluster = of_flavour(require_cluster(cloud, spec.cluster), self.vpc)
         return _place(cluster, _name(cloud, cluster, spec.worker_pool_name))
 

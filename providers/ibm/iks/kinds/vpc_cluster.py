@@ -13,7 +13,7 @@ from ..reads.master import LiveCluster
 from ..reads.pools import DEFAULT_POOL, Pool
 from ..steps.cluster_steps import set_outbound_protection
 from ..steps.pool_steps import vpc_pool_body
-from .cluster_kind import ClusterKind, Ingress
+from .cluster_kind import ClusterKind, ExpectedIngress
 from .cluster_spec import ClusterSpec
 from .managed_pool import PoolAttributes
 from .values import Labels, Name, VpcWorkerSpec
@@ -86,10 +86,10 @@ class VpcCluster(ClusterKind[VpcClusterSpec]):
             "disable_public_service_endpoint": None if public is None else not public,
         }
 
-    def ingress(self, context: StepContext[VpcClusterSpec], live: LiveCluster) -> Ingress:
+    def ingress(self, context: StepContext[VpcClusterSpec], live: LiveCluster) -> ExpectedIngress:
         private_only = live.endpoint("publicServiceEndpointEnabled") is False
         zones = [zone.name for zone in context.spec.zones]
-        return Ingress(zones, ("private",) if private_only else ("private", "public"))
+        return ExpectedIngress(zones, ("private",) if private_only else ("private", "public"))
 
     def apply(self, context: StepContext[VpcClusterSpec]) -> Iterator[Step]:
         yield from super().apply(context)

@@ -57,9 +57,7 @@ class ZoneAttachment(InIksCluster[ZoneAttachmentSpec]):
         "worker_count": "How many workers the pool should have in the zone.",
     }
 
-    def locate(
-        self, cloud: "Cloud", spec: ZoneAttachmentSpec, resource_group_id: str | None
-    ) -> Place:
+    def locate(self, cloud: "Cloud", spec: ZoneAttachmentSpec) -> Place:
         cluster = of_flavour(require_cluster(cloud, spec.cluster), vpc=False)
         if (pool := find_pool(cloud, cluster, spec.worker_pool)) is None:
             names = ", ".join(sorted(pool.name for pool in list_pools(cloud, cluster))) or "none"
@@ -131,7 +129,7 @@ def _wait_for_albs(ref: PoolRef, zone: str, memo: ZoneMemo) -> Step:
             if isinstance(pool := ref.live(), Broken):
                 return pool
             if not pool.size:
-                return Ready()  # no worker for an ALB to run on
+                return Ready()  # no node for an ALB to run on
             live = pool.zone(zone)
             memo["ALB types"] = ["private", *(["public"] if live and live.public_vlan_id else [])]
         albs = list_albs(ref.cloud, ref.cluster)

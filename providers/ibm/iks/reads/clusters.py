@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from .....sdk.clusters import CLUSTER_ID, ClusterRef, no_such_cluster, the_one_meant
-from .....sdk.kind import key
+from .....sdk.kind import Place, key
 from .....sdk.scope import ClusterScope
 from .....transport.calls import Call, path
 from .calls import doubt, get, listing, says_nothing, text
@@ -50,6 +50,11 @@ class Cluster(ClusterRef):
             "cluster_provider": "vpc" if self.vpc else "classic",
             "cluster_type": "openshift" if self.openshift else "kubernetes",
         }
+
+    def place(self, sort: str, *parts: str, **facts: str) -> Place:
+        """The place of something in this cluster, which goes when the cluster does."""
+        object_key = key(self.region, sort, self.id, *parts)
+        return Place(object_key, self.facts() | facts, self.within, self.locks())
 
     def pool_key(self, pool_name: str) -> str:
         return key(self.region, "pool", self.id, pool_name)

@@ -86,7 +86,7 @@ class LoadBalancer(LbPart[LbSpec]):
         "operating_status": "`online` or `offline`.",
     }
 
-    def locate(self, cloud: "Cloud", spec: LbSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: LbSpec) -> Place:
         vpc_id = require(cloud, "/subnets", spec.subnets[0], "subnet")["vpc"]["id"]
         return Place(key(cloud.region, "lb", vpc_id, spec.name), facts={"vpc": vpc_id})
 

@@ -40,11 +40,8 @@ class LbPart(VpcKind[S]):
     def obstacle(self, context: StepContext[S]) -> Waiting | Broken | None:
         if not (lb_id := context.place.facts.get("lb")):
             return None
-        balancer, leaving = (
-            fetch(context.cloud, "/load_balancers", lb_id),
-            context.action == "delete",
-        )
-        if not balancer:
+        leaving = context.action == "delete"
+        if not (balancer := fetch(context.cloud, "/load_balancers", lb_id)):
             return None if leaving else Broken(f"load balancer {lb_id} is gone. Apply again.")
         status = status_of(balancer)
         text = f"load balancer {balancer['name']} is {status}"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .....sdk.kind import Child
 from ..api import Item
 from .listener import LbListener, ListenerSpec, listener_key
-from .pool import LbPool, PoolSpec, members_of, pool_key
+from .pool import LbPool, LbPoolSpec, members_of, pool_key
 from .pool_member import member_key
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def inline(children: tuple[Child, ...]) -> tuple[dict[str, Any], dict[str, Any]]
     body: dict[str, Any] = {}
     note: dict[str, Any] = {"pools": {}, "members": {}, "listeners": {}}
     for child in children:
-        if isinstance(child.spec, PoolSpec):
+        if isinstance(child.spec, LbPoolSpec):
             members = members_of(child.address, children)
             pool = LbPool().prototype_with(child.spec, members.values())
             body.setdefault("pools", []).append(pool)

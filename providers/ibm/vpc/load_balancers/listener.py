@@ -112,7 +112,7 @@ class LbListener(LbPart[ListenerSpec]):
         "status": "Such as `active`.",
     }
 
-    def locate(self, cloud: "Cloud", spec: ListenerSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: ListenerSpec) -> Place:
         return place_in(cloud, spec.lb, listener_key(cloud, spec.lb, spec.ports))
 
     def collection(self, context: StepContext[ListenerSpec]) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .....transport.session import Cloud
 
 
-class PoolSpec(Spec):
+class LbPoolSpec(Spec):
     lb: Id = attribute("The load balancer's id.", Change.RECREATE)
     name: Name = attribute("Unique in the load balancer.", Change.UPDATE)
     algorithm: Literal[
@@ -77,11 +77,11 @@ def members_of(address: str, children: Iterable[Child]) -> dict[str, MemberSpec]
     }
 
 
-class LbPool(LbPart[PoolSpec]):
+class LbPool(LbPart[LbPoolSpec]):
     """A group of back ends with its health check. Deleting it takes its members."""
 
     name = "ibm_is_lb_pool"
-    spec = PoolSpec
+    spec = LbPoolSpec
     noun = "pool"
     inline_parents = ("lb",)
     inline_children = frozenset({LbPoolMember.name})
@@ -105,33 +105,33 @@ class LbPool(LbPart[PoolSpec]):
         "provisioning_status": "Such as `active`.",
     }
 
-    def locate(self, cloud: "Cloud", spec: PoolSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: LbPoolSpec) -> Place:
         return place_in(cloud, spec.lb, pool_key(cloud, spec.lb, spec.name))
 
-    def collection(self, context: StepContext[PoolSpec]) -> str:
+    def collection(self, context: StepContext[LbPoolSpec]) -> str:
         return path("/load_balancers/{}/pools", context.spec.lb)
 
-    def live(self, context: StepContext[PoolSpec], item: Item) -> dict[str, Any]:
+    def live(self, context: StepContext[LbPoolSpec], item: Item) -> dict[str, Any]:
         live = super().live(context, item) | {"lb": context.spec.lb}
         if context.spec.health_type == "tcp":  # real configurations give a path that it never uses
             del live["health_monitor_url"]
         return live
 
-    def outputs_of(self, context: StepContext[PoolSpec], item: Item) -> dict[str, Any]:
+    def outputs_of(self, context: StepContext[LbPoolSpec], item: Item) -> dict[str, Any]:
         return {
             "id": f"{context.spec.lb}/{item['id']}",
             "pool_id": item["id"],
             "provisioning_status": item["provisioning_status"],
         }
 
-    def prototype_with(self, spec: PoolSpec, members: Iterable[MemberSpec]) -> dict[str, Any]:
+    def prototype_with(self, spec: LbPoolSpec, members: Iterable[MemberSpec]) -> dict[str, Any]:
         body, weighted = self.prototype(spec), is_weighted(spec.algorithm)
         if spec.health_type == "tcp":
             body["health_monitor"].pop("url_path", None)
         inline = [LbPoolMember().prototype_under(member, weighted) for member in members]
         return body | {"members": inline} if inline else body
 
-    def creation(self, context: StepContext[PoolSpec]) -> Send:
+    def creation(self, context: StepContext[LbPoolSpec]) -> Send:
         members = members_of(context.address, context.children)
         return Send(
             call(
@@ -142,7 +142,7 @@ class LbPool(LbPart[PoolSpec]):
             note={"members": {address: spec.endpoint for address, spec in members.items()}},
         )
 
-    def created(self, context: StepContext[PoolSpec], item: Item, sent: Sent | None) -> Look:
+    def created(self, context: StepContext[LbPoolSpec], item: Item, sent: Sent | None) -> Look:
         seen = super().created(context, item, sent)
         if not (sent and isinstance(seen, Seen)):
             return seen
@@ -153,7 +153,7 @@ class LbPool(LbPart[PoolSpec]):
         return replace(seen, children=children)
 
     def patch(
-        self, context: StepContext[PoolSpec], item: Item, values: Mapping[str, Any]
+        self, context: StepContext[LbPoolSpec], item: Item, values: Mapping[str, Any]
     ) -> dict[str, Any]:
         body, current = self.request(values), item["health_monitor"]
         if monitor := body.get("health_monitor"):
@@ -171,7 +171,7 @@ class LbPool(LbPart[PoolSpec]):
             body["session_persistence"] = persistence if persistence["type"] else None
         return body
 
-    def blockers(self, context: StepContext[PoolSpec], item: Item) -> list[str]:
+    def blockers(self, context: StepContext[LbPoolSpec], item: Item) -> list[str]:
         listeners = listing(context.cloud, path("/load_balancers/{}/listeners", context.spec.lb))
         pools = self.siblings(context)
         return [

@@ -77,7 +77,7 @@ class LbPoolMember(LbPart[MemberSpec]):
         "provisioning_status": "Such as `active`.",
     }
 
-    def locate(self, cloud: "Cloud", spec: MemberSpec, resource_group_id: str | None) -> Place:
+    def locate(self, cloud: "Cloud", spec: MemberSpec) -> Place:
         own_key = member_key(cloud, spec.lb, spec.pool, spec.endpoint)
         place = place_in(cloud, spec.lb, own_key, spec.pool)
         require(cloud, _pools(spec), spec.pool, f"pool of load balancer {spec.lb}")
