@@ -1,1 +1,1 @@
-"""Starts, watches and steers runs. It enqueues by writing a due time, and needs no Celery."""
+"""Starts, watches and steers runs. It writes them to the ledger, and needs no Celery."""

@@ -23,7 +23,7 @@ def answer_pings(app: Celery, store: Store, worker: str) -> None:
 
 
 def answering(app: Celery, store: Store, workers: Sequence[WorkerInfo]) -> Iterator[str]:
-    """The names of those that answer in time, as each does. Pings take the way that steps take."""
+    """Yields each worker that answers in time. A ping goes through the same queue as its work."""
     nonce, deadline = secrets.token_hex(8), time.monotonic() + PATIENCE_SECONDS
     queues = dict.fromkeys(worker.queue for worker in workers)  # one may be in several lanes
     with explained_failures():

@@ -50,7 +50,7 @@ def report(outcomes: list[LinkResult]) -> None:
 
 
 class ReportingRequest(Request):
-    """Reports each link that the task ran. One that only parked is waiting, not a success.
+    """Reports each link that the task ran. One that is to run again is waiting, not a success.
 
     Raising `Ignore` would do too, but Celery formats a traceback for each one, which takes a
     third of a busy worker's time.

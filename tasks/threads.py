@@ -31,7 +31,7 @@ class Threads:
             return self.total - self._running - len(self._reserved)
 
     def reserve(self, *items: Claimed) -> None:
-        """One thread, for the one message that carries these. It is known by the first."""
+        """Keeps one thread for the message that carries these operations, under the first one."""
         with self._lock:
             self._reserved[items[0]] = time.monotonic(), items
 

@@ -1,0 +1,1 @@
+"""Starting and stopping Redis, workers and servers on this machine."""

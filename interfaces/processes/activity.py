@@ -5,7 +5,7 @@ from dataclasses import replace
 
 def is_active(redis_url: str) -> bool:
     """A run for a cloud that no worker here serves cannot move, so it keeps nothing alive."""
-    # A command names this function to start its worker, which should not wait for these.
+    # Imported late: a command imports this module before its worker starts, and must be quick.
     from ...ledger import reading
     from ...ledger.connection import connect
     from ...ledger.store import Store

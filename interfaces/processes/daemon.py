@@ -27,7 +27,7 @@ def open_lock(path: Path) -> BinaryIO:
 
 
 def is_locked(file: BinaryIO, against: int) -> bool:
-    """Whether another holder would keep out a lock of this mode."""
+    """Whether another process has a lock that would keep out one of this mode."""
     try:
         fcntl.flock(file, against | fcntl.LOCK_NB)
     except BlockingIOError:

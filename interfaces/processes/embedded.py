@@ -110,7 +110,7 @@ def local_services(
         try:
             home = stack.enter_context(closing(Home(settings.home, host_grace_seconds)))
             if not home.redis.usable():
-                find_server(say)  # a download should not hold up others at the gate
+                find_server(say)  # a download should not hold up other commands
             # Also without `worker`: one that is there stays for as long as this command watches.
             presence = stack.enter_context(open_lock(home.users(name)))
             own_worker = home.daemon(name)

@@ -69,7 +69,7 @@ class Home:
 
     @contextmanager
     def gate(self) -> Iterator[None]:
-        """Held while joining, starting or stopping, so that nobody joins what is being stopped."""
+        """The lock for joining, starting or stopping, so that nobody joins what is stopping."""
         with open_lock(self._run / "gate") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield

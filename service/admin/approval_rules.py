@@ -1,4 +1,4 @@
-"""The approval rules in the ledger. Any configuration file adds to them, and only `loosen` cuts."""
+"""The approval rules in the ledger. Any configuration file adds some; only `loosen` drops any."""
 
 import json
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ class ApprovalRules:
     by: str
 
     def tighten(self, *, once: bool = False) -> None:
-        """A process that runs for long gives its rules anew only to a ledger that has lost them."""
+        """Adds this process's rules. With `once`, not again, so that `loosen` is not undone."""
         publish(self.store, self.target.cloud, self.own, self.by, "add_once" if once else "add")
 
     def in_force(self) -> ApprovalRule:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, Field, PrivateAttr, ValidationE
 
 from ...credentials import remember
 from ...errors import InvalidInput, NotFound
+from ...sdk.bodies import at
 from ...sdk.registry import ACTIONS, action_named
 from ...stacks.loader.loading import load_file
 from ...stacks.model import Stack
@@ -90,7 +91,7 @@ class Configuration(Section):
         if stack not in self.stacks:
             return False
         file = self._folder / self.stacks[stack].file.expanduser()
-        return variable in (_at(read_map(file, Problems(fspath(file))), "variables") or ())
+        return variable in (at(read_map(file, Problems(fspath(file))), "variables") or ())
 
     def load_stack(self, params: StackParams) -> Stack:
         """Reads the stack's file anew, so an edit needs no restart."""
@@ -115,7 +116,7 @@ def load_configuration(path: str | PathLike[str] | None) -> Configuration:
     _check_unique(root, problems)
     _check_schedules(root, problems)
     check_accounts(root.get("accounts"), _naming_accounts(root), problems)
-    if _at(root, "notifications", "slack") and _at(root, "slack") is None:
+    if at(root, "notifications", "slack") and at(root, "slack") is None:
         problems.add(
             line_of(root, ["notifications", "slack"]),
             "Slack notifications need a bot. Add `slack: {bot_token_env: SLACK_BOT_TOKEN}`.",
@@ -153,14 +154,8 @@ def _checked(model: type[M], data: Any, line: int, problems: Problems) -> M | No
         return None
 
 
-def _at(node: Any, *path: str) -> Any:
-    for step in path:
-        node = node.get(step) if isinstance(node, Map) else None
-    return node
-
-
 def _entries(root: Map, *path: str) -> Iterator[Map]:
-    listed = _at(root, *path)
+    listed = at(root, *path)
     return (each for each in (listed if isinstance(listed, list) else ()) if isinstance(each, Map))
 
 
@@ -195,7 +190,7 @@ def _check_unique(root: Map, problems: Problems) -> None:
 
 
 def _check_schedules(root: Map, problems: Problems) -> None:
-    stacks = _at(root, "stacks")
+    stacks = at(root, "stacks")
     stacks = stacks if isinstance(stacks, Map) else Map()
     for entry in _entries(root, "schedules"):
         action, params = entry.get("action"), entry.get("params") or Map()
@@ -209,7 +204,7 @@ def _check_schedules(root: Map, problems: Problems) -> None:
                 problems.add(params.lines["stack"], _no_such_stack(chosen.stack, stacks) + hint)
         elif action in ACTIONS:
             _checked(action_named(action), params, line, problems)
-            accounts = _at(root, "accounts")
+            accounts = at(root, "accounts")
             if isinstance(accounts, Map) and len(accounts) > 1 and not entry.get("account"):
                 names = ", ".join(accounts)
                 problems.add(entry.line, f"There are several accounts ({names}). Add `account`.")

@@ -50,7 +50,7 @@ class Destination(Protocol):
     def body(self, happening: Happening) -> str: ...
 
     def sender(self) -> Callable[[Message], None]:
-        """Raises InvalidInput if its secret is missing. What it gives raises NotDelivered."""
+        """Raises InvalidInput if its secret is missing. The function raises NotDelivered."""
         ...
 
 

@@ -68,7 +68,7 @@ def stack_scope(cloud: str, stack: str) -> str:
 
 
 def scope_of(request: Request, cloud: str) -> str:
-    """Runs with one scope take turns."""
+    """Runs with the same scope run one after another."""
     if request.stack:
         return stack_scope(cloud, request.stack.name)
     return f"{cloud}/action/{request.region}/{_action_of(request).queue()}"

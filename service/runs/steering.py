@@ -4,7 +4,6 @@ from typing import Any
 
 from ...errors import Conflict, Forbidden, InvalidInput, NotFound
 from ...ledger import reading
-from ...ledger.states import OperationState
 from ...ledger.store import Store
 from ...ledger.target import Target
 from ...ledger.transitions import runs
@@ -59,7 +58,7 @@ def operation_in_doubt(run: Run, assume: str | None, resource: str | None) -> st
     begun = {
         operation.resource: str(number)
         for number, operation in enumerate(run.operations)
-        if operation.started_at and operation.state != OperationState.SUCCEEDED
+        if operation.started_at and operation.state != "succeeded"
     }
     if resource not in begun:
         raise NotFound(

@@ -8,7 +8,7 @@ from ...errors import InvalidInput
 from ...ledger import reading
 from ...ledger.ownership import Ownership
 from ...ledger.reading import StoredRun
-from ...ledger.states import STOPPED, OperationState, RunState
+from ...ledger.states import STOPPED, RunState
 from ...ledger.store import Store
 from ...ledger.target import Target
 from ...sdk.registry import kind_named
@@ -45,9 +45,7 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
     kept = plan.Summary.model_validate_json(reading.plan_summary_of(store, run.id))
     error = json.loads(run.error or "{}")
     troubles = [
-        f"{op.resource}: {op.detail}"
-        for op in operations
-        if op.state in (OperationState.FAILED, OperationState.PAUSED)
+        f"{op.resource}: {op.detail}" for op in operations if op.state in ("failed", "paused")
     ]
     _say_what_is_awaited(operations, run.state)
     succeeded = run.state == RunState.SUCCEEDED and not run.dry_run
@@ -150,13 +148,13 @@ def _operation(stored: Mapping[str, str]) -> Operation:
 def _say_what_is_awaited(operations: list[Operation], run_state: str) -> None:
     has_begun = run_state in (RunState.RUNNING, RunState.FAILED, RunState.PAUSED)
     for operation in operations:
-        if operation.state == OperationState.RUNNING and run_state == RunState.PAUSED:
+        if operation.state == "running" and run_state == RunState.PAUSED:
             operation.state = "paused"
-        elif operation.state == OperationState.PENDING and has_begun:
+        elif operation.state == "pending" and has_begun:
             awaited = [
                 operations[n].resource
                 for n in operation.needs
-                if operations[n].state != OperationState.SUCCEEDED
+                if operations[n].state != "succeeded"
             ]
             more = f" and {len(awaited) - 3} more" if len(awaited) > 3 else ""
             operation.detail = f"waits for {', '.join(awaited[:3])}{more}" if awaited else ""

@@ -198,7 +198,7 @@ class Scheduler:
             return "failed", "The check's result expired before a worker read it."
         if not run.stopped:
             return None
-        if run.state != RunState.SUCCEEDED:
+        if run.state != "succeeded":
             return "failed", run.error or run.detail
         lines = [
             f"{op.action} {op.resource}: {op.detail or ', '.join(c.attribute for c in op.changes)}"

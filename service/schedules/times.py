@@ -1,4 +1,4 @@
-"""When a schedule's slots fall."""
+"""A schedule's slots: the times at which it is due."""
 
 from collections.abc import Iterator
 from datetime import datetime

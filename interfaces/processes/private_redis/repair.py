@@ -88,7 +88,7 @@ def _what_a_cut_would_lose(damage: Damage) -> str:
 
 
 def _pause_runs(store: Store, caller: Caller) -> list[str]:
-    """The cloud may be ahead of what is left, as it may be of a backup. So it is restored."""
+    """The cloud may have changes that the cut ledger lacks, so treat it as a restored backup."""
     store.check_format()
     entries = admin.snapshot(store).entries
     detail = "the ledger was repaired, and may have lost its last changes"
