@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -145,18 +145,26 @@ def dry_runs_before(store: Store, moment: float, limit: int) -> list[str]:
     return store.redis.zrangebyscore(key("dry-runs"), "-inf", moment, 0, limit)
 
 
-def standings(store: Store, of: Sequence[tuple[str, str]]) -> list[dict[str, Any]]:
+class Standing(NamedTuple):
+    """Three fields of a run, then four of one of its operations."""
+
+    run_state: str | None
+    planned: str | None
+    error: str | None
+    state: str | None
+    phase: str | None
+    chain: str | None
+    detail: str | None
+
+
+def standings(store: Store, of: Sequence[tuple[str, str]]) -> list[Standing]:
     """Where each of these operations, given as run and number, and its run stand."""
     pipeline = store.redis.pipeline(transaction=False)
     for run_id, number in of:
         pipeline.hmget(key("run", run_id), "state", "planned", "error")
         pipeline.hmget(key("op", run_id, number), "state", "phase", "chain", "detail")
     replies = pipeline.execute()
-    names = ("run_state", "planned", "error", "state", "phase", "chain", "detail")
-    return [
-        dict(zip(names, run + op, strict=True))
-        for run, op in zip(replies[::2], replies[1::2], strict=True)
-    ]
+    return [Standing(*run, *op) for run, op in zip(replies[::2], replies[1::2], strict=True)]
 
 
 def timer_lag(store: Store) -> float:

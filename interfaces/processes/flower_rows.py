@@ -15,6 +15,7 @@ from flower.events import EventsState
 
 from ...ledger import reading
 from ...ledger.leases import PLAN
+from ...ledger.states import OperationState, RunState
 from ...ledger.store import Store
 
 RowEnding = tuple[str, str]  # the end of an event's type, and the row's text
@@ -96,22 +97,22 @@ def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, RowEndi
     }
 
 
-def _recorded(step: re.Match[str], standing: dict[str, Any]) -> RowEnding | None:
-    run_state, state, detail = standing["run_state"], standing["state"], standing["detail"]
+def _recorded(step: re.Match[str], standing: reading.Standing) -> RowEnding | None:
+    run_state, state, detail = standing.run_state, standing.state, standing.detail
     if run_state is None:
         return "expired", "its run is no longer in the ledger"
     if step["link"] == PLAN:
-        if run_state in ("planning", "queued", "awaiting_approval"):
+        if run_state in (RunState.PLANNING, RunState.QUEUED, RunState.AWAITING_APPROVAL):
             return None
-        if standing["planned"] or run_state == "succeeded":
+        if standing.planned or run_state == RunState.SUCCEEDED:
             return "succeeded", "planned"
-        return run_state, standing["error"] or f"the run is {run_state}"
-    if int(standing["chain"] or 0) > int(step["chain"]):
+        return run_state, standing.error or f"the run is {run_state}"
+    if int(standing.chain or 0) > int(step["chain"]):
         return "succeeded", "done"
-    if state == "succeeded":
-        return state, detail if step["link"] == "verify" else "done"
-    if state in ("failed", "paused", "cancelled"):
-        return (state, detail or state) if standing["phase"] == step["link"] else None
+    if state == OperationState.SUCCEEDED:
+        return state, (detail or "") if step["link"] == "verify" else "done"
+    if state in (OperationState.FAILED, OperationState.PAUSED, OperationState.CANCELLED):
+        return (state, detail or state) if standing.phase == step["link"] else None
     return None
 
 

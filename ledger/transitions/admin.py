@@ -1,9 +1,11 @@
 """What applies to a whole ledger or cloud: backups, and the approval rules."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from ...digests import digest
+from ..keys import key
 from ..store import Store
 
 RulesMode = Literal["add", "add_once", "replace"]
@@ -42,3 +44,8 @@ def rules(
         "rules", cloud=cloud, by=by, mode=mode, digest=digest(terms)[:16], **terms, **notice
     )
     return StoredRules(list(reply["rules"]), reply["version"], reply.get("expiry"))
+
+
+def rule_changes(store: Store, cloud: str) -> list[dict[str, Any]]:
+    """Oldest first. Each has `at`, `by`, `added`, `removed` and `expiry`."""
+    return [json.loads(each) for each in store.redis.lrange(key("rule-changes", cloud), 0, -1)]

@@ -6,9 +6,9 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from ...ledger.keys import key
 from ...ledger.store import Store
 from ...ledger.target import Target
+from ...ledger.transitions.admin import rule_changes
 from ...workflows.model.approvals import ApprovalRule, Requirement, publish
 from ..notifications.notices import Notice
 
@@ -45,13 +45,12 @@ class ApprovalRules:
 
     def describe(self) -> Rules:
         rules = self.in_force()
-        changes = self.store.redis.lrange(key("rule-changes", self.target.cloud), 0, -1)
         return Rules(
             rules=[str(each) for each in rules.requirements],
             expiry_seconds=rules.expires_seconds,
             looser_in_file=self._looser_than(rules),
             stricter_in_file=[str(r) for r in self.own.requirements if r not in rules.scoped],
-            history=[_change(json.loads(each)) for each in changes],
+            history=[_change(each) for each in rule_changes(self.store, self.target.cloud)],
         )
 
     def loosen(self) -> None:
