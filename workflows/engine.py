@@ -22,8 +22,8 @@ from .executor.resource_driver import NotVisibleYet, ResourceDriver
 from .executor.write_protocol import doubt_unread
 from .model import pacing
 from .model.approvals import ApprovalRule
-from .model.plan import Unstorable
 from .model.results import Result, unexpected
+from .model.stored import Unstorable
 from .planner.admission import Admission
 
 log = logging.getLogger(__name__)

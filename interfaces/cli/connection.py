@@ -17,7 +17,7 @@ from .render import output
 if TYPE_CHECKING:
     from ...service.runs.models import Run
     from ...service.runs.run_service import RunService
-    from ...workflows.model.plan import Request
+    from ...workflows.model.request import Request
 
 
 def read_settings(debug_http: bool = False) -> Settings:

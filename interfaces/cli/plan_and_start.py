@@ -4,7 +4,7 @@ from ...errors import InvalidInput, Unavailable
 from ...ledger.states import ENDED
 from ...service.runs.models import Plan, Run
 from ...service.runs.wording import place_of
-from ...workflows.model.plan import Request
+from ...workflows.model.request import Request
 from .connection import Connection
 from .exits import HAS_CHANGES
 from .follow import see_through, updates

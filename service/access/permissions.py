@@ -17,7 +17,8 @@ from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
 from ...workflows.model.access_scope import AccessScope, closed_to_limited
 from ...workflows.model.patterns import is_pattern, matches_cluster
-from ...workflows.model.plan import Record, Request
+from ...workflows.model.record import Record
+from ...workflows.model.request import Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Grant, StackParams
 from ..runs.models import Event, Run, RunState, RunSummary

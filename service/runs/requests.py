@@ -11,7 +11,7 @@ from ...sdk.registry import ACTIONS, action_named
 from ...stacks.model import Stack
 from ...stacks.yaml.validation import problems_in
 from ...suggestions import suggestion
-from ...workflows.model.plan import Request
+from ...workflows.model.request import Request
 from ..access.accounts import spelled_id
 
 if TYPE_CHECKING:

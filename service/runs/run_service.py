@@ -18,7 +18,7 @@ from ...ledger.store import Store, explained_failures
 from ...ledger.target import Target
 from ...ledger.transitions.runs import SteeringVerb
 from ...suggestions import quoted
-from ...workflows.model.plan import Request
+from ...workflows.model.request import Request
 from ..admin.approval_rules import ApprovalRules
 from . import owned_stacks, steering, views
 from .models import Event, OwnedStack, Run, RunState, RunSummary

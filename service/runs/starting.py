@@ -16,7 +16,7 @@ from ...ledger.store import Store
 from ...ledger.target import Target
 from ...ledger.transitions import runs
 from ...transport.calls import CallFailed
-from ...workflows.model.plan import Request
+from ...workflows.model.request import Request
 from ...workflows.model.results import run_error
 from .requests import scope_of, subject_of
 from .targeting import Within

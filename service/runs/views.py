@@ -15,6 +15,7 @@ from ...sdk.registry import kind_named
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ...workflows.model import plan
 from ...workflows.model.progress import Progress
+from ...workflows.model.record import Record, StackRecord
 from ...workflows.model.specs import values_of
 from .models import STACK_ACTIONS, Event, Operation, OwnedResource, OwnedStack, Run, RunSummary
 
@@ -78,11 +79,9 @@ def events_of(store: Store, run_id: str, after: int) -> list[Event]:
 
 
 def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
-    stack = plan.StackRecord.model_validate_json(stored)
+    stack = StackRecord.model_validate_json(stored)
     holdings = owners.holdings(name)
-    records = {
-        a: record for a, held in holdings.items() if (record := plan.Record.parse(held.record))
-    }
+    records = {a: record for a, held in holdings.items() if (record := Record.parse(held.record))}
 
     def shown_values(address: str) -> Mapping[str, Any] | None:
         record = records.get(address)

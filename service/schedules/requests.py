@@ -4,7 +4,7 @@ from ...ledger import schedules
 from ...ledger.schedules import ScheduleState
 from ...ledger.store import Store
 from ...ledger.target import Target
-from ...workflows.model.plan import Request
+from ...workflows.model.request import Request
 from ..configuration.loading import SCHEDULED_STACK_ACTIONS, Configuration
 from ..configuration.sections import Schedule, StackParams
 from ..runs.requests import action_request, stack_request

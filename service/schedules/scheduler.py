@@ -15,7 +15,7 @@ from ...ledger.schedules import Edition, ScheduleState, Turn, names_in, pass_tur
 from ...ledger.states import ENDED, RunState
 from ...ledger.store import Fenced
 from ...ledger.target import Target
-from ...workflows.model.plan import Request
+from ...workflows.model.request import Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Schedule
 from ..notifications.notices import Notice

@@ -13,7 +13,7 @@ if find_spec("moorage.sdk"):
     from moorage.service.admin.backup import restore as _restore
     from moorage.service.runs.starting import Caller
     from moorage.workflows.model.approvals import ApprovalRule
-    from moorage.workflows.model.plan import Request
+    from moorage.workflows.model.request import Request
 else:  # where 5e9c324 has them: these paths never change
     from moorage.service.backup import back_up as _back_up
     from moorage.service.backup import restore as _restore

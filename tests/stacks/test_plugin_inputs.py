@@ -15,7 +15,7 @@ from moorage.stacks.loader.inputs import ReadsFiles
 from moorage.stacks.loader.loading import load_file, load_object
 from moorage.stacks.templates.references import resolve
 from moorage.stacks.templates.rendering import escaped
-from moorage.workflows.model.plan import Record
+from moorage.workflows.model.record import Record
 from moorage.workflows.model.specs import keep_ignored
 
 LOGIN = {"login": "ada", "password": "canary-value"}

@@ -9,7 +9,7 @@ from ...ledger.store import encode
 from ...sdk.kind import StepContext
 from ...sdk.registry import action_named, kind_named
 from ...sdk.steps import Ready, Step, Waiting
-from ..model.plan import Record
+from ..model.record import Record
 from ..model.specs import recorded_context
 from .attempt import OperationFailed
 from .driver import OperationDriver

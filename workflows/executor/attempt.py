@@ -11,8 +11,9 @@ from ...ledger.transitions import operations
 from ...transport.session import Client, Cloud
 from ..model import pacing
 from ..model.ownership_errors import owned_by_another
-from ..model.plan import Operation, Record
+from ..model.plan import Operation
 from ..model.progress import Intent, Progress
+from ..model.record import Record
 from ..model.results import Result
 from .write_protocol import Write
 

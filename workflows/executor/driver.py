@@ -8,7 +8,8 @@ from typing import Any
 from ...ledger import ownership
 from ...sdk.kind import StepContext
 from ...sdk.steps import Ready, Step, Waiting
-from ..model.plan import Record, Unstorable
+from ..model.record import Record
+from ..model.stored import Unstorable
 from .attempt import Attempt, OperationFailed
 
 

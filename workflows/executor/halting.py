@@ -6,7 +6,7 @@ from ...sdk.kind import ParentMissing
 from ...sdk.steps import Seen, Send, Step, Waiting
 from ...transport.calls import CallFailed
 from ..model import pacing
-from ..model.ownership_errors import ACTIONS_HOLDER
+from ..model.ownership_errors import ACTIONS_OWNER
 from ..model.results import Result
 from . import writes
 from .attempt import Attempt, OperationFailed
@@ -81,6 +81,6 @@ def _left_behind(attempt: Attempt) -> str:
     if attempt.intent:
         parts.append("whether that write took effect is unknown, and nothing was tidied up")
     if attempt.objects:
-        owned = "" if operation.stack == ACTIONS_HOLDER else f", and owned by {operation.stack}"
+        owned = "" if operation.stack == ACTIONS_OWNER else f", and owned by {operation.stack}"
         parts.append(f"still there{owned}: {', '.join(attempt.objects)}")
     return "; ".join(parts)

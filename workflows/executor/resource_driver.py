@@ -15,7 +15,8 @@ from ...stacks.templates.references import references, resolve, sole_reference
 from ..model.locating import Locator
 from ..model.ownership_errors import owned_by_another, refuse_second_owner
 from ..model.pacing import SETTLE_SECONDS
-from ..model.plan import Carried, Record
+from ..model.plan import Carried
+from ..model.record import Record
 from ..model.specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
 from . import consent
 from .attempt import Attempt, OperationFailed

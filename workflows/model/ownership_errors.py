@@ -5,7 +5,7 @@ from ...ledger.ownership import Owner, Ownership
 from .access_scope import AccessScope, hides
 
 # Stands in for a stack: it owns what an action makes outside any stack, until the action ends.
-ACTIONS_HOLDER = "@actions"
+ACTIONS_OWNER = "@actions"
 _FINISH_IT = (
     "Finish that action first: resume its run, or run it again. `moorage runs` lists the runs."
 )
@@ -16,7 +16,7 @@ ASK = "Ask an administrator."
 def owned_by_another(
     object_key: str, stack: str, address: str, reach: AccessScope | None = None
 ) -> str:
-    if stack == ACTIONS_HOLDER:
+    if stack == ACTIONS_OWNER:
         return f"An unfinished action left {object_key}, and still holds it. {_FINISH_IT}"
     if hides(reach, stack):
         return f"It belongs to {UNSEEN}. {ASK}"
@@ -36,7 +36,7 @@ def refuse_second_owner(
 
 
 def taken_from_another(object_key: str, stack: str, address: str, reach: AccessScope | None) -> str:
-    if stack == ACTIONS_HOLDER:
+    if stack == ACTIONS_OWNER:
         return (
             f"Deleting it would take {object_key} with it, which an unfinished action left. "
             f"{_FINISH_IT}"
@@ -53,7 +53,7 @@ def rebuilt_under_another(
     start: str, object_key: str, stack: str, address: str, reach: AccessScope | None
 ) -> str:
     """`start` is the kind's `ReplacementWords.takes_down`."""
-    if stack == ACTIONS_HOLDER:
+    if stack == ACTIONS_OWNER:
         return f"{start} {object_key}, which an unfinished action left. {_FINISH_IT}"
     if hides(reach, stack):
         return f"{start} {UNSEEN}. {ASK}"

@@ -13,12 +13,8 @@ from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
 from .access_scope import AccessScope
-from .record import Record as Record
 from .record import Source
-from .record import StackRecord as StackRecord
-from .request import Request as Request
 from .stored import Stored, included
-from .stored import Unstorable as Unstorable
 
 
 class Carried(Stored):
@@ -42,7 +38,7 @@ class Operation(Stored):
     clusters: list[str] = Field(default_factory=list)  # the names and ids of those that it is in
     needs: list[int] = Field(default_factory=list)  # positions in the plan
 
-    # Whose objects these are. An action on what no stack owns uses `ACTIONS_HOLDER`.
+    # Whose objects these are. An action on what no stack owns uses `ACTIONS_OWNER`.
     stack: str
     address: str
     region: str

@@ -13,7 +13,7 @@ from ...sdk.registry import action_named, kind_named
 from ...transport.session import Cloud
 from ..model.access_scope import OR_OUT_OF_REACH, closed_to_limited, hides
 from ..model.locating import Locator
-from ..model.ownership_errors import ACTIONS_HOLDER, ASK, UNSEEN
+from ..model.ownership_errors import ACTIONS_OWNER, ASK, UNSEEN
 from ..model.plan import Operation, Plan
 from ..model.record import Record
 from ..model.request import Request
@@ -53,7 +53,7 @@ class _OwnerLookup:
         )
 
     def first(self, keys: Sequence[str]) -> Owner:
-        return next(filter(None, map(self.owner, keys)), Owner(ACTIONS_HOLDER, keys[0]))
+        return next(filter(None, map(self.owner, keys)), Owner(ACTIONS_OWNER, keys[0]))
 
     def info(self, keys: Sequence[str]) -> OwnerInfo:
         owner = self.first(keys)
@@ -63,7 +63,7 @@ class _OwnerLookup:
         key, spec = (record.place.key, record.spec) if record else (keys[0], {})
         key = next((c.key for c in self._clusters if holding.objects.get(key) == c.id), key)
         return OwnerInfo(
-            None if owner.stack == ACTIONS_HOLDER else stack, key, spec, holding.objects
+            None if owner.stack == ACTIONS_OWNER else stack, key, spec, holding.objects
         )
 
     def _id(self, object_key: str) -> str:

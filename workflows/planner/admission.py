@@ -20,8 +20,11 @@ from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client
 from ..model import pacing
 from ..model.approvals import ApprovalRule, publish
-from ..model.plan import Plan, Request, StackRecord, Unstorable
+from ..model.plan import Plan
+from ..model.record import StackRecord
+from ..model.request import Request
 from ..model.results import Result, run_error, unexpected
+from ..model.stored import Unstorable
 from . import gate
 from .action_planner import plan_action
 from .freshness import StaleRead

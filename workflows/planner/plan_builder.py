@@ -10,7 +10,7 @@ from ...sdk.registry import kind_named
 from ...stacks.model import Stack
 from ...transport.session import Cloud
 from ..model.locating import Locator
-from ..model.ownership_errors import ACTIONS_HOLDER
+from ..model.ownership_errors import ACTIONS_OWNER
 from ..model.plan import Plan
 from ..model.record import Record
 from ..model.request import Request
@@ -88,7 +88,7 @@ class PlanBuilder:
     def is_anothers(self, object_key: str, address: str) -> bool:
         """Whether a resource other than this one owns the key, or will once the plan has run."""
         if owner := self.owners.owner(object_key) or self.corrected.get(object_key):
-            return owner.stack != ACTIONS_HOLDER and self.address_of(owner) != address
+            return owner.stack != ACTIONS_OWNER and self.address_of(owner) != address
         self.overlapped[object_key] = address
         return self.claimed_before.get(object_key, address) != address
 

@@ -32,9 +32,9 @@ def stacks(
 
 
 def _say_stack(stack: OwnedStack, account: str, *, with_resources: bool) -> None:
-    from .....workflows.model.ownership_errors import ACTIONS_HOLDER
+    from .....workflows.model.ownership_errors import ACTIONS_OWNER
 
-    if stack.stack == ACTIONS_HOLDER:
+    if stack.stack == ACTIONS_OWNER:
         output.say(
             line(f"Held for unfinished actions, in account {account}:"),
             *(line(f"  {key}") for resource in stack.resources for key in resource.objects),
