@@ -17,6 +17,7 @@ from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
 from ...workflows.model.access_scope import AccessScope, closed_to_limited
 from ...workflows.model.patterns import is_pattern, matches_cluster
+from ...workflows.model.plan import Summary
 from ...workflows.model.record import Record
 from ...workflows.model.request import Request
 from ..configuration.loading import Configuration
@@ -239,6 +240,8 @@ class GrantedService:
             return True
         # Someone else's run of the stack may go further than this caller may: only its plan tells.
         if (locks := reading.locks_of(store, run.id)) is None:
+            return False
+        if Summary.model_validate_json(reading.plan_summary_of(store, run.id)).unscoped:
             return False
         return all(self._lists("cluster", name) for _, name in locked_clusters(locks))
 

@@ -203,6 +203,14 @@ def test_a_limited_token_uses_a_kind_within_its_scope(world, widgets, kind, list
     assert widgets == []
 
 
+def test_a_token_with_clusters_does_not_see_anothers_run_of_a_kind_with_no_scope(world):
+    access = token(world, stacks=["shop"], clusters=["dev"])
+    assert access.run(world.plan(shop("in_a_stack")).id).state == "succeeded"
+
+    with pytest.raises(NotFound):
+        access.run(world.plan(shop("unscoped")).id)
+
+
 def test_a_kind_is_refused_in_a_cluster_that_the_token_does_not_list(world, widgets):
     run = send(world, shop("in_a_rack", "prod"), clusters=["dev"])
 

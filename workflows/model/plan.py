@@ -111,6 +111,7 @@ class Summary(Stored):
     unpruned: list[str] = []  # removed from the file, and kept for want of --prune
     outputs: dict[str, Any] = {}  # in template form
     values: dict[str, dict[str, Any]] = {}  # of unchanged resources that outputs refer to
+    unscoped: bool = False  # whether the stack has a kind that is closed to limited tokens
     # What to do once the run has succeeded. The alias is its stored name.
     next_steps: list[str] = Field(default_factory=list, alias="afterword")
 

@@ -43,6 +43,8 @@ def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
         raise InvalidInput("\n".join(lines))
     inline_children(builder)
     order_operations(builder)
+    kinds = {each.kind for each in (*builder.stack.resources.values(), *builder.records.values())}
+    builder.plan.summary.unscoped = any(kind_named(kind).scope is None for kind in kinds)
     return builder.plan
 
 
