@@ -1,4 +1,4 @@
-"""Gives each link to the engine whose key is for its run's account."""
+"""Gives each task to the engine whose API key is for its run's account."""
 
 from collections.abc import Callable
 
@@ -45,7 +45,7 @@ class Engines:
         return engine.run(run_id, number, link) if engine else Result("skipped")
 
     def _engine_for(self, account: str, link: str) -> Engine | None:
-        if not account:  # it was asked for while no worker was there to say which there are
+        if not account:  # it was requested while no worker was up to say which accounts exist
             if link != PLAN:
                 return None
             own = {target.account for target in self._identity.targets()}

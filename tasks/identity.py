@@ -59,6 +59,8 @@ def worker_keys(
 
 
 class WorkerIdentity:
+    """A lane is the ledger's line of due runs for one cloud, mode and account."""
+
     def __init__(
         self,
         name: str,
@@ -104,14 +106,17 @@ class WorkerIdentity:
             self._unserved[key] = self._unserved_lanes(key)
 
     def key_for(self, account: str, *, plans: bool) -> Key | None:
-        """Never one that could reach another account. Any will do for a run that has none yet."""
+        """The key to work with in this account, or any if a run has no account yet.
+
+        One that cannot sign in is given only where it would fail the run with its reason.
+        """
         for key in self.keys:
             if key.account and account in ("", key.account):
                 return key
         for key in self.keys:
             if self._fails_for(key, account):
                 key.sign_in()
-                # A planner checks the account itself. A step would use any token that it got.
+                # It may yet sign in, to another account. A planner would notice; a step would not.
                 if self._fails_for(key, account) and (plans or key.rejected):
                     return key
         return None
@@ -123,8 +128,8 @@ class WorkerIdentity:
         return account == key.named.account if key.named else account not in self._configured
 
     def _unserved_lanes(self, key: Key) -> list[str]:
-        """With no token it can write nothing. It takes only the runs that nobody else would, so
-        that they fail with the reason instead of waiting in silence."""
+        """For a key that cannot sign in, and so cannot write: the lanes that no worker serves.
+        Their runs then fail with the reason instead of waiting in silence."""
         served = {
             lane
             for worker in reading.live_workers(self._store)

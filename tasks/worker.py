@@ -56,7 +56,7 @@ def run_worker(
     set_up_logging()
     # Celery leaves logging alone once this signal has a receiver.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    # Its words on a signal bypass logging, and would be the only lines that are not JSON.
+    # What Celery prints on a signal bypasses logging, and would be the only lines not in JSON.
     celery_worker.safe_say = lambda msg, f=None: log.info("%s", msg)
     configuration = load_configuration(settings.config_path)
     store = Store(connect(shared_redis_url(settings)))

@@ -53,7 +53,7 @@ class Api:
 
     # Consistency, in seconds before MOORAGE_TIME_SCALE.
     settle_seconds = 300.0  # a write that has left no trace after this long was lost
-    stale_seconds = 30.0  # how long after a change a read may still show what was there before
+    stale_seconds = 30.0  # how long a read may still show what was before a change; under an hour
     denial_seconds = 30.0  # how long newly granted access may still be denied
 
     def address(self, settings: "Settings", region: str) -> str:

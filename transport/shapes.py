@@ -35,7 +35,7 @@ _PROBLEMS = {"missing": "is missing", "string_too_short": "is empty"}
 @dataclass
 class ShapeCheck:
     problem: str = ""  # never quotes a value, which may be secret
-    vague: bool = False  # it may be true, or may have lost a part
+    vague: bool = False  # a usual field is absent, so the read is made once more
 
 
 class Shape(BaseModel):

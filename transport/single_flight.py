@@ -51,7 +51,7 @@ class SingleFlight(Generic[T]):
         return future.result()
 
     def forget_current_tick(self) -> None:
-        """After a write: a fetch that began in the same tick of the clock may have preceded it."""
+        """Call after a write. A fetch that began at the clock's present reading may predate it."""
         with self._lock:
             now = self._clock()
             while self._fetches and next(reversed(self._fetches.values()))[0] >= now:
