@@ -29,7 +29,7 @@ import base64, logging, os, threading, pydantic
 from moorage.credentials import remember_issued
 from moorage.config.flower_settings import flower_logins
 from moorage.config.logs import set_up_logging
-from moorage.service.configuration import read_secret
+from moorage.service.configuration.loading import read_secret
 
 def fail(*_):
     values = [os.environ[name] for name in os.environ["NAMES"].split()]
