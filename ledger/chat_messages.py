@@ -22,11 +22,11 @@ class ChatMessages:
     def followed(self) -> list[str]:
         return sorted(self._redis.smembers(_FOLLOWED))
 
-    def take_turn(self, name: str, seconds: int) -> bool:
-        """A process that dies loses its turn after that long."""
+    def lock(self, name: str, seconds: int) -> bool:
+        """Whether this process may update the message. If it dies, the lock lapses."""
         return bool(self._redis.set(f"{name}:turn", 1, nx=True, ex=seconds))
 
-    def end_turn(self, name: str, rest_seconds: float) -> None:
+    def unlock(self, name: str, rest_seconds: float) -> None:
         self._redis.pexpire(f"{name}:turn", int(rest_seconds * 1000))  # 0 deletes it
 
     def read(self, name: str) -> dict[str, str]:

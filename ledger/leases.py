@@ -40,7 +40,7 @@ class WorkerInfo:
     lane: str
     queue: str
     cloud_label: str
-    problem: str = ""  # why it has no account, such as a key that IAM rejects
+    problem: str = ""  # why it has no account, such as a key that the cloud rejects
 
 
 class LeasedRun(NamedTuple):
@@ -67,44 +67,54 @@ class LeasedRun(NamedTuple):
         )
 
 
-class LeasedOperation(NamedTuple):
+class StoredOperation(NamedTuple):
     """A run's planning is leased as an operation too, and has few of these."""
 
     phase: str  # a `Phase`
     state: str  # an `OperationState`
+    resource: str
+    address: str
     definition: str
     progress: str
     intent: str | None
-    detail: str | None
+    detail: str
     chain: int
     ready_at: float  # when the last operation that it depends on succeeded
     started_at: float
+    ended_at: float
     crashes: int  # how many workers in a row have died with its lease
     failures: int  # how many plans in a row have ended in a failed read
     write_lock: str
     assume: str  # a person's verdict on its open write: `done` or `not-done`
     vouched_for: str  # the restore since which a person has let it delete by name
     left: str  # what it left behind when it was cancelled
+    values: str  # see `transitions.operations.Fields`
+    learned: str
 
     @classmethod
-    def of(cls, stored: dict[str, Any]) -> "LeasedOperation":
+    def of(cls, stored: dict[str, Any]) -> "StoredOperation":
         get = stored.get
         return cls(
             phase=stored["phase"],
             state=get("state", ""),
+            resource=get("resource", ""),
+            address=get("address", ""),
             definition=get("definition", ""),
             progress=get("progress", "{}"),
             intent=get("intent"),
-            detail=get("detail"),
+            detail=get("detail", ""),
             chain=int(get("chain", 0)),
             ready_at=float(get("ready_at", 0)),
             started_at=float(get("started_at", 0)),
+            ended_at=float(get("ended_at", 0)),
             crashes=int(get("crashes", 0)),
             failures=int(get("failures", 0)),
             write_lock=get("write_lock", ""),
             assume=get("assume", ""),
             vouched_for=get("vouched_for", ""),
             left=get("left", ""),
+            values=get("values", ""),
+            learned=get("learned", "{}"),
         )
 
 
@@ -118,7 +128,7 @@ class Lease:
     token: int  # rises with each lease, so the ledger can refuse one that has been replaced
     now: float
     run: LeasedRun
-    op: LeasedOperation
+    op: StoredOperation
     record: str | None
     objects: str | None
 
@@ -167,7 +177,7 @@ class Leases:
             token=reply["op"]["token"],
             now=reply["now"],
             run=LeasedRun.of(reply["run"]),
-            op=LeasedOperation.of(reply["op"]),
+            op=StoredOperation.of(reply["op"]),
             record=reply.get("record"),
             objects=reply.get("objects"),
         )

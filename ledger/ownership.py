@@ -131,7 +131,7 @@ class Ownership:
 
 
 def _sort_of(object_key: str) -> str:
-    """Such as `pool`, which follows the region."""
+    """The part of an object key that follows the region, and says what sort of object it is."""
     return object_key.partition("/")[2].partition("/")[0]
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from .keys import key
-from .leases import WorkerInfo
+from .leases import StoredOperation, WorkerInfo
 from .store import Store
 
 
@@ -68,43 +68,44 @@ def _present(names: Sequence[str], values: Sequence[str | None]) -> dict[str, An
 
 
 def request_of(store: Store, run_id: str) -> str | None:
-    return run_field(store, run_id, "request")
+    return _field(store, run_id, "request")
 
 
 def plan_summary_of(store: Store, run_id: str) -> str:
-    return run_field(store, run_id, "plan") or "{}"
+    return _field(store, run_id, "plan") or "{}"
 
 
 def account_of(store: Store, run_id: str) -> str:
     """Empty until it is known."""
-    return run_field(store, run_id, "account") or ""
+    return _field(store, run_id, "account") or ""
 
 
 def locks_of(store: Store, run_id: str) -> dict[str, str] | None:
     """The mode of each lock that the run's plan needs. None until it has a plan."""
-    return json.loads(run_field(store, run_id, "locks") or "null")
+    return json.loads(_field(store, run_id, "locks") or "null")
 
 
-def run_field(store: Store, run_id: str, name: str) -> str | None:
+def _field(store: Store, run_id: str, name: str) -> str | None:
     return store.redis.hget(key("run", run_id), name)
 
 
 def requested_region(store: Store, run_id: str) -> str | None:
     """For a run from before `region` was a field of its own."""
-    return json.loads(run_field(store, run_id, "request") or "{}").get("region")
+    return json.loads(_field(store, run_id, "request") or "{}").get("region")
 
 
 def account_of_request_key(store: Store, request_key: str) -> str | None:
     """That of the run which an idempotency key started. None if it started none."""
     run_id = store.redis.get(key("request", request_key))
-    return (run_field(store, run_id, "account") or "") if run_id else None
+    return (_field(store, run_id, "account") or "") if run_id else None
 
 
-def operations(store: Store, run_id: str, count: int) -> list[dict[str, str]]:
+def operations(store: Store, run_id: str, count: int) -> list[StoredOperation]:
     pipeline = store.redis.pipeline(transaction=False)
     for number in range(count):
         pipeline.hgetall(key("op", run_id, number))
-    return pipeline.execute()
+    # Some are missing if a new plan has just replaced them.
+    return [StoredOperation.of(each) for each in pipeline.execute() if each]
 
 
 def operation_labels(store: Store, run_id: str, numbers: Sequence[str]) -> dict[str, str]:
@@ -172,7 +173,7 @@ def timer_lag(store: Store) -> float:
     redis, now = store.redis, store.now()
     due = [
         # A new run's timer is 0, to put it first.
-        timer or float(run_field(store, run_id, "created_at") or now)
+        timer or float(_field(store, run_id, "created_at") or now)
         for lane in redis.smembers(key("lanes"))
         for run_id in redis.zrange(key("due", lane), 0, 0)
         for _, timer in redis.zrange(key("timers", run_id), 0, 0, withscores=True)

@@ -1,4 +1,7 @@
-"""Where each schedule of each target stands, and what became of its latest slots."""
+"""Where each schedule of each target stands, and what became of its latest slots.
+
+A slot is a time at which a schedule is due. A turn is one worker's decision about due slots.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field, replace
@@ -82,7 +85,7 @@ def pass_turn(store: Store, turn: Turn) -> None:
 
 
 def note_edition(store: Store, state: ScheduleState, edition: Edition) -> ScheduleState:
-    """This is no turn, so it fences nobody."""
+    """This leaves `version` alone, so it does not make another worker's decision stale."""
     name, editions = key("schedule", state.lane, state.name), state.editions | {edition.id: edition}
     store.redis.hset(name, _EDITION + edition.id, json.dumps(asdict(edition)))
     others = sorted(editions.keys() - {edition.id}, key=lambda each: editions[each].seen)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Target:
-    cloud: str  # stands for the endpoints
+    cloud: str  # a digest of the endpoints
     read_only: bool
-    account: str = ""  # empty until someone with the key has asked IAM
+    account: str = ""  # empty until someone with the key has signed in
 
     @property
     def lane(self) -> str:
-        """Where the run waits to be woken."""
+        """The target as text. A worker takes due work only from the lanes that it serves."""
         return f"{self.cloud}/{'read-only' if self.read_only else 'read-write'}/{self.account}"
 
     @property

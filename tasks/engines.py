@@ -59,5 +59,5 @@ class Engines:
             return account
         if len(self._accounts) >= _MOST_REMEMBERED:
             self._accounts.clear()
-        account = self._accounts[run_id] = reading.run_field(self._store, run_id, "account") or ""
+        account = self._accounts[run_id] = reading.account_of(self._store, run_id)
         return account

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 ROUND_SECONDS = 0.5
 _UPDATE_GAP_SECONDS = 3.0  # while the state stays the same; Slack allows about 50 updates a minute
 _RETRY_SECONDS = 10.0
-_TURN_SECONDS = 2 * TIMEOUT_SECONDS + 5
+_LOCK_SECONDS = 2 * TIMEOUT_SECONDS + 5
 # Longer than Slack redelivers, so that a late copy of a command posts no second message.
 _REMEMBERED_SECONDS = 3600
 _CANNOT_POST = (
@@ -72,8 +72,8 @@ class ProgressMessages:
             if stopping.wait(max(0, self._quiet_until - time.monotonic())):
                 return
             # Several processes may serve the API.
-            if self._messages.take_turn(name, _TURN_SECONDS):
-                self._messages.end_turn(name, self._attempt(name))
+            if self._messages.lock(name, _LOCK_SECONDS):
+                self._messages.unlock(name, self._attempt(name))
 
     def _attempt(self, name: str) -> float:
         """The seconds for which to leave this message alone."""

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...ledger import reading
+from ...ledger.leases import StoredOperation
 from ...ledger.ownership import Ownership
 from ...ledger.reading import StoredRun
 from ...ledger.states import STOPPED, RunState
@@ -41,7 +42,6 @@ def summary_of(run: StoredRun, account: str = "", region: str | None = None) -> 
 
 def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
     stored = reading.operations(store, run.id, run.operations)
-    stored = [each for each in stored if each]  # a new plan may be replacing them just now
     operations = [_operation(each) for each in stored]
     kept = plan.Summary.model_validate_json(reading.plan_summary_of(store, run.id))
     error = json.loads(run.error or "{}")
@@ -51,9 +51,7 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
     _say_what_is_awaited(operations, run.state)
     succeeded = run.state == RunState.SUCCEEDED and not run.dry_run
     values = kept.values | {
-        each["address"]: json.loads(each["values"])
-        for each in stored
-        if succeeded and "values" in each
+        each.address: json.loads(each.values) for each in stored if succeeded and each.values
     }
     return Run.model_validate(
         dict(summary)
@@ -107,19 +105,20 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
     )
 
 
-def _filled_in(next_steps: list[str], stored: list[Any]) -> list[str]:
+def _filled_in(next_steps: list[str], stored: list[StoredOperation]) -> list[str]:
     for operation in stored:
-        for placeholder, value in json.loads(operation.get("learned", "{}")).items():
+        for placeholder, value in json.loads(operation.learned).items():
             next_steps = [text.replace(placeholder, value) for text in next_steps]
     return next_steps
 
 
-def _operation(stored: Mapping[str, str]) -> Operation:
+def _operation(stored: StoredOperation) -> Operation:
+    times = {"started_at": stored.started_at or None, "ended_at": stored.ended_at or None}
     try:
-        planned = plan.Operation.model_validate_json(stored["definition"])
-        progress = Progress.model_validate_json(stored.get("progress", "{}"))
+        planned = plan.Operation.model_validate_json(stored.definition)
+        progress = Progress.model_validate_json(stored.progress)
     except ValueError:  # a newer release wrote it, and the run must still be shown and ended
-        return Operation.model_validate({**stored, "action": "unreadable"})
+        return Operation.model_validate(stored._asdict() | times | {"action": "unreadable"})
     losses = {(loss.verb, loss.key): loss.text for loss in planned.losses or ()}
     shown = {planned.resource, *planned.takes}
     steps = [
@@ -134,11 +133,10 @@ def _operation(stored: Mapping[str, str]) -> Operation:
             "changes": [difference.model_dump() for difference in planned.differences],
             "losses": [text for text in losses.values() if text not in shown],
             "destructive": bool(planned.risk),
-            "state": stored["state"],
-            "detail": stored.get("detail") or planned.summary,
+            "state": stored.state,
+            "detail": stored.detail or planned.summary,
             "adopted": progress.adopted,
-            "started_at": stored.get("started_at"),
-            "ended_at": stored.get("ended_at"),
+            **times,
             "steps": steps,
         }
     )

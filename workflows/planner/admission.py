@@ -106,7 +106,7 @@ class Admission:
 
     def _only_plan(self, request: Request, target: Target, ahead: Blocker | None) -> Result:
         """A scheduled drift check waits for a run of its stack, whose work is not drift."""
-        checks = self._field("requested_via") == "schedule"
+        checks = self._run().requested_via == "schedule"
         if checks and ahead:
             return self._wait_for(ahead)
         plan = self._plan(request, target)
@@ -153,9 +153,10 @@ class Admission:
         return self._hold(RunState.QUEUED, text, after=pacing.LOCK_RECHECK_SECONDS)
 
     def _await_approval(self) -> Result:
-        left = float(self._field("approval_until")) - self.lease.now
+        run = self._run()
+        left = (run.approval_until or 0) - self.lease.now
         if left > 0:
-            return self._hold(RunState.AWAITING_APPROVAL, self._field("detail"), after=left)
+            return self._hold(RunState.AWAITING_APPROVAL, run.detail, after=left)
         return self._hold(RunState.CANCELLED, "nobody approved it in time")
 
     def _read_failed(
@@ -182,8 +183,8 @@ class Admission:
         planning.hold_plan(self.lease, state, text, **how)
         return Result("waiting", text)
 
-    def _field(self, name: str) -> str:
-        return reading.run_field(self.lease.store, self.lease.run_id, name) or ""
+    def _run(self) -> reading.StoredRun:
+        return reading.runs(self.lease.store, [self.lease.run_id])[0]
 
 
 def _mind_read_only(plan: Plan) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...ledger import reading
 from ...ledger.leases import Lease
+from ...ledger.states import OperationState
 from ...ledger.target import Target
 from ..model.approvals import ApprovalRule
 from ..model.plan import Operation, Plan
@@ -38,19 +39,16 @@ def objection_to(
     lease: Lease, target: Target, plan: Plan | None, rules: ApprovalRule
 ) -> Objection | None:
     """None if the run may go ahead. `plan` is None for one that goes on with its stored plan."""
-
-    def field(name: str) -> str:
-        return reading.run_field(lease.store, lease.run_id, name) or ""
-
+    (run,) = reading.runs(lease.store, [lease.run_id])
     if plan is None:
-        plan_hash = field("plan_hash")
+        plan_hash = run.plan_hash
         left = _unfinished(lease) if rules.requirements else []
         # Once a run has started, its approval does not expire.
-        if rules.covers(left, target.account) and field("approved_hash") != plan_hash:
-            return NeedsApproval(field("amended"))
-        if field("confirmed_plan") not in ("", plan_hash):
+        if rules.covers(left, target.account) and run.approved_hash != plan_hash:
+            return NeedsApproval(run.amended)
+        if run.confirmed_plan not in ("", plan_hash):
             return NeedsResume(
-                f"{field('amended')} `moorage resume {lease.run_id}` agrees to that, and "
+                f"{run.amended} `moorage resume {lease.run_id}` agrees to that, and "
                 f"`moorage cancel {lease.run_id}` ends the run."
             )
         return None
@@ -58,21 +56,21 @@ def objection_to(
     if not plan.operations:
         return None
     plan_hash = plan.hash_in(target.account_key)
-    spellings = [plan_hash] if field("hash_format") else [plan_hash, plan.hash_in_format_1()]
-    if field("confirmed_plan") not in ("", *spellings):
+    spellings = [plan_hash] if run.hash_format > 1 else [plan_hash, plan.hash_in_format_1()]
+    if run.confirmed_plan not in ("", *spellings):
         return Refused(
             "The cloud changed after the plan was shown, and the plan would now differ. "
             "Nothing was written. Run the command again to see the new plan."
         )
     destructive = any(operation.risks for operation in plan.operations)
-    if destructive and lease.run.restored_at and field("plan_hash") not in spellings:
+    if destructive and lease.run.restored_at and run.plan_hash not in spellings:
         return Withdrawn(
             "It came out of a backup without this plan, and may have been carried out since. The "
             "plan would delete or replace something, so nothing was written. Ask again if you "
             "still want it."
         )
-    approved = field("approved_hash")
-    in_time = approved == plan_hash and float(field("approval_until")) >= lease.now
+    approved = run.approved_hash
+    in_time = approved == plan_hash and (run.approval_until or 0) >= lease.now
     if rules.covers(plan.operations, target.account) and not in_time:
         changed = approved not in ("", plan_hash)
         return NeedsApproval("The plan has changed since it was approved." if changed else "")
@@ -81,5 +79,5 @@ def objection_to(
 
 def _unfinished(lease: Lease) -> list[Operation]:
     stored = reading.operations(lease.store, lease.run_id, lease.run.operations)
-    left = (each["definition"] for each in stored if each["state"] != "succeeded")
+    left = (each.definition for each in stored if each.state != OperationState.SUCCEEDED)
     return [Operation.model_validate_json(definition) for definition in left]

@@ -1,4 +1,4 @@
--- Become the one writer of an object, such as a load balancer, until this operation ends.
+-- Become the one writer of an object that takes one change at a time, until this operation ends.
 -- takes: LEASE, name
 -- replies: {}; {holder, label, state} of the run and operation that have it
 -- uses: locks
@@ -13,7 +13,7 @@ if holder and holder ~= me then
   return reply({holder = id, label = redis.call('HGET', key('op', id, op), 'label'),
     state = load_run(id).state})
 end
-release_write_lock(run, args.op) -- a load balancer that is made again has a new id
+release_write_lock(run, args.op) -- an object that is made again has a new id
 redis.call('HSET', key('write-locks', run.estate), args.name, me)
 redis.call('HSET', key('op', run.id, args.op), 'write_lock', args.name)
 return reply({})

@@ -149,7 +149,7 @@ def test_a_rejected_key_fails_only_its_own_accounts_runs(both, monkeypatch):
 
 def test_only_a_region_that_was_named_counts_as_stated(both):
     runs = [grow(both, account="dev"), grow(both, account="prod", region="eu-de")]
-    requests = [json.loads(reading.run_field(both.store, run.id, "request")) for run in runs]
+    requests = [json.loads(reading.request_of(both.store, run.id)) for run in runs]
     both.store.redis.hdel(key("run", runs[1].id), "region")  # as an earlier release stored it
 
     assert [each.get("region_stated", False) for each in requests] == [False, True]
