@@ -99,7 +99,9 @@ def _attempt(attempt: Attempt) -> Result:
         return _fail(attempt, str(error), error)
     except CallFailed as error:
         if error.permanent:
-            return _trouble(attempt, troubles, str(error), error, pacing.DENIAL_SECONDS)
+            return _trouble(
+                attempt, troubles, str(error), error, error.answer.call.api.denial_seconds
+            )
         if attempt.halted and not progress.undoing:
             return attempt.retry_in(str(error.answer), pacing.retry_gap(pacing.SETTLE_SECONDS))
         step = driver.current_step() if driver and progress.step else None  # for its deadline

@@ -88,7 +88,9 @@ class Attempt:
     def log(self, event: str, text: str) -> None:
         self._events.append({"type": event, "operation": self.lease.number, "text": text})
 
-    def record_intent(self, intent: Intent, effect: str, path: str) -> operations.Intended:
+    def record_intent(
+        self, intent: Intent, effect: str, path: str, settle_seconds: float
+    ) -> operations.Intended:
         """For `Write.open`. What the attempt has learned so far is stored with the intent."""
         progress = self.progress.stored()
         reply = operations.intend(
@@ -98,7 +100,7 @@ class Attempt:
             path=path,
             undoing=self.progress.undoing,
             send_within=pacing.send_within(self.time_scale),
-            settle_seconds=pacing.SETTLE_SECONDS * self.time_scale,
+            settle_seconds=settle_seconds * self.time_scale,
             progress=progress,
             changes=self.ownership_changes,
             events=[
@@ -176,7 +178,7 @@ class Attempt:
             self.counters,
             let_go=self.lets_go,
             former_key=self.progress.former_key or None,
-            stale_seconds=pacing.STALE_SECONDS * self.time_scale,
+            stale_seconds=self.write.stale_seconds * self.time_scale,
             **how,
         )
         if owned:  # another stack claimed the object first

@@ -10,13 +10,13 @@ from ..model.results import Result
 from .driver import OperationDriver
 
 
-def hold_back(driver: OperationDriver, step: Step) -> Result | None:
+def hold_back(driver: OperationDriver, step: Step, settle_seconds: float) -> Result | None:
     """None if the write may go out."""
     attempt = driver.attempt
     if not (restored_at := attempt.lease.run.restored_at):
         return None
     # Whatever was sent before the restore shows by then, and the step's look will see it.
-    settled_at = float(restored_at) + pacing.SETTLE_SECONDS * attempt.time_scale
+    settled_at = float(restored_at) + settle_seconds * attempt.time_scale
     if attempt.reads_began < settled_at:
         attempt.progress.counted_to = None
         return attempt.retry_at(
@@ -42,7 +42,7 @@ def _ask(driver: OperationDriver, step: Step) -> Result:
     if attempt.intent is None:
         intent = Intent(key=driver.key_of(step), step=step.id, fingerprint="", answer="a restore")
         reply = attempt.write.open(
-            lambda: attempt.record_intent(intent, Effect.CHANGE, ""), sends=0
+            lambda: attempt.record_intent(intent, Effect.CHANGE, "", pacing.SETTLE_SECONDS), sends=0
         )
         if not isinstance(reply, Recorded):
             return attempt.retry_in(f"{step.name}: waiting its turn", pacing.LOCK_RECHECK_SECONDS)

@@ -26,7 +26,7 @@ from ...ledger.store import encode
 from ...ledger.transitions.operations import Intended, Recorded
 from ...sdk.steps import Effect, Step
 from ...transport.calls import Answer, Outcome
-from ..model.pacing import MAX_SENDS
+from ..model.pacing import MAX_SENDS, STALE_SECONDS
 from ..model.progress import Intent, Progress
 
 
@@ -47,6 +47,7 @@ class Write:
     def __init__(self, intent: str | None, phase: str, progress: Progress) -> None:
         self._intent = Intent.model_validate_json(intent) if intent else None
         self._earlier: Intent | None = None  # the open intent that a resend took the place of
+        self.stale_seconds = self._intent.stale_seconds if self._intent else STALE_SECONDS
         self._progress = progress
         self.phase = phase
 
@@ -60,7 +61,7 @@ class Write:
         reply = record()
         if isinstance(reply, Recorded):
             self._earlier, self._intent = self._intent, Intent.model_validate_json(reply.intent)
-            self.phase = Phase.POLL
+            self.phase, self.stale_seconds = Phase.POLL, self._intent.stale_seconds
         if not isinstance(reply, Recorded) or reply.inherited:
             self._progress.sends -= sends
         return reply

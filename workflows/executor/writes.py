@@ -30,27 +30,37 @@ def look(driver: OperationDriver, step: Step) -> Look:
             return Waiting(f"{step.name}: letting an earlier change show")
     elif isinstance(verdict, Send) and not (step.repeatable or intent):
         # The run that held our locks before us may have made this very call.
-        all_shown = attempt.lease.run.resumed_at + pacing.STALE_SECONDS * attempt.time_scale
+        all_shown = (
+            attempt.lease.run.resumed_at + verdict.call.api.stale_seconds * attempt.time_scale
+        )
         if attempt.reads_began < all_shown:
             return Waiting(f"{step.name}: letting any earlier change show")
     return verdict
 
 
 def send(driver: OperationDriver, step: Step, order: Send) -> Result:
-    attempt, progress = driver.attempt, driver.attempt.progress
-    if held := restored.hold_back(driver, step):
+    attempt, progress, api = driver.attempt, driver.attempt.progress, order.call.api
+    if held := restored.hold_back(driver, step, api.settle_seconds):
         return held
     if waiting := consent.check_write(driver, step):
         return waiting
     prepared = attempt.cloud.prepare(order.call)
     driver.before_write()
-    intent = Intent(key=driver.key_of(step), step=step.id, fingerprint="", note=encode(order.note))
+    intent = Intent(
+        key=driver.key_of(step),
+        step=step.id,
+        fingerprint="",
+        note=encode(order.note),
+        stale_seconds=api.stale_seconds,
+    )
     progress.wrote_at = progress.waiting_since = attempt.now()
     # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
     send_by = attempt.clock() + pacing.send_within(attempt.time_scale)
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
     path = f"{order.call.cluster_id}{order.call.path}"
-    reply = attempt.write.open(lambda: attempt.record_intent(intent, step.effect, path))
+    reply = attempt.write.open(
+        lambda: attempt.record_intent(intent, step.effect, path, api.settle_seconds)
+    )
     if not isinstance(reply, Recorded) or reply.inherited:
         return _held_back(attempt, step, reply)
 
@@ -59,14 +69,16 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
     progress.wrote_at = progress.fresh_after = progress.waiting_since = attempt.now()
     outcome = _outcome(attempt, step, answer)
     attempt.log(f"write.{outcome}", f"{step.name}: {answer}")
-    settled_at = attempt.now() + pacing.SETTLE_SECONDS * attempt.time_scale
+    settled_at = attempt.now() + api.settle_seconds * attempt.time_scale
     attempt.write.answered(outcome, answer, settled_at)
     if outcome is Outcome.NOT_TAKEN:
         progress.waiting_since = progress.step_began
         return waits.retry(attempt, step, f"{step.name} is not taken yet: {answer}", answer)
     if attempt.intent is None:
         raise OperationFailed(_refusal(step, answer))
-    if outcome is Outcome.REFUSED and (step.idempotent or answer.status != 409):
+    if outcome is Outcome.REFUSED and (
+        step.idempotent or answer.status not in api.duplicate_statuses
+    ):
         attempt.write.resend_refused(_refusal(step, answer))
     if _is_irreversible(step, order) and step.name not in progress.irreversible:
         progress.irreversible.append(step.name)
@@ -150,8 +162,9 @@ def _outcome(attempt: Attempt, step: Step, answer: Answer) -> Outcome:
     if special := step.classify and step.classify(answer):
         return special
     # The cloud can deny knowing what it has just made, or what has just gone.
-    young = attempt.seconds_since(attempt.progress.step_began) < pacing.SETTLE_SECONDS
-    return Outcome.NOT_TAKEN if answer.status == 404 and young else answer.outcome
+    api = answer.call.api
+    young = attempt.seconds_since(attempt.progress.step_began) < api.settle_seconds
+    return Outcome.NOT_TAKEN if answer.status in api.lagging_statuses and young else answer.outcome
 
 
 def _is_irreversible(step: Step, order: Send) -> bool:

@@ -2,13 +2,11 @@
 
 import math
 
-# Longer than any write is known to take, so that absence at its end means that one was lost.
-SETTLE_SECONDS = 300.0
+from ...transport.api import Api
+
+# Each Api has its own times. These defaults serve where no call is at hand.
+SETTLE_SECONDS, STALE_SECONDS = Api.settle_seconds, Api.stale_seconds
 MAX_SENDS = 5
-# How long after a change a read may still show what was there before it.
-STALE_SECONDS = 30.0
-# IAM's changes of access take a moment to arrive, so one 403 on a read is not yet a verdict.
-DENIAL_SECONDS = 30.0
 MAX_CRASHES = 5
 # A wait for a lock is ended by its release; this only covers a wake-up that went missing.
 LOCK_RECHECK_SECONDS = 60.0

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from ...sdk.kind import Place
+from .pacing import STALE_SECONDS
 from .plan import Stored
 
 
@@ -19,6 +20,7 @@ class Intent(Stored):
     note: str = "{}"  # JSON, kept as text because Lua cannot tell an empty list from an empty map
     send_by: float = 0
     settled_at: float = 0  # the end of the settle window: if it does not show by then, it is lost
+    stale_seconds: float = STALE_SECONDS  # its API's, kept for the attempt that sees the effect
     accepted: bool = False
     answer: str = "a worker stopped mid-call"  # in brief, such as `500 G0002`
     answer_in_full: str = ""
