@@ -52,7 +52,7 @@ def check_write(driver: OperationDriver, step: Step) -> Result | None:
 
 def check_place(attempt: Attempt, place: Place) -> None:
     """For a resource that the plan could not locate, since it refers to a new one."""
-    held = reading.locks_of(attempt.lease.store, attempt.lease.run_id)
+    held = reading.locks_of(attempt.lease.store, attempt.lease.run_id) or {}
     # A run that has a cluster to itself, as when it creates one, needs no lock within it.
     alone = any(held.get(name) == "exclusive" for name in place.run_locks)
     if not alone and place.run_locks.keys() - held.keys():
