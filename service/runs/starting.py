@@ -54,6 +54,11 @@ def check_idempotency_key(key: str | None) -> None:
         raise InvalidInput(f"An idempotency key has 1 to {MAX_KEY_LENGTH} characters.")
 
 
+def new_run_id() -> str:
+    """A function of its own, so that the simulation can number its runs."""
+    return f"r{secrets.token_hex(6)}"
+
+
 def start(
     service: "RunService",
     request: Request,
@@ -98,7 +103,7 @@ def start(
         store,
         target,
         new_run,
-        run_id=f"r{secrets.token_hex(6)}",
+        run_id=new_run_id(),
         scope=scope_of(request, target.cloud),
         fingerprint=digest([request.fingerprint(), target.read_only]),
         region_stated=request.names_region,
