@@ -8,6 +8,7 @@ from ..stacks.model import Stack
 from .runs.models import Event, OwnedStack, Run, RunState, RunSummary
 from .runs.requests import action_request, stack_request
 from .runs.run_service import RunService
+from .runs.starting import Start
 
 
 class Moorage:
@@ -45,13 +46,8 @@ class Moorage:
         confirmed_plan: str | None = None,
     ) -> Run:
         request = stack_request("apply", stack, self._service.settings.region, prune, replace)
-        return self._service.start(
-            request,
-            account=account,
-            dry_run=dry_run,
-            idempotency_key=idempotency_key,
-            confirmed_plan=confirmed_plan,
-        )
+        how = Start(account, dry_run, idempotency_key, confirmed_plan)
+        return self._service.start(request, how)
 
     def destroy(
         self,
@@ -63,13 +59,8 @@ class Moorage:
         confirmed_plan: str | None = None,
     ) -> Run:
         request = stack_request("destroy", stack, self._service.settings.region)
-        return self._service.start(
-            request,
-            account=account,
-            dry_run=dry_run,
-            idempotency_key=idempotency_key,
-            confirmed_plan=confirmed_plan,
-        )
+        how = Start(account, dry_run, idempotency_key, confirmed_plan)
+        return self._service.start(request, how)
 
     def act(
         self,
@@ -85,13 +76,8 @@ class Moorage:
         request = action_request(
             action, params, region or self._service.settings.region, bool(region)
         )
-        return self._service.start(
-            request,
-            account=account,
-            dry_run=dry_run,
-            idempotency_key=idempotency_key,
-            confirmed_plan=confirmed_plan,
-        )
+        how = Start(account, dry_run, idempotency_key, confirmed_plan)
+        return self._service.start(request, how)
 
     def run(self, run_id: str) -> Run:
         return self._service.run(run_id)

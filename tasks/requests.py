@@ -12,10 +12,11 @@ from ..errors import InvalidInput, MoorageError, Unavailable
 from ..ledger import reading
 from ..ledger.store import explained_failures
 from ..ledger.target import Target
-from ..service.access.permissions import GrantedService, Start
+from ..service.access.permissions import GrantedService
 from ..service.access.request_bodies import RunRequest, checked, start_asked
 from ..service.configuration.sections import Grant
 from ..service.notifications.notices import Notice, announce
+from ..service.runs.starting import Start
 from .periodic import WorkerContext
 
 log = logging.getLogger(__name__)

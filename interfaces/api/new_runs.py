@@ -9,9 +9,10 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
 from ...errors import InvalidInput
-from ...service.access.permissions import GrantedService, Start
+from ...service.access.permissions import GrantedService
 from ...service.access.request_bodies import PlanRequest, RunRequest, start_asked
 from ...service.runs.models import Plan, Run
+from ...service.runs.starting import Start
 from ..chat.commands import Reply, run_command
 from .bodies import Command, Content, parsed
 from .callers import Authenticated

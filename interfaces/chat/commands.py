@@ -8,8 +8,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ...errors import InvalidInput
 from ...sdk.registry import ACTIONS, action_named
-from ...service.access.permissions import GrantedService, Start
+from ...service.access.permissions import GrantedService
 from ...service.runs.models import Run, RunState, RunSummary
+from ...service.runs.starting import Start
 from ...service.runs.wording import headline, report
 from ...stacks.yaml.validation import problems_in
 from ...suggestions import quoted, suggestion

@@ -36,6 +36,9 @@ Account = Annotated[
     str | None,
     typer.Option("--account", metavar="NAME", help="An account's name in MOORAGE_CONFIG, or id."),
 ]
+OnlyAccount = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Only this account's, by name or id.")
+]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", show_default=False)]
 StackFile = Annotated[
     Path, typer.Argument(metavar="FILE", help="A stack file.", show_default=False, readable=False)

@@ -3,6 +3,7 @@
 from ...errors import InvalidInput, Unavailable
 from ...ledger.states import ENDED
 from ...service.runs.models import Plan, Run
+from ...service.runs.starting import Start
 from ...service.runs.wording import place_of
 from ...workflows.model.request import Request
 from .connection import Connection
@@ -40,10 +41,10 @@ def carry_out(
     key: str | None,
 ) -> int:
     connection.check_account(request, account)
-    twin = connection.service.twin(request, key, account)
+    twin = connection.service.twin(request, Start(account, idempotency_key=key))
     confirmed = None if yes else _ask(connection, request, account, twin)
     run = connection.service.start(
-        request, account=account, idempotency_key=key, confirmed_plan=confirmed
+        request, Start(account, idempotency_key=key, confirmed_plan=confirmed)
     )
     if twin and twin.id == run.id:
         output.say(f"Joining run {run.id}, which the same request started.")
@@ -81,7 +82,7 @@ def _offer_to_join(run: Run) -> None:
 
 
 def _plan(connection: Connection, request: Request, account: str | None) -> Plan:
-    run = connection.service.start(request, account=account, dry_run=True)
+    run = connection.service.start(request, Start(account, dry_run=True))
     *_, run = updates(connection, run.id)
     if run.state != "succeeded":
         raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)

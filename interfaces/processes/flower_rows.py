@@ -111,7 +111,7 @@ def _recorded(step: re.Match[str], standing: reading.Standing) -> RowEnding | No
         return "succeeded", "done"
     if state == OperationState.SUCCEEDED:
         return state, (detail or "") if step["link"] == "verify" else "done"
-    if state in (OperationState.FAILED, OperationState.PAUSED, OperationState.CANCELLED):
+    if state and state in (OperationState.FAILED, OperationState.PAUSED, OperationState.CANCELLED):
         return (state, detail or state) if standing.phase == step["link"] else None
     return None
 

@@ -1,8 +1,7 @@
 """What a token or a chat user may see and do. Every remote request goes through here."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -25,21 +24,11 @@ from ..configuration.sections import Grant, StackParams
 from ..runs.models import Event, Run, RunState, RunSummary
 from ..runs.requests import action_request, stack_request, subject_of
 from ..runs.run_service import RunService, explained
-from ..runs.starting import check_idempotency_key
+from ..runs.starting import Start, check_idempotency_key
 from ..runs.steering import no_such_run
 
 ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
 _PAGE = 200
-
-
-@dataclass(frozen=True, kw_only=True)
-class Start:
-    """How a request is to be started."""
-
-    account: str | None = None  # a name or an id
-    dry_run: bool = False
-    idempotency_key: str | None = None
-    confirmed_plan: str | None = None
 
 
 class GrantedService:
@@ -128,6 +117,7 @@ class GrantedService:
         self.summary(run_id)
         return self._service.events(run_id, after)
 
+    @explained
     def runs(
         self,
         *,
@@ -145,7 +135,7 @@ class GrantedService:
             self._service.targeting.account_id(account, self._accounts)
         wanted = (
             run
-            for run in self._every_run(stack or cluster, account, state, before)
+            for run in self._service.each_run(stack or cluster, account, state, before, _PAGE)
             if stack in (None, run.stack) and cluster in (None, run.cluster)
             if action in (None, run.action) and self._sees(run)
         )
@@ -185,15 +175,8 @@ class GrantedService:
             request.reach = AccessScope(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
         key = how.idempotency_key
         check_idempotency_key(key)
-        return self._service.start(
-            request,
-            account=how.account,
-            within=self._accounts,
-            dry_run=how.dry_run,
-            idempotency_key=key and digest([self.grant.name, key]),
-            confirmed_plan=how.confirmed_plan,
-            resume_on_same_key=False,
-        )
+        how = dataclasses.replace(how, idempotency_key=key and digest([self.grant.name, key]))
+        return self._service.start(request, how, within=self._accounts, resume_on_same_key=False)
 
     @explained
     def _keeps_secrets(self, stack: Stack) -> bool:
@@ -256,12 +239,3 @@ class GrantedService:
             return all(self._lists("cluster", name) for _, name in locked)
         may_be_id = CLUSTER_ID.fullmatch(named.lower()) and run.requested_by != self.grant.name
         return self._lists("cluster", named) and not may_be_id
-
-    def _every_run(
-        self, subject: str | None, account: str | None, state: RunState | None, before: str | None
-    ) -> Iterator[RunSummary]:
-        while page := self._service.runs(
-            subject=subject, account=account, state=state, before=before, limit=_PAGE
-        ):
-            yield from page
-            before = page[-1].id

@@ -11,7 +11,8 @@ from ...stacks.loader.loading import load_object, load_text
 from ...stacks.yaml.validation import explain
 from ...suggestions import quoted, suggestion
 from ..runs.models import STACK_ACTIONS, Run
-from .permissions import GrantedService, Start
+from ..runs.starting import Start
+from .permissions import GrantedService
 
 M = TypeVar("M", bound=BaseModel)
 

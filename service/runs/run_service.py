@@ -22,7 +22,7 @@ from ...workflows.model.request import Request
 from ..admin.approval_rules import ApprovalRules
 from . import owned_stacks, steering, views
 from .models import Event, OwnedStack, Run, RunState, RunSummary
-from .starting import Caller, start
+from .starting import Caller, Start, start
 from .targeting import Targeting
 
 if TYPE_CHECKING:
@@ -80,18 +80,16 @@ class RunService:
         return ApprovalRules(self.store, target, own, str(self.caller))
 
     @explained
-    def start(self, request: Request, **options: Any) -> Run:
+    def start(self, request: Request, how: Start, **options: Any) -> Run:
         """`options` are those of `starting.start`."""
-        if not options.get("dry_run"):
+        if not how.dry_run:
             self._give_rules()
-        return self.run(start(self, request, **options))
+        return self.run(start(self, request, how, **options))
 
     @explained
-    def twin(
-        self, request: Request, idempotency_key: str | None, account: str | None = None
-    ) -> Run | None:
+    def twin(self, request: Request, how: Start) -> Run | None:
         """The run that this request would join, if any."""
-        run_id = start(self, request, account=account, idempotency_key=idempotency_key, peek=True)
+        run_id = start(self, request, how, peek=True)
         return self.run(run_id) if run_id else None
 
     @explained
@@ -126,6 +124,18 @@ class RunService:
         before: str | None = None,
         limit: int = 20,
     ) -> list[RunSummary]:
+        found = self.each_run(subject, account, state, before, page_size=limit)
+        return list(islice(found, max(limit, 0)))
+
+    def each_run(
+        self,
+        subject: str | None,
+        account: str | None,
+        state: RunState | None,
+        before: str | None,
+        page_size: int,
+    ) -> Iterator[RunSummary]:
+        """Newest first. Bad arguments are refused at once, and runs are read as they are needed."""
         if state is not None and state not in (states := get_args(RunState)):
             raise InvalidInput(
                 f"There is no state {quoted(state)}. Use one of {', '.join(states)}."
@@ -133,15 +143,13 @@ class RunService:
         account_id = None if account is None else self.targeting.account_id(account)
         serial = self.stored(before).serial or 0 if before else None
         ids = reading.run_ids(self.store, subject=subject, state=state, before=serial)
-        found: list[RunSummary] = []
-        while len(found) < limit and (page := list(islice(ids, limit))):
-            found += (
-                self.summary_of(each)
-                for each in reading.runs(self.store, page)
-                if state in (None, each.state)
-                if account_id in (None, Target.of_lane(each.lane).account)
-            )
-        return found[:limit]
+        return (
+            self.summary_of(each)
+            for page in iter(lambda: list(islice(ids, page_size)), [])
+            for each in reading.runs(self.store, page)
+            if state in (None, each.state)
+            if account_id in (None, Target.of_lane(each.lane).account)
+        )
 
     @explained
     def events(self, run_id: str, after: int = 0) -> list[Event]:

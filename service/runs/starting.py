@@ -49,6 +49,16 @@ class Caller:
         return f"{self.name} via {self.via}"
 
 
+@dataclass(frozen=True)
+class Start:
+    """How a request is to be started."""
+
+    account: str | None = None  # a name or an id
+    dry_run: bool = False
+    idempotency_key: str | None = None
+    confirmed_plan: str | None = None
+
+
 def check_idempotency_key(key: str | None) -> None:
     if key is not None and not 0 < len(key) <= MAX_KEY_LENGTH:
         raise InvalidInput(f"An idempotency key has 1 to {MAX_KEY_LENGTH} characters.")
@@ -62,25 +72,19 @@ def new_run_id() -> str:
 def start(
     service: "RunService",
     request: Request,
+    how: Start,
     *,
-    account: str | None = None,
     within: Within = None,
-    dry_run: bool = False,
-    idempotency_key: str | None = None,
-    confirmed_plan: str | None = None,
     resume_on_same_key: bool = True,
     peek: bool = False,
     turn: Turn | None = None,
 ) -> str:
-    """The run's id. `peek` changes nothing, and gives the run that would be joined, or "".
-
-    `account` is a name or an id.
-    """
-    check_idempotency_key(idempotency_key)
+    """The run's id. `peek` changes nothing, and gives the run that would be joined, or ""."""
+    check_idempotency_key(how.idempotency_key)
     store, targeting, caller = service.store, service.targeting, service.caller
     target, error = targeting.any_account, None
     try:
-        target = targeting.target(account, request.stack, within)
+        target = targeting.target(how.account, request.stack, within)
     except CallFailed as failure:
         text = f"While signing in for {subject_of(request)}: {failure}"
         if within is not None or len(targeting.accounts()) > 1:
@@ -96,7 +100,7 @@ def start(
         cloud_label=service.settings.cloud_label,
         requested_by=caller.name,
         requested_via=caller.via,
-        confirmed_plan=confirmed_plan or "",
+        confirmed_plan=how.confirmed_plan or "",
     )
     call = partial(
         runs.start,
@@ -108,14 +112,14 @@ def start(
         fingerprint=digest([request.fingerprint(), target.read_only]),
         region_stated=request.names_region,
         revive=resume_on_same_key,
-        dry_run=dry_run,
+        dry_run=how.dry_run,
         turn=turn,
         peek=peek,
         error=error,
         by=str(caller),
-        label=f"{'plan' if dry_run else request.action} {new_run.subject}",
+        label=f"{'plan' if how.dry_run else request.action} {new_run.subject}",
     )
-    key = None if dry_run else idempotency_key
+    key = None if how.dry_run else how.idempotency_key
     reply = call(request_key=key and _request_key(store, target, key))
     if key and reply.refusal == "key_reused":  # perhaps just now, in another account
         reply = call(request_key=_request_key(store, target, key))

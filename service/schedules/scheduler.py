@@ -21,6 +21,7 @@ from ..configuration.sections import Schedule
 from ..notifications.notices import Notice
 from ..runs.models import Run
 from ..runs.run_service import RunService
+from ..runs.starting import Start
 from .editions import Editions, edition_id, in_force, slots_begin
 from .requests import accounts_that_shared, scheduled_request, stated_account, which_account
 from .times import GRACE_SECONDS, local_time, slots_after
@@ -132,9 +133,7 @@ class Scheduler:
         decision = _Decision(schedule, turn, schedule.region)
         request, trouble = None, ""
         try:
-            request = scheduled_request(
-                schedule, self._configuration, self._service.settings.region
-            )
+            request = self._request(schedule)
             decision.region = request.region
         except InvalidInput as error:
             trouble = str(error)
@@ -183,13 +182,16 @@ class Scheduler:
         decision.record(slot, "checking" if checks else "started")
         service = self._service.acting_as(f"schedule {schedule.name}", "schedule")
         try:
-            run = service.start(request, account=account, dry_run=checks, turn=turn)
+            run = service.start(request, Start(account, dry_run=checks), turn=turn)
         except InvalidInput as error:
             outcome = "skipped" if isinstance(error, Conflict) else "failed"
             turn.slots[-1] = decision.outcome(slot, outcome, str(error))
             return False
         log.info("Schedule %s started run %s", schedule.name, run.id, extra={"run": run.id})
         return True
+
+    def _request(self, schedule: Schedule) -> Request:
+        return scheduled_request(schedule, self._configuration, self._service.settings.region)
 
     def _verdict(self, run_id: str) -> tuple[str, str] | None:
         """A drift check's outcome and detail, once it has one."""

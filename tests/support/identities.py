@@ -3,6 +3,7 @@
 from moorage.ledger.keys import key as redis_key
 from moorage.ledger.ownership import Ownership
 from moorage.service.runs.requests import action_request, stack_request
+from moorage.service.runs.starting import Start
 from moorage.workflows.model.access_scope import AccessScope
 
 
@@ -13,8 +14,7 @@ def stack(name="shop", region=None, /, **resources):
 def _finish(world, request, clusters, stacks):
     if clusters or stacks:
         request.reach = AccessScope(stacks=list(stacks), clusters=clusters)
-    options = {"dry_run": False, "idempotency_key": None, "confirmed_plan": None}
-    return world.finish(world.service.start(request, resume_on_same_key=False, **options))
+    return world.finish(world.service.start(request, Start(), resume_on_same_key=False))
 
 
 def act(world, action, region=None, clusters=None, **params):

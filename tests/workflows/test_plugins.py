@@ -16,9 +16,10 @@ from moorage.sdk.clusters import ClusterRef, InCluster
 from moorage.sdk.kind import Found, Kind, Place, key
 from moorage.sdk.scope import ClusterScope, StackScope
 from moorage.sdk.steps import Effect, Seen, Send, Step
-from moorage.service.access.permissions import GrantedService, Start
+from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.loading import Configuration
 from moorage.service.configuration.sections import Grant
+from moorage.service.runs.starting import Start
 from moorage.transport.calls import Call
 from support.identities import refusal, stack
 from support.vpc_stacks import converge, succeeded

@@ -3,9 +3,10 @@
 import pytest
 
 from moorage.errors import Forbidden
-from moorage.service.access.permissions import GrantedService, Start
+from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.loading import Configuration
 from moorage.service.configuration.sections import Grant
+from moorage.service.runs.starting import Start
 from support.api import applying, finish, pool_stack, problem, resize
 from support.iks_stacks import classic_cluster, classic_pool
 from support.world import load

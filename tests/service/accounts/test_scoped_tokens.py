@@ -4,8 +4,9 @@ import pytest
 
 from moorage.errors import Forbidden, InvalidInput, NotFound
 from moorage.interfaces.chat.commands import run_command
-from moorage.service.access.permissions import GrantedService, Start
+from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.sections import Grant
+from moorage.service.runs.starting import Start
 from support.api import pool_stack, problem, resize, serving, write_configuration
 from support.two_accounts import ACCOUNTS, DEV, GROW, PROD, workers_in
 from support.world import load

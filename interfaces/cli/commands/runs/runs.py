@@ -5,7 +5,7 @@ import typer
 from .....service.runs.models import RunState
 from .....service.runs.stranding import why_stranded, with_stranding
 from ...connection import connected
-from ...options import Json
+from ...options import Json, OnlyAccount
 from ...render import output
 from ...render.run_view import runs_table
 
@@ -15,9 +15,7 @@ def runs(
         str | None,
         typer.Option("--stack", "--cluster", metavar="NAME", help="Only this stack or cluster."),
     ] = None,
-    account: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this account's, by name or id.")
-    ] = None,
+    account: OnlyAccount = None,
     state: Annotated[RunState | None, typer.Option(help="Only runs in this state.")] = None,
     before: Annotated[str | None, typer.Option(metavar="RUN", help="Only older runs.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="At most N.")] = 20,

@@ -1,12 +1,8 @@
-from typing import Annotated
-
-import typer
-
 from .....errors import InvalidInput
 from .....service.configuration.loading import load_configuration
 from .....service.schedules.status import ScheduleStatus, schedule_statuses
 from ...connection import connected, read_settings
-from ...options import Json
+from ...options import Json, OnlyAccount
 from ...render import output
 from ...render.run_view import short_place
 from ...render.text import Part, state, table
@@ -15,9 +11,7 @@ _TIME = "%Y-%m-%d %H:%M %Z"
 
 
 def schedules(
-    account: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Only this account's, by name or id.")
-    ] = None,
+    account: OnlyAccount = None,
     as_json: Json = False,
 ) -> None:
     """Show each schedule in MOORAGE_CONFIG, with its last slot and its next."""

@@ -14,6 +14,7 @@ import typer
 from .....config.settings import Settings
 from .....errors import InvalidInput
 from .....service.runs.requests import stack_request
+from .....service.runs.starting import Start
 from .....simulator import Simulator
 from .....simulator.server import Server
 from .....stacks.loader.loading import load_file
@@ -61,7 +62,7 @@ def demo(
         )
         settings = Settings.from_env(server.environment() | {"MOORAGE_HOME": home})
         with connected(replace(settings, debug_http=debug_http), worker=True) as connection:
-            run = connection.service.start(stack_request("apply", stack, settings.region))
+            run = connection.service.start(stack_request("apply", stack, settings.region), Start())
             run = show_progress(connection, run, partial(plan_lines, brief=True))
     report = _what_the_cloud_did(simulator, *before)
     output.result(run.model_dump(mode="json") | {"case": name, "simulator": report})
