@@ -8,9 +8,9 @@ context on every attempt and takes the first step that is not done, so:
 - it may use what earlier steps put in the memo, because it is advanced lazily;
 - `look` and `progress` may run any number of times, on any worker.
 
-The memo is the one thing that `look` and `progress` may change. It is saved when the attempt
-ends, so a worker that dies loses its latest entries and they are worked out again. Write an entry
-so that writing it twice does no harm. Its keys are a stored format: declare them in a `TypedDict`.
+The memo is the one thing that `look`, `progress` and `classify` may change. It is saved just
+before a write is sent, and when the attempt ends; a worker that dies loses any later entries,
+and the step runs again. Its keys are a stored format, so declare them in a `TypedDict`.
 
 A read that fails raises `CallFailed`. Let it through: the engine tries again later.
 """
@@ -81,7 +81,6 @@ class Sent:
 Look = Send | Seen | Waiting | Broken
 LookFunction = Callable[[Sent | None], Look]
 Readiness = Ready | Waiting | Broken
-Progress = Readiness
 
 
 class Effect(StrEnum):

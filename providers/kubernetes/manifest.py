@@ -21,7 +21,15 @@ from .documents import CRD, Document, documents_of, stage
 from .drift import differences, digest_of
 from .manifest_files import ManifestFiles
 from .manifest_spec import ManifestSpec
-from .objects import ObjectId, api_of, apply_step, cluster_is_gone, delete_step, uid_of
+from .objects import (
+    ManifestMemo,
+    ObjectId,
+    api_of,
+    apply_step,
+    cluster_is_gone,
+    delete_step,
+    uid_of,
+)
 from .readiness import has_condition, readiness
 
 if TYPE_CHECKING:
@@ -96,7 +104,8 @@ class Manifest(InIksCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerra
 
     def apply(self, context: ManifestContext) -> Iterator[Step]:
         applied: list[tuple[Document, Route]] = []
-        routes: dict[str, list[Any]] = context.memo.setdefault("routes", {})
+        memo: ManifestMemo = context.memo
+        routes = memo.setdefault("routes", {})
         crds = [document for document in context.spec.objects if document.is_crd]
         discovered: set[str] = set()
         for document in context.spec.objects:
@@ -261,8 +270,9 @@ def _wait(context: ManifestContext, what: str, objects: list[tuple[Document, Rou
         return [has_condition(live, w.condition, w.status) for w in named] or [readiness(live)]
 
     def progress() -> Readiness:
+        memo: ManifestMemo = context.memo
         # Those seen ready are not read again, so that a long wait stays cheap.
-        ready: list[str] = context.memo.setdefault("ready", [])
+        ready = memo.setdefault("ready", [])
         waiting: list[str] = []
         for document, route in objects:
             identity = ObjectId.of(document, route.namespaced)
@@ -297,9 +307,8 @@ def _deletions(context: ManifestContext, keep: set[str]) -> Iterator[Step]:
     # Kept in the memo, because `context.objects` shrinks as the steps are done.
     doomed = sorted(context.objects.keys() - keep, key=order, reverse=True)
     versions = _api_versions(context)
-    for object_key, uid in context.memo.setdefault(
-        "doomed", [[k, context.objects[k]] for k in doomed]
-    ):
+    memo: ManifestMemo = context.memo
+    for object_key, uid in memo.setdefault("doomed", [[k, context.objects[k]] for k in doomed]):
         identity = ObjectId.from_key(object_key)
         yield delete_step(context, object_key, uid, versions.get((identity.group, identity.kind)))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass
-from typing import Any, Self
+from typing import Any, Self, TypedDict
 
 from ...sdk.bodies import at
 from ...sdk.kind import StepContext, key, key_parts
@@ -17,6 +17,14 @@ from .drift import differences, digest_of
 TRIES_WHILE_FORBIDDEN = 14  # about two minutes
 TRIES_AFTER_A_CRD_CHANGE = 5  # a few seconds
 _TYPO = "failed to create typed patch object"
+
+
+class ManifestMemo(TypedDict, total=False):
+    routes: dict[str, list[Any]]  # by "KIND in API_VERSION": the fields of its `Route`
+    crd_changed: bool  # this operation has applied a CRD
+    tries: dict[str, int]  # by object key: how often its apply has been refused
+    ready: list[str]  # the objects that have been seen ready
+    doomed: list[list[str]]  # the key and uid of each object to delete, in order
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,7 @@ def uid_of(live: Any) -> str:
 
 
 def apply_step(context: StepContext[Any], document: Document, route: Route, force: bool) -> Step:
+    memo: ManifestMemo = context.memo
     api, identity = api_of(context), ObjectId.of(document, route.namespaced)
     object_key, path = identity.key(context), route.path(identity.namespace, identity.name)
 
@@ -80,11 +89,11 @@ def apply_step(context: StepContext[Any], document: Document, route: Route, forc
             if taken or not differences(wanted, live):
                 return Seen(uid)
         if document.is_crd:
-            context.memo["crd_changed"] = True
+            memo["crd_changed"] = True
         return Send(api.apply(path, wanted, force))
 
     def retry_up_to(most: int) -> Outcome:
-        tries = context.memo.setdefault("tries", {})
+        tries = memo.setdefault("tries", {})
         tries[object_key] = tries.get(object_key, 0) + 1
         if tries[object_key] < most:
             return Outcome.NOT_TAKEN
@@ -94,7 +103,7 @@ def apply_step(context: StepContext[Any], document: Document, route: Route, forc
     def classify(answer: Answer) -> Outcome | None:
         if answer.status == 500 and _TYPO in answer.message:
             # For a moment after a CRD changes, objects are still checked against its old schema.
-            return retry_up_to(TRIES_AFTER_A_CRD_CHANGE if "crd_changed" in context.memo else 1)
+            return retry_up_to(TRIES_AFTER_A_CRD_CHANGE if "crd_changed" in memo else 1)
         if _webhook_is_down(answer):
             return Outcome.NOT_TAKEN
         if answer.status == 403 and "denied the request" not in answer.message:

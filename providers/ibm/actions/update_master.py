@@ -15,7 +15,7 @@ class UpdateMaster(VersionAction):
     timeout: Timeout = None
 
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
-        return Upgrade(cloud, cluster, self.version, workers=False)
+        return Upgrade(cloud, cluster, self.version, nodes=False)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         upgrade = self.upgrade(context.cloud, self.find_cluster(context))

@@ -35,7 +35,7 @@ class Upgrade:
     cloud: "Cloud"
     cluster: Cluster
     version: str | None  # None leaves the master where it is
-    workers: bool
+    nodes: bool  # whether to roll the worker nodes too
     pool: str | None = None
     max_unavailable: int = 1
     drain: bool = True
@@ -55,7 +55,7 @@ class Upgrade:
         live, now = self.master()
         target = self._target(now)
         behind = oldest(list_nodes(self.cloud, self.cluster), now)
-        if target > now and not self.workers and target.minor - behind.minor > target.working_skew:
+        if target > now and not self.nodes and target.minor - behind.minor > target.working_skew:
             raise InvalidInput(
                 f"A master on {target} would be {target.minor - behind.minor} minor versions ahead "
                 f"of its oldest worker ({behind}), and nodes may stop working past "
@@ -66,11 +66,11 @@ class Upgrade:
         if self.version and target == now and is_updating(live):
             stages.append(Stage("master", str(now)))
         while now < target:
-            if self.workers and now.minor + 1 - behind.minor > now.supported_skew:
+            if self.nodes and now.minor + 1 - behind.minor > now.supported_skew:
                 stages.append(Stage("workers", str(behind := now)))
             now = now._replace(minor=now.minor + 1)
             stages.append(Stage("master", str(now)))
-        if self.workers and (stages or self.roll(str(now), {}).outdated()):
+        if self.nodes and (stages or self.roll(str(now), {}).outdated()):
             stages.append(Stage("workers", str(now)))
         return stages
 
@@ -78,7 +78,7 @@ class Upgrade:
         return self.roll(stage.version, {}).loss(known=first)
 
     def losses(self) -> list[Loss]:
-        stages = enumerate(self.route() if self.workers else ())
+        stages = enumerate(self.route() if self.nodes else ())
         return [self.loss(stage, not number) for number, stage in stages if stage.what == "workers"]
 
     def roll(self, version: str, memo: RollMemo) -> Roll:
