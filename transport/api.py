@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import InvalidInput
@@ -44,6 +45,7 @@ class Api:
 
     # Answers.
     decoder = json.JSONDecoder()
+    shapes = ""  # a module with `shape_of(call)`, which is imported at the first read
     advice = Advice()
     busy_codes: frozenset[str] = frozenset()  # a 4xx with one of these means "try again later"
     # A write can get these because a recent change to its parent has not spread yet.
@@ -75,7 +77,7 @@ class Api:
 
     def shape_of(self, call: Call) -> Any | None:
         """The type that a read's body must have (see shapes.py), or None to take any."""
-        return None
+        return import_module(self.shapes).shape_of(call) if self.shapes else None
 
     def next_page(self, page: Mapping[str, Any]) -> Mapping[str, str] | None:
         """The query for the next page: None after the last, and empty if it cannot be told."""

@@ -22,8 +22,6 @@ _PRIVATE_IKS_REGIONS = _US_REGIONS | {"eu-gb", "eu-de", "jp-tok", "au-syd", "jp-
 
 
 class _IbmApi(Api):
-    """Sign-ins and shapes are imported at their first use, which keeps start-up quick."""
-
     advice = ADVICE
     busy_codes = frozenset({"load_balancer_update_conflict", "load_balancer_delete_conflict"})
 
@@ -36,7 +34,7 @@ class _IbmApi(Api):
         raise NotImplementedError
 
     def sign_in(self) -> type[SignIn]:
-        from .iam import IamSignIn
+        from .iam import IamSignIn  # not before it is needed: httpx is slow to import
 
         return IamSignIn
 
@@ -45,11 +43,6 @@ class _IbmApi(Api):
 
     def error_fields(self, body: Any) -> ErrorFields:
         return error_fields(body)
-
-    def shape_of(self, call: Call) -> Any | None:
-        from .shapes_account import shape_of
-
-        return shape_of(call)
 
 
 class _Iam(_IbmApi):
@@ -68,6 +61,7 @@ class _Iam(_IbmApi):
 
 class _Iks(_IbmApi):
     name = "iks"
+    shapes = f"{__package__}.shapes_iks"
     decoder = json.JSONDecoder(object_hook=iks_object)
 
     def _at_ibm(self, visibility: str, region: str) -> str:
@@ -78,11 +72,6 @@ class _Iks(_IbmApi):
     def content_type(self, call: Call) -> str | None:
         return None if call.method == "GET" else "application/json"  # even without a body
 
-    def shape_of(self, call: Call) -> Any | None:
-        from .shapes_iks import shape_of
-
-        return shape_of(call)
-
     def private_keys(self, call: Call) -> str:
         return "^url$" if "/webhooks" in call.path else ""
 
@@ -92,17 +81,13 @@ class _Iks(_IbmApi):
 
 class _Vpc(_IbmApi):
     name = "vpc"
+    shapes = f"{__package__}.shapes_vpc"
     default_query = {"version": "2026-10-06", "generation": "2"}
     patch_type = "application/merge-patch+json"
 
     def _at_ibm(self, visibility: str, region: str) -> str:
         private = "" if visibility == "public" else "private."
         return f"https://{region}.{private}iaas.cloud.ibm.com/v1"
-
-    def shape_of(self, call: Call) -> Any | None:
-        from .shapes_vpc import shape_of
-
-        return shape_of(call)
 
     def next_page(self, page: Mapping[str, Any]) -> Mapping[str, str] | None:
         if not page.get("next"):
@@ -115,6 +100,7 @@ class _Vpc(_IbmApi):
 
 class _Tagging(_IbmApi):
     name = "tagging"
+    shapes = f"{__package__}.shapes_account"
 
     def _at_ibm(self, visibility: str, region: str) -> str:
         nearest = region if region in _US_REGIONS else "us-south"
@@ -124,6 +110,7 @@ class _Tagging(_IbmApi):
 
 class _ResourceManager(_IbmApi):
     name = "resource_manager"
+    shapes = f"{__package__}.shapes_account"
 
     def _at_ibm(self, visibility: str, region: str) -> str:
         if visibility != "public" and region in _US_REGIONS:
@@ -132,12 +119,7 @@ class _ResourceManager(_IbmApi):
         return f"https://{private}resource-controller.cloud.ibm.com"
 
 
-IBM_APIS = IAM, IKS, VPC, TAGGING, RESOURCE_MANAGER = (
-    _Iam(),
-    _Iks(),
-    _Vpc(),
-    _Tagging(),
-    _ResourceManager(),
-)
+IAM, IKS, VPC, TAGGING, RESOURCE_MANAGER = _Iam(), _Iks(), _Vpc(), _Tagging(), _ResourceManager()
+IBM_APIS = (IAM, IKS, VPC, TAGGING, RESOURCE_MANAGER)
 IKS.probe = Call(IKS, "GET", "/v1/versions")
 VPC.probe = Call(VPC, "GET", "/vpcs", {"limit": "1"})

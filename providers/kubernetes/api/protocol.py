@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any
 
 from ....sdk.api import Api, Call, SignIn
 from ...ibm.api.services import ADVICE
@@ -14,17 +13,13 @@ class _Kubernetes(Api):
 
     name = "kubernetes"
     patch_type = "application/merge-patch+json"
+    shapes = f"{__package__}.shapes"
     advice = ADVICE
 
     def sign_in(self) -> type[SignIn]:
         from ...ibm.api.kubeconfigs import ClusterSignIn
 
         return ClusterSignIn
-
-    def shape_of(self, call: Call) -> Any | None:
-        from .shapes import shape_of
-
-        return shape_of(call)
 
     def private_keys(self, call: Call) -> str:
         # A drain lists everyone's pods, and some hold passwords in plain `env` variables.
