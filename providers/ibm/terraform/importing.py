@@ -1,8 +1,9 @@
 """From Terraform's instances to a stack file, with a note for all that is left out."""
 
 import json
-from dataclasses import dataclass
-from typing import Any
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ....durations import duration_seconds
 from ....errors import InvalidInput
@@ -30,6 +31,13 @@ class Imported:
     text: str  # YAML
     document: dict[str, Any]  # the same as data
     notes: list[str]
+
+    def in_account(self, account: str) -> Self:
+        """With `account:`, so that the stack cannot be applied to a namesake in another account."""
+        added = f'\naccount: "{account}"'
+        text = re.sub(r"(?m)^stack: .*$", lambda line: line[0] + added, self.text, count=1)
+        heading = {"stack": self.document["stack"], "account": account}
+        return replace(self, text=text, document=heading | self.document)
 
 
 class _LeftOut(Exception):

@@ -11,7 +11,7 @@ from moorage.providers.ibm.terraform import hcl
 from moorage.providers.ibm.terraform.exporting import import_blocks
 from moorage.providers.ibm.terraform.live import import_cluster
 from moorage.sdk.registry import KINDS, kind_named
-from moorage.service.runs.models import OwnedResource, OwnedStack
+from moorage.service.runs.models import OwnedResource
 from moorage.simulator import Simulator
 from moorage.simulator.server import Server
 from moorage.simulator.tables import DURATIONS
@@ -82,7 +82,7 @@ def test_an_account_with_every_kind_is_adopted_without_a_write_and_can_go_back(r
         [only] = (each.id for each in world.sim.inventory(kind) if name in (None, each.name))
         return only
 
-    ids = import_blocks(world.moorage.stacks()[0]).ids
+    ids = import_blocks(world.moorage.stacks()[0].resources).ids
     classic, lb, group = the("cluster", "made"), the("load_balancer"), the("security_group", "web")
     assert len(ids) == len(state["resources"])
     assert (
@@ -199,7 +199,7 @@ def test_import_blocks_have_valid_unique_addresses():
         return OwnedResource(resource=address, kind="ibm_is_vpc", outputs=outputs, **flags)
 
     resources = [owned('9["a b"]', id="1"), owned("9[a.b]", id="2"), owned("unready")]
-    blocks = import_blocks(OwnedStack(stack="s", account="a", region="r", resources=resources))
+    blocks = import_blocks(resources)
 
     assert blocks.text == (
         'import {\n  to = ibm_is_vpc._9_a_b\n  id = "1"\n}\n\n'

@@ -2,6 +2,9 @@
 
 import re
 import sys
+import time
+from contextlib import closing
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -48,9 +51,7 @@ def import_(
     else:
         imported = import_terraform(_content(file), stack or "imported", region, cluster)
     if account is not None:
-        from .....providers.ibm.terraform.exporting import naming_account
-
-        imported = naming_account(imported, account)
+        imported = imported.in_account(account)
     output.result(imported.document, imported.text.rstrip("\n"))
     for note in imported.notes:
         output.note(note.replace("\n", "\\n"))
@@ -59,10 +60,27 @@ def import_(
 def _from_the_cloud(
     cluster: str, stack: str | None, region: str | None, account: str | None, debug_http: bool
 ) -> Imported:
-    from .....providers.ibm.terraform.exporting import import_live_cluster
+    """Needs no Redis, and its client refuses every write."""
+    from .....config.endpoints import checked_region
+    from .....providers.ibm.terraform.live import import_cluster
+    from .....sdk.registry import APIS
+    from .....service.access.accounts import settings_for
+    from .....service.configuration.loading import load_configuration
+    from .....transport.session import Client
     from ...connection import read_settings
 
-    return import_live_cluster(read_settings(debug_http), cluster, stack, region, account)
+    settings = replace(read_settings(debug_http), read_only=True)
+    if account is not None:
+        settings = settings_for(account, settings, load_configuration(settings.config_path))
+    elif not settings.credentials:
+        raise InvalidInput(
+            "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or give --account."
+        )
+    with closing(Client(settings, APIS)) as client:
+        cloud = client.session(
+            checked_region(region or settings.region), time.monotonic(), region_stated=bool(region)
+        )
+        return import_cluster(cloud, cluster, stack)
 
 
 def _content(file: str | None) -> bytes:

@@ -20,7 +20,7 @@ def terraform(
         accounts = ", ".join(connection.service.targeting.account_name(s.account) for s in found)
     if len(found) > 1:
         raise InvalidInput(f"Stack {stack} is in account {accounts}. Choose with --account.")
-    blocks = import_blocks(found[0])
+    blocks = import_blocks(found[0].resources)
     output.result([{"to": to, "id": id} for to, id in blocks.ids.items()], blocks.text)
     for note in blocks.notes:
         output.note(note)
