@@ -125,6 +125,10 @@ class VpcKind(InResourceGroup[S]):
         listed = with_id(self.siblings(context), id)
         return listed or context.cloud.get(call("GET", item_path(self.collection(context), id)))
 
+    def by_key(self, context: StepContext[S], key: str) -> Item | None:
+        """Most kinds own one object, under the key that the spec gives."""
+        return self.find(context)
+
     def find(self, context: StepContext[S]) -> Item | None:
         if context.id and (item := self.by_id(context, context.id)):
             return item
@@ -257,7 +261,7 @@ class VpcKind(InResourceGroup[S]):
     def delete_step(self, context: StepContext[S], name: str, key: str, id: str) -> Step:
         def current() -> Item | None:
             # A child that went inline with its parent is ours before its id is known.
-            return self.by_id(context, id) if id else self.find(context)
+            return self.by_id(context, id) if id else self.by_key(context, key)
 
         def look(_: Sent | None) -> Look:
             item = current()

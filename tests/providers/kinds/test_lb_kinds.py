@@ -351,3 +351,18 @@ def test_a_load_balancer_that_vanished_and_is_made_again_leaves_no_lock_behind(w
 
     assert converge(world, bare()) == ["vpc.create_load_balancer"]
     assert world.store.redis.keys("moorage:write-locks:*") == []
+
+
+def test_moving_a_member_whose_id_was_never_read_deletes_that_one(world, outsider):
+    run = world.moorage.apply(load(serving()))
+    world.work_until(
+        lambda: any(
+            op.resource == "lb" and op.state == "succeeded"
+            for op in world.moorage.run(run.id).operations
+        )
+    )
+    world.finish(world.moorage.cancel(run.id))
+
+    succeeded(world.apply(serving(hosts=members(4, port=8001))))
+
+    assert list(backends(outsider)) == [("10.240.0.4", 8001)]

@@ -131,6 +131,12 @@ class LbPoolMember(LbPart[MemberSpec]):
                 context, f"delete member {its_key.rpartition('/')[2]}", its_key, id
             )
 
+    def by_key(self, context: StepContext[MemberSpec], key: str) -> Item | None:
+        """While a member moves, the spec describes its successor."""
+        place = (context.cloud, context.spec.lb, context.spec.pool)
+        members = (m for m in self.siblings(context) if member_key(*place, _endpoint(m)) == key)
+        return min(members, key=is_deleting, default=None)
+
     def blocked(self, context: StepContext[MemberSpec], item: Item) -> Waiting | Broken | None:
         spec = context.spec
         successors = context.successors if context.action == "delete" else (context.place.key,)
