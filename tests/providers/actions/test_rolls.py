@@ -1,3 +1,4 @@
+import httpx
 import pytest
 
 from moorage.providers.ibm.iks.reads.calls import write
@@ -181,4 +182,29 @@ def test_late_and_spoilt_readings_never_make_room_that_is_not_there(world, provi
     )
     assert roll(world, drain=False).state == "succeeded"
     world.sim.clear_faults()
+    assert_rolled(world, ids, 1)
+
+
+def test_a_stale_list_does_not_pass_off_an_earlier_successor_as_the_next(world, monkeypatch):
+    ids = outdated(world, "vpc-gen2", zones=1, size=2)
+    handle, lists = world.transport.handle_request, []
+
+    def is_about_to_replace_the_second():
+        details = [operation.detail for operation in world.moorage.run(run.id).operations]
+        return details == [f"next: replace worker {ids[1]}"]
+
+    def stale_just_then(request):
+        response = handle(request)
+        if request.url.path.endswith("/getWorkers"):
+            lists.append(response.read())
+            if is_about_to_replace_the_second():
+                return httpx.Response(200, content=lists[0])
+        return response
+
+    monkeypatch.setattr(world.transport, "handle_request", stale_just_then)
+    run = world.moorage.act("update-workers", {"cluster": "shop", "drain": False})
+    world.work_until(is_about_to_replace_the_second)
+    world.clock.sleep(3)  # too long for the last read to be shared
+
+    assert world.finish(run).state == "succeeded"
     assert_rolled(world, ids, 1)

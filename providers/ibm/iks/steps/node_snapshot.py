@@ -26,12 +26,21 @@ class Outage(TypedDict):
 
 
 class NodeSnapshot:
-    """One reading of a cluster. `outages` is the memo's, by the id of the node taken down."""
+    """One reading of a cluster. `outages` is the memo's, by the id of the node taken down.
+
+    `successors` is the memo's too: every node that has stood in for one that the roll took down.
+    """
 
     def __init__(
-        self, cloud: "Cloud", cluster: Cluster, master: Minor, outages: dict[str, Outage]
+        self,
+        cloud: "Cloud",
+        cluster: Cluster,
+        master: Minor,
+        outages: dict[str, Outage],
+        successors: list[str],
     ) -> None:
         self.cluster, self.master, self.outages = cluster, master, outages
+        self._successors = successors
         self.pools = [pool for pool in list_pools(cloud, cluster) if not pool.deleting]
         self.nodes = {n.id: n for n in list_nodes(cloud, cluster) if not n.deleting}
         self._systems = {pool.id: pool.operating_system for pool in self.pools}
@@ -95,10 +104,12 @@ class NodeSnapshot:
 
     def _find_successor(self, outage: Outage) -> None:
         """Runs again if the successor goes, since a person may replace it to repair it."""
-        claimed = {other["successor"] for other in self.outages.values()}
+        # `known` may come from a stale list, which lacks the successors of earlier outages.
+        claimed = {*self._successors, *(other["successor"] for other in self.outages.values())}
         new = [id for id in self.neighbours(outage) if id not in {*outage["known"], *claimed}]
         if new:
             outage["successor"] = new[0]
+            self._successors.append(new[0])
 
     def _is_back(self, outage: Outage, node: WorkerNode) -> bool:
         updated = node.version != outage["version"] or not self.is_outdated(node)

@@ -45,6 +45,7 @@ class RollMemo(DrainMemo, total=False):
     parts: dict[str, str]  # by id: what stands for each of them in the roll's `Loss`
     turns: list[Choice]
     flights: dict[str, Outage]  # by the id of the node that was taken down
+    successors: list[str]  # the ids of the nodes that have replaced others so far
     sent: dict[str, Outage]  # the same for the node whose call is out, and not yet seen
 
 
@@ -96,7 +97,8 @@ class Roll:
         return self.memo.setdefault("flights", {})
 
     def _snapshot(self) -> NodeSnapshot:
-        return NodeSnapshot(self.cloud, self.cluster, self.master, self._outages)
+        successors = self.memo.setdefault("successors", [])
+        return NodeSnapshot(self.cloud, self.cluster, self.master, self._outages, successors)
 
     def _list_outdated(self) -> Readiness:
         if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
