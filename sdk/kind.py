@@ -111,6 +111,7 @@ class StepContext(Generic[S]):
     # Saved after every attempt, for later steps of this operation. JSON, and never a credential.
     # Its keys are a stored format, so read it through a `TypedDict`: `memo: MyMemo = context.memo`.
     memo: Any = field(default_factory=dict)
+    never_ready: bool = False  # a `replace` that must also wait as the unfinished create would
     children: tuple[Child, ...] = ()
     adopt: bool = False  # the stack allows taking over what someone else made
     # For a delete of an `add_before_remove` kind: the keys of those that this run added first.

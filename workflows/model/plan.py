@@ -54,6 +54,7 @@ class Operation(Stored):
     changes: list[str] = Field(default_factory=list)
     ignore_changes: list[str] = Field(default_factory=list)
     adopt: bool = False
+    never_ready: bool = False  # it replaces what a create left unfinished
     protect: bool = False
     depends_on: list[str] = Field(default_factory=list)  # addresses, which order a later destroy
     timeouts: dict[str, float] = Field(default_factory=dict)

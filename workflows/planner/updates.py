@@ -31,6 +31,12 @@ class _Update:
         self.record = record = None if self.adopting else planner.record
         self.previous = None if self.adopting else recorded.previous
         self.pending = set(record.pending if record else ())
+        self.never_ready = bool(record and not record.complete)
+        if record and self.never_ready and not found.unfinished:
+            # A create counts every attribute as pending, but has begun no replacement.
+            self.pending = {
+                n for n in self.pending if self.kind.spec.change_of(n) is not Change.ROLL
+            }
         self.interrupted = bool(record and (record.pending or not record.complete))
         # A value that is not known yet is taken to be as last applied, to give a valid spec.
         self.stand_ins = {n: record.spec[n] for n in planner.unknown if record and n in record.spec}
@@ -182,6 +188,7 @@ class _Update:
             place=None if planner.unknown and not self._stays() else place,
             cluster_id=place.facts.get("cluster_id", "") if planner.unknown else "",
             found_id=found.id,
+            never_ready=self.never_ready and action != "create",
             changes=sorted(changes),
             destroys=[found.id] if action == "replace" else [],
         )
@@ -203,7 +210,7 @@ class _Update:
             return "replace"
         if self.adopting:
             return "adopt"
-        return "create" if self.record and not self.record.complete else "update"
+        return "create" if self.never_ready else "update"
 
     def _stays(self) -> bool:
         """A cluster, and what is in one, cannot be renamed. So its name is not looked up again."""

@@ -200,7 +200,7 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
         memo: ClusterMemo = context.memo
         if context.action == "create":
             yield self._create(context)
-        new = context.action in ("create", "adopt")
+        new = context.action in ("create", "adopt") or context.never_ready
         if new:
             yield self._wait_for_master(context, memo)
         yield from self.pool.replace(context, self.default_pool(context))
