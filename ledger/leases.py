@@ -70,52 +70,31 @@ class LeasedRun(NamedTuple):
 class StoredOperation(NamedTuple):
     """A run's planning is leased as an operation too, and has few of these."""
 
-    phase: str  # a `Phase`
-    state: str  # an `OperationState`
-    resource: str
-    address: str
-    definition: str
-    progress: str
-    intent: str | None
-    detail: str
-    chain: int
-    ready_at: float  # when the last operation that it depends on succeeded
-    started_at: float
-    ended_at: float
-    crashes: int  # how many workers in a row have died with its lease
-    failures: int  # how many plans in a row have ended in a failed read
-    write_lock: str
-    assume: str  # a person's verdict on its open write: `done` or `not-done`
-    vouched_for: str  # the restore since which a person has let it delete by name
-    left: str  # what it left behind when it was cancelled
-    values: str  # see `transitions.operations.Fields`
-    learned: str
+    phase: str = ""  # a `Phase`
+    state: str = ""  # an `OperationState`
+    resource: str = ""
+    address: str = ""
+    definition: str = ""
+    progress: str = "{}"
+    intent: str = ""
+    detail: str = ""
+    chain: int = 0
+    ready_at: float = 0  # when the last operation that it depends on succeeded
+    started_at: float = 0
+    ended_at: float = 0
+    crashes: int = 0  # how many workers in a row have died with its lease
+    failures: int = 0  # how many plans in a row have ended in a failed read
+    write_lock: str = ""
+    assume: str = ""  # a person's verdict on its open write: `done` or `not-done`
+    vouched_for: str = ""  # the restore since which a person has let it delete by name
+    left: str = ""  # what it left behind when it was cancelled
+    values: str = ""  # see `transitions.operations.Fields`
+    learned: str = "{}"
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "StoredOperation":
-        get = stored.get
-        return cls(
-            phase=stored["phase"],
-            state=get("state", ""),
-            resource=get("resource", ""),
-            address=get("address", ""),
-            definition=get("definition", ""),
-            progress=get("progress", "{}"),
-            intent=get("intent"),
-            detail=get("detail", ""),
-            chain=int(get("chain", 0)),
-            ready_at=float(get("ready_at", 0)),
-            started_at=float(get("started_at", 0)),
-            ended_at=float(get("ended_at", 0)),
-            crashes=int(get("crashes", 0)),
-            failures=int(get("failures", 0)),
-            write_lock=get("write_lock", ""),
-            assume=get("assume", ""),
-            vouched_for=get("vouched_for", ""),
-            left=get("left", ""),
-            values=get("values", ""),
-            learned=get("learned", "{}"),
-        )
+        types = cls.__annotations__  # each is str, int or float, and so parses its own text
+        return cls(**{name: types[name](text) for name, text in stored.items() if name in types})
 
 
 @dataclass(frozen=True, eq=False)
