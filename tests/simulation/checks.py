@@ -106,6 +106,8 @@ class Checks(WriteChecks):
             if verb in ("delete", "replace"):
                 if self.world.exists(thing):
                     raise Violation("done too early", f"{origin}: {label(thing)} is still there")
+            elif verb == "update" and thing.type == "worker" and not self.world.exists(thing):
+                continue  # while the roll was stopped, another run removed it
             elif not thing.usable and self.usable_until.get(thing.id, 0) <= time:
                 raise Violation("done too early", f"{origin}: {label(thing)} is not usable")
 
@@ -176,6 +178,8 @@ def _names(object_key, thing, things):
     parts = [unquote(part) for part in object_key.split("/")]
     if thing.type == "zone":
         return parts[-2:] == [things[thing.parent].name, thing.name]
+    if parts[1] == "zone":
+        return False  # a zone's key holds its pool's name too, but does not stand for the pool
     if thing.name.startswith("unnamed-") or thing.type == "security_group_target":
         return thing.parent in parts and thing.type.rpartition("_")[2] in parts[1]
     return re.split("[/]|^tcp:", thing.name)[-1] in parts[2:]
