@@ -47,7 +47,7 @@ def console() -> "Console":
 
 
 def say(*shown: "RenderableType") -> None:
-    """For people. Build anything but a `str` with `drawing.py`, which makes its text safe."""
+    """For people. Build anything but a `str` with `text.py`, which makes its text safe."""
     for each in shown:
         if isinstance(each, str):
             print(plain(each), file=_for_people(), flush=True)
