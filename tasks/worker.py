@@ -34,7 +34,7 @@ from ..workflows.engine import Engine
 from .app import make_app, shared_redis_url
 from .chains import Chains
 from .engines import Engines
-from .identity import WorkerIdentity, worker_keys
+from .identity import Key, WorkerIdentity, worker_keys
 from .periodic import WorkerContext, repeat, service_jobs
 from .ping import answer_pings
 from .requests import accept_requests
@@ -103,13 +103,22 @@ def run_worker(
     )
     # This also keeps Celery's loop from sleeping for a second on a SIGTERM.
     worker.timer.call_repeatedly(LOOP_SECONDS, worker.consumer.send_events)
-    for key in keys:
-        repeat(partial(identity.sign_in, key), SIGN_IN_SECONDS, draining)
-    # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
     accounts = [each.id for each in configuration.accounts.values()]
-    repeat(
-        lambda: leases.heartbeat(*identity.infos(), configured=accounts), HEARTBEAT_SECONDS, stopped
-    )
+    one_heartbeat = threading.Lock()  # so that an older one cannot land after a newer
+
+    def heartbeat() -> None:
+        with one_heartbeat:
+            leases.heartbeat(*identity.infos(), configured=accounts)
+
+    def sign_in(key: Key) -> None:
+        if not key.account:
+            identity.sign_in(key)
+            heartbeat()  # it may take the account's runs from now on, so it says so at once
+
+    for key in keys:
+        repeat(partial(sign_in, key), SIGN_IN_SECONDS, draining)
+    # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
+    repeat(heartbeat, HEARTBEAT_SECONDS, stopped)
     repeat(waker.wake_due, 0, draining)
     repeat(calls.flush, COUNTING_SECONDS, draining)
     for job, seconds in service_jobs(context):
