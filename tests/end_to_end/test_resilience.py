@@ -187,10 +187,11 @@ def test_slow_calls_on_every_thread_starve_neither_heartbeats_nor_other_runs(fle
 
 POISON = """
 import os
-from moorage.workflows import links, pacing
+from moorage.workflows.engine import LINKS
+from moorage.workflows.model import pacing
 pacing.MAX_CRASHES = 3
-submit = links.submit
-links.submit = lambda work: os._exit(9) if work.operation.resource == "poison" else submit(work)
+submit = LINKS["submit"]
+LINKS["submit"] = lambda work: os._exit(9) if work.operation.resource == "poison" else submit(work)
 """
 
 
