@@ -102,6 +102,12 @@ class Locator:
         if isinstance(kind, IsCluster):
             self.planned_names.add(known.get("name"))
 
+    def holder_of_name(self, kind: Kind[Any], locks: Mapping[str, str]) -> ClusterRef | None:
+        """For a new cluster with these locks: the one in its region that already has its name."""
+        wanted = locked_clusters(locks) if isinstance(kind, IsCluster) else []
+        seen = (each for _, name in wanted for each in self._visible(kind.scope, name))
+        return next((each for each in seen if each.lock in locks), None)
+
     def refuse_if_elsewhere(self, kind: Kind[Any], spec: Spec) -> None:
         """Whoever wants to adopt a cluster does not want a second one, in another region."""
         if not isinstance(kind, IsCluster):

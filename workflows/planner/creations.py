@@ -1,5 +1,6 @@
 """Plans the create of a resource that is new, has vanished, or is to be made again."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,7 @@ def plan_create(planner: ResourcePlanner, context: StepContext[Any] | None, why:
         locks, cluster_id = kind.locks(context), ""
     else:
         locks, cluster_id = locator.early_locks(kind, planner.known, planner.cluster_id)
+        _warn_of_taken_name(planner, locks)
     locator.expect(kind, planner.known)
     losses = [*kind.losses(context)] if context and kind.grouped else []
     if earlier := _left_to_clear(planner):
@@ -48,6 +50,19 @@ def plan_recreate(planner: ResourcePlanner, why: str) -> None:
     planner.builder.to_delete.add(planner.address)
     planner.builder.doomed.update(planner.objects, planner.objects.values())
     plan_create(planner, None, why)
+
+
+def _warn_of_taken_name(planner: ResourcePlanner, locks: Mapping[str, str]) -> None:
+    """Only a warning, as the other cluster may be on its way out."""
+    builder = planner.builder
+    if planner.record or planner.resource.adopt:
+        return
+    if other := builder.locator.holder_of_name(planner.kind, locks):
+        builder.plan.summary.warnings.append(
+            f"{planner.address}: a cluster named {other.name} already exists, with id {other.id}. "
+            "Unless that is gone by then, this create fails, after what it refers to has been "
+            "made. Choose another name."
+        )
 
 
 def _left_to_clear(planner: ResourcePlanner) -> StepContext[Any] | None:
