@@ -136,7 +136,7 @@ class GrantedService:
         wanted = (
             run
             for run in self._service.each_run(stack or cluster, account, state, before, _PAGE)
-            if stack in (None, run.stack) and cluster in (None, run.cluster)
+            if stack in (None, run.stack) and (cluster is None or run.cluster is not None)
             if action in (None, run.action) and self._sees(run)
         )
         return list(islice(wanted, limit))

@@ -3,11 +3,13 @@
 import httpx
 
 from moorage.sdk.registry import ACTIONS
+from moorage.service.admin.retention import expire_runs
 from moorage.simulator import Fault
 from moorage.simulator.iks.lifecycle import delete_cluster
 from support.identities import act, estate, limited, refusal, stack
 from support.iks_stacks import attachment, classic_cluster, classic_pool, vlans, vpc_pool
 from support.vpc_stacks import converge, succeeded, writes
+from support.world import EXAMPLES
 
 CRN = "crn:v1:bluemix:public:secrets-manager:us-south:a/account:instance:secret:id"
 PARAMETERS = {
@@ -207,3 +209,25 @@ def test_a_limited_caller_is_not_told_of_other_stacks(world):
         assert "may not see" in said
         assert "vault" not in said
         assert "ledgers" not in said
+
+
+def test_an_actions_runs_are_listed_by_its_clusters_name_and_id_until_they_expire(world):
+    shop_id = world.sim.seed_cluster("shop", size=1)
+    world.sim.seed_cluster("other", size=1)
+    asked = [("shop", 2), (shop_id, 3), ("other", 2)]
+    runs = [world.act("resize-pool", cluster=c, pool="default", size=n).id for c, n in asked]
+
+    for spelling in ("shop", shop_id):
+        assert [run.id for run in world.service.runs(subject=spelling)] == [runs[1], runs[0]]
+    world.clock.sleep(3600)
+    expire_runs(world.store, 60)
+    assert world.store.redis.keys("moorage:runs-of:*") == []
+
+
+def test_a_plan_warns_of_a_taken_name_though_the_cluster_refers_to_new_resources(world):
+    before = world.plan(EXAMPLES / "platform.yaml")
+    world.sim.seed_cluster("shop")
+    after = world.plan(EXAMPLES / "platform.yaml")
+
+    assert not before.warnings
+    assert ["a cluster named shop already exists" in each for each in after.warnings] == [True]

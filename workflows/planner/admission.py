@@ -241,4 +241,6 @@ def _stored(plan: Plan, request: Request, target: Target, read_at: float) -> dic
             "changes": plan.bookkeeping,
             "stack_record": record.stored(),
         }
+    elif names := {name for operation in plan.operations for name in operation.clusters}:
+        stored["listed_as"] = sorted(names)
     return stored

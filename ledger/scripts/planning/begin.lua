@@ -1,7 +1,8 @@
 -- Store a plan and start it, taking all of its locks or none. With `hold`, store it for people
 -- to read and stop there. With no plan, a run that has started before goes on with its own.
 -- takes: LEASE, plan?, and either rules_version or hold, expires_in?, detail?. A plan has hash,
---   region, summary, locks, read_at, operations, and for a stack: stack, changes, stack_record
+--   region, summary, locks, read_at, operations, and for a stack: stack, changes, stack_record;
+--   for an action: listed_as?, its cluster's name and id
 -- replies: {}; {stale} to plan again; {holder, state, label?, waits?} of the run to wait for
 -- uses: running line ownership
 
@@ -38,6 +39,7 @@ if plan then
   store(key('run', run.id), {plan = plan.summary, plan_hash = plan.hash, region = plan.region,
     locks = cjson.encode(locks), operations = run.operations,
     count_running = ready, count_pending = run.operations - ready})
+  if plan.listed_as and not run.dry_run then list_as(run, plan.listed_as) end
 end
 end_lease(run, 'plan')
 

@@ -16,6 +16,7 @@ if run then
   for _, request_key in ipairs(redis.call('SMEMBERS', key('request-keys', run.id))) do
     redis.call('DEL', key('request', request_key))
   end
+  list_as(run, {})
   local subject = redis.call('HGET', key('run', run.id), 'subject')
   for _, index in ipairs({key('runs'), key('runs-in', run.state), key('runs-of', subject),
     key('due', run.lane)}) do

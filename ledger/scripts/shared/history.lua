@@ -16,6 +16,16 @@ local function record_event(run, event)
   redis.call('RPUSH', key('events', run.id), cjson.encode(event))
 end
 
+-- Lists an action's run under these names too, beside the one that its request gave.
+local function list_as(run, names)
+  local before = pick(key('run', run.id), 'subject', 'listed_as')
+  for _, name in ipairs(cjson.decode(before.listed_as or '[]')) do
+    if name ~= before.subject then redis.call('ZREM', key('runs-of', name), run.id) end
+  end
+  for _, name in ipairs(names) do redis.call('ZADD', key('runs-of', name), run.serial, run.id) end
+  store(key('run', run.id), {listed_as = cjson.encode(names)})
+end
+
 -- Retention trims the stream, and never past what a destination has yet to read.
 local function announce(lane, ...)
   redis.call('XADD', key('changes'), '*', 'lane', lane, 'at', now, ...)
