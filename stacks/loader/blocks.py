@@ -118,5 +118,5 @@ def _kind(name: str, body: Map, line: int, problems: Problems) -> Kind[Any] | No
     elif near := [key for key, value in body.items() if isinstance(value, str) and value in KINDS]:
         problems.add(body.lines[near[0]], f"{name} has no kind. Write `kind` for `{near[0]}`.")
     else:
-        problems.add(line, f"{name} has no kind. Add one, such as `kind: ibm_is_vpc`.")
+        problems.add(line, f"{name} has no kind. Add one, such as `kind: {next(iter(KINDS))}`.")
     return None
