@@ -33,6 +33,11 @@ def _can_inline(builder: PlanBuilder, parent: str, child: str, parent_of: dict[s
         return False
     if resource.kind not in builder.kind_of(parent).inline_children:
         return False
+    # The delete of a child's former self must come first, or it would disown the new one too.
+    if child in builder.to_delete and not (
+        parent in builder.to_delete and parent in builder.records[child].depends_on
+    ):
+        return False
     family = {needed for needed in resource.needs if parent in (needed, parent_of.get(needed))}
     others = set(resource.needs) - family - set(builder.stack.resources[parent].needs)
     # A relative has no id yet, so it can only be named whole, not inside a longer text.
