@@ -95,7 +95,9 @@ class ResourceDriver(OperationDriver):
         record, context = self.attempt.record, self.context
         if record and self.operation.action == "create" and record.complete:
             self.remember(self.first_record())
-        elif record and not self.deleting and not context.changes <= set(record.pending):
+        elif record and self.deleting:
+            self.remember(record.model_copy(update={"delete_sent": True}))
+        elif record and not context.changes <= set(record.pending):
             pending = sorted(context.changes.union(record.pending))
             self.remember(record.model_copy(update={"pending": pending}))
 

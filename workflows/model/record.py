@@ -31,6 +31,7 @@ class Record(Stored):
     complete: bool = True  # False from when it is known to be ours until it is first usable
     # Attributes whose change was begun and not verified.
     pending: list[str] = Field(default_factory=list)
+    delete_sent: bool = False  # a run began to delete it, and stopped before it saw the end
     born_at: float = 0
     shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
     source: Source = Field(default_factory=Source)

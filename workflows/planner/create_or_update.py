@@ -23,8 +23,8 @@ def plan_resource(builder: PlanBuilder, resource: Resource) -> None:
     context = builder.recorded_context(resource.address)
     found = None if moved else planner.kind.read(context)
     exists = found and not found.deleting and planner.owns(found)
-    if not (exists or moved):
-        # Believing a list that lags would give up an object that exists.
+    if not moved and (record.delete_sent or not exists):
+        # Believing a list that lags would give up an object that exists, or keep one that is gone.
         keys = {record.place.key, *planner.objects}
         builder.freshness.require(resource.address, keys, record.shows_by)
     if resource.address in builder.to_replace and (exists or moved):

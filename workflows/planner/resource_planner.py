@@ -118,7 +118,8 @@ class ResourcePlanner:
     def refresh(self, record: Record, spec: Spec, found: Found) -> None:
         """No operation, but the ledger learns of a new `protect`, order or output."""
         self.claim(record.place)
-        self._amend(record, spec=spec.declared(), outputs=dict(found.outputs), **self._settings())
+        seen = {"outputs": dict(found.outputs), "delete_sent": False}
+        self._amend(record, spec=spec.declared(), **seen, **self._settings())
 
     def _amend(self, record: Record, **fields: Any) -> None:
         amended, plan = record.model_copy(update=fields), self.builder.plan

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import httpx
 import pytest
 
 from moorage.simulator import Fault, vpc
@@ -366,3 +367,39 @@ def test_moving_a_member_whose_id_was_never_read_deletes_that_one(world, outside
     succeeded(world.apply(serving(hosts=members(4, port=8001))))
 
     assert list(backends(outsider)) == [("10.240.0.4", 8001)]
+
+
+def test_a_member_that_is_made_again_in_a_new_pool_stays_owned(world):
+    converge(world, serving())
+    moved = serving(api=pool("api"), hosts=members(4, pool="${api.id}"))
+
+    succeeded(world.apply(moved, replace=["hosts[10.240.0.4]"]))
+
+    assert len(world.sim.inventory("lb_member")) == 1
+    assert converge(world, moved) == []
+
+
+def test_a_stale_list_does_not_hide_what_a_cancelled_run_deleted(world, monkeypatch):
+    converge(world, serving())
+    world.clock.sleep(3600)
+    handle, first_answers, stale_until = world.transport.handle_request, {}, 0
+
+    def lagging(request):
+        response = handle(request)
+        if request.url.path.endswith("/listeners") and request.method == "GET":
+            first = first_answers.setdefault(request.url, response.read())
+            if world.clock() < stale_until:
+                return httpx.Response(200, content=first)
+        return response
+
+    monkeypatch.setattr(world.transport, "handle_request", lagging)
+    run = world.moorage.apply(load(serving()), replace=["http"])
+    world.work_until(lambda: world.sim.count("vpc.delete*"))
+    deleted_at = world.clock()
+    world.moorage.cancel(run.id)
+    world.work_until(lambda: not world.moorage.summary(run.id).settling)
+    stale_until = deleted_at + 25
+
+    again = succeeded(world.apply(serving()))
+
+    assert [(each.action, each.resource) for each in again.operations] == [("create", "http")]
