@@ -97,6 +97,9 @@ class Cloud:
     ) -> None:
         self.region = region
         self.region_stated = region_stated  # someone named it; otherwise it is only a default
+        # When its reads began, in the real cloud's seconds. Workers share this clock, so a step
+        # may keep a moment in its memo, and measure from it later. It stands still in a plan.
+        self.moment = 0.0
         self._patient = patient
         self._client = client
         self._since = since

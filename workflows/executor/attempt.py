@@ -80,6 +80,7 @@ class Attempt:
         self.cloud: Cloud = self._client.session(
             self.operation.region, local, region_stated=self.operation.region_stated
         )
+        self.cloud.moment = self.reads_began / self.time_scale
 
     def seconds_since(self, moment: float) -> float:
         """In the real cloud's seconds."""
