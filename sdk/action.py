@@ -10,6 +10,7 @@ from pydantic import AfterValidator, ConfigDict, Field
 from ..durations import DURATION_FORM, duration_seconds
 from ..transport.session import Cloud
 from .attributes import Difference, Spec
+from .checks import Check
 from .clusters import ClusterRef
 from .kind import Place, StepContext
 from .losses import Loss, ReplacementWords
@@ -56,6 +57,7 @@ class ActionPart:
     # Printed once the run has succeeded, with the placeholders of `Action.learned` filled in.
     next_steps: Sequence[str] = ()
     timeout: str | None = None
+    checks: Sequence[Check] = ()  # made once the whole plan is known, before anything is written
 
 
 @dataclass(frozen=True)

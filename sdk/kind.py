@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic
 from urllib.parse import unquote
 
 from .attributes import Spec
+from .checks import Check, Planned
 from .hooks import GroupHooks, LockHooks, NestingHooks, OldRecordHooks, OrderHooks, ReplacementHooks
 from .hooks import S as S
 from .losses import Loss
@@ -186,6 +187,10 @@ class Kind(
     def check(self, context: StepContext[S], found: Found | None) -> None:
         """While planning `context.action`: raise `InvalidInput` if it must not be done."""
         return
+
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        """What the plan should ask beforehand, where a failed read must stop nothing."""
+        return ()
 
     def shown(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """Attributes as plans and history may show them, with secret values masked."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Hashable, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -104,6 +105,8 @@ class Cloud:
         self._client = client
         self._since = since
         self._seen: dict[tuple[Hashable, bool], Answer] = {}
+        # Kept by a patient view, so that a plan's many checks wait for a dead server only once.
+        self._failed: dict[Hashable, CallFailed] = {}
 
     @property
     def account_id(self) -> str:
@@ -112,7 +115,9 @@ class Cloud:
     def in_region(self, region: str) -> "Cloud":
         if region == self.region:
             return self
-        return Cloud(self._client, region, self._since, self.region_stated, self._patient)
+        view = copy(self)  # it shares what has been read
+        view.region = region
+        return view
 
     def read(self, call: Call, *, cached: bool = False) -> Answer:
         """A 2xx of the right shape, or a 404; anything else raises CallFailed.
@@ -125,13 +130,18 @@ class Cloud:
         key = (call.api, self.region, call.cluster_id, call.path, query, headers)
         answer = self._seen.get((key, cached)) or self._seen.get((key, False))
         while answer is None:
+            if key in self._failed:
+                raise self._failed[key]
             try:
                 answer = self._client._read(key, call, self.region, self._since, cached)
                 self._seen[key, cached] = answer
             except CallFailed as failure:
-                if not self._patient or failure.answer.code != RATE_LIMITED:
+                if not self._patient:
                     raise
-                self._client._sleep(failure.answer.retry_after)
+                if failure.answer.code == RATE_LIMITED:
+                    self._client._sleep(failure.answer.retry_after)
+                else:
+                    self._failed[key] = failure
         return answer
 
     def get(self, call: Call, *, cached: bool = False) -> Any | None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ...ledger.states import STOPPED
+from ...workflows.model.findings import Finding
 
 STACK_ACTIONS = ("apply", "destroy")
 
@@ -68,7 +69,8 @@ class Plan(BaseModel):
     operations: list[PlannedOperation]
     unpruned: list[str] = []  # removed from the file, and deleted only with `prune`
     notes: list[str] = []
-    warnings: list[str] = []
+    warnings: list[str] = []  # with the text of each finding that is a warning
+    findings: list[Finding] = []
 
 
 class RunSummary(BaseModel):
@@ -109,6 +111,7 @@ class Run(RunSummary):
     unpruned: list[str] = []
     notes: list[str] = []
     warnings: list[str] = []
+    findings: list[Finding] = []  # of its plan, or those for which it was refused
     next_steps: list[str] = []  # once it has succeeded: what keeps others from undoing it
 
     def plan(self) -> Plan:
@@ -118,7 +121,8 @@ class Run(RunSummary):
         ]
         return Plan.model_validate(
             self.model_dump(
-                include={"stack", "action", "account", "region", "unpruned", "notes", "warnings"}
+                include={"stack", "action", "account", "region"}
+                | {"unpruned", "notes", "warnings", "findings"}
             )
             | {"hash": self.plan_hash or "", "operations": operations}
         )

@@ -15,6 +15,7 @@ from ...ledger.target import Target
 from ...sdk.registry import kind_named
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ...workflows.model import plan
+from ...workflows.model.findings import Finding
 from ...workflows.model.progress import Progress
 from ...workflows.model.record import Record, StackRecord
 from ...workflows.model.specs import values_of
@@ -45,6 +46,7 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
     operations = [_operation(each) for each in stored]
     kept = plan.Summary.model_validate_json(reading.plan_summary_of(store, run.id))
     error = json.loads(run.error or "{}")
+    findings = [Finding(**each) for each in error.get("findings", ())] or kept.findings
     troubles = [
         f"{op.resource}: {op.detail}" for op in operations if op.state in ("failed", "paused")
     ]
@@ -55,8 +57,10 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
     }
     return Run.model_validate(
         dict(summary)
-        | kept.model_dump(include={"unpruned", "notes", "warnings"})
+        | kept.model_dump(include={"unpruned", "notes"})
         | {
+            "warnings": [*kept.warnings, *(str(f) for f in findings if f.level == "warning")],
+            "findings": findings,
             "error": error.get("message") or "\n".join(troubles) or None,
             "refused": error.get("refused", False),
             "operations": operations,

@@ -6,6 +6,7 @@ from .models import Operation, Plan, Run, RunSummary
 
 _MOST_OPERATIONS = 15
 _MOST_CHANGES = 4
+_MOST_CAUTIONS = 5
 _URGENCY = ("failed", "paused", "running", "pending", "cancelled", "succeeded")
 
 
@@ -35,6 +36,9 @@ def report(run: Run) -> list[str]:
         )
     elif run.approved_by:
         lines.append(f"Approved by {run.approved_by}.")
+    cautions = [f"Warning: {text}" for text in run.warnings] + not_made(run)
+    if run.state == "awaiting_approval":
+        lines += _first_of(cautions, run.id)
     if run.state == "succeeded" and not run.operations:
         lines.append("Nothing had to change.")
     if (hidden := len(run.operations) - _MOST_OPERATIONS) > 0:
@@ -46,7 +50,20 @@ def report(run: Run) -> list[str]:
     urgent = sorted(run.operations, key=lambda op: (_URGENCY.index(op.state), not op.destructive))
     for operation in urgent[:_MOST_OPERATIONS]:
         lines += _operation(operation, run.state == "awaiting_approval", run.error or "")
-    return [*lines, *run.warnings, *run.next_steps]
+    if run.state != "awaiting_approval":
+        lines += _first_of(cautions, run.id)
+    return [*lines, *run.next_steps]
+
+
+def not_made(run: Run | Plan) -> list[str]:
+    return [f"Not checked: {each}" for each in run.findings if each.level == "not_made"]
+
+
+def _first_of(cautions: list[str], run_id: str) -> list[str]:
+    """Few enough to leave room for the plan itself."""
+    if (more := len(cautions) - _MOST_CAUTIONS) <= 0:
+        return cautions
+    return [*cautions[:_MOST_CAUTIONS], f"`moorage show {run_id}` has {more} more like these."]
 
 
 def _operation(operation: Operation, as_plan: bool, said: str) -> list[str]:

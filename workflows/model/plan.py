@@ -13,6 +13,7 @@ from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
 from .access_scope import AccessScope
+from .findings import Finding
 from .record import Source
 from .stored import Stored, included
 
@@ -109,6 +110,7 @@ class Summary(Stored):
 
     notes: list[str] = []
     warnings: list[str] = []
+    findings: list[Finding] = []
     unpruned: list[str] = []  # removed from the file, and kept for want of --prune
     outputs: dict[str, Any] = {}  # in template form
     values: dict[str, dict[str, Any]] = {}  # of unchanged resources that outputs refer to

@@ -1,9 +1,11 @@
 """How a link of a chain ended, whether it planned a run or worked on an operation."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from ...ledger.store import encode
+from .findings import Finding
 
 
 @dataclass(frozen=True)
@@ -14,9 +16,10 @@ class Result:
     text: str = ""
 
 
-def run_error(message: str, *, refused: bool) -> str:
+def run_error(message: str, *, refused: bool, findings: Iterable[Finding] = ()) -> str:
     """A run's error, as it is stored. `refused` means bad input, for which nothing was written."""
-    return encode({"message": message, "refused": refused})
+    found = [each.model_dump() for each in findings]
+    return encode({"message": message, "refused": refused} | ({"findings": found} if found else {}))
 
 
 def unexpected(error: Exception) -> str:

@@ -1,9 +1,11 @@
 """Specs from attributes, and how a spec differs from what exists."""
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Spec
@@ -24,6 +26,26 @@ def build_spec(kind: Kind[Any], attributes: Mapping[str, Any]) -> Spec:
         raise InvalidInput(
             f"With its references filled in, it is not a valid {kind.name}: {problems_in(error)}."
         ) from None
+
+
+def so_far(kind: Kind[Any], attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """Every attribute of a resource that is not yet a valid spec, in normal form if it has one."""
+    values: dict[str, Any] = {}
+    for name, field in kind.spec.model_fields.items():
+        if name not in attributes:
+            values[name] = None if field.is_required() else field.get_default()
+            continue
+        values[name], adapter = attributes[name], _adapter(kind.spec, name)
+        with suppress(ValidationError):
+            values[name] = adapter.dump_python(adapter.validate_python(values[name]), mode="json")
+    return values
+
+
+@cache
+def _adapter(spec: type[Spec], name: str) -> TypeAdapter[Any]:
+    field = spec.model_fields[name]
+    annotation: Any = field.annotation
+    return TypeAdapter(Annotated[annotation, *field.metadata, None])
 
 
 def keep_ignored(

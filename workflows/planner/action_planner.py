@@ -20,6 +20,7 @@ from ..model.request import Request
 from ..model.specs import build_spec
 from .deletions import check_rebuild
 from .freshness import Freshness
+from .look_ahead import LookAhead
 
 
 class _OwnerLookup:
@@ -82,7 +83,7 @@ def plan_action(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
     lookup = _OwnerLookup(action, Locator(cloud, owners, request.reach))
     freshness = Freshness(owners, owners.now())
     context = PlanContext(cloud, lookup.info, freshness.require, lookup.cluster)
-    plan = Plan()
+    plan, ahead = Plan(), LookAhead(cloud)
     for part in action.plan(context):
         lookup.check_reach(part)
         owner = lookup.first([part.place.key, *part.declared_by])
@@ -109,6 +110,8 @@ def plan_action(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
         )
         operation.add_losses(part.losses)
         plan.add(operation, part.place.run_locks)
+        ahead.add(part.resource, partial(iter, part.checks))
+    plan.summary.findings = ahead.findings()
     return plan
 
 

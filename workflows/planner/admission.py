@@ -2,6 +2,7 @@
 
 import logging
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +21,7 @@ from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client
 from ..model import pacing
 from ..model.approvals import ApprovalRule, publish
+from ..model.findings import Finding, RefusedAhead
 from ..model.plan import Plan
 from ..model.record import StackRecord
 from ..model.request import Request
@@ -52,6 +54,8 @@ class Admission:
             return self._pause(text, PauseReason.CRASHES)
         try:
             return self._admit()
+        except RefusedAhead as error:
+            return self._fail(str(error), refused=True, findings=error.findings)
         except (InvalidInput, ParentMissing) as error:
             return self._fail(str(error), refused=True)
         except CallFailed as error:
@@ -175,8 +179,9 @@ class Admission:
             RunState.PAUSED, text, pause_reason=reason, error=run_error(text, refused=False)
         )
 
-    def _fail(self, message: str, *, refused: bool) -> Result:
-        self._hold(RunState.FAILED, "", error=run_error(message, refused=refused))
+    def _fail(self, message: str, *, refused: bool, findings: Iterable[Finding] = ()) -> Result:
+        error = run_error(message, refused=refused, findings=findings)
+        self._hold(RunState.FAILED, "", error=error)
         return Result("failed", message)
 
     def _hold(self, state: RunState, text: str, **how: Any) -> Result:

@@ -30,6 +30,7 @@ def plan_create(planner: ResourcePlanner, context: StepContext[Any] | None, why:
         locks, cluster_id = locator.early_locks(kind, planner.known, planner.cluster_id)
         _warn_of_taken_name(planner, locks)
     locator.expect(kind, planner.known)
+    planner.look_ahead("create", context, cluster_id=cluster_id)
     losses = [*kind.losses(context)] if context and kind.grouped else []
     if earlier := _left_to_clear(planner):
         left = ", ".join(sorted(earlier.objects.keys() - {earlier.place.key}))

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from ...errors import InvalidInput
 from ...ledger.ownership import Ownership
+from ...sdk.checks import Planned
 from ...sdk.losses import Loss, ReplacementWords, deletion
 from ...sdk.registry import kind_named
 from ..model.access_scope import AccessScope, hides
@@ -157,6 +158,10 @@ def _add(builder: PlanBuilder, address: str, inside: dict[str, str]) -> None:
     context = replace(builder.recorded_context(address), action="delete")
     found = kind.read(context)
     kind.check(context, found)
+    cluster_id = record.place.facts.get("cluster_id", "")
+    attributes = context.spec.model_dump(mode="json")
+    planned = Planned(context.cloud, "delete", attributes, context, found, cluster_id)
+    builder.look_ahead(address, kind, planned)
     there = found is not None and (kind.grouped or context.id in (None, found.id))
     unowned = (
         {key: text for key, text in kind.cascade_deletes(context).items() if key not in inside}

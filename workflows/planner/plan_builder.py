@@ -1,10 +1,11 @@
 """A stack's plan while it is being made."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ...ledger.ownership import Owner, Ownership
+from ...sdk.checks import Planned
 from ...sdk.kind import Kind, StepContext
 from ...sdk.registry import kind_named
 from ...stacks.model import Stack
@@ -16,6 +17,7 @@ from ..model.record import Record
 from ..model.request import Request
 from ..model.specs import recorded_context
 from .freshness import Freshness
+from .look_ahead import LookAhead
 
 
 @dataclass
@@ -62,6 +64,13 @@ class PlanBuilder:
     @cached_property
     def locator(self) -> Locator:
         return Locator(self.cloud, self.owners, self.request.reach, self.stack.name)
+
+    @cached_property
+    def ahead(self) -> LookAhead:
+        return LookAhead(self.cloud)
+
+    def look_ahead(self, address: str, kind: Kind[Any], planned: Planned) -> None:
+        self.ahead.add(address, partial(kind.checks, planned))
 
     def kind_of(self, address: str) -> Kind[Any]:
         return kind_named(self.stack.resources[address].kind)

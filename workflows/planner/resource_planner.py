@@ -7,6 +7,7 @@ from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Owner
 from ...sdk.attributes import Difference, Spec
+from ...sdk.checks import Planned
 from ...sdk.kind import Found, Place, StepContext
 from ...sdk.losses import Loss
 from ...stacks.model import Resource
@@ -15,6 +16,7 @@ from ..model.locating import stays_in
 from ..model.ownership_errors import owned_by_another, refuse_second_owner
 from ..model.plan import Operation
 from ..model.record import Record, Source
+from ..model.specs import so_far
 from .plan_builder import PlanBuilder
 
 
@@ -115,6 +117,21 @@ class ResourcePlanner:
         operation.add_losses(losses)
         builder.applying[self.address] = builder.plan.add(operation, locks)
 
+    def look_ahead(
+        self,
+        action: str,
+        context: StepContext[Any] | None,
+        found: Found | None = None,
+        cluster_id: str = "",
+    ) -> None:
+        cluster_id = context.place.facts.get("cluster_id", "") if context else cluster_id
+        if context:
+            attributes = context.spec.model_dump(mode="json")
+        else:
+            attributes = so_far(self.kind, _spelled_out(self.attributes, unknown=None))
+        planned = Planned(self.builder.cloud, action, attributes, context, found, cluster_id)
+        self.builder.look_ahead(self.address, self.kind, planned)
+
     def refresh(self, record: Record, spec: Spec, found: Found) -> None:
         """No operation, but the ledger learns of a new `protect`, order or output."""
         self.claim(record.place)
@@ -169,9 +186,9 @@ class ResourcePlanner:
             raise InvalidInput(owned_by_another(place.key, owner.stack, owner.address, reach))
 
 
-def _spelled_out(value: Any) -> Any:
+def _spelled_out(value: Any, unknown: str | None = UNKNOWN.value) -> Any:
     if isinstance(value, Mapping):
-        return {_spelled_out(name): _spelled_out(item) for name, item in value.items()}
+        return {_spelled_out(name): _spelled_out(item, unknown) for name, item in value.items()}
     if isinstance(value, list):
-        return [_spelled_out(item) for item in value]
-    return UNKNOWN.value if value is UNKNOWN else value
+        return [_spelled_out(item, unknown) for item in value]
+    return unknown if value is UNKNOWN else value

@@ -45,6 +45,7 @@ def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
     order_operations(builder)
     kinds = {each.kind for each in (*builder.stack.resources.values(), *builder.records.values())}
     builder.plan.summary.unscoped = any(kind_named(kind).scope is None for kind in kinds)
+    builder.plan.summary.findings = builder.ahead.findings()
     return builder.plan
 
 

@@ -69,6 +69,7 @@ class _Update:
         after = {name: self.wanted[name] for name in before}
         self.builder.values[planner.address] = {**self.wanted, **found.outputs, **after}
         if record and not (self.interrupted or changes or found.unfinished):
+            planner.look_ahead("none", planner.context(self.spec, record.place), found)
             return planner.refresh(record, self.spec, found)
         return self._add_operation(before, changes)
 
@@ -170,6 +171,7 @@ class _Update:
         if not kind.grouped and (self.adopting or place.key not in context.objects):
             context.objects[place.key] = found.id
         kind.check(context, found)
+        planner.look_ahead(action, context, found)
         if action == "replace" and planner.protect:
             raise InvalidInput(
                 f"{kind.replacement_words.deletes}, and it is protected. "

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from ....service.runs.models import Change, Plan, PlannedOperation
-from ....service.runs.wording import place_of
+from ....service.runs.models import Change, Plan, PlannedOperation, Run
+from ....service.runs.wording import not_made, place_of
 from ....stacks.templates.references import UNKNOWN
 from .text import count, line, value
 
@@ -47,12 +47,18 @@ def _lines(plan: Plan, brief: bool) -> Iterator[Text]:
         )
     for note in plan.notes:
         yield line(("Note: ", "cyan"), note)
-    for warning in plan.warnings:
-        yield line(("Warning: ", "yellow"), warning)
+    yield from cautions(plan)
     if plan.operations:
         yield line((_totals(plan), "bold"))
     else:
         yield line((f"Nothing to do for {subject}.", "bold"), place)
+
+
+def cautions(plan: Plan | Run) -> Iterator[Text]:
+    for warning in plan.warnings:
+        yield line(("Warning: ", "yellow"), warning)
+    for text in not_made(plan):
+        yield line((text, "dim"))
 
 
 def _operation(operation: PlannedOperation, brief: bool) -> Iterator[Text]:

@@ -12,6 +12,7 @@ from ....service.runs.models import Event, Run, RunSummary
 from ....service.runs.stranding import why_stranded
 from ....service.runs.wording import place_of
 from . import output
+from .plan_view import cautions
 from .text import count, elapsed, line, moment, state, table, value
 
 
@@ -60,6 +61,8 @@ def say_run(run: Run, history: Sequence[Event]) -> None:
             for op in run.operations
         )
         output.say("", table(("Resource", "Action", "State", "Time", "Detail"), operations))
+    if found := list(cautions(run)):
+        output.say("", *found)
     events = ((moment(event.at), event.type, _what_happened(run, event)) for event in history)
     output.say("", table(("When", "Event", "Detail"), events), "")
 
