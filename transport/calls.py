@@ -19,6 +19,16 @@ def path(template: str, *segments: str) -> str:
 
 
 @dataclass(frozen=True)
+class Connection:
+    """An address with its credentials. Two are equal if they are declared alike."""
+
+    name: str
+    spec: Any = field(compare=False, repr=False)  # the `ConnectionSpec` of its type
+    digest: str = field(default="", repr=False)  # of `spec`
+    trusted: bool = False  # whether this worker may run a program that it names
+
+
+@dataclass(frozen=True)
 class Call:
     api: "Api"
     method: str
@@ -28,6 +38,7 @@ class Call:
     body: Any = field(default=None, repr=False)
     headers: Mapping[str, str] = field(default_factory=dict)
     cluster_id: str | None = None  # whose API server a Kubernetes call goes to
+    connection: Connection | None = None  # for an API whose address and credentials it holds
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"

@@ -143,7 +143,8 @@ class Sender:
             raise refusal(call, "bad request", message, "Quote it as text.") from None
         if content_type := call.api.content_type(call):
             headers["content-type"] = content_type
-        headers.update((name.lower(), value) for name, value in call.headers.items())
+        for given in (call.headers, auth.headers):
+            headers.update((name.lower(), value) for name, value in given.items())
         request = self.wire.request(call, url, headers, content, timeout)
         self._wait_for_limiter(call)
         if call.method == "GET":

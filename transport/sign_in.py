@@ -1,7 +1,8 @@
 """How a call gets its credentials."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from .calls import Call
@@ -24,6 +25,7 @@ class Authorization:
     server: str = ""  # if the credentials came with an address, it replaces the API's own
     renewable: bool = True
     variable: str = ""  # where a person put a token that cannot be renewed
+    headers: Mapping[str, str] = field(default_factory=dict)  # sent with each call
     used: bool = False
     rejected: bool = False  # it has met a 401
 

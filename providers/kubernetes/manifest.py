@@ -3,20 +3,19 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import astuple, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 from ...errors import InvalidInput
 from ...sdk.bodies import at
 from ...sdk.declaring import HasTerraformIds
-from ...sdk.kind import Found, OneOf, Place, StepContext
+from ...sdk.kind import Found, StepContext
 from ...sdk.losses import Loss, deletion
 from ...sdk.secrets import TakesSecrets
 from ...sdk.steps import Broken, Readiness, Ready, Step, Waiting
 from ...transport.calls import CallFailed
-from ..ibm.iks.kinds.base import InIksCluster
-from ..ibm.iks.reads.clusters import require_cluster
 from . import secrets
 from .api.server import Route
+from .cluster_address import OnCluster, address_attributes, api_of, cluster_is_gone
 from .documents import CRD, Document, documents_of, stage
 from .drift import differences, digest_of
 from .manifest_files import ManifestFiles
@@ -24,23 +23,18 @@ from .manifest_spec import ManifestSpec
 from .objects import (
     ManifestMemo,
     ObjectId,
-    api_of,
     apply_step,
-    cluster_is_gone,
     delete_step,
     uid_of,
 )
 from .readiness import has_condition, readiness
-
-if TYPE_CHECKING:
-    from ...transport.session import Cloud
 
 ManifestContext = StepContext[ManifestSpec]
 _MOST_LISTED = 20
 _AS_DECLARED = "(as declared)"
 
 
-class Manifest(InIksCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerraformIds):
+class Manifest(OnCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerraformIds):
     """Kubernetes objects, by server-side apply. One that leaves the manifest is deleted."""
 
     name = "kubernetes_manifest"
@@ -57,9 +51,6 @@ class Manifest(InIksCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerra
             case ("manifest", field, str()) if field in secrets.VALUE_FIELDS:
                 return secrets.is_secret(attributes["manifest"])
         return False
-
-    def locate(self, cloud: "Cloud", spec: ManifestSpec) -> Place:
-        return require_cluster(cloud, spec.cluster).place("manifests")
 
     def read(self, context: ManifestContext) -> Found | None:
         try:
@@ -184,7 +175,7 @@ def _read(context: ManifestContext) -> Found | None:
 
 
 def _found(context: ManifestContext, present: list[tuple[ObjectId, str]], unfinished: str) -> Found:
-    facts, versions = context.place.facts, _api_versions(context)
+    versions = _api_versions(context)
     objects = [
         {
             "api_version": versions.get((identity.group, identity.kind)),
@@ -199,7 +190,7 @@ def _found(context: ManifestContext, present: list[tuple[ObjectId, str]], unfini
     return Found(
         f"{uid} ({identity})",
         # The documents are left out, so that they are compared with the last applied ones.
-        {"cluster": OneOf(facts["cluster_id"], facts["cluster_name"])},
+        address_attributes(context),
         {"id": uid, "objects": objects},
         unfinished=unfinished,
     )

@@ -7,6 +7,7 @@ from pydantic import ConfigDict, model_validator
 
 from ...sdk.attributes import Change, Spec, attribute
 from . import secrets
+from .cluster_address import ClusterAddress
 from .documents import Document, documents_of
 
 
@@ -20,10 +21,9 @@ class WaitFor(Spec):
         return self.kind in (None, document.kind) and self.name in (None, document.name)
 
 
-class ManifestSpec(Spec):
+class ManifestSpec(ClusterAddress):
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    cluster: str = attribute("The cluster's name or id.", Change.RECREATE, min_length=1)
     manifest: dict[str, Any] = attribute("One object, inline.", Change.UPDATE, {}, repr=False)
     files: list[str] = attribute("YAML or JSON files, relative to the stack.", Change.LOCAL, [])
     documents: list[Any] = attribute(

@@ -5,11 +5,11 @@ from dataclasses import astuple, dataclass
 from typing import Any, Self, TypedDict
 
 from ...sdk.bodies import at
-from ...sdk.kind import StepContext, key, key_parts
+from ...sdk.kind import StepContext, key_parts
 from ...sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, CallFailed, Outcome
-from ..ibm.iks.reads.clusters import Cluster, cluster_body
-from .api.server import ApiServer, Route, causes, condition, look_again_if_stale
+from .api.server import Route, causes, condition, look_again_if_stale
+from .cluster_address import api_of, cluster_is_gone, key_in_cluster
 from .documents import CRD, Document
 from .drift import differences, digest_of
 
@@ -46,23 +46,13 @@ class ObjectId:
         return cls(*key_parts(object_key)[-4:])
 
     def key(self, context: StepContext[Any]) -> str:
-        facts = context.place.facts
-        return key(facts["cluster_region"], "kubernetes", facts["cluster_id"], *astuple(self))
+        return key_in_cluster(context, *astuple(self))
 
     def __str__(self) -> str:
         # Two API groups may share a kind's name, as cert-manager and Knative share Certificate.
         custom = "." in self.group and not self.group.endswith(".k8s.io")
         kind = f"{self.kind}.{self.group}" if custom else self.kind
         return f"{kind} {self.namespace}/{self.name}" if self.namespace else f"{kind} {self.name}"
-
-
-def api_of(context: StepContext[Any]) -> ApiServer:
-    return ApiServer(context.cloud, context.place.facts["cluster_id"])
-
-
-def cluster_is_gone(context: StepContext[Any]) -> bool:
-    cluster = Cluster.from_facts(context.place.facts)
-    return cluster_body(context.cloud, cluster.id, cluster.vpc) is None
 
 
 def uid_of(live: Any) -> str:

@@ -1,12 +1,12 @@
 """One cluster's API server: discovery, reads, and the calls that write."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from ....sdk.bodies import at
-from ....transport.calls import Answer, Call, Outcome, path, unproven
+from ....transport.calls import Answer, Call, Connection, Outcome, path, unproven
 from .protocol import KUBERNETES
 
 if TYPE_CHECKING:
@@ -48,7 +48,8 @@ class Route:
 @dataclass(frozen=True)
 class ApiServer:
     cloud: "Cloud"
-    cluster_id: str
+    cluster_id: str | None  # of the IBM cluster, unless it is reached through a connection
+    connection: Connection | None = None
 
     def get(self, path: str, **query: str) -> Any | None:
         return self.cloud.get(self.call("GET", path, **query))
@@ -87,7 +88,7 @@ class ApiServer:
         return None
 
     def call(self, method: str, path: str, body: Any = None, **query: str) -> Call:
-        return Call(KUBERNETES, method, path, query, body, cluster_id=self.cluster_id)
+        return Call(KUBERNETES, method, path, query, body, {}, self.cluster_id, self.connection)
 
     def merge(self, path: str, body: Any) -> Call:
         return self._patch("merge-patch+json", path, body)
@@ -115,7 +116,7 @@ class ApiServer:
     def _patch(self, style: str, path: str, body: Any, **query: str) -> Call:
         query = {"fieldManager": FIELD_MANAGER, **query}
         headers = {"Content-Type": f"application/{style}"}
-        return Call(KUBERNETES, "PATCH", path, query, body, headers, self.cluster_id)
+        return replace(self.call("PATCH", path, body, **query), headers=headers)
 
 
 def _prefix(api_version: str) -> str:
