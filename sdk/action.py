@@ -12,7 +12,7 @@ from ..transport.session import Cloud
 from .attributes import Difference, Spec
 from .checks import Check
 from .clusters import ClusterRef
-from .kind import Place, StepContext
+from .kind import Place, StepContext, key
 from .losses import Loss, ReplacementWords
 from .scope import ClusterScope
 from .steps import Step
@@ -107,9 +107,14 @@ class Action(Spec):
         """Requests in one queue run one at a time, and a later one supersedes one that failed."""
         return self.subject()
 
-    @abstractmethod
     def plan(self, context: PlanContext) -> list[ActionPart]:
-        """Reads only. No parts if there is nothing to do; `InvalidInput` if it must not be done."""
+        """Reads only. No parts if there is nothing to do; `InvalidInput` if it must not be done.
+
+        By default there is one part, which loses nothing and locks nothing.
+        """
+        summary = (type(self).__doc__ or self.name).strip().partition("\n")[0].rstrip(".")
+        place = Place(key("action", self.name, self.subject()))
+        return [ActionPart(resource=self.subject(), summary=summary, place=place)]
 
     @abstractmethod
     def steps(self, context: StepContext[Any]) -> Iterator[Step]:

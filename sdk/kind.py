@@ -117,6 +117,9 @@ class StepContext(Generic[S]):
     adopt: bool = False  # the stack allows taking over what someone else made
     # For a delete of an `add_before_remove` kind: the keys of those that this run added first.
     successors: tuple[str, ...] = ()
+    # The same on every attempt and worker, and no other operation's. Put it in what a step makes,
+    # and `find` can know it again. Empty while planning.
+    operation_id: str = ""
 
     @property
     def id(self) -> str | None:
@@ -151,6 +154,9 @@ class Kind(
     # True for a set of objects with no name of its own, such as manifests. Its place's key is
     # never claimed; each step claims its own.
     grouped: ClassVar[bool] = False
+    # Raise it, and extend `migrate`, when stored attributes would no longer fit `spec`. Workers
+    # with an earlier version then leave its runs to the others.
+    version: ClassVar[int] = 1
 
     @abstractmethod
     def locate(self, cloud: "Cloud", spec: S) -> Place:
@@ -191,6 +197,13 @@ class Kind(
     def checks(self, planned: Planned) -> Iterable[Check]:
         """What the plan should ask beforehand, where a failed read must stop nothing."""
         return ()
+
+    def migrate(self, version: int, attributes: dict[str, Any]) -> dict[str, Any]:
+        """Attributes that were stored at `version`, as the next version spells them.
+
+        Only declared ones are there. In an unfinished run, a value may still be a `${reference}`.
+        """
+        return attributes
 
     def shown(self, attributes: Mapping[str, Any]) -> Mapping[str, Any]:
         """Attributes as plans and history may show them, with secret values masked."""

@@ -1,6 +1,6 @@
 """A call to the cloud, its answer, and what an answer to a write says about its effect."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -39,6 +39,8 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict)
     cluster_id: str | None = None  # whose API server a Kubernetes call goes to
     connection: Connection | None = None  # for an API whose address and credentials it holds
+    # Runs in place of an HTTP request, for a write in plain Python. It never raises.
+    function: "Callable[[Call], Answer] | None" = field(default=None, repr=False, compare=False)
 
     def __str__(self) -> str:
         return f"{self.method} {self.path}"

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from urllib.parse import quote, urlencode
 
 import httpx
@@ -88,6 +89,8 @@ class Sender:
         if self.settings.read_only:
             advice = "To write, unset MOORAGE_READ_ONLY, also for the worker, and ask again."
             raise refusal(call, "read-only", "Moorage is read-only", advice)
+        if call.function:
+            return Prepared(call, partial(_run, call, after_sending))
         started = self.clock()
         auth = self.sign_in(call.api).authorize(call, region)
         outgoing = self._outgoing(call, region, auth, self.settings.write_timeout)
@@ -167,6 +170,15 @@ class Sender:
             wait = max(wait, 0.001)
             self._sleep(wait)
             waited += wait
+
+
+def _run(call: Call, after_sending: Callable[[], None], in_time: Callable[[], bool]) -> Answer:
+    assert call.function
+    if not in_time():
+        return Answer(call, Outcome.NOT_TAKEN, message="its time to be sent had passed", sent=False)
+    answer = call.function(call)
+    after_sending()
+    return answer
 
 
 def _vetted(answer: Answer) -> tuple[Answer, bool]:

@@ -7,10 +7,9 @@ from pydantic import ValidationError
 
 from ...config.endpoints import checked_region
 from ...errors import InvalidInput
-from ...sdk.registry import ACTIONS, action_named
+from ...sdk.registry import action_named
 from ...stacks.model import Stack
 from ...stacks.yaml.validation import problems_in
-from ...suggestions import suggestion
 from ...workflows.model.request import Request
 from ..access.accounts import spelled_id
 
@@ -42,8 +41,6 @@ def stack_request(
 def action_request(
     name: str, params: Mapping[str, Any], region: str, stated: bool = False
 ) -> Request:
-    if name not in ACTIONS:
-        raise InvalidInput(f"There is no action {name[:60]!r}. {suggestion(name, ACTIONS)}")
     model = action_named(name)
     try:
         action = model.model_validate(params)

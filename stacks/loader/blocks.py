@@ -113,8 +113,7 @@ def _kind(name: str, body: Map, line: int, problems: Problems) -> Kind[Any] | No
     if isinstance(written, str) and written in KINDS:
         return kind_named(str(written))
     if isinstance(written, str):
-        message = f"Unknown kind {quoted(written)}. {suggestion(written, KINDS)}"
-        problems.add(body.lines["kind"], message)
+        problems.add(body.lines["kind"], KINDS.why_not(written, "Unknown"))
     elif near := [key for key, value in body.items() if isinstance(value, str) and value in KINDS]:
         problems.add(body.lines[near[0]], f"{name} has no kind. Write `kind` for `{near[0]}`.")
     else:

@@ -30,6 +30,7 @@ class ActionDriver(OperationDriver):
             action=operation.action,
             objects=attempt.objects,
             memo=attempt.progress.memo,
+            operation_id=self.operation_id,
         )
 
     def begin(self) -> None:

@@ -17,6 +17,7 @@ class OperationDriver(ABC):
     def __init__(self, attempt: Attempt) -> None:
         self.attempt = attempt
         self.operation = attempt.operation
+        self.operation_id = f"{attempt.lease.run_id}-{attempt.lease.number}"
 
     @cached_property
     @abstractmethod

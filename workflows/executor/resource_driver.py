@@ -54,6 +54,7 @@ class ResourceDriver(OperationDriver):
             memo=attempt.progress.memo,
             children=tuple(map(self._child, operation.carries)),
             adopt=operation.adopt,
+            operation_id=self.operation_id,
             never_ready=operation.never_ready,
             successors=tuple(self._record_of(other).place.key for other in operation.successors),
         )
