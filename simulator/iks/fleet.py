@@ -13,11 +13,16 @@ FIRST_ADDRESS = IPv4Address("10.0.0.4")
 def reconcile(world: World, pool: Pool) -> None:
     """Bring every zone to the pool's size; the newest workers leave first."""
     for zone in pool.zones.values():
+        zone.autobalance = True
         for _ in range(pool.size - len(zone.workers)):
             add_worker(world, pool, zone, "iks.worker_listed")
         for worker in list(zone.workers.values())[pool.size :]:
             retire(world, worker)
     recount(world, pool)
+
+
+def is_balanced(pool: Pool) -> bool:
+    return all(z.autobalance and len(z.workers) == pool.size for z in pool.zones.values())
 
 
 def recount(world: World, pool: Pool) -> None:

@@ -67,6 +67,7 @@ class Zone(Thing):
     workers: dict[str, Worker] = field(default_factory=dict, repr=False)  # those not leaving
     ready: int = 0
     leaving: bool = False
+    autobalance: bool = True  # off after a worker is removed, until a rebalance or a resize
 
 
 @dataclass(eq=False, kw_only=True)
@@ -81,6 +82,7 @@ class Pool(Changing):
     labels: dict[str, str] = field(default_factory=dict)
     taints: dict[str, str] = field(default_factory=dict)
     autoscale: bool = False
+    entitlement: str = ""
     options: dict[str, Any] = field(default_factory=dict)  # read back as they are
     zones: dict[str, Zone] = field(default_factory=dict)
     workers: dict[str, Worker] = field(default_factory=dict, repr=False)
@@ -162,6 +164,7 @@ class Cluster(Changing):
     kms_enabled: bool = False
     image_security: bool = False
     outbound_protection: bool = True
+    ca_rotation: str = ""  # the status of a rotation of its certificate authority
     kubeconfig: dict[str, Any] | None = None
     kubeconfig_from: float | None = None
     pools: dict[str, Pool] = field(default_factory=dict, repr=False)  # by name

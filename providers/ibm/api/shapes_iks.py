@@ -106,6 +106,7 @@ class ClassicZone(Identified):
 
 class VpcZone(Identified):
     subnets: list[Subnet] | None = USUAL
+    autobalance_enabled: bool = True
 
 
 class PoolTaints(Identified):
@@ -118,6 +119,8 @@ class Pool(PoolTaints):
     size: int = _either("sizeperzone", "workercount")
     labels: dict[str, str | None] | None = USUAL
     autoscale_enabled: bool = USUAL
+    is_balanced: bool = True
+    openshift_license: str | None = None
     isolation: str = USUAL
     operating_system: str = USUAL
 

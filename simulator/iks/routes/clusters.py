@@ -87,7 +87,8 @@ def create_vpc(call: Call) -> Response:
     cluster = _create(
         call,
         version,
-        specs.vpc_pool(pool, pool.get("name", "") or "default"),
+        specs.vpc_pool(pool, pool.get("name", "") or "default")
+        | {"entitlement": fields.get("defaultWorkerPoolEntitlement", "")},
         networks,
         vpc=vpc,
         private_endpoint=True,

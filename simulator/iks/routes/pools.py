@@ -117,7 +117,8 @@ def set_operating_system(call: Call) -> Response:
 @api.route("POST", "/v2/rebalanceWorkerPool", "rebalance_pool")
 def rebalance(call: Call) -> Response:
     pool = find_pool(call)
-    if any(len(zone.workers) != pool.size for zone in pool.zones.values()):
+    _refuse_autoscaled(pool)
+    if not fleet.is_balanced(pool):
         fleet.reconcile(call.world, pool)
         call.effect("rebalance", pool)
     return Response(204)
@@ -131,7 +132,7 @@ def _refuse_autoscaled(pool: Pool) -> None:
 def _resize(call: Call, pool: Pool, size: int) -> None:
     _refuse_autoscaled(pool)
     specs.check_change(call.world, pool.cluster, (size - pool.size) * len(pool.zones))
-    if size != pool.size:
+    if size != pool.size or not fleet.is_balanced(pool):
         pool.size = size
         fleet.reconcile(call.world, pool)
         call.effect("resize", pool)

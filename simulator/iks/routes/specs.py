@@ -20,13 +20,14 @@ def classic_pool(fields: Fields, name: str, size_key: str) -> dict[str, Any]:
         "size": fields.count(size_key),
         "isolation": isolation,
         "encrypted": fields.get("diskEncryption", True),
+        "entitlement": _entitlement(fields),
         "operating_system": fields.get("operatingSystem", ""),
         "labels": fields.strings("labels"),
     }
 
 
 def vpc_pool(fields: Fields, name: str) -> dict[str, Any]:
-    """The entitlement and security groups are accepted, but no read gives them back."""
+    """Security groups are accepted, but no read gives them back."""
     options: dict[str, Any] = {}
     if storage := fields.get("secondaryStorageOption", ""):
         options["secondaryStorageOption"] = {"name": storage}
@@ -43,7 +44,12 @@ def vpc_pool(fields: Fields, name: str) -> dict[str, Any]:
         "operating_system": fields.get("operatingSystem", ""),
         "labels": fields.strings("labels"),
         "options": options,
+        "entitlement": _entitlement(fields),
     }
+
+
+def _entitlement(fields: Fields) -> str:
+    return fields.get("entitlement", "") or fields.get("defaultWorkerPoolEntitlement", "")
 
 
 def vlans(fields: Fields) -> dict[str, str]:

@@ -100,6 +100,11 @@ def _details(cluster: Cluster) -> Document:
         "workerZones": sorted(+cluster.zone_use) or None,
         "addons": None,
         "imageSecurityEnabled": cluster.image_security,
+        "caCertRotationStatus": {
+            "status": cluster.ca_rotation,
+            "actionTriggerDate": cluster.created if cluster.ca_rotation else "",
+            "actionCompletedDate": "",
+        },
     }
 
 
@@ -134,6 +139,15 @@ def cluster_v2(world: World, cluster: Cluster) -> Document:
         "vpcs": [cluster.vpc] if cluster.vpc else None,
         "features": {"keyProtectEnabled": cluster.kms_enabled, "pullSecretApplied": True},
         "networkPlugin": cluster.network_plugin,
+        **(_vpc_details(world, cluster) if cluster.provider == VPC else {}),
+    }
+
+
+def _vpc_details(world: World, cluster: Cluster) -> Document:
+    return {
+        "outboundTrafficProtection": "enabled" if cluster.outbound_protection else "disabled",
+        "secureByDefault": "enabled",
+        "virtualPrivateEndpointURL": _master_url(world, cluster),
     }
 
 
@@ -151,6 +165,13 @@ def _pool(pool: Pool) -> Document:
         "isBalanced": all(len(zone.workers) == pool.size for zone in pool.zones.values()),
         "autoscaleEnabled": pool.autoscale,
     }
+
+
+def _licence(pool: Pool) -> str:
+    """Only the value without an entitlement is on record."""
+    if not pool.cluster.version.openshift:
+        return ""
+    return f"worker_plan_{pool.entitlement or 'ocp'}"
 
 
 def _zones(world: World, pool: Pool) -> list[Zone]:
@@ -183,6 +204,7 @@ def pool_v2(world: World, pool: Pool) -> Document:
         "vpcID": pool.cluster.vpc,
         "provider": pool.cluster.provider,
         "taints": pool.taints or None,
+        "openshiftLicense": _licence(pool),
         "lifecycle": {
             "desiredState": "deleted" if pool.deleting else "active",
             "actualState": "deleted" if pool.gone else "deleting" if pool.deleting else "",
@@ -191,7 +213,7 @@ def pool_v2(world: World, pool: Pool) -> Document:
             {
                 "id": zone.name,
                 "workerCount": zone.ready,
-                "autobalanceEnabled": True,
+                "autobalanceEnabled": zone.autobalance,
                 "messages": None,
                 "subnets": [{"id": zone.network["subnetID"], "primary": True}] if in_vpc else None,
             }

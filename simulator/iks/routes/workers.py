@@ -74,9 +74,10 @@ def replace_worker(call: Call) -> Response:
     if pool.deleting or worker.zone not in pool.zones:
         raise bad_request("The worker's pool or zone is being removed.")
     fleet.retire(call.world, worker)
-    successor = fleet.add_worker(call.world, pool, pool.zones[worker.zone], "iks.successor_listed")
-    if not update:
-        successor.version = worker.version
+    if (zone := pool.zones[worker.zone]).autobalance:
+        successor = fleet.add_worker(call.world, pool, zone, "iks.successor_listed")
+        if not update:
+            successor.version = worker.version
     call.effect("replace", worker)
     return Response(204)
 
@@ -87,5 +88,7 @@ def remove_worker(call: Call) -> Response:
     worker = _find_worker(call, CLASSIC if is_v1(call) else None)
     if not worker.leaving:
         fleet.retire(call.world, worker)
+        for zone in worker.pool.zones.values():
+            zone.autobalance = False
         call.effect("delete", worker)
     return Response(204)

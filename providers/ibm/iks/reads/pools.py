@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from .....sdk.bodies import dig
 from .....sdk.kind import ParentMissing
@@ -35,6 +35,8 @@ class Zone(BaseModel):
     subnet_id: str = ""
     private_vlan_id: str = ""
     public_vlan_id: str = ""
+    # Off after a worker was removed: a replaced one then gets no successor. Only VPC zones say.
+    autobalance: bool = Field(True, exclude=True)
 
 
 class Pool(BaseModel):
@@ -67,6 +69,8 @@ class Pool(BaseModel):
     security_groups: tuple[str, ...] = ()
     autoscaled: bool = False
     state: str = ""
+    balanced: bool = Field(True, exclude=True)  # whether each zone has the pool's size
+    licence: str = Field("", exclude=True)  # OpenShift's, which tells if there is an entitlement
 
     @property
     def deleting(self) -> bool:
@@ -167,6 +171,8 @@ def _pool(body: Any, vpc: bool) -> Pool:
         kms_account_id=text(body, "workerVolumeEncryption.kmsAccountID"),
         autoscaled=bool(dig(body, "autoscaleEnabled")),
         state=_state(body),
+        balanced=dig(body, "isBalanced") is not False,
+        licence=text(body, "openshiftLicense"),
     )
 
 
@@ -185,6 +191,7 @@ def _zone(body: Any) -> Zone:
         subnet_id=text(subnets[0], "id") if subnets else text(body, "subnetID"),
         private_vlan_id=text(body, "privateVLAN"),
         public_vlan_id=text(body, "publicVLAN"),
+        autobalance=dig(body, "autobalanceEnabled") is not False,
     )
 
 
