@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound, Unavailable
+    from .service.inventory.models import ClusterStatus
     from .service.moorage import Moorage
     from .service.runs.models import Event, Operation, OwnedStack, Plan, Run, RunSummary
     from .stacks.loader.loading import load_file, load_text
 
 __all__ = [
+    "ClusterStatus",
     "Conflict",
     "Event",
     "Forbidden",

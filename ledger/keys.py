@@ -42,6 +42,9 @@ Stored names never change, so some are older than the words that the code uses:
 | stacks:ESTATE                  | hash   | Each stack's outputs, in template form                |
 | changes                        | stream | Changes of run state, for notifications               |
 | ping:NONCE                     | list   | The workers that have answered one ping               |
+| surveys:LANE                   | list   | The questions about clusters that await a worker      |
+| survey:ID                      | string | One of them, while its answer is wanted               |
+| survey:ID:replies              | list   | What the worker has found since the asker last looked |
 | chat-message:ID:CHANNEL        | hash   | The chat message that shows a run in a channel        |
 | chat-message:ID:CHANNEL:turn   | string | That a process is updating it                         |
 | chat-messages                  | set    | The keys of those that are being kept current         |

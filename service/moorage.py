@@ -1,10 +1,11 @@
 """The public Python API: a thin class around `RunService`, with signatures that stay."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 from ..config.settings import Settings
 from ..stacks.model import Stack
+from .inventory.models import ClusterStatus, Selection
 from .runs.models import Event, OwnedStack, Run, RunState, RunSummary
 from .runs.requests import action_request, stack_request
 from .runs.run_service import RunService
@@ -141,6 +142,34 @@ class Moorage:
     def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:
         """What is owned in this cloud, or only by one stack or in one account."""
         return self._service.stacks(name, account=account)
+
+    def clusters(
+        self,
+        name: str | None = None,
+        *,
+        account: str | None = None,
+        region: str | None = None,
+        version: str | None = None,
+        tags: Sequence[str] = (),
+        outdated: bool = False,
+        with_tags: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[ClusterStatus]:
+        """The clusters of every account, as workers read them now. It waits for them all.
+
+        A `name` that is no pattern also gives pools and workers. What cannot be read is a row
+        with an `error`. `progress` is told how many clusters are read, and of how many.
+        """
+        selection = Selection.checked(
+            name=name,
+            account=account,
+            region=region,
+            version=version,
+            tags=tags,
+            outdated=outdated,
+            with_tags=with_tags,
+        )
+        return self._service.clusters(selection, progress)
 
     def forget(
         self, stack: str, resource: str | None = None, *, account: str | None = None

@@ -39,6 +39,7 @@ from .periodic import WorkerContext, repeat, service_jobs
 from .ping import answer_pings
 from .requests import accept_requests
 from .rows import GatheringConsumer
+from .surveys import take_survey
 from .threads import Threads
 from .waking import Waker
 
@@ -120,6 +121,7 @@ def run_worker(
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
     repeat(heartbeat, HEARTBEAT_SECONDS, stopped)
     repeat(waker.wake_due, 0, draining)
+    repeat(partial(take_survey, store, identity), 0, draining)
     repeat(calls.flush, COUNTING_SECONDS, draining)
     for job, seconds in service_jobs(context):
         repeat(job, seconds, draining)

@@ -18,7 +18,7 @@ from ...service.runs.run_service import RunService
 from ...service.runs.starting import Caller
 from ...transport.calls import CallFailed
 from ..chat.slack_app import SlackApp
-from . import events, new_runs, runs, slack_events
+from . import clusters, events, new_runs, runs, slack_events
 from .openapi import describe_bodies
 from .probes import monitoring_router
 from .problems import answer_errors_with_problems, documented
@@ -59,7 +59,7 @@ def create_app(
     app.state.streams = events.Streams()
     app.state.slack = slack
     app.state.is_stopping = lambda: False
-    for router in (new_runs.router, runs.router, events.router):
+    for router in (new_runs.router, runs.router, events.router, clusters.router):
         app.include_router(router, prefix="/v1", responses=documented(401, 403, 422, 429, 503))
     if slack and slack.by_http:
         app.include_router(slack_events.router)

@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field, ValidationError
 from ...errors import InvalidInput
 from ...sdk.registry import ACTIONS, action_named
 from ...service.access.permissions import GrantedService
+from ...service.inventory import wording
+from ...service.inventory.models import ClusterStatus, Selection
 from ...service.runs.models import Run, RunState, RunSummary
 from ...service.runs.starting import Start
 from ...service.runs.wording import headline, report
@@ -17,6 +19,7 @@ from ...suggestions import quoted, suggestion
 from .parsing import arguments, split, usage
 
 _RUNS_LISTED = 10
+_CLUSTER_LINES = 20
 _ACCOUNT = "A name or an id. Needed if there are several accounts."
 # What every action takes, beside its own parameters.
 _PLACE = {"account": _ACCOUNT, "region": "The cluster's region."}
@@ -26,6 +29,7 @@ class Reply(BaseModel):
     text: str = Field(description="Plain text. Escape it for wherever you show it.")
     run: Run | None = Field(default=None, description="The run that was started, shown or steered.")
     runs: list[RunSummary] | None = None
+    clusters: list[ClusterStatus] | None = None
     started: bool = Field(default=False, description="Whether the command asked for `run`.")
 
 
@@ -60,6 +64,27 @@ class _Runs(_Command):
         runs = access.runs(**dict(self), limit=_RUNS_LISTED)
         lines = ["The latest runs:", *map(headline, runs)] if runs else ["There are no such runs."]
         return Reply(text="\n".join(lines), runs=runs)
+
+
+class _Clusters(_Command):
+    """List clusters with their versions and health, or one cluster's pools."""
+
+    name: str | None = Field(None, description="A name, an id, or a pattern such as dev-*.")
+    account: str | None = Field(None, kw_only=True)
+    region: str | None = Field(None, kw_only=True)
+    version: str | None = Field(None, description="Of the master, such as 1.35.", kw_only=True)
+    tag: list[str] = Field(default_factory=list, description="It must have them all.")
+    outdated: bool = Field(False, description="Only those with something to update.")
+
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
+        rows = access.clusters(Selection.checked(**self.model_dump(exclude={"tag"}), tags=self.tag))
+        # What needs a person comes first, since the rest may be cut off.
+        urgent = sorted(rows, key=lambda row: (not row.error, not row.unhealthy, not row.outdated))
+        lines = [line for row in urgent for line in (wording.one_line(row), *wording.details(row))]
+        if (more := len(lines) - _CLUSTER_LINES) > 1:
+            lines[_CLUSTER_LINES:] = [f"And {more} more lines. `moorage clusters` shows them all."]
+        first = "The clusters:" if rows else "There are no such clusters."
+        return Reply(text="\n".join([first, *lines]), clusters=rows)
 
 
 class _Show(_Command):
@@ -132,6 +157,7 @@ class _Help(_Command):
 
 _COMMANDS: dict[str, type[_Command]] = {
     "apply": _Apply,
+    "clusters": _Clusters,
     "runs": _Runs,
     "show": _Show,
     "approve": _Approve,

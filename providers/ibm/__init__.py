@@ -34,6 +34,10 @@ PROVIDER = Provider(
         "tagging": ".api.services:TAGGING",
         "resource_manager": ".api.services:RESOURCE_MANAGER",
     },
+    inventories={
+        "ibm_classic": ".iks.inventory:classic_clusters",
+        "ibm_vpc": ".iks.inventory:vpc_clusters",
+    },
     actions={
         "resize-pool": ".actions.resize_pool:ResizePool",
         "replace-pool": ".actions.replace_pool:ReplacePool",

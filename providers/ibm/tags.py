@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import AfterValidator
 
 from ...sdk.attributes import Change, attribute
+from ...sdk.inventory import normal_tag
 from ...sdk.kind import StepContext
 from ...sdk.steps import Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Call, CallFailed, Outcome
@@ -29,23 +30,18 @@ _MOST_ACCESS_TAGS = 250
 _TYPES = {"tags": "user", "access_tags": "access"}
 
 
-def _normal(tag: str) -> str:
-    """The service ignores case. Spaces around a tag or its colon are never sent."""
-    return ":".join(part.strip() for part in tag.lower().split(":"))
-
-
 def _checked(tags: list[str]) -> list[str]:
     for tag in tags:
-        if not re.fullmatch(r"[a-z0-9 _.:-]{1,128}", _normal(tag)):
+        if not re.fullmatch(r"[a-z0-9 _.:-]{1,128}", normal_tag(tag)):
             raise ValueError(
                 f"{tag!r} is not a tag: use 1 to 128 letters, digits, spaces and _ - . :"
             )
-    return _at_most(_MOST_TAGS, sorted({_normal(tag) for tag in tags}))
+    return _at_most(_MOST_TAGS, sorted({normal_tag(tag) for tag in tags}))
 
 
 def _checked_for_access(tags: list[str]) -> list[str]:
     for tag in tags:
-        if not re.fullmatch(r"[^:]+:[^:]+", _normal(tag)):
+        if not re.fullmatch(r"[^:]+:[^:]+", normal_tag(tag)):
             raise ValueError(f"{tag!r} is not an access tag: write it as key:value")
     return _at_most(_MOST_ACCESS_TAGS, tags)
 
@@ -75,7 +71,7 @@ def read_tags(cloud: "Cloud", crn: str, tag_type: str = "user") -> list[str]:
     call = Call(TAGGING, "GET", "/v3/tags", query)
     if (body := cloud.get(call)) is None:  # an object without tags gets an empty list
         raise CallFailed(Answer(call, Outcome.UNKNOWN, 404))
-    return sorted({_normal(item["name"]) for item in body.get("items") or ()})
+    return sorted({normal_tag(item["name"]) for item in body.get("items") or ()})
 
 
 def live_tags(context: StepContext[Any], crn: str | None) -> dict[str, list[str]]:

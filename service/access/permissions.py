@@ -21,6 +21,8 @@ from ...workflows.model.record import Record
 from ...workflows.model.request import Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Grant, StackParams
+from ..inventory import asking
+from ..inventory.models import ClusterStatus, Selection
 from ..runs.models import Event, Run, RunState, RunSummary
 from ..runs.requests import action_request, stack_request, subject_of
 from ..runs.run_service import RunService, explained
@@ -141,6 +143,17 @@ class GrantedService:
         )
         return list(islice(wanted, limit))
 
+    @explained
+    def clusters(self, selection: Selection) -> list[ClusterStatus]:
+        viewer = asking.Viewer(self._accounts, self._reach(), self._sees)
+        return asking.clusters(self._service, selection, viewer)
+
+    def _reach(self) -> AccessScope | None:
+        if not self._limited:
+            return None
+        clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
+        return AccessScope(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
+
     def why_no_worker(self, run_id: str) -> str | None:
         self.summary(run_id)
         return self._service.why_no_worker(run_id, name_others=self._accounts is None)
@@ -170,9 +183,7 @@ class GrantedService:
             raise Forbidden(closed_to_limited(request.action))
         else:
             self._require_listed("cluster", subject_of(request))
-        if self._limited:
-            clusters = None if self.grant.clusters is None else sorted(self.grant.clusters)
-            request.reach = AccessScope(stacks=sorted(self.grant.stacks or ()), clusters=clusters)
+        request.reach = self._reach()
         key = how.idempotency_key
         check_idempotency_key(key)
         how = dataclasses.replace(how, idempotency_key=key and digest([self.grant.name, key]))

@@ -2,7 +2,7 @@
 task, schedules and notifications all use this one class, which is not public."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import wraps
 from itertools import islice
@@ -20,6 +20,8 @@ from ...ledger.transitions.runs import SteeringVerb
 from ...suggestions import quoted
 from ...workflows.model.request import Request
 from ..admin.approval_rules import ApprovalRules
+from ..inventory import asking
+from ..inventory.models import ClusterStatus, Selection
 from . import owned_stacks, steering, views
 from .models import Event, OwnedStack, Run, RunState, RunSummary
 from .starting import Caller, Start, start
@@ -202,6 +204,15 @@ class RunService:
     @explained
     def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:
         return owned_stacks.owned_stacks(self, name, account)
+
+    @explained
+    def clusters(
+        self,
+        selection: Selection,
+        progress: asking.Progress | None = None,
+        starting: Collection[str] = (),
+    ) -> list[ClusterStatus]:
+        return asking.clusters(self, selection, asking.Viewer(), progress, starting)
 
     @explained
     def forget(self, stack: str, resource: str | None, *, account: str | None) -> list[str]:

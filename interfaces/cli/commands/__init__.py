@@ -11,6 +11,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "apply": ("changes", "Make the cloud match a stack file."),
     "destroy": ("changes", "Delete what a stack owns."),
     "run": ("changes", "Run a one-off action, such as resize-pool."),
+    "clusters": ("ledger", "List clusters, with their versions and health."),
     "runs": ("runs", "List runs, newest first."),
     "show": ("runs", "Show one run, with its history."),
     "watch": ("runs", "Follow a run until it stops."),

@@ -1,0 +1,38 @@
+import threading
+from functools import partial
+
+import pytest
+
+from moorage.ledger.leases import Leases
+from moorage.sdk.registry import APIS
+from moorage.tasks import surveys
+from moorage.tasks.identity import WorkerIdentity, worker_keys
+from moorage.transport.session import Client
+
+
+@pytest.fixture
+def listen(world, monkeypatch):
+    """Starts what answers `clusters` on a worker, for the world as it is now configured."""
+    monkeypatch.setattr(surveys, "LISTEN_SECONDS", 0.02)
+    stop, threads = threading.Event(), []
+
+    def start():
+        configuration = world.service.configuration
+        connect = partial(Client, apis=APIS, transport=world.transport, sleep=lambda _: None)
+        keys = worker_keys(world.settings, configuration, connect)
+        identity = WorkerIdentity("surveyor", world.settings, configuration, keys, world.store)
+        for key in keys:
+            identity.sign_in(key)
+        Leases(world.store, "surveyor").heartbeat(*identity.infos())
+
+        def serve():
+            while not stop.is_set():
+                surveys.take_survey(world.store, identity)
+
+        threads.append(threading.Thread(target=serve))
+        threads[-1].start()
+
+    yield start
+    stop.set()
+    for thread in threads:
+        thread.join()
