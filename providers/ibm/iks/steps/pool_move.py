@@ -26,7 +26,7 @@ from ....kubernetes.autoscaler import AutoscalerMemo, hand_over_steps, release_s
 from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
 from ..reads.nodes import pool_nodes, wait_for_nodes
 from ..reads.pools import Pool, PoolRef
-from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_taints
+from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_labels, set_taints
 from .zone_steps import attach_zone
 
 _KeysWithSpaces = TypedDict(
@@ -40,11 +40,19 @@ _KeysWithSpaces = TypedDict(
 )
 
 
+class LateChange(TypedDict):
+    """The source, as it was found just before its delete, when someone had changed it."""
+
+    model: dict[str, Any]
+    workers: dict[str, str]  # those that have not been drained
+
+
 class MoveMemo(_KeysWithSpaces, DrainMemo, AutoscalerMemo, total=False):
     model: dict[str, Any]  # the source, as a dumped `Pool`
     created: str  # the target's id, if this move made it
     autoscaled: list[str]  # the names of those of the two pools that were autoscaled
     workers: dict[str, str]  # the source's nodes: private IP by id
+    late: list[LateChange]
     deleted: bool  # the delete of the source has been seen
 
 
@@ -103,6 +111,10 @@ class Move:
         # a cancel could leave no pool to show that there was autoscaling.
         for name in memo["autoscaled"][:1]:
             yield from hand_over_steps(*kube, name, target.name)
+        for number, change in enumerate(memo.get("late", ()), start=1):
+            before, model = model, Pool.model_validate(change["model"])
+            steps = self._catch_up(before, model, change["workers"], number)
+            yield from (step.renamed(suffix=f" (change {number})") for step in steps)
         yield self._delete(model)
 
     def undo(self) -> Iterator[Step]:
@@ -110,8 +122,28 @@ class Move:
         if not self.memo.get("deleted"):
             yield from uncordon_steps(*kube)
         if not self.memo.get("handed over"):
-            for name in self.memo.get("autoscaled", ()):
+            for name in self.memo.get("autoscaler", ()):
                 yield from hand_over_steps(*kube, name, name)
+
+    def _catch_up(
+        self, before: Pool, model: Pool, workers: Mapping[str, str], number: int
+    ) -> Iterator[Step]:
+        """The same work again, for what someone has done to the source during the move."""
+        source, target = self.source, self.target
+        kube = (source.cloud, self.memo, source.cluster.id)
+        if model.autoscaled:
+            yield from release_steps(*kube, source.name)
+        if model.labels != before.labels:
+            yield set_labels(target, model.labels)
+        if model.taints != before.taints:
+            yield set_taints(target, model.taints or {})
+        yield from (attach_zone(target, zone) for zone in model.zones)
+        yield change_pool(target, f"match the size of pool {source.name}", self._growth)
+        yield self._wait(model, f"check the workers of pool {target.name}")
+        if workers:
+            yield from drain_steps(*kube, workers, f"the new workers of {source.name} ({number})")
+        if model.autoscaled:
+            yield from hand_over_steps(*kube, source.name, target.name)
 
     def _live_size(self, pool: Pool) -> int:
         """The autoscaler sizes each zone by itself; the fullest one counts."""
@@ -122,10 +154,13 @@ class Move:
         if isinstance(pool := self.source.live(), Broken):
             return pool
         target = self.into.find() if self.into.id else None
-        live = {"size": self._live_size(pool), "taints": self.source.taints(pool)}
         self.memo["target has taints"] = bool(target and self.into.taints(target))
-        self.memo["model"] = pool.model_copy(update=live).model_dump(mode="json")
+        self.memo["model"] = self._model_of(pool).model_dump(mode="json")
         return Ready()
+
+    def _model_of(self, pool: Pool) -> Pool:
+        live = {"size": self._live_size(pool), "taints": self.source.taints(pool)}
+        return pool.model_copy(update=live)
 
     def _create(self, wanted: Pool) -> Step:
         step = create_pool(self.into, wanted).around_look(self._look_at_create)
@@ -166,15 +201,44 @@ class Move:
         return resize_call(self.target, target, size) if grows else None
 
     def _note_nodes(self) -> Readiness:
-        self.memo["workers"] = {node.id: node.ip for node in pool_nodes(self.source)}
+        self.memo["workers"] = self._drainable()
         return Ready()
+
+    def _drainable(self) -> dict[str, str]:
+        """A node that has yet to join cannot be cordoned, and is drained if it joins in time."""
+        return {node.id: node.ip for node in pool_nodes(self.source) if not node.arriving}
+
+    def _note_late_change(self, model: Pool) -> Waiting | Broken | None:
+        """Noting one puts more steps before the delete."""
+        source, target, memo = self.source.find(), self.target.live(), self.memo
+        if source is None or isinstance(target, Broken):
+            return None
+        if source.autoscaled and not self.drain:
+            return Broken(f"{still_autoscaled(source.name)}. Then resume")
+        workers = self._drainable() if self.drain else {}
+        for drained in (memo.get("workers", {}), *(c["workers"] for c in memo.get("late", ()))):
+            workers = {id: ip for id, ip in workers.items() if id not in drained}
+        now = self._model_of(source)
+        if not (
+            workers
+            or now.autoscaled
+            or (now.labels, now.taints) != (model.labels, model.taints)
+            or not all(target.zone(zone.name) for zone in now.zones)
+            or self._growth(target)
+        ):
+            return None
+        if now.autoscaled:
+            memo["handed over"] = False
+        change: LateChange = {"model": now.model_dump(mode="json"), "workers": workers}
+        memo.setdefault("late", []).append(change)
+        return Waiting(f"pool {source.name} has changed during the move")
 
     def _delete(self, model: Pool) -> Step:
         def look(usual_look: LookFunction, sent: Sent | None) -> Look:
             self.memo["handed over"] = True
             found = usual_look(sent)
             if isinstance(found, Send) and sent is None:
-                return self._objection(model) or found
+                return self._note_late_change(model) or self._objection(model) or found
             self.memo["deleted"] = isinstance(found, Seen)
             return found
 

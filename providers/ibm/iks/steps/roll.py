@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 from .....sdk.kind import key
 from .....sdk.losses import Loss
 from .....sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
-from .....transport.calls import Call, path
+from .....transport.calls import Answer, Call, Outcome, path
 from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.clusters import Cluster
@@ -25,7 +25,7 @@ from ..reads.nodes import WorkerNode
 from ..reads.pools import find_pool
 from ..reads.versions import Minor
 from .master_update import settled_master
-from .node_snapshot import NodeSnapshot, Outage
+from .node_snapshot import LISTING_SECONDS, NodeSnapshot, Outage, in_transit
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -42,6 +42,10 @@ class Choice(TypedDict):
 
 class RollMemo(DrainMemo, total=False):
     outdated: list[str]  # the ids of the nodes to update, fixed at the start
+    versions: list[str]  # that those nodes had
+    latecomers: list[str]  # the ids of nodes that someone has added since, as outdated as those
+    overtaken: bool  # someone else has removed or replaced a node that was to be updated
+    gap_since: float  # the `Cloud.moment` from which the roll's end has waited for such a successor
     parts: dict[str, str]  # by id: what stands for each of them in the roll's `Loss`
     turns: list[Choice]
     flights: dict[str, Outage]  # by the id of the node that was taken down
@@ -60,11 +64,7 @@ class Roll:
     drain: bool = True
 
     def outdated(self) -> list[WorkerNode]:
-        nodes = self._snapshot().outdated()
-        if self.pool is None:
-            return nodes
-        pool = find_pool(self.cloud, self.cluster, self.pool)
-        return [node for node in nodes if pool and node.belongs_to(pool.id, pool.name)]
+        return self._in_scope(self._snapshot().outdated())
 
     def loss(self, known: bool) -> Loss:
         """The nodes that it takes down. They are not known before an update of the master."""
@@ -96,6 +96,17 @@ class Roll:
     def _outages(self) -> dict[str, Outage]:
         return self.memo.setdefault("flights", {})
 
+    @property
+    def _listed(self) -> list[str]:
+        """The ids of all the nodes to update."""
+        return [*self.memo.get("outdated", ()), *self.memo.get("latecomers", ())]
+
+    def _in_scope(self, nodes: list[WorkerNode]) -> list[WorkerNode]:
+        if self.pool is None:
+            return nodes
+        pool = find_pool(self.cloud, self.cluster, self.pool)
+        return [node for node in nodes if pool and node.belongs_to(pool.id, pool.name)]
+
     def _snapshot(self) -> NodeSnapshot:
         successors = self.memo.setdefault("successors", [])
         return NodeSnapshot(self.cloud, self.cluster, self.master, self._outages, successors)
@@ -104,9 +115,46 @@ class Roll:
         if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
             return live
         # Fixed here, so that a patch released mid-roll cannot take a node down a second time.
-        self.memo["parts"] = parts = self._parts(self.outdated())
+        nodes = self.outdated()
+        self.memo["parts"] = parts = self._parts(nodes)
+        self.memo["versions"] = sorted({node.version for node in nodes} - {""})
         self.memo["outdated"] = sorted(parts)
         return Ready(f"workers to update: {len(self.memo['outdated'])}")
+
+    def _note_latecomers(self, snapshot: NodeSnapshot) -> None:
+        """Such as the successor of a node that a person replaced without updating it."""
+        known = {*self._listed, *self.memo["successors"]}
+        late = [
+            node
+            for node in snapshot.outdated(snapshot.nodes.keys() - known)
+            if node.version in self.memo.get("versions", ())
+            or (Minor.of(node.version) or self.master) < self.master
+        ]
+        if late and (late := self._in_scope(late)):
+            self.memo.setdefault("latecomers", []).extend(node.id for node in late)
+            if "parts" in self.memo:
+                self.memo["parts"] |= self._parts(late)
+
+    def _others_successors(self, snapshot: NodeSnapshot) -> list[str]:
+        """What is yet to come for the nodes that someone else replaced. It may be outdated."""
+        if not self.memo.get("overtaken"):
+            return []
+        pools = snapshot.pools
+        if self.pool is not None:
+            pools = [
+                pool for pool in pools if pool == find_pool(self.cloud, self.cluster, self.pool)
+            ]
+        # An autoscaler can keep adding nodes for as long as anyone waits.
+        coming = [
+            f"{node.id} has yet to join"
+            for node in snapshot.nodes.values()
+            if in_transit(node)
+            and any(node.belongs_to(p.id, p.name) for p in pools if not p.autoscaled)
+        ]
+        if not (gaps := snapshot.gaps(pools)):
+            return coming
+        waited = self.cloud.moment - self.memo.setdefault("gap_since", self.cloud.moment)
+        return coming + (gaps if waited < LISTING_SECONDS else [])
 
     def _parts(self, nodes: list[WorkerNode]) -> dict[str, str]:
         """What stands for each node in a loss: its pool, if the autoscaler may swap it."""
@@ -130,7 +178,6 @@ class Roll:
         """Chooses what comes next: cordons to lift, then a node to take down, or the end."""
         choices = self.memo["turns"]
         taken = [choice["id"] for choice in choices[:number] if "id" in choice]
-        total = len(self.memo.get("outdated", ()))
 
         def progress() -> Readiness:
             if len(choices) > number:
@@ -138,6 +185,10 @@ class Roll:
             snapshot = self._snapshot()
             if broken := snapshot.update_outages():
                 return broken
+            self._note_latecomers(snapshot)
+            to_take = {*self._listed} - {*taken}
+            if to_take - snapshot.nodes.keys():
+                self.memo["overtaken"] = True
             cordons = self.memo.get("cordoned", {})
             back = [
                 id
@@ -145,14 +196,15 @@ class Roll:
                 if id in snapshot.nodes and id not in self._outages and not cordon["lifted"]
             ]
             choice: Choice = {"back": back, "last": False}
-            done = f"{len(taken) - len(self._outages)} of {total} workers updated"
-            left = snapshot.outdated({*self.memo["outdated"]} - {*taken})
-            if candidates := [node for node in left if not node.arriving]:
+            done = f"{len(taken) - len(self._outages)} of {len(self._listed)} workers updated"
+            left = snapshot.outdated(to_take)
+            if candidates := [node for node in left if not _is_busy(node)]:
                 node = snapshot.next_of(candidates)
                 if not (waiting := snapshot.no_room_for(node, self.max_unavailable)):
                     choice["id"], choice["ip"] = node.id, node.ip
             else:
                 awaited = [*snapshot.describe_outages(), *(f"{n.id} has yet to join" for n in left)]
+                awaited = awaited or self._others_successors(snapshot)
                 waiting = Waiting("; ".join(awaited)) if awaited else None
                 choice["last"] = waiting is None
             if waiting and not back:
@@ -160,10 +212,17 @@ class Roll:
             choices.append(choice)
             return Ready(done)
 
-        name = f"wait for room for worker {len(taken) + 1} of {total}"
-        if len(taken) >= total:
-            name = "wait for the updated workers"
-        return Step(name=name, progress=progress, typical_seconds=360 if self.cluster.vpc else 900)
+        def name(total: int) -> str:
+            if len(taken) >= total:
+                return "wait for the updated workers"
+            return f"wait for room for worker {len(taken) + 1} of {total}"
+
+        return Step(
+            name=name(len(self._listed)),
+            id=name(len(self.memo.get("outdated", ()))),  # which latecomers must not change
+            progress=progress,
+            typical_seconds=360 if self.cluster.vpc else 900,
+        )
 
     def _take_down(self, node_id: str) -> Step:
         vpc, outages = self.cluster.vpc, self._outages
@@ -178,11 +237,14 @@ class Roll:
                 return Seen()
             self.memo.pop("sent", None)
             if node is None or not snapshot.is_outdated(node):
+                self.memo["overtaken"] = True
                 return Seen()  # someone else has updated or removed it
             outage = self._outage(snapshot, node)
             if not vpc and "pending" in node.version:
                 outages[node_id] = outage  # an earlier run sent its update
                 return Seen()
+            if _is_busy(node):
+                return Waiting(f"{node_id} is {node.state}")
             # A drain can take long, and another node may have failed meanwhile.
             failed = snapshot.update_outages()
             if objection := failed or snapshot.no_room_for(node, self.max_unavailable):
@@ -207,6 +269,7 @@ class Roll:
             progress=progress,
             key=key(self.cluster.region, "worker", self.cluster.id, node_id),
             repeatable=False,
+            classify=_look_again_if_gone,
             typical_seconds=100 if vpc else 30,
         )
 
@@ -220,6 +283,8 @@ class Roll:
             "known": [],
         }
         outage["known"] = snapshot.neighbours(outage)
+        if pool := snapshot.pool_of(outage):
+            outage["size"] = pool.size
         return outage
 
     def _shows(self, snapshot: NodeSnapshot, node: WorkerNode, sent: Sent) -> bool:
@@ -235,6 +300,16 @@ class Roll:
             return write("POST", "/v2/vpc/replaceWorker", body)
         target = path("/v1/clusters/{}/workers/{}", self.cluster.id, node_id)
         return write("PUT", target, {"action": "update"})
+
+
+def _is_busy(node: WorkerNode) -> bool:
+    """Still being made, or being reloaded by someone else, other than to update it."""
+    return in_transit(node) and "pending" not in node.version
+
+
+def _look_again_if_gone(answer: Answer) -> Outcome | None:
+    """A drained node is the one that an autoscaler removes, which it may do at any moment."""
+    return Outcome.NOT_TAKEN if answer.status == 404 else None
 
 
 def _status_of(node: WorkerNode) -> list[str]:
