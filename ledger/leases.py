@@ -1,7 +1,7 @@
 """A worker's side of the ledger: finding what is due, and leasing it."""
 
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -121,8 +121,15 @@ class Lease:
 class Leases:
     """The leases of one worker."""
 
-    def __init__(self, store: Store, worker: str, rng: random.Random | None = None) -> None:
-        self.store = store
+    def __init__(
+        self,
+        store: Store,
+        worker: str,
+        rng: random.Random | None = None,
+        has: Mapping[str, int] | None = None,
+    ) -> None:
+        """With `has`, it claims only the runs whose needs those meet. See `needs.py`."""
+        self.store, self.has = store, has
         self.worker = worker
         self._rng = rng or random.Random()
         self._held: set[Lease] = set()
@@ -131,7 +138,7 @@ class Leases:
         self, lanes: Sequence[str], threads: int, polls_per_thread: int = 1, kept_free: int = 0
     ) -> Claim:
         room = {"threads": threads, "polls": polls_per_thread, "kept_free": kept_free}
-        reply = self.store.call("claim", lanes=lanes, seconds=CLAIM_SECONDS, **room)
+        reply = self.store.call("claim", lanes=lanes, seconds=CLAIM_SECONDS, has=self.has, **room)
         return Claim([Due(**due) for due in reply["claimed"]], reply.get("wait"))
 
     @contextmanager
@@ -175,6 +182,7 @@ class Leases:
             "heartbeat",
             entries=[asdict(each) for each in (info, *others)],
             configured=list(configured),
+            has=self.has,
             seconds=LEASE_SECONDS,
             leases=[{"run": each.run_id, "op": each.number, "token": each.token} for each in held],
         )

@@ -41,6 +41,7 @@ class StoredRun(BaseModel):
     approved_by: str | None = None
     approved_hash: str = ""
     approval_until: float | None = None
+    needs: str = ""  # as JSON; see `needs.py`
 
 
 _STORED_FIELDS = tuple(name for name in StoredRun.model_fields if name not in ("id", "busy"))

@@ -201,7 +201,8 @@ class Kind(
     def migrate(self, version: int, attributes: dict[str, Any]) -> dict[str, Any]:
         """Attributes that were stored at `version`, as the next version spells them.
 
-        Only declared ones are there. In an unfinished run, a value may still be a `${reference}`.
+        Only declared ones are there. An unfinished run has them as its stack wrote them, so a
+        number may be text, and any value a `${reference}`.
         """
         return attributes
 

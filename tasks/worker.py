@@ -24,6 +24,7 @@ from ..ledger.connection import connect
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
 from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
+from ..sdk import registry
 from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter
 from ..service.configuration.loading import load_configuration
@@ -59,6 +60,8 @@ def run_worker(
     signals.setup_logging.connect(lambda **_: None, weak=False)
     # What Celery prints on a signal bypasses logging, and would be the only lines not in JSON.
     celery_worker.safe_say = lambda msg, f=None: log.info("%s", msg)
+    for problem in registry.problems():
+        log.warning("%s", problem)
     configuration = load_configuration(settings.config_path)
     store = Store(connect(shared_redis_url(settings)))
     with explained_failures():
@@ -77,7 +80,7 @@ def run_worker(
     own_client = next((key.client for key in keys if not key.named), None)
     service = RunService.on(store, settings, own_client).for_others(configuration)
     service.acting_as(name, "worker").rules.tighten()
-    leases, pool = Leases(store, name), Threads(threads)
+    leases, pool = Leases(store, name, has=registry.versions()), Threads(threads)
     rule = configuration.approval_rule
     engine_with = partial(Engine, leases, time_scale=settings.time_scale, approvals=rule)
     engines = Engines(identity, service.targeting, store, engine_with)

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from copy import deepcopy
 
 from ..errors import InvalidInput
+from ..ledger import needs
 from ..ledger.leases import PLAN, Lease, Leases
 from ..ledger.states import OperationState, PauseReason, Phase, RunState
 from ..ledger.store import LEDGER_FAILURES, Fenced, explained_failures
 from ..ledger.transitions import operations
 from ..sdk.kind import ParentMissing
+from ..sdk.registry import NotInstalled
 from ..transport.calls import CallFailed
 from ..transport.session import Client
 from .executor import consent, halting, links, waits, writes
@@ -95,6 +97,9 @@ def _attempt(attempt: Attempt) -> Result:
         return _advance(driver)
     except consent.Unforeseen as more:
         return consent.ask_again(attempt, more)
+    except NotInstalled as lack:
+        needs.raise_to(attempt.lease.store, attempt.lease.run_id, lack.needs)
+        return attempt.retry_in(f"waits for a worker with {needs.in_words(lack.needs)}", 1)
     except (OperationFailed, InvalidInput) as error:
         return _fail(attempt, str(error), error)
     except CallFailed as error:

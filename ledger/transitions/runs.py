@@ -39,6 +39,7 @@ class NewRun(NamedTuple):
     requested_by: str
     requested_via: str
     confirmed_plan: str  # empty if the caller was shown none
+    needs: str = ""  # see `needs.py`
 
 
 class Started(NamedTuple):

@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from ...config.endpoints import checked_region
 from ...errors import InvalidInput
-from ...sdk.registry import action_named
+from ...sdk.registry import KINDS, action_named, kind_named
 from ...stacks.model import Stack
 from ...stacks.yaml.validation import problems_in
 from ...workflows.model.request import Request
@@ -28,6 +28,7 @@ def stack_request(
     """`stated` is for a `region` that someone named, where otherwise it is only a default."""
     if stack.account_id:
         stack = stack.model_copy(update={"account_id": spelled_id(stack.account_id)})
+    kinds = sorted({each.kind for each in stack.resources.values() if each.kind in KINDS})
     return Request(
         action=action,
         stack=stack,
@@ -35,6 +36,7 @@ def stack_request(
         region_stated=stated,
         prune=prune,
         replace=sorted(set(replace)),
+        versions={kind.name: kind.version for kind in map(kind_named, kinds) if kind.version > 1},
     )
 
 

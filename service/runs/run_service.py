@@ -24,6 +24,7 @@ from ..inventory import asking
 from ..inventory.models import ClusterStatus, Selection
 from . import owned_stacks, steering, views
 from .models import Event, OwnedStack, Run, RunState, RunSummary
+from .plugin_needs import why_none_has
 from .starting import Caller, Start, start
 from .targeting import Targeting
 
@@ -182,7 +183,8 @@ class RunService:
     def why_no_worker(self, run_id: str, *, name_others: bool = True) -> str | None:
         """Without `name_others`, it says nothing of the workers for other accounts."""
         run = self.stored(run_id)
-        return self.targeting.why_no_worker(run.lane, run.cloud_label, name_others=name_others)
+        why = self.targeting.why_no_worker(run.lane, run.cloud_label, name_others=name_others)
+        return why or why_none_has(self.store, run)
 
     def pause(self, run_id: str, reason: PauseReason = PauseReason.PERSON) -> Run:
         return self._steer(run_id, "pause", reason=reason)

@@ -18,6 +18,7 @@ from ...ledger.transitions import runs
 from ...transport.calls import CallFailed
 from ...workflows.model.request import Request
 from ...workflows.model.results import run_error
+from .plugin_needs import needs_of
 from .requests import scope_of, subject_of
 from .targeting import Within
 
@@ -101,6 +102,7 @@ def start(
         requested_by=caller.name,
         requested_via=caller.via,
         confirmed_plan=how.confirmed_plan or "",
+        needs=needs_of(request),
     )
     call = partial(
         runs.start,

@@ -4,11 +4,12 @@ import logging
 from collections.abc import Iterator
 from typing import TypeVar
 
-from ...ledger import reading, stranded
+from ...ledger import needs, reading, stranded
 from ...ledger.target import Target
 from ..notifications.notices import Notice
 from . import views
 from .models import RunSummary
+from .plugin_needs import why_none_has
 from .run_service import RunService
 from .wording import headline
 
@@ -27,11 +28,15 @@ def stranded_runs(service: RunService) -> Iterator[tuple[reading.StoredRun, str]
     for lane in reading.busy_lanes(store):
         if Target.of_lane(lane).cloud != settings.cloud_id:
             continue
-        if why := service.targeting.why_no_worker(lane, settings.cloud_label):
-            for page in stranded.waiting_in(store, lane):
-                for run in reading.runs(store, page):
-                    if not (run.dry_run or views.summary_of(run).stopped):
-                        yield run, why
+        unserved = service.targeting.why_no_worker(lane, settings.cloud_label)
+        by_needs: dict[str, str | None] = {}
+        for page in stranded.waiting_in(store, lane):
+            for run in reading.runs(store, page if unserved else needs.having_any(store, page)):
+                if run.needs not in by_needs:
+                    by_needs[run.needs] = unserved or why_none_has(store, run)
+                why = by_needs[run.needs]
+                if why and not (run.dry_run or views.summary_of(run).stopped):
+                    yield run, why
 
 
 def with_stranding(service: RunService, run: R, *, name_others: bool = True) -> R:
@@ -40,8 +45,9 @@ def with_stranding(service: RunService, run: R, *, name_others: bool = True) -> 
     Without `name_others`, it says nothing of the workers for other accounts.
     """
     stored = not run.stopped and reading.run(service.store, run.id)
-    why = stored and service.targeting.why_no_worker(
-        stored.lane, run.cloud, name_others=name_others
+    why = stored and (
+        service.targeting.why_no_worker(stored.lane, run.cloud, name_others=name_others)
+        or why_none_has(service.store, stored)
     )
     return run.model_copy(update={"detail": _STRANDED + why}) if why else run
 

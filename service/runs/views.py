@@ -86,8 +86,12 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
     records = {a: record for a, held in holdings.items() if (record := Record.parse(held.record))}
 
     def shown_values(address: str) -> Mapping[str, Any] | None:
-        record = records.get(address)
-        return kind_named(record.kind).shown(values_of(record)) if record else None
+        if not (record := records.get(address)):
+            return None
+        try:
+            return kind_named(record.kind).shown(values_of(record))
+        except InvalidInput:  # without its plug-in, nobody knows which attributes may be shown
+            return record.outputs
 
     return OwnedStack(
         stack=name,

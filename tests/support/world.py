@@ -8,6 +8,7 @@ from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
+from moorage.sdk import registry
 from moorage.sdk.registry import APIS
 from moorage.service.moorage import Moorage
 from moorage.service.runs.run_service import RunService
@@ -72,7 +73,7 @@ class World:
         )
 
     def new_engine(self, client, name="worker"):
-        leases = Leases(self.store, name, random.Random(0))
+        leases = Leases(self.store, name, random.Random(0), registry.versions())
         return Engine(leases, client, approvals=self.approvals, clock=self.clock)
 
     def apply(self, stack, variables=None, **options):

@@ -18,6 +18,7 @@ from ..model.pacing import SETTLE_SECONDS
 from ..model.plan import Carried
 from ..model.record import Record
 from ..model.specs import acting_attributes, build_spec, keep_ignored, unlike, values_of
+from ..model.versions import kind_for, migrated, renamed
 from . import consent
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
@@ -30,8 +31,25 @@ class NotVisibleYet(Exception):
 class ResourceDriver(OperationDriver):
     def __init__(self, attempt: Attempt) -> None:
         super().__init__(attempt)
-        self.kind = kind_named(self.operation.kind)
-        self.deleting = self.operation.action == "delete"
+        operation, record = self.operation, attempt.record
+        if record and record.kind:
+            record.usable_kind()
+        stored = (operation.version, attempt.progress.version)
+        self.kind = kind_for(operation.kind, max(stored))
+        self.deleting = operation.action == "delete"
+        if min(stored) < self.kind.version:
+            self._migrate()
+
+    def _migrate(self) -> None:
+        """The operation was planned or begun under an earlier version of its kind."""
+        kind, operation, progress = self.kind, self.operation, self.attempt.progress
+        before = operation.attributes
+        after = operation.attributes = migrated(kind, operation.version, before)
+        operation.changes = renamed(kind, operation.changes, before, after)
+        operation.ignore_changes = renamed(kind, operation.ignore_changes, before, after)
+        if progress.spec is not None:
+            progress.spec = migrated(kind, progress.version, progress.spec)
+        operation.version = progress.version = kind.version
 
     @cached_property
     def context(self) -> StepContext[Any]:
@@ -189,6 +207,7 @@ class ResourceDriver(OperationDriver):
         shows_by = self.attempt.now() + SETTLE_SECONDS * self.attempt.time_scale
         return Record(
             kind=operation.kind,
+            version=self.kind.version,
             spec=self.context.spec.declared(),
             place=self.context.place,
             region=operation.region,

@@ -30,6 +30,7 @@ class Operation(Stored):
     resource: str
     action: str  # create, adopt, update, replace, delete, or the name of an action
     kind: str = ""  # empty for an action
+    version: int = 1  # of its kind, when it was planned
     summary: str = ""
     differences: list[Difference] = Field(default_factory=list)
     takes: list[str] = Field(default_factory=list)  # what a delete takes with it

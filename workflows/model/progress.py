@@ -32,6 +32,7 @@ class Progress(Stored):
     # Fixed at the first attempt, once what the resource refers to exists.
     begun: bool = False
     spec: dict[str, Any] | None = None
+    version: int = 1  # of its kind, on the last worker that had it
     place: Place | None = None
     former_key: str = ""  # of an object that is being renamed
 

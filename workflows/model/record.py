@@ -1,11 +1,15 @@
 """What the ledger remembers of a stack and of each resource that it has applied."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import Field
 
-from ...sdk.kind import Place
+from ...errors import InvalidInput
+from ...sdk.kind import Kind, Place
+from ...sdk.registry import KINDS
 from .stored import Stored
+from .versions import kind_for, migrated, renamed
 
 
 class Source(Stored):
@@ -19,6 +23,7 @@ class Record(Stored):
     """What the ledger remembers of a resource that a stack owns."""
 
     kind: str  # empty for what an action holds while it works
+    version: int = 1  # of its kind, when `spec` was written
     spec: dict[str, Any] = Field(default_factory=dict)  # as last applied, with references filled in
     place: Place
     region: str
@@ -42,7 +47,20 @@ class Record(Stored):
 
     @classmethod
     def parse(cls, stored: str | None) -> "Record | None":
-        return cls.model_validate_json(stored) if stored else None
+        """As the installed version of its kind spells it, if that is a later one."""
+        record = cls.model_validate_json(stored) if stored else None
+        if record and record.kind and not KINDS.is_built_in(record.kind) and record.kind in KINDS:
+            with suppress(InvalidInput):  # it is raised again for whoever needs the spec
+                record.usable_kind()
+        return record
+
+    def usable_kind(self) -> Kind[Any]:
+        """Its kind, which `spec` then fits. Raises if it is absent, old or cannot migrate."""
+        kind, before = kind_for(self.kind, self.version), self.spec
+        if kind.version > self.version:
+            self.spec, self.version = migrated(kind, self.version, before), kind.version
+            self.pending = renamed(kind, self.pending, before, self.spec)
+        return kind
 
 
 class StackRecord(Stored):

@@ -6,6 +6,7 @@ from ...digests import digest
 from ...stacks.model import Stack
 from .access_scope import AccessScope
 from .stored import Stored, included
+from .versions import kind_for, migrated, renamed
 
 # The fields of a request in format 1, which count even at their defaults. Never add to these.
 _FINGERPRINTED = included(
@@ -33,10 +34,20 @@ class Request(Stored):
     reach: AccessScope | None = None  # of a caller who is limited to some stacks and clusters
     # Whether someone named `region`. If not, it is only a default, and a cluster may be in another.
     region_stated: bool = False
+    versions: dict[str, int] = {}  # of the stack's kinds as the requester had them, where above 1
 
     @property
     def names_region(self) -> bool:
         return self.region_stated or bool(self.stack and self.stack.region)
+
+    def migrate(self) -> None:
+        """Respell its stack as this worker's kinds spell it. Raises `NotInstalled`."""
+        for resource in self.stack.resources.values() if self.stack else ():
+            version = self.versions.get(resource.kind, 1)
+            if (kind := kind_for(resource.kind, version)).version > version:
+                before = resource.attributes
+                after = resource.attributes = migrated(kind, version, before)
+                resource.ignore_changes = renamed(kind, resource.ignore_changes, before, after)
 
     def fingerprint(self) -> str:
         """The same for two requests that mean the same, however the file was named or laid out.

@@ -79,7 +79,7 @@ def recorded_context(
     cloud: "Cloud", stack: str, address: str, record: Record, objects: Mapping[str, str]
 ) -> StepContext[Any]:
     """The resource as it was last applied."""
-    spec = build_spec(kind_named(record.kind), record.spec)
+    spec = build_spec(record.usable_kind(), record.spec)
     return StepContext(
         cloud,
         spec,
@@ -94,7 +94,7 @@ def recorded_context(
 
 def values_of(record: Record) -> dict[str, Any]:
     """What a reference to this resource can name."""
-    kind = kind_named(record.kind)
+    kind = record.usable_kind()
     return {**build_spec(kind, record.spec).model_dump(mode="json"), **record.outputs}
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...errors import InvalidInput
-from ...ledger import reading
+from ...ledger import needs, reading
 from ...ledger.leases import Lease
 from ...ledger.ownership import Ownership
 from ...ledger.states import PauseReason, RunState
@@ -17,6 +17,7 @@ from ...ledger.transitions import planning
 from ...ledger.transitions.runs import Blocker
 from ...sdk.clusters import locked_clusters
 from ...sdk.kind import ParentMissing
+from ...sdk.registry import NotInstalled
 from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client
 from ..model import pacing
@@ -35,6 +36,10 @@ from .stack_planner import plan_stack
 log = logging.getLogger(__name__)
 
 MAX_FAILED_READS = 6
+_INSTALL = (
+    "Install its plug-in and restart the workers. Or do without: `moorage forget` gives up a "
+    "stack's resource, and a hook is removed from the service's file."
+)
 
 
 @dataclass
@@ -54,6 +59,8 @@ class Admission:
             return self._pause(text, PauseReason.CRASHES)
         try:
             return self._admit()
+        except NotInstalled as lack:
+            return self._leave_to_another(lack)
         except RefusedAhead as error:
             return self._fail(str(error), refused=True, findings=error.findings)
         except (InvalidInput, ParentMissing) as error:
@@ -137,6 +144,17 @@ class Admission:
         if target.read_only and not self.lease.run.dry_run:
             _mind_read_only(plan)
         return plan
+
+    def _leave_to_another(self, lack: NotInstalled) -> Result:
+        """The request did not show this need: a removed resource or a hook has it."""
+        store = self.lease.store
+        workers = needs.of_workers(store, (each.name for each in reading.live_workers(store)))
+        if all(needs.unmet(lack.needs, has) for has in workers.values()):
+            text = f"No worker has {needs.in_words(lack.needs)}, which this needs. {lack}"
+            return self._fail(f"{text} {_INSTALL}", refused=True)
+        needs.raise_to(store, self.lease.run_id, lack.needs)
+        text = f"waits for a worker with {needs.in_words(lack.needs)}"
+        return self._hold(RunState.PLANNING, text, after=0)
 
     def _wait_for(self, ahead: Blocker) -> Result:
         settling = f" to settle a write: {ahead.label}" if ahead.label else ""

@@ -28,6 +28,7 @@ MOST_PROBLEMS = 20
 
 
 def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
+    request.migrate()
     freshness = Freshness(owners, owners.now())
     builder = _build(request, cloud, freshness, claimed_before={})
     if any(
@@ -43,6 +44,8 @@ def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
         raise InvalidInput("\n".join(lines))
     inline_children(builder)
     order_operations(builder)
+    for operation in builder.plan.operations:
+        operation.version = kind_named(operation.kind).version
     kinds = {each.kind for each in (*builder.stack.resources.values(), *builder.records.values())}
     builder.plan.summary.unscoped = any(kind_named(kind).scope is None for kind in kinds)
     builder.plan.summary.findings = builder.ahead.findings()
@@ -74,6 +77,8 @@ def _build(
         f"again, or give it up with `moorage forget {stack.name} '{address}'`."
         for address in sorted(records.keys() - builder.records.keys())
     ]
+    for record in builder.records.values():
+        record.usable_kind()
     _check_reach(builder)
     _follow_moves(builder)
     for address in builder.records:

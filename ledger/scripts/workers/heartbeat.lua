@@ -1,6 +1,6 @@
 -- Say that a worker is alive, with one entry for each of its lanes, and extend the leases that it
 -- still holds.
--- takes: entries, configured (accounts), leases, seconds
+-- takes: entries, configured (accounts), leases, seconds, has? (kinds and actions)
 -- replies: {}
 -- uses: timers
 
@@ -21,6 +21,11 @@ for number, entry in ipairs(args.entries) do
   entry.alive_until = now + args.seconds
   local field = number == 1 and name or name .. '#' .. number
   redis.call('HSET', key('workers'), field, cjson.encode(entry))
+end
+-- Apart from the entries, in which the first release refuses a field that it does not know.
+if args.has then
+  store(key('worker-has', name), args.has)
+  redis.call('EXPIRE', key('worker-has', name), 3600)
 end
 
 -- Where there are several accounts, an outage of one must not leave the other as the only one.
