@@ -21,6 +21,7 @@ Stored names never change, so some are older than the words that the code uses:
 | runs, runs-in:STATE, runs-of:X | zset   | Run ids by `serial`                                   |
 | dry-runs                       | zset   | The ids of runs that only plan, by time               |
 | line:SCOPE                     | list   | The unfinished runs, in order                         |
+| children:ID                    | set    | The runs that a rollout's pause and cancel reach      |
 | request:KEY                    | string | The run that a caller's idempotency key started       |
 | request-keys:ID                | set    | The idempotency keys that lead to a run               |
 | lock:ESTATE:MODE:NAME          | hash   | The runs that hold a lock                             |

@@ -52,6 +52,8 @@ class LeasedRun(NamedTuple):
     planned: bool  # it has started, so its plan is fixed
     resumed_at: float
     restored_at: str  # empty unless it came out of a backup; text, since it also names that restore
+    action: str = ""
+    override_until: float = 0  # its window and freezes are lifted until then
 
     @classmethod
     def of(cls, stored: dict[str, str]) -> "LeasedRun":
@@ -64,6 +66,8 @@ class LeasedRun(NamedTuple):
             "planned" in stored,
             float(stored.get("resumed_at", 0)),
             stored.get("restored_at", ""),
+            stored.get("action", ""),
+            float(stored.get("override_until", 0)),
         )
 
 
@@ -90,6 +94,8 @@ class StoredOperation(NamedTuple):
     left: str = ""  # what it left behind when it was cancelled
     values: str = ""  # see `transitions.operations.Fields`
     learned: str = "{}"
+    run: str = ""  # in a rollout: the child that does this operation's work
+    orders: str = "[]"  # in a rollout's planning: the skips and retries that people have asked for
 
     @classmethod
     def of(cls, stored: dict[str, Any]) -> "StoredOperation":

@@ -42,6 +42,8 @@ class StoredRun(BaseModel):
     approved_hash: str = ""
     approval_until: float | None = None
     needs: str = ""  # as JSON; see `needs.py`
+    parent: str | None = None  # the rollout that started it
+    waits_until: float | None = None  # when the window that it waits for opens
 
 
 _STORED_FIELDS = tuple(name for name in StoredRun.model_fields if name not in ("id", "busy"))

@@ -5,7 +5,7 @@ from enum import StrEnum, auto
 
 class RunState(StrEnum):
     PLANNING = auto()
-    QUEUED = auto()  # behind another run, or waiting for its locks
+    QUEUED = auto()  # behind another run, or waiting for its locks or its window
     AWAITING_APPROVAL = auto()
     RUNNING = auto()
     PAUSED = auto()
@@ -45,3 +45,10 @@ class PauseReason(StrEnum):
     CRASHES = auto()
     RESTORED = auto()
     CHANGED = auto()  # the plan was amended after it was confirmed
+    UNHEALTHY = auto()  # a health check failed
+    ROLLOUT = auto()  # it is a child of a rollout that was paused
+    CHILD = auto()  # it is a rollout, and all that is left to do waits for a paused child
+
+
+# A rollout that is paused for one of these goes on by itself when its child does.
+FOLLOWS_CHILD = (PauseReason.DEADLINE, PauseReason.DOUBT, PauseReason.CHANGED, PauseReason.CHILD)

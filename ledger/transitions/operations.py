@@ -104,12 +104,13 @@ def commit(
     let_go: bool = False,
     former_key: str | None = None,
     stale_seconds: float = 0,
+    window: Mapping[str, Any] | None = None,
 ) -> Owned | None:
     """If it answers `Owned`, nothing was stored and the lease is still held."""
     learned = {"fields": fields, "events": events, "changes": changes, "counters": counters or {}}
     what_next = {"state": state, "due": due, "chained": chained, "amendment": amendment}
     closing = {"let_go": let_go, "former_key": former_key, "stale_seconds": stale_seconds}
-    reply = lease.call("commit", **learned, **what_next, **closing)
+    reply = lease.call("commit", **learned, **what_next, **closing, window=window)
     return Owned(reply["key"], reply["stack"], reply["address"]) if reply else None
 
 

@@ -60,7 +60,7 @@ local function end_leases(run)
   for op = 0, tonumber(run.operations or 0) - 1 do end_lease(run, op) end
 end
 
-local paused = {}
+local stopped, paused = {}, {}
 -- `paused` comes first, because the others join it. A cancelled run only watches and tidies up.
 for _, state in ipairs({'paused', 'planning', 'queued', 'awaiting_approval', 'running', 'failed',
   'cancelled'}) do
@@ -73,11 +73,16 @@ for _, state in ipairs({'paused', 'planning', 'queued', 'awaiting_approval', 'ru
       store(key('run', id), {pause_reason = 'restored', detail = args.detail})
       -- A run that has started keeps its approval, as each of its writes is checked against it.
       if not run.planned then store(key('run', id), {approved_hash = ''}) end
-      redis.call('DEL', key('timers', id))
-      requeue(run)
-      paused[#paused + 1] = id
+      stopped[#stopped + 1] = run
+      -- A rollout's children go on when it is resumed.
+      if not run.parent then paused[#paused + 1] = id end
     end
   end
+end
+-- Only now, since pausing a child wakes its rollout.
+for _, run in ipairs(stopped) do
+  redis.call('DEL', key('timers', run.id))
+  requeue(run)
 end
 
 -- The slots since the backup may have fired in the ledger that was lost.

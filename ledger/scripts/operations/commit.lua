@@ -1,7 +1,7 @@
 -- End an attempt: save what it learned, release the lease, and set the next due time or end the
 -- operation. Ownership and the release of dependants change in this same step.
 -- takes: LEASE, fields, changes, events, counters, let_go, stale_seconds, former_key?, state?,
---   due?, chained?, amendment?
+--   due?, chained?, amendment?, window? (the `at` and `text` of one that it waits for)
 -- replies: {}; {refusal = 'owned', key, stack, address}
 -- uses: running ownership
 
@@ -48,13 +48,17 @@ if op.state == 'succeeded' then
 end
 
 if args.amendment and run.state == 'running' then amend(run, args.op, args.amendment) end
+if args.fields.pause_reason == 'unhealthy' then pause_as_unhealthy(run, args.fields.detail) end
+if args.window then
+  store(key('run', run.id), {opens_at = args.window.at, opens_text = args.window.text})
+end
 if args.let_go then release_write_lock(run, args.op) end
 local poked = end_lease(run, args.op)
 local working = run.state == 'running' and op.state == 'running'
 local due = args.due and math.max(args.due, now)
 if op.state == 'succeeded' then
   due = nil
-elseif poked or (working and not due) then
+elseif poked or (working and not due and not args.window) then
   due = now
 elseif not working and not op.intent_key and run.state ~= 'cancelled' then
   due = nil

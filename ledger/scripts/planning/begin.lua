@@ -2,7 +2,8 @@
 -- to read and stop there. With no plan, a run that has started before goes on with its own.
 -- takes: LEASE, plan?, and either rules_version or hold, expires_in?, detail?. A plan has hash,
 --   region, summary, locks, read_at, operations, and for a stack: stack, changes, stack_record;
---   for an action: listed_as?, its cluster's name and id
+--   for an action: listed_as?, its cluster's name and id; for a rollout's child: consent?, the
+--   fields that say who agreed to it
 -- replies: {}; {stale} to plan again; {holder, state, label?, waits?} of the run to wait for
 -- uses: running line ownership
 
@@ -39,6 +40,7 @@ if plan then
   store(key('run', run.id), {plan = plan.summary, plan_hash = plan.hash, region = plan.region,
     locks = cjson.encode(locks), operations = run.operations,
     count_running = ready, count_pending = run.operations - ready})
+  store(key('run', run.id), plan.consent or {})
   if plan.listed_as and not run.dry_run then list_as(run, plan.listed_as) end
 end
 end_lease(run, 'plan')
@@ -51,6 +53,10 @@ if args.hold then
       approved_by = '', detail = args.detail})
     schedule(run, 'plan', now + args.expires_in)
   else
+    if args.hold == 'paused' then
+      store(key('run', run.id), {pause_reason = 'changed',
+        error = cjson.encode({message = args.detail})})
+    end
     unschedule(run, 'plan')
   end
   return reply({})

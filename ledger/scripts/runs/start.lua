@@ -3,7 +3,7 @@
 --   error?, request_key?, turn?
 -- replies: {id, joined?}; {refusal = 'key_reused', id}; {refusal = 'held', id, state};
 --   {refusal = 'fenced'} if another worker's turn was stored first
--- uses: running line schedules
+-- uses: creating line schedules
 
 if args.turn and turn_is_taken(args.turn) then return reply({refusal = 'fenced'}) end
 
@@ -75,31 +75,7 @@ if not args.dry_run then
 end
 if args.peek then return reply({id = ''}) end
 
-local run = {id = args.id, lane = args.lane, dry_run = args.dry_run or nil}
-store(key('run', run.id), args.fields)
-add_requester(run, args.fields.requested_by)
-store(key('run', run.id), {
-  lane = args.lane, estate = args.estate, account = args.account, scope = args.scope,
-  fingerprint = args.fingerprint, created_at = now, dry_run = args.dry_run and 1 or '',
-  error = args.error or '', hash_format = 2, region_stated = args.region and 1,
-})
-store(key('op', run.id, 'plan'), {phase = 'plan', label = args.label})
-redis.call('SET', key('format'), args.format, 'NX')
-redis.call('SADD', key('lanes'), args.lane)
-if args.dry_run then
-  redis.call('ZADD', key('dry-runs'), now, run.id)
-else
-  -- The serial number orders runs that start in the same millisecond, for paging.
-  local serial = redis.call('INCR', key('serial'))
-  run.serial = serial
-  store(key('run', run.id), {serial = serial})
-  redis.call('ZADD', key('runs'), serial, run.id)
-  redis.call('ZADD', key('runs-of', args.fields.subject), serial, run.id)
-  redis.call('RPUSH', key('line', args.scope), run.id)
-  remember_request_key(run.id)
-end
-set_state(run, args.error and 'failed' or 'planning', {by = args.by, text = args.label})
--- At the front of the lane, so that a backlog of polls does not hold up a new request.
-if not args.error then schedule(run, 'plan', 0) end
+local run = create_run(args)
+if not args.dry_run then remember_request_key(run.id) end
 if args.turn then end_turn(args.turn, run.id) end
 return reply({id = run.id, joined = false})

@@ -1,28 +1,28 @@
 -- A person pauses, resumes, cancels or approves a run.
 -- takes: run, verb, by, name; reason to pause; TARGET, assume?, op? to resume; plan_hash? to
 --   approve
--- replies: {}; {refusal = missing | no_doubt | expired | own_run | other_plan};
+-- replies: {}; {refusal = missing | no_doubt | expired | own_run | other_plan | by_rollout};
 --   {refusal = 'state', state}
 -- uses: running line
+
+-- A rollout has these reasons only because a child stands still. As `FOLLOWS_CHILD` in states.py.
+local FOLLOWS_CHILD = {deadline = true, doubt = true, changed = true, child = true}
 
 local run = load_run(args.run)
 if not run or run.dry_run then return reply({refusal = 'missing'}) end
 local ended = has_ended(run.state)
 local wrong_state = reply({refusal = 'state', state = run.state})
 
+-- Whether only its rollout may let a child go on: the whole is paused, or has given the child up.
+local function is_held_by_rollout()
+  local parent = run.parent and load_run(run.parent)
+  if not parent or redis.call('SISMEMBER', key('children', parent.id), run.id) == 0 then return end
+  return run.state == 'failed' or parent.state == 'paused' and not FOLLOWS_CHILD[parent.pause_reason]
+end
+
 if args.verb == 'pause' then
-  if ended or run.state == 'failed' then return wrong_state end
-  -- Only `resume` lifts a person's pause, so a weaker reason never replaces it.
-  if run.pause_reason ~= 'person' and (args.reason == 'person' or run.state ~= 'paused') then
-    store(key('run', run.id), {pause_reason = args.reason})
-  end
-  set_state(run, 'paused', {by = args.by, text = args.reason})
-  end_lease(run, 'plan')
-  for _, op in ipairs(redis.call('ZRANGE', key('timers', run.id), 0, -1)) do
-    local watching = redis.call('HEXISTS', key('op', run.id, op), 'intent') == 1
-    if not watching and not is_leased(run, op) then unschedule(run, op) end
-  end
-  conclude(run)
+  if not can_pause(run) then return wrong_state end
+  pause(run, args.by, args.reason)
 
 elseif args.verb == 'cancel' then
   if run.state == 'succeeded' then return wrong_state end
@@ -43,16 +43,23 @@ elseif args.verb == 'resume' then
   elseif ended then
     return wrong_state
   end
-  if not run.account and args.account ~= '' then
+  if is_held_by_rollout() then return reply(args.assume and {} or {refusal = 'by_rollout'}) end
+  local is_rollout = run.action == 'rollout'
+  if not run.account and args.account ~= '' and not is_rollout then
     move_to_lane(run, args.lane, args.account, args.estate)
   end
   if run.state == 'paused' or run.state == 'failed' then
-    add_requester(run, args.name)
+    local changed = run.pause_reason == 'changed'
+    -- Whoever only lifts a rollout's pause asks for nothing new, and may approve its next stage.
+    if changed or not (is_rollout and run.planned) then add_requester(run, args.name) end
     -- Whoever resumes a run agrees to the plan that it shows now, and to no other.
-    if run.planned then
+    if changed or run.planned and not is_rollout then
       store(key('run', run.id), {confirmed_plan = redis.call('HGET', key('run', run.id), 'plan_hash')})
     end
     resume(run, args.by)
+  elseif is_rollout then
+    store(key('run', run.id), {resumed_at = now})
+    wake(run, 'plan')
   elseif run.state == 'running' then
     wake_operations(run)
   end
@@ -60,19 +67,11 @@ elseif args.verb == 'resume' then
 elseif args.verb == 'approve' then
   local asked = pick(key('run', run.id), 'plan_hash', 'approval_until')
   if run.state ~= 'awaiting_approval' then return wrong_state end
-  if tonumber(asked.approval_until) < now then return reply({refusal = 'expired'}) end
-  if redis.call('HEXISTS', key('run', run.id), requester_field(args.name)) == 1 then
-    return reply({refusal = 'own_run'})
-  end
+  if tonumber(asked.approval_until or now) < now then return reply({refusal = 'expired'}) end
+  if is_requester(run, args.name) then return reply({refusal = 'own_run'}) end
   if args.plan_hash and args.plan_hash ~= asked.plan_hash then
     return reply({refusal = 'other_plan'})
   end
-  store(key('run', run.id), {approved_hash = asked.plan_hash, approved_by = args.name})
-  if run.planned then store(key('run', run.id), {confirmed_plan = asked.plan_hash}) end
-  record_event(run, {type = 'run.approved', by = args.by, text = 'plan ' .. asked.plan_hash})
-  set_state(run, 'planning')
-  -- A worker may be about to declare the request expired.
-  end_lease(run, 'plan')
-  wake(run, 'plan')
+  record_approval(run, args.by, args.name)
 end
 return reply({})

@@ -1,4 +1,5 @@
 -- The states of runs and operations (see states.py), and the record of how they changed.
+-- uses: timers
 
 local HAS_STOP_TIME = {succeeded = true, failed = true, cancelled = true, paused = true}
 
@@ -31,8 +32,16 @@ local function announce(lane, ...)
   redis.call('XADD', key('changes'), '*', 'lane', lane, 'at', now, ...)
 end
 
+-- A rollout sleeps until one of its children changes.
+local function wake_parent(run)
+  local parent = run.parent and load_run(run.parent)
+  if parent and parent.state ~= 'succeeded' then wake(parent, 'plan') end
+end
+
 local function set_state(run, state, event)
   if run.state == state then return end
+  if run.parent and has_ended(state) then redis.call('SREM', key('children', run.parent), run.id) end
+  wake_parent(run)
   if not run.dry_run then
     if run.state then redis.call('ZREM', key('runs-in', run.state), run.id) end
     redis.call('ZADD', key('runs-in', state), run.serial, run.id)
@@ -40,7 +49,7 @@ local function set_state(run, state, event)
     announce(run.lane, 'run', run.id, 'state', state)
   end
   run.state = state
-  store(key('run', run.id), {state = state, detail = '',
+  store(key('run', run.id), {state = state, detail = '', waits_until = '',
     stopped_at = HAS_STOP_TIME[state] and now or ''})
   event = event or {}
   event.type = 'run.' .. state

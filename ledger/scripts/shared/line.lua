@@ -20,6 +20,9 @@ local function run_ahead(run, supersede)
     local ahead = load_run(id)
     -- A read-only run can do nothing in a failed one's place, so it leaves that one resumable.
     local spared = is_read_only(run) and ahead.state == 'failed' and ahead.lane ~= run.lane
+    -- An action that waits for its window may do so for days.
+    local until_then = run.scope:find('^[^/]*/action/') and pick(key('run', id), 'waits_until')
+    spared = spared or until_then and tonumber(until_then.waits_until or 0) > now
     if same_account(ahead.account, run.account) and not spared then
       if ahead.state == 'failed' and supersede then
         cancel(ahead, nil, 'superseded by run ' .. run.id)

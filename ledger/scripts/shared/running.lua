@@ -21,6 +21,23 @@ local function add_requester(run, name)
   redis.call('HSET', key('run', run.id), requester_field(name), 1)
 end
 
+local function is_requester(run, name)
+  local field = requester_field(name)
+  return redis.call('HEXISTS', key('run', run.id), field) == 1
+    or (run.parent and redis.call('HEXISTS', key('run', run.parent), field) == 1)
+end
+
+local function record_approval(run, by, name)
+  local hash = redis.call('HGET', key('run', run.id), 'plan_hash')
+  store(key('run', run.id), {approved_hash = hash, approved_by = name})
+  if run.planned then store(key('run', run.id), {confirmed_plan = hash}) end
+  record_event(run, {type = 'run.approved', by = by, text = 'plan ' .. hash})
+  set_state(run, 'planning')
+  -- A worker may be about to declare the request expired.
+  end_lease(run, 'plan')
+  wake(run, 'plan')
+end
+
 local function rules_version(run)
   return redis.call('HGET', key('rules', run.lane:match('^[^/]*')), 'version') or '0'
 end
@@ -38,7 +55,8 @@ local function set_running(run, locks, event)
     redis.call('HSET', key('lock', run.estate, mode, name), run.id, 1)
   end
   run.holding = 1
-  store(key('run', run.id), {holding = 1, yields = '', resumed_at = now})
+  store(key('run', run.id), {holding = 1, yields = '', resumed_at = now, opens_at = '',
+    opens_text = ''})
   set_state(run, 'running', event)
   wake_operations(run)
   conclude(run)

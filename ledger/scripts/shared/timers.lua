@@ -4,7 +4,7 @@
 local function load_run(id)
   local run = pick(key('run', id), 'state', 'lane', 'estate', 'scope', 'account', 'fingerprint',
     'operations', 'holding', 'pause_reason', 'serial', 'dry_run', 'resumed_at', 'planned',
-    'restored_at')
+    'restored_at', 'action', 'parent', 'override_until')
   run.id = id
   return run.state and run or nil
 end
