@@ -68,6 +68,8 @@ class Broken:
     """Waiting will not help. Says what is wrong and what to do; `resume` asks again."""
 
     text: str
+    # From a look after a write: the service says that it came to nothing, so `resume` sends again.
+    no_effect: bool = False
 
 
 @dataclass(frozen=True)
@@ -114,6 +116,9 @@ class Step:
     within: tuple[str, ...] = ()
     # False when a second call could take effect twice. A lost one then pauses for a person.
     repeatable: bool = True
+    # True when every run would make this call under this `key`. If it is not repeatable, it then
+    # waits only for that key's earlier writes to show, and not for whatever came before its run.
+    only_under_key: bool = False
     # True when sending again is always harmless and is the only way to learn the outcome or to
     # make headway (a server-side apply, an eviction): no settle window is waited for.
     idempotent: bool = False

@@ -56,7 +56,7 @@ def read_answer(
         message=one_line(message),
         incident_id=one_line(incident_id or request_id, 100),
         hint=one_line(hint, 200),
-        retry_after=_retry_after(headers) * time_scale,
+        retry_after=retry_after_in(headers) * time_scale,
         is_json=is_json,
     )
 
@@ -69,7 +69,7 @@ def _outcome(status: int, *, busy: bool) -> Outcome:
     return Outcome.REFUSED
 
 
-def _retry_after(headers: Mapping[str, str]) -> float:
+def retry_after_in(headers: Mapping[str, str]) -> float:
     value = headers.get("retry-after", "")
     try:
         seconds = float(value)

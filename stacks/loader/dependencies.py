@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from graphlib import CycleError, TopologicalSorter
 
 from ...errors import InvalidInput
+from ...sdk.described import DescribesItsCalls
 from ...sdk.registry import kind_named
 from ...suggestions import quoted, suggestion
 from .. import limits
@@ -137,6 +138,8 @@ class Dependencies:
         if not segments:
             raise InvalidInput(f"name an attribute or output, as in ${{{address}.id}}.")
         known = dict.fromkeys(["id", *kind.outputs, *declarable(kind)])
+        if isinstance(kind, DescribesItsCalls):
+            known |= dict.fromkeys(kind.named_outputs(resource.attributes))
         if segments[0].text not in known:
             hint = suggestion(segments[0].text, known)
             raise InvalidInput(f"{kind.name} has no {quoted(segments[0].text)}. {hint}")

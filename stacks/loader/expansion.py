@@ -7,6 +7,7 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...sdk.declaring import HasShorthands, KeepsEmptyAttributes
+from ...sdk.described import DescribesItsCalls
 from ...sdk.kind import Kind
 from ...sdk.registry import kind_named
 from ...sdk.secrets import TakesSecrets, shapes
@@ -44,6 +45,8 @@ class Expansion:
         written.update((key, value) for key, value in block.body.items() if key not in OPTIONS)
         written.lines = block.body.lines
         _keep_out_of_logs(written)
+        if isinstance(block.kind, DescribesItsCalls):
+            written = block.kind.before_rendering(written)
         rendered = self._renderer.render(written, block.line, each)
         _keep_out_of_logs(rendered)  # now with those from variables
         return rendered

@@ -54,7 +54,9 @@ def poll(driver: OperationDriver) -> Result:
                 return writes.not_seen(attempt, step)
             case Waiting(text):
                 return waits.wait(attempt, step, text)
-            case Broken(text):
+            case Broken(text, no_effect):
+                if no_effect:
+                    attempt.write.lost()
                 raise OperationFailed(text)
     quiet_until = progress.wrote_at + step.quiet_seconds * attempt.time_scale
     if step.quiet_seconds and attempt.reads_began < quiet_until:

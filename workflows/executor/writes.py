@@ -33,6 +33,8 @@ def look(driver: OperationDriver, step: Step) -> Look:
         all_shown = (
             attempt.lease.run.resumed_at + verdict.call.api.stale_seconds * attempt.time_scale
         )
+        if step.only_under_key:
+            all_shown = attempt.owners.stale_until(driver.key_of(step))
         if attempt.reads_began < all_shown:
             return Waiting(f"{step.name}: letting any earlier change show")
     return verdict

@@ -21,7 +21,12 @@ def plan_resource(builder: PlanBuilder, resource: Resource) -> None:
         return plan_recreate(planner, PARENT_REPLACED)
     moved = _changed_identity(planner, record)
     context = builder.recorded_context(resource.address)
-    found = None if moved else planner.kind.read(context)
+    try:
+        found = None if moved else planner.kind.read(context)
+    except ParentMissing:
+        if "create" not in map(builder.action_on, resource.needs):
+            raise
+        found = None  # it went with its parent, which this plan makes again
     exists = found and not found.deleting and planner.owns(found)
     if not moved and (record.delete_sent or not exists):
         # Believing a list that lags would give up an object that exists, or keep one that is gone.
@@ -55,11 +60,11 @@ def _plan_new(planner: ResourcePlanner, why: str = "") -> None:
     spec = build_spec(kind, planner.attributes)
     try:
         context = planner.context(spec, planner.locate(spec))
+        found = kind.read(context)
     except ParentMissing:
         if not any(map(builder.action_on, resource.needs)):
             raise
         return plan_create(planner, None, why)
-    found = kind.read(context)
     if found is None and resource.adopt and not planner.record:
         builder.locator.refuse_if_elsewhere(kind, spec)
     if found is None or found.deleting or (planner.owns(found) and planner.objects):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...sdk.described import DescribesItsCalls
 from ...sdk.kind import StepContext
 from ...sdk.losses import is_disruptive
 from ...stacks.templates.references import UNKNOWN
@@ -44,6 +45,8 @@ def plan_create(planner: ResourcePlanner, context: StepContext[Any] | None, why:
     # What the cloud fills in is unknown too, as is an output named like an attribute.
     unknown = dict.fromkeys([*kind.spec.model_fields, *kind.outputs], UNKNOWN)
     given = {name: value for name, value in wanted.items() if name != "id"}
+    if isinstance(kind, DescribesItsCalls):
+        given |= dict.fromkeys(kind.named_outputs(wanted), UNKNOWN)
     planner.builder.values[planner.address] = unknown | given
 
 

@@ -72,6 +72,11 @@ class PlanBuilder:
     def look_ahead(self, address: str, kind: Kind[Any], planned: Planned) -> None:
         self.ahead.add(address, partial(kind.checks, planned))
 
+    @cached_property
+    def keys_in_use(self) -> set[str]:
+        """The `key` of each recorded resource that has one. See `DescribesItsCalls`."""
+        return {str(record.spec["key"]) for record in self.records.values() if "key" in record.spec}
+
     def kind_of(self, address: str) -> Kind[Any]:
         return kind_named(self.stack.resources[address].kind)
 

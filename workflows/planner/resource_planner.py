@@ -8,7 +8,8 @@ from ...ledger import ownership
 from ...ledger.ownership import Owner
 from ...sdk.attributes import Difference, Spec
 from ...sdk.checks import Planned
-from ...sdk.kind import Found, Place, StepContext
+from ...sdk.described import DescribesItsCalls, new_key
+from ...sdk.kind import Found, Place, StepContext, key_parts
 from ...sdk.losses import Loss
 from ...stacks.model import Resource
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
@@ -26,6 +27,8 @@ class ResourcePlanner:
         self.kind = builder.kind_of(self.address)
         self.record = builder.records.get(self.address)
         self.objects = builder.objects.get(self.address, {})
+        if isinstance(self.kind, DescribesItsCalls):
+            self.resource = resource = self._with_key(resource)
         self.attributes = resolve(resource.attributes, builder.values.__getitem__)
         self.known = {
             n: value for n, value in self.attributes.items() if not contains_unknown(value)
@@ -36,6 +39,12 @@ class ResourcePlanner:
         self.group = self.kind.group_id(builder.cloud, named) if named else stacks_group
         remembered = bool(self.record and self.record.protect)
         self.protect = remembered if resource.protect is None else resource.protect
+
+    def _with_key(self, resource: Resource) -> Resource:
+        builder, record = self.builder, self.record
+        kept = record.spec.get("key") if record and record.kind == resource.kind else None
+        key = kept or new_key(builder.stack.name, self.address, builder.keys_in_use)
+        return resource.model_copy(update={"attributes": resource.attributes | {"key": key}})
 
     def owns(self, found: Found) -> bool:
         held = self.objects.values()
@@ -159,7 +168,9 @@ class ResourcePlanner:
         """For an object that exists, and that another key may name too."""
         builder = self.builder
         if not self.kind.grouped:
-            self._refuse_twin(f"{self.resource.kind} {found.id}")
+            # Such a kind's ids are those of any collection of any API, so they may coincide.
+            among = key_parts(place.key)[1] if isinstance(self.kind, DescribesItsCalls) else ""
+            self._refuse_twin(f"{self.resource.kind}{among} {found.id}")
             claimant = Owner(builder.stack.name, self.address)
             refuse_second_owner(
                 builder.owners, place.key, found.id, claimant, builder.request.reach

@@ -7,6 +7,7 @@ from typing import Any
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Difference
 from ...sdk.clusters import locked_clusters
+from ...sdk.described import DescribesItsCalls
 from ...sdk.kind import Found, ParentMissing, Place, StepContext
 from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
 from ..model.specs import acting_attributes, agrees, build_spec, keep_ignored, unlike
@@ -47,6 +48,8 @@ class _Update:
         self.drifted_parts = found.unlike_parts if record and not self.interrupted else {}
         if self.kind.grouped and not (self.adopting or planner.unknown):
             # Against the new spec, so that the plan names each object that comes or goes.
+            found = self.kind.read(replace(recorded, spec=self.spec)) or found
+        elif isinstance(self.kind, DescribesItsCalls) and self.previous not in (None, self.spec):
             found = self.kind.read(replace(recorded, spec=self.spec)) or found
         overlaps = self.kind.overlaps(replace(recorded, spec=self.spec), found)
         keys = set[str]().union(*overlaps.values())
@@ -98,10 +101,14 @@ class _Update:
         builder, resource = self.builder, self.planner.resource
         rolled: dict[str, dict[str, Any]] = {}
         for needed in resource.needs:
-            if builder.action_on(needed) == "replace":
-                kind = builder.kind_of(needed)
+            kind, action = builder.kind_of(needed), builder.action_on(needed)
+            if action == "replace":
                 outputs = kind.outputs.keys() - kind.spec.model_fields.keys()
-                rolled[needed] = builder.values[needed] | dict.fromkeys(outputs, UNKNOWN)
+            elif action and isinstance(kind, DescribesItsCalls):
+                outputs = {"id", *kind.named_outputs(builder.stack.resources[needed].attributes)}
+            else:
+                continue
+            rolled[needed] = builder.values[needed] | dict.fromkeys(outputs, UNKNOWN)
         if not rolled:
             return set()
         later = resolve(resource.attributes, ChainMap(rolled, builder.values).__getitem__)
