@@ -38,6 +38,8 @@ ALIASES = {
     "timeout": ("IC_TIMEOUT", "IBMCLOUD_TIMEOUT"),
 }
 CREDENTIALS = ("api_key", "access_token", "refresh_token")
+# Set for the worker that a command starts on its private Redis.
+EMBEDDED = "MOORAGE_EMBEDDED"
 # Calls in 10 s. IKS allows 200 from one address; the rest is left for people and other tools.
 RATE_LIMIT = 150
 READ_TIMEOUT_SECONDS = 60.0

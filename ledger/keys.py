@@ -3,7 +3,10 @@
 Stored names never change, so some are older than the words that the code uses:
 
 - ESTATE is one account of one cloud (`Target.account_key`).
+  The account `-` has the stacks that are in none. For an object key that begins with `-/`, it
+  also has the `owners`, `within`, `intents` and `written` of every account.
 - LANE is the same with `read-only` or `read-write`: what a worker must serve to take a run.
+  A run that needs no key is in the lane of `-`, whatever its ESTATE.
 - SCOPE is a stack, or an action's subject. Its unfinished runs form a line.
 - A schedule's slot is a time at which it is due.
 - A straggler is a copy of a resent write that may still be on its way.

@@ -12,6 +12,7 @@ from typing import Any
 
 from .keys import key
 from .store import Store
+from .target import NO_ACCOUNT
 
 OwnershipChange = dict[str, Any]
 
@@ -38,6 +39,11 @@ def move(address: str, to: str) -> OwnershipChange:
     return {"type": "move", "address": address, "to": to}
 
 
+def bring() -> OwnershipChange:
+    """Move what the stack owns in no account into the run's account."""
+    return {"type": "bring"}
+
+
 @dataclass(frozen=True)
 class Owner:
     stack: str
@@ -53,11 +59,17 @@ class Holding:
 
 
 class Ownership:
-    """What is owned in one account of one cloud."""
+    """What is owned in one account of one cloud.
+
+    An object that is in no account has a key that begins with `-/`. The owners of those are kept
+    in one place for all accounts, so that no two stacks can own one.
+    """
 
     def __init__(self, store: Store, name: str) -> None:
-        self._redis, self.now = store.redis, store.now
+        self._store, self._redis, self.now = store, store.redis, store.now
         self.name = name
+        self._cloud = name.partition("/")[0]
+        self._shared = f"{self._cloud}/{NO_ACCOUNT}"
 
     @classmethod
     def all_in(cls, store: Store, cloud: str) -> list["Ownership"]:
@@ -67,6 +79,12 @@ class Ownership:
     @property
     def account(self) -> str:
         return self.name.partition("/")[2]
+
+    def others(self) -> list["Ownership"]:
+        return [each for each in self.all_in(self._store, self._cloud) if each.name != self.name]
+
+    def in_no_account(self) -> "Ownership":
+        return Ownership(self._store, self._shared)
 
     def stacks(self) -> dict[str, str]:
         """The record of each stack that owns something."""
@@ -96,9 +114,19 @@ class Ownership:
         return self._redis.hget(key("resources", self.name, stack), address)
 
     def owner(self, object_key: str) -> Owner | None:
-        stored = self._redis.hget(key("owners", self.name), object_key)
-        fields = stored and json.loads(stored)
-        return Owner(fields["stack"], fields["address"]) if fields else None
+        stored = self._redis.hget(key("owners", self._home_of(object_key)), object_key)
+        if not (fields := stored and json.loads(stored)):
+            return None
+        return self._seen_from_here(fields.get("estate"), fields["stack"], fields["address"])
+
+    def _home_of(self, object_key: str) -> str:
+        return self._shared if object_key.startswith(f"{NO_ACCOUNT}/") else self.name
+
+    def _seen_from_here(self, estate: str | None, stack: str, address: str) -> Owner:
+        """Another account's stack is named as a command would name it, and so is not a namesake."""
+        if estate in (None, self.name, self._shared):
+            return Owner(stack, address)
+        return Owner(f"{stack} --account {estate.partition('/')[2]}", address)
 
     def namings(self, object_key: str, object_id: str) -> dict[str, Owner]:
         """Every key under which the object with this id is owned, among those of the key's sort."""
@@ -120,12 +148,13 @@ class Ownership:
 
     def stale_until(self, object_key: str, but_for: str = "") -> float:
         """Until when a read may predate a write to the object, other than by this operation."""
-        writers = self._redis.hgetall(key("written", self.name, object_key))
+        writers = self._redis.hgetall(key("written", self._home_of(object_key), object_key))
         return max((float(until) for op, until in writers.items() if op != but_for), default=0)
 
     def contents(self, containers: Iterable[str]) -> dict[str, Owner]:
         """The owned objects that deleting these keys or ids would take along."""
-        sets = [key("within", self.name, container) for container in containers if container]
+        homes = {self.name, self._shared}
+        sets = [key("within", home, each) for each in containers if each for home in homes]
         keys = sorted(self._redis.sunion(sets)) if sets else []
         return {object_key: owner for object_key in keys if (owner := self.owner(object_key))}
 

@@ -83,6 +83,10 @@ def account_of(store: Store, run_id: str) -> str:
     return _field(store, run_id, "account") or ""
 
 
+def lane_of(store: Store, run_id: str) -> str:
+    return _field(store, run_id, "lane") or ""
+
+
 def locks_of(store: Store, run_id: str) -> dict[str, str] | None:
     """The mode of each lock that the run's plan needs. None until it has a plan."""
     return json.loads(_field(store, run_id, "locks") or "null")

@@ -95,6 +95,8 @@ class Action(Spec):
     # With a scope, the subject is a cluster, and each part must lock a cluster that came from
     # `PlanContext.cluster`. None closes it to tokens that are limited to some stacks or clusters.
     scope: ClassVar[ClusterScope | None] = None
+    # The type of the connection that its field `connection` names, if it has one.
+    connection_type: ClassVar[str] = ""
     # Whether it sees to all that a cancelled run of it left, such as a temporary object.
     clears_leftovers: ClassVar[bool] = False
     replacement_words: ClassVar[ReplacementWords] = ReplacementWords()

@@ -4,7 +4,7 @@ They are defined in transport/, which lies below the SDK and has to know them to
 """
 
 from ..transport.api import Advice, Api, ErrorFields
-from ..transport.calls import Answer, Call, CallFailed, Outcome, path
+from ..transport.calls import Answer, Call, CallFailed, Connection, Outcome, path
 from ..transport.sign_in import Authorization, SignIn
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Authorization",
     "Call",
     "CallFailed",
+    "Connection",
     "ErrorFields",
     "Outcome",
     "SignIn",

@@ -154,6 +154,8 @@ class Kind(
     # True for a set of objects with no name of its own, such as manifests. Its place's key is
     # never claimed; each step claims its own.
     grouped: ClassVar[bool] = False
+    # The type of the connection that its field `connection` names, if it has one.
+    connection_type: ClassVar[str] = ""
     # Raise it, and extend `migrate`, when stored attributes would no longer fit `spec`. Workers
     # with an earlier version then leave its runs to the others.
     version: ClassVar[int] = 1

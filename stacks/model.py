@@ -7,6 +7,14 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..sdk.connections import kind_needs_account
+
+
+class DeclaredConnection(BaseModel):
+    type: str
+    fields: dict[str, Any]  # JSON, in which each `${secret.NAME}` is only a marker
+    variables: list[str] = []  # those of the stack that went into it
+
 
 class Resource(BaseModel):
     address: str  # `main`, `pools[edge]`, `pools[edge].zones[dal10]`
@@ -36,4 +44,9 @@ class Stack(BaseModel):
     outputs: dict[str, Any] = {}  # in template form
     file: str = ""  # as the user named it, for messages
     warnings: list[str] = []
-    uses_secrets: bool = False
+    uses_secrets: bool = False  # in its resources
+    connections: dict[str, DeclaredConnection] = {}
+
+    @property
+    def needs_account(self) -> bool:
+        return any(kind_needs_account(r.kind, r.attributes) for r in self.resources.values())

@@ -7,6 +7,7 @@ from ..errors import InvalidInput
 from ..ledger import reading
 from ..ledger.leases import PLAN
 from ..ledger.store import Store, explained_failures
+from ..ledger.target import NO_ACCOUNT, Target
 from ..service.runs.targeting import Targeting
 from ..transport.session import Client
 from ..workflows.engine import Engine
@@ -33,10 +34,12 @@ class Engines:
         targeting: Targeting,
         store: Store,
         engine_with: Callable[[Client], Engine],
+        keyless: Client,
     ) -> None:
         self._identity, self._targeting, self._store = identity, targeting, store
         self._engines = {key: engine_with(key.client) for key in identity.keys}
         self._refusing = engine_with(_NoAccount(Settings(), {}))
+        self._keyless = engine_with(keyless)
         self._accounts: dict[str, str] = {}  # by run: once it has one, it never changes
 
     def run(self, run_id: str, number: str, link: str) -> Result:
@@ -45,6 +48,8 @@ class Engines:
         return engine.run(run_id, number, link) if engine else Result("skipped")
 
     def _engine_for(self, account: str, link: str) -> Engine | None:
+        if account == NO_ACCOUNT:
+            return self._keyless
         if not account:  # it was requested while no worker was up to say which accounts exist
             if link != PLAN:
                 return None
@@ -59,5 +64,6 @@ class Engines:
             return account
         if len(self._accounts) >= _MOST_REMEMBERED:
             self._accounts.clear()
-        account = self._accounts[run_id] = reading.account_of(self._store, run_id)
+        lane = reading.lane_of(self._store, run_id)
+        account = self._accounts[run_id] = lane and Target.of_lane(lane).account
         return account

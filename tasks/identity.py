@@ -81,7 +81,7 @@ class WorkerIdentity:
         infos = [replace(self._info, lane=target.lane) for target in self.targets()]
         if lacking := [key.problem for key in self.keys if not key.account]:
             infos.append(replace(self._info, problem=" ".join(filter(None, lacking))))
-        return infos
+        return infos or [replace(self._info, problem="It serves only what needs no key.")]
 
     def targets(self) -> list[Target]:
         accounts = dict.fromkeys(key.account for key in self.keys if key.account)
@@ -90,6 +90,10 @@ class WorkerIdentity:
     def target(self) -> Target:
         return next(iter(self.targets()), self._unassigned)
 
+    @property
+    def signing_in(self) -> bool:
+        return any(not (key.account or key.problem) for key in self.keys)
+
     def lanes(self) -> list[str]:
         lanes = [target.lane for target in self.targets()]
         if lanes and all(key.account or key.problem for key in self.keys):
@@ -97,7 +101,7 @@ class WorkerIdentity:
         lanes += (
             lane for key in self.keys if not key.account for lane in self._unserved.get(key, ())
         )
-        return list(dict.fromkeys(lanes))
+        return list(dict.fromkeys([*lanes, self._unassigned.without_key().lane]))
 
     def sign_in(self, key: Key) -> None:
         """Called until it succeeds."""
@@ -140,5 +144,6 @@ class WorkerIdentity:
             lane
             for lane in reading.busy_lanes(self._store)
             if lane not in served and lane.startswith(self._unassigned.lane)
+            if not Target.of_lane(lane).keyless
             if self._fails_for(key, Target.of_lane(lane).account)
         ]

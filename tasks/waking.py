@@ -36,9 +36,7 @@ class Waker:
         lanes = self._identity.lanes()
         # A claim serves them in order, and a busy account must not crowd out the others.
         random.shuffle(lanes)
-        if not lanes:
-            pause = GATHER_SECONDS
-        elif (free := threads.free()) > 0:
+        if (free := threads.free()) > 0:
             kept_free = int(threads.total * SHARE_KEPT_FROM_POLLS)
             claim = self._leases.claim(lanes, free, POLLS_PER_THREAD, kept_free)
             threads.behind = claim.seconds_to_next == 0
@@ -48,4 +46,5 @@ class Waker:
                 pause = IDLE_SECONDS / 2  # only polls are due, and they wait for a thread
             elif claim.seconds_to_next is not None:
                 pause = min(pause, claim.seconds_to_next)
-        threads.freed.wait(pause)
+        # Once a key has signed in, its account's runs should not wait for the next round.
+        threads.freed.wait(min(pause, GATHER_SECONDS) if self._identity.signing_in else pause)

@@ -8,6 +8,7 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -18,7 +19,7 @@ from kombu.entity import Queue
 from ..config.celery_settings import REQUESTS_QUEUE
 from ..config.logs import set_up_logging
 from ..config.redis_checks import durability_warnings
-from ..config.settings import Settings
+from ..config.settings import EMBEDDED, Reader, Settings
 from ..errors import Unavailable
 from ..ledger.connection import connect
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
@@ -32,6 +33,7 @@ from ..service.runs.run_service import RunService
 from ..transport.api import Api
 from ..transport.session import Client
 from ..workflows.engine import Engine
+from ..workflows.model.connections import Connections
 from .app import make_app, shared_redis_url
 from .chains import Chains
 from .engines import Engines
@@ -52,7 +54,12 @@ COUNTING_SECONDS = 2.0
 
 
 def run_worker(
-    settings: Settings, *, threads: int = 32, name: str | None = None, schedules: bool = True
+    settings: Settings,
+    *,
+    threads: int = 32,
+    name: str | None = None,
+    schedules: bool = True,
+    with_keys: bool = True,
 ) -> int:
     """Works until SIGTERM or SIGINT, and lets the calls in flight finish. Gives the exit code."""
     set_up_logging()
@@ -75,15 +82,19 @@ def run_worker(
     new_client = partial(
         Client, apis=APIS, limiter=_limiter(store, settings), on_answer=calls.count
     )
-    keys = worker_keys(settings, configuration, new_client)
+    keys = worker_keys(settings, configuration, new_client) if with_keys else []
     identity = WorkerIdentity(name, settings, configuration, keys, store)
     own_client = next((key.client for key in keys if not key.named), None)
     service = RunService.on(store, settings, own_client).for_others(configuration)
     service.acting_as(name, "worker").rules.tighten()
     leases, pool = Leases(store, name, has=registry.versions()), Threads(threads)
     rule = configuration.approval_rule
-    engine_with = partial(Engine, leases, time_scale=settings.time_scale, approvals=rule)
-    engines = Engines(identity, service.targeting, store, engine_with)
+    connections = Connections(configuration.connections, Reader(os.environ).flag(EMBEDDED))
+    engine_with = partial(
+        Engine, leases, time_scale=settings.time_scale, approvals=rule, connections=connections
+    )
+    keyless = new_client(replace(settings, credentials=None))
+    engines = Engines(identity, service.targeting, store, engine_with, keyless)
     app = make_app(settings)
     app.conf.task_queues = [Queue(identity.queue, no_declare=True), Queue(REQUESTS_QUEUE)]
     waker = Waker(leases, identity, pool, Chains(app, engines, pool, identity.queue))

@@ -12,7 +12,7 @@ import httpx
 from ..config.settings import Settings
 from ..errors import InvalidInput
 from .api import Api
-from .calls import Answer, Call, CallFailed, Outcome, unproven
+from .calls import Answer, Call, CallFailed, Connection, Outcome, unproven
 from .sending import RATE_LIMITED, Prepared, Sender
 from .single_flight import SingleFlight
 
@@ -20,6 +20,13 @@ __all__ = ["Client", "Cloud", "Prepared"]
 
 CACHED_SECONDS = 600.0
 MOST_PAGES = 1000
+
+# Gives the connection with this name, or raises InvalidInput.
+ConnectionLookup = Callable[[str], Connection]
+
+
+def _no_connections(name: str) -> Connection:
+    raise InvalidInput(f"Connection {name} can be used only in a run.")
 
 
 class Client:
@@ -62,13 +69,19 @@ class Client:
         return found[0]
 
     def session(
-        self, region: str, since: float, *, region_stated: bool = False, patient: bool = False
+        self,
+        region: str,
+        since: float,
+        *,
+        region_stated: bool = False,
+        patient: bool = False,
+        connections: ConnectionLookup = _no_connections,
     ) -> "Cloud":
         """A view whose reads all began at or after `since`, a time on the client's clock.
 
         A `patient` one waits for the rate limiter however long it takes, where another fails.
         """
-        return Cloud(self, region, since, region_stated, patient)
+        return Cloud(self, region, since, region_stated, patient, connections)
 
     def close(self) -> None:
         self._sender.transport.close()
@@ -94,7 +107,13 @@ class Cloud:
     """One attempt's view. A repeated read gives the same answer. Never edit a body."""
 
     def __init__(
-        self, client: Client, region: str, since: float, region_stated: bool, patient: bool
+        self,
+        client: Client,
+        region: str,
+        since: float,
+        region_stated: bool,
+        patient: bool,
+        connections: ConnectionLookup,
     ) -> None:
         self.region = region
         self.region_stated = region_stated  # someone named it; otherwise it is only a default
@@ -104,6 +123,7 @@ class Cloud:
         self._patient = patient
         self._client = client
         self._since = since
+        self._connections = connections
         self._seen: dict[tuple[Hashable, bool], Answer] = {}
         # Kept by a patient view, so that a plan's many checks wait for a dead server only once.
         self._failed: dict[Hashable, CallFailed] = {}
@@ -119,6 +139,13 @@ class Cloud:
         view.region = region
         return view
 
+    def connection(self, name: str, spec_type: type) -> Connection:
+        """Raises InvalidInput if it is unknown, of another type, or not the requester's to use."""
+        found = self._connections(name)
+        if not isinstance(found.spec, spec_type):
+            raise InvalidInput(f"Connection {name} is of the wrong type for this. Name another.")
+        return found
+
     def read(self, call: Call, *, cached: bool = False) -> Answer:
         """A 2xx of the right shape, or a 404; anything else raises CallFailed.
 
@@ -127,7 +154,7 @@ class Cloud:
         if call.method != "GET":
             raise ValueError(f"{call} is a write, and reads are repeated: use prepare()")
         query, headers = frozenset(call.query.items()), frozenset(call.headers.items())
-        key = (call.api, self.region, call.cluster_id, call.path, query, headers)
+        key = (call.api, self.region, call.cluster_id, call.connection, call.path, query, headers)
         answer = self._seen.get((key, cached)) or self._seen.get((key, False))
         while answer is None:
             if key in self._failed:

@@ -24,6 +24,7 @@ from .executor.resource_driver import NotVisibleYet, ResourceDriver
 from .executor.write_protocol import doubt_unread
 from .model import pacing
 from .model.approvals import ApprovalRule
+from .model.connections import Connections
 from .model.results import Result, unexpected
 from .model.stored import Unstorable
 from .planner.admission import Admission
@@ -53,10 +54,12 @@ class Engine:
         time_scale: float = 1.0,
         approvals: ApprovalRule | None = None,
         clock: Callable[[], float] = time.monotonic,
+        connections: Connections | None = None,
     ) -> None:
         self.leases, self.client = leases, client
         self._time_scale, self._clock = time_scale, clock
         self._approvals = approvals or ApprovalRule()
+        self.connections = connections or Connections()
 
     def run(self, run_id: str, number: str, link: str) -> Result:
         """A message only says "look at this operation", so a late or doubled one is harmless."""
@@ -67,10 +70,22 @@ class Engine:
                     ahead = lease in chain_from(link)
                     return Result("done", "nothing to do") if ahead else Result("skipped")
                 if link == PLAN:
-                    settings = (self._time_scale, self._approvals, self.leases.worker)
+                    settings = (
+                        self._time_scale,
+                        self._approvals,
+                        self.leases.worker,
+                        self.connections,
+                    )
                     return Admission(lease, self.client, self._clock(), *settings).attempt()
                 try:
-                    attempt = Attempt(lease, self.client, self._clock, asked_at, self._time_scale)
+                    attempt = Attempt(
+                        lease,
+                        self.client,
+                        self._clock,
+                        asked_at,
+                        self._time_scale,
+                        self.connections,
+                    )
                 except ValueError:
                     return _set_aside(lease)
                 try:

@@ -36,16 +36,26 @@ class Connection:
         self.embedded = not settings.redis_url
         self._held = ExitStack()
         self._traced = 0
+        self._keyless = False  # its run needs no key, so its worker is given none
+        self._has_worker = False
 
     @property
     def has_key(self) -> bool:
         return bool(self.settings.credentials or named_keys(self.settings))
 
     def check_account(self, request: "Request", account: str | None) -> None:
-        """Refuses an account that could never be served, and says if one's own key is overruled."""
+        """Refuses an account that could never be served, and says if one's own key is overruled.
+
+        A request that may need no key gets its worker here, once the ledger has said whether.
+        """
         from ...service.access.accounts import settings_for
         from ...transport.calls import CallFailed
 
+        if not request.needs_account:
+            keyless = self.service.targeting.target_of(request, account).keyless
+            self.start_worker(keyless=keyless)
+            if keyless:
+                return
         is_named = account is not None or (request.stack and request.stack.account)
         if not is_named and (self.settings.credentials or not self.embedded):
             return
@@ -71,12 +81,27 @@ class Connection:
         service = RunService.connect(self.settings, self.services.url)
         self.service = replace(service, caller=Caller.local("cli"))
 
+    def start_worker(self, *, keyless: bool) -> None:
+        """For a command that was `connected` without one."""
+        if not self._has_worker:
+            self._keyless = keyless
+            self.hold(worker=True)
+            self.warn_of_weak_redis()
+
+    def is_keyless(self, run_id: str) -> bool:
+        from ...ledger.target import Target
+
+        return Target.of_lane(self.service.stored(run_id).lane).keyless
+
     def find_worker(self, run: "Run") -> None:
         """For a command that learns only from the run that it has work for one.
 
         Without credentials a worker could do nothing, and the wait will say that none is there.
         """
-        if run.stopped or not (self.has_key and self.embedded):
+        if run.stopped or not self.embedded:
+            return
+        self._keyless = self._keyless if self._has_worker else self.is_keyless(run.id)
+        if not (self.has_key or self._keyless):
             return
         if run.read_only and not self.settings.read_only:
             # No worker that may write takes a read-only run, so the wait would never end.
@@ -106,7 +131,8 @@ class Connection:
         self._held.close()
 
     def hold(self, *, worker: bool) -> None:
-        if worker and self.embedded and not self.has_key:
+        self._has_worker = worker
+        if worker and self.embedded and not (self.has_key or self._keyless):
             if not self._names_accounts():
                 raise InvalidInput(
                     "There are no credentials for IBM Cloud. Set IBMCLOUD_API_KEY, or try "
@@ -116,7 +142,13 @@ class Connection:
         # The earlier hold goes last, so that Redis does not stop in between.
         with self._held.pop_all():
             self.services = self._held.enter_context(
-                local_services(self.settings, worker=worker, is_active=is_active, say=output.note)
+                local_services(
+                    self.settings,
+                    worker=worker,
+                    is_active=is_active,
+                    say=output.note,
+                    keyless=self._keyless,
+                )
             )
         if self.settings.debug_http and (log := self.services.worker_log):
             self._traced = log.stat().st_size

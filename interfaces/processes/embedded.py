@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from ...config.settings import Settings
+from ...config.settings import EMBEDDED, Settings
 from ...errors import InvalidInput, Unavailable
 from .private_redis.server import answers, find_server, server_command, to_stderr
 
@@ -81,10 +81,13 @@ def local_services(
     worker_command: Sequence[str] = WORKER_COMMAND,
     say: Callable[[str], None] = to_stderr,
     host_grace_seconds: float | None = None,
+    keyless: bool = False,
 ) -> Iterator[Services]:
     """Redis is ready on entry; the worker may still be starting. The last to leave stops both.
 
     `is_active(url)` must be a module's own function: another process imports it by name.
+
+    A `keyless` worker signs in nowhere, and takes only the runs that need no key.
 
     With `host_grace_seconds` this command hosts the worker. It replaces one that is running, which
     may have another configuration; and on leaving it gives it that long to finish its calls, and
@@ -104,8 +107,11 @@ def local_services(
     from .daemon import is_locked, open_lock
     from .home import Home
 
-    keys = named_keys(settings)
-    name = _worker_name(settings, keys)
+    keys = [] if keyless else named_keys(settings)
+    if keyless:
+        settings = replace(settings, credentials=None)
+        worker_command = (*worker_command, "--no-keys")
+    name = _worker_name(settings, keys) + ("-keyless" if keyless else "")
     with ExitStack() as stack:
         try:
             home = stack.enter_context(closing(Home(settings.home, host_grace_seconds)))
@@ -121,7 +127,7 @@ def local_services(
                 if worker and not own_worker.usable():
                     home.detached(name).unlink(missing_ok=True)  # that was for an earlier worker
                     env = replace(settings, redis_url=home.url).to_env()
-                    env |= {key.variable: key.value for key in keys}
+                    env |= {key.variable: key.value for key in keys} | {EMBEDDED: "1"}
                     if not hosted:  # a person reads this log, and no collector does
                         env.setdefault("MOORAGE_LOG_FORMAT", "text")
                     own_worker.start(worker_command, env)

@@ -4,6 +4,7 @@ from ...sdk.registry import Provider
 
 PROVIDER = Provider(
     __name__,
+    needs_account=True,
     kinds={
         "ibm_container_cluster": ".iks.kinds.classic_cluster:ClassicCluster",
         "ibm_container_vpc_cluster": ".iks.kinds.vpc_cluster:VpcCluster",

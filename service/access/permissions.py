@@ -1,7 +1,7 @@
 """What a token or a chat user may see and do. Every remote request goes through here."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,6 +9,7 @@ from ...digests import digest
 from ...errors import Forbidden, InvalidInput, NotFound
 from ...ledger import reading
 from ...ledger.ownership import Ownership
+from ...ledger.target import NO_ACCOUNT
 from ...sdk.clusters import CLUSTER_ID, locked_clusters
 from ...sdk.registry import ACTIONS, action_named
 from ...stacks.model import Stack
@@ -23,11 +24,13 @@ from ..configuration.loading import Configuration
 from ..configuration.sections import Grant, StackParams
 from ..inventory import asking
 from ..inventory.models import ClusterStatus, Selection
+from ..runs.keyless import records_of
 from ..runs.models import Event, Run, RunState, RunSummary
 from ..runs.requests import action_request, stack_request, subject_of
 from ..runs.run_service import RunService, explained
 from ..runs.starting import Start, check_idempotency_key
 from ..runs.steering import no_such_run
+from .connection_rules import may_use, refuse_variables, require_usable
 
 ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
 _PAGE = 200
@@ -56,6 +59,10 @@ class GrantedService:
     def require_starting(self) -> None:
         self.require("operator", "plan or start a run")
 
+    def require_connections(self, names: Collection[str], declared: Collection[str] = ()) -> None:
+        """`declared` are those that the caller wrote, and `names` all that the request uses."""
+        require_usable(self.grant, names, declared)
+
     def start_stack(
         self,
         action: str,
@@ -65,6 +72,7 @@ class GrantedService:
         replace: Sequence[str] = (),
     ) -> Run:
         """Apply or destroy a stack that the caller wrote."""
+        self.require_connections((), stack.connections)
         if stack.uses_secrets:
             self.require("admin", "send a stack that uses ${secret.*}")
         if action == "apply" and self._keeps_secrets(stack):
@@ -85,6 +93,7 @@ class GrantedService:
         except InvalidInput:
             self._require_listed("stack", name)  # the error would describe other people's stacks
             raise
+        refuse_variables(stack.connections, variables)
         if stack.uses_secrets and variables:
             # A variable could name the cluster or the namespace that the secret goes to.
             self.require("admin", "set variables of a stack that uses ${secret.*}")
@@ -168,7 +177,9 @@ class GrantedService:
         return self._steering("operator", "cancel", run_id).cancel(run_id)
 
     def resume(self, run_id: str, **verdict: Any) -> Run:
-        return self._steering("operator", "resume", run_id).resume(run_id, **verdict)
+        service = self._steering("operator", "resume", run_id)
+        self._require_connections_of(self._request_of(run_id))
+        return service.resume(run_id, **verdict)
 
     def _steering(self, role: str, verb: str, run_id: str) -> RunService:
         self.require(role, f"{verb} a run")
@@ -184,10 +195,31 @@ class GrantedService:
         else:
             self._require_listed("cluster", subject_of(request))
         request.reach = self._reach()
+        self._require_connections_of(request)
+        request.may_use = may_use(self.grant)
         key = how.idempotency_key
         check_idempotency_key(key)
         how = dataclasses.replace(how, idempotency_key=key and digest([self.grant.name, key]))
         return self._service.start(request, how, within=self._accounts, resume_on_same_key=False)
+
+    @explained
+    def _request_of(self, run_id: str) -> Request:
+        return Request.model_validate_json(reading.request_of(self._service.store, run_id) or "")
+
+    @explained
+    def _require_connections_of(self, request: Request) -> None:
+        """Also those through which its stack owns something, since a plan reads that too."""
+        if may_use(self.grant) is None:
+            return
+        names, service = request.connections_named(), self._service
+        stack = request.stack.name if request.stack else ""
+        for account, records in records_of(service.store, service.settings.cloud_id, stack):
+            if self._reaches(account):
+                names.update(filter(None, (record.connection for record in records)))
+        self.require_connections(names)
+
+    def _reaches(self, account: str) -> bool:
+        return self._accounts is None or account in (*self._accounts, NO_ACCOUNT)
 
     @explained
     def _keeps_secrets(self, stack: Stack) -> bool:
@@ -199,7 +231,7 @@ class GrantedService:
         kept = [
             record.spec.get(name)
             for owners in accounts
-            if self._accounts is None or owners.account in self._accounts
+            if self._reaches(owners.account)
             for resource in ignoring
             for address in filter(None, (resource.address, resource.moved_from))
             if (record := Record.parse(owners.record(stack.name, address)))
@@ -224,8 +256,12 @@ class GrantedService:
     @explained
     def _sees(self, run: RunSummary) -> bool:
         store = self._service.store
-        if self._accounts is not None and reading.account_of(store, run.id) not in self._accounts:
-            return False
+        if self._accounts is not None:
+            account = reading.account_of(store, run.id)
+            if not self._reaches(account):
+                return False
+            if account == NO_ACCOUNT and not self._shares_connections(run):
+                return False
         if run.stack is None:
             return not self._limited or self._sees_action(run, run.cluster or "")
         if not self._lists("stack", run.stack):
@@ -238,6 +274,14 @@ class GrantedService:
         if Summary.model_validate_json(reading.plan_summary_of(store, run.id)).unscoped:
             return False
         return all(self._lists("cluster", name) for _, name in locked_clusters(locks))
+
+    def _shares_connections(self, run: RunSummary) -> bool:
+        """To a caller who is limited to some accounts, these stand in for the account of a run."""
+        listed = may_use(self.grant)
+        if listed is None or run.requested_by == self.grant.name:
+            return True
+        names = self._request_of(run.id).connections_named()
+        return bool(names) and names.issubset(listed)
 
     def _sees_action(self, run: RunSummary, named: str) -> bool:
         if not (run.action in ACTIONS and action_named(run.action).scope):

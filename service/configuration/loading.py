@@ -12,8 +12,9 @@ from ...credentials import remember
 from ...errors import InvalidInput, NotFound
 from ...sdk.bodies import at
 from ...sdk.registry import ACTIONS, action_named
+from ...stacks.loader.connections import read_connections
 from ...stacks.loader.loading import load_file
-from ...stacks.model import Stack
+from ...stacks.model import DeclaredConnection, Stack
 from ...stacks.yaml.documents import is_aside, read_map
 from ...stacks.yaml.problems import Problems
 from ...stacks.yaml.tree import Map, line_of
@@ -50,6 +51,7 @@ def _short_for(name: str) -> BeforeValidator:
 
 class Configuration(Section):
     accounts: dict[AccountName, Account] = Field(default_factory=dict)
+    connections: dict[str, DeclaredConnection] = Field(default_factory=dict)
     tokens: tuple[Token, ...] = ()
     approvals: Approvals = Approvals()
     stacks: dict[str, Annotated[NamedStack, _short_for("file")]] = Field(default_factory=dict)
@@ -112,6 +114,8 @@ def load_configuration(path: str | PathLike[str] | None) -> Configuration:
     root = read_map(path, problems)
     for name in [name for name in root if is_aside(name, root[name], Configuration.model_fields)]:
         del root[name]
+    if "connections" in root:
+        root["connections"] = read_connections(root["connections"], Path(path).parent, problems)
     configuration = _checked(Configuration, root, root.line, problems)
     _check_unique(root, problems)
     _check_schedules(root, problems)

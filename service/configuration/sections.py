@@ -131,9 +131,12 @@ class Grant(Section):
     stacks: Names | None = None
     clusters: Names | None = None  # names, ids or patterns
     accounts: Names | None = None  # names or ids
+    connections: Names | None = None  # without this list, only an administrator may use any
 
     # A list whose entries were all commented out must not lift the limit.
-    empty_means: ClassVar[Mapping[str, Any]] = {"stacks": (), "clusters": (), "accounts": ()}
+    empty_means: ClassVar[Mapping[str, Any]] = dict.fromkeys(
+        ("stacks", "clusters", "accounts", "connections"), ()
+    )
 
 
 class Token(Grant):

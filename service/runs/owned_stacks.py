@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import Conflict, InvalidInput, NotFound
 from ...ledger.ownership import Ownership
+from ...ledger.target import NO_ACCOUNT
 from ...ledger.transitions import runs
 from ...suggestions import suggestion
 from . import views
@@ -34,7 +35,9 @@ def forget(
     store, targeting, cloud = service.store, service.targeting, service.settings.cloud_id
     accounts = [owners for owners in Ownership.all_in(store, cloud) if stack in owners.stacks()]
     could_be_in = targeting.accounts() | {owners.account for owners in accounts}
-    if account is not None or targeting.has_own_key or (accounts and len(could_be_in) > 1):
+    in_none = [owners.account for owners in accounts] == [NO_ACCOUNT]
+    in_doubt = targeting.has_own_key or (accounts and len(could_be_in) > 1)
+    if not in_none and (account is not None or in_doubt):
         if account is None and not targeting.has_own_key:
             names = ", ".join(targeting.account_name(owners.account) for owners in accounts)
             raise InvalidInput(

@@ -15,7 +15,6 @@ from ...ledger.connection import connect
 from ...ledger.reading import StoredRun
 from ...ledger.states import PauseReason
 from ...ledger.store import Store, explained_failures
-from ...ledger.target import Target
 from ...ledger.transitions.runs import SteeringVerb
 from ...suggestions import quoted
 from ...workflows.model.request import Request
@@ -113,7 +112,7 @@ class RunService:
 
     def summary_of(self, stored: StoredRun) -> RunSummary:
         """With what the ledger may lack: the account's name, and an old run's region."""
-        account = self.targeting.account_name(Target.of_lane(stored.lane).account)
+        account = self.targeting.account_name(stored.account)
         region = stored.region or reading.requested_region(self.store, stored.id)
         return views.summary_of(stored, account, region)
 
@@ -151,7 +150,7 @@ class RunService:
             for page in iter(lambda: list(islice(ids, page_size)), [])
             for each in reading.runs(self.store, page)
             if state in (None, each.state)
-            if account_id in (None, Target.of_lane(each.lane).account)
+            if account_id in (None, each.account)
         )
 
     @explained

@@ -85,7 +85,7 @@ def start(
     store, targeting, caller = service.store, service.targeting, service.caller
     target, error = targeting.any_account, None
     try:
-        target = targeting.target(how.account, request.stack, within)
+        target = targeting.target_of(request, how.account, within)
     except CallFailed as failure:
         text = f"While signing in for {subject_of(request)}: {failure}"
         if within is not None or len(targeting.accounts()) > 1:

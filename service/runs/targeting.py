@@ -11,11 +11,13 @@ from ...errors import Forbidden, InvalidInput
 from ...ledger import reading
 from ...ledger.ownership import Ownership
 from ...ledger.store import Store
-from ...ledger.target import Target
+from ...ledger.target import NO_ACCOUNT, Target
 from ...sdk.registry import APIS
 from ...stacks.model import Stack
 from ...transport.calls import CallFailed
+from ...workflows.model.request import Request
 from ..access.accounts import is_account_id, no_such_account
+from .keyless import keyless_account
 
 if TYPE_CHECKING:
     from ...transport.session import Client
@@ -63,6 +65,20 @@ class Targeting:
         served = {each.account for each in targets if replace(each, account="") == self.any_account}
         return served - {""}
 
+    def target_of(self, request: Request, account: str | None, within: Within = None) -> Target:
+        """As `target`, but a request that needs no key is given the lane that all workers serve."""
+        stack = request.stack
+        if not request.needs_account:
+            if account is not None or (stack and stack.account):
+                named = self.target(account, stack, within).account
+            else:
+                named = stack.account_id if stack else None
+            if kept := keyless_account(self._store, self.any_account.cloud, request, named):
+                if kept != NO_ACCOUNT:
+                    self._require_within(kept, within)
+                return self.any_account.without_key(kept)
+        return self.target(account, stack, within)
+
     def target(
         self, account: str | None = None, stack: Stack | None = None, within: Within = None
     ) -> Target:
@@ -100,7 +116,9 @@ class Targeting:
         return account
 
     def account_name(self, account_id: str) -> str:
-        """Its id, if it has no name or the configuration cannot be read."""
+        """Its id, if it has no name or the configuration cannot be read. Empty for none."""
+        if account_id == NO_ACCOUNT:
+            return ""
         try:
             has_file = self.serves_others or self._settings.config_path
             return self.configuration.account_name(account_id) if has_file else account_id
@@ -115,6 +133,8 @@ class Targeting:
             served = Target.of_lane(worker.lane)
             if replace(served, account="") != replace(wanted, account=""):
                 continue
+            if wanted.keyless:
+                return None
             if worker.problem:
                 problems.add(f"Worker {worker.name} cannot sign in: {worker.problem}")
             elif served == wanted or "" in (served.account, wanted.account):
@@ -186,7 +206,11 @@ class Targeting:
         return ", ".join(sorted(map(self.account_name, accounts)))
 
     def _describe(self, target: Target, cloud_label: str) -> str:
-        account = f", account {self.account_name(target.account)}" if target.account else ""
+        account = (
+            f", account {self.account_name(target.account)}"
+            if target.account and not target.keyless
+            else ""
+        )
         return f"{cloud_label}{account}{', read-only' if target.read_only else ''}"
 
 

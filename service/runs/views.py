@@ -11,7 +11,7 @@ from ...ledger.ownership import Ownership
 from ...ledger.reading import StoredRun
 from ...ledger.states import STOPPED, RunState
 from ...ledger.store import Store
-from ...ledger.target import Target
+from ...ledger.target import NO_ACCOUNT, Target
 from ...sdk.registry import kind_named
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ...workflows.model import plan
@@ -95,7 +95,7 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
 
     return OwnedStack(
         stack=name,
-        account=owners.account,
+        account="" if owners.account == NO_ACCOUNT else owners.account,
         region=stack.region or next((record.region for record in records.values()), ""),
         outputs=_outputs(stack.outputs, shown_values),
         resources=[

@@ -40,7 +40,11 @@ def accounts_that_shared(store: Store, state: ScheduleState, edition: str) -> se
     own, found = state.editions.get(edition), {here.account}
     for lane in schedules.lanes_of(store, state.name):
         there = Target.of_lane(lane)
-        if own and (there.cloud, there.read_only) == (here.cloud, here.read_only):
+        if (
+            own
+            and not there.keyless
+            and (there.cloud, there.read_only) == (here.cloud, here.read_only)
+        ):
             theirs = ScheduleState.read(store, lane, state.name).editions.get(edition)
             if theirs and theirs.seen >= own.first_seen:
                 found.add(there.account)

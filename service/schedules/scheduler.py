@@ -87,7 +87,8 @@ class Scheduler:
         schedules = {each.name: each for each in self._configuration.schedules}
         failures = []
         # A worker that has not signed in would only use up slots that another could run.
-        for lane in [target.lane for target in self._targets() if target.account]:
+        lanes = [target.lane for target in self._targets() if target.account]
+        for lane in [*lanes, self._service.targeting.any_account.without_key().lane]:
             for name in dict.fromkeys([*schedules, *names_in(self._store, lane)]):
                 state = ScheduleState.read(self._store, lane, name)
                 try:
@@ -113,8 +114,11 @@ class Scheduler:
         if state.checking is not None and (verdict := self._verdict(state.run)):
             checked, account = self._run(state.run), Target.of_lane(state.lane).account
             region = checked.region if checked else schedule.region
-            turn, name = Turn(state, state.handled_to), self._configuration.account_name(account)
-            decision = _Decision(schedule, turn, region, name)
+            turn, name = (
+                Turn(state, state.handled_to),
+                self._service.targeting.account_name(account),
+            )
+            decision = _Decision(schedule, turn, region, name or None)
             turn.verdict = decision.outcome(state.checking, *verdict, run=state.run)
             return self._pass(turn)
         coming = slots_after(schedule, slots_begin(state, edition))
@@ -137,11 +141,13 @@ class Scheduler:
             decision.region = request.region
         except InvalidInput as error:
             trouble = str(error)
+        if here.keyless != self._is_keyless(schedule, request):
+            return self._pass(turn)
         try:
-            account = self._account(schedule, turn.state, edition, request)
-            if account != here.account:
-                return self._pass(turn)
-            decision.account = self._configuration.account_name(account)
+            if not here.keyless:
+                if self._account(schedule, turn.state, edition, request) != here.account:
+                    return self._pass(turn)
+                decision.account = self._configuration.account_name(here.account)
         except InvalidInput as error:
             trouble = trouble or str(error)
         if _is_to_fire(decision, edition, due, now):
@@ -150,6 +156,13 @@ class Scheduler:
             elif self._start(decision, request, due[-1]):
                 return _log_notices(turn)
         return self._pass(turn)
+
+    def _is_keyless(self, schedule: Schedule, request: Request | None) -> bool:
+        """Whether its slots belong to the lane that every worker serves."""
+        targeting = self._service.targeting
+        if request is None:  # someone must tell of the trouble
+            return not (targeting.accounts() or any(each.account for each in self._targets()))
+        return not request.needs_account
 
     def _account(
         self, schedule: Schedule, state: ScheduleState, edition: Edition, request: Request | None
@@ -178,7 +191,8 @@ class Scheduler:
             detail = f"Run {turn.state.run}, of an earlier slot, has not ended."
             decision.record(slot, "skipped", detail)
             return False
-        checks, account = schedule.action == "check", Target.of_lane(turn.state.lane).account
+        checks, here = schedule.action == "check", Target.of_lane(turn.state.lane)
+        account = schedule.account if here.keyless else here.account
         decision.record(slot, "checking" if checks else "started")
         service = self._service.acting_as(f"schedule {schedule.name}", "schedule")
         try:

@@ -12,7 +12,7 @@ from ...errors import InvalidInput
 from ...ledger import reading, schedules
 from ...ledger.schedules import ScheduleState
 from ...ledger.store import Store
-from ...ledger.target import Target
+from ...ledger.target import NO_ACCOUNT, Target
 from ..configuration.sections import Schedule
 from ..runs.models import RunState
 from ..runs.run_service import RunService
@@ -61,14 +61,16 @@ def _statuses(service: RunService, schedule: Schedule) -> Iterator[tuple[str, Sc
     stated = stated_account(schedule, configuration, request)
     lanes = schedules.lanes_of(store, schedule.name)
     seen = [Target.of_lane(lane).account for lane in lanes if lane.startswith(any_account.lane)]
+    keyless = bool(request and not request.needs_account)
+    seen = [NO_ACCOUNT] if keyless else [account for account in seen if account != NO_ACCOUNT]
     own_edition, now = edition_id(schedule, configuration), store.now()
-    for account in [stated] if stated else seen or [""]:
+    for account in [stated] if stated and not keyless else seen or [""]:
         state = ScheduleState.read(store, replace(any_account, account=account).lane, schedule.name)
         accounts = service.targeting.accounts()
         if account:
             accounts |= accounts_that_shared(store, state, own_edition)
         coming, problem = next(slots_after(schedule, now), None), None
-        if request and not stated and len(accounts) > 1:
+        if request and not (stated or keyless) and len(accounts) > 1:
             coming, problem = None, which_account(schedule, configuration, accounts)
         elif not state.version:
             problem = (
@@ -83,7 +85,7 @@ def _statuses(service: RunService, schedule: Schedule) -> Iterator[tuple[str, Sc
         history = _history(store, schedule, state.lane)
         status = ScheduleStatus(
             **schedule.model_dump(include={"name", "cron", "timezone", "action"}),
-            account=configuration.account_name(account) or None,
+            account=configuration.account_name(stated or "" if keyless else account) or None,
             region=request.region if request else schedule.region,
             problem=problem,
             next=local_time(schedule, coming) if coming else None,

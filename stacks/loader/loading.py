@@ -14,6 +14,7 @@ from ..yaml.documents import from_object, is_aside, parse_map, read_map
 from ..yaml.problems import Problems, located
 from ..yaml.tree import Map, builtin, describe, line_of, size, texts
 from .blocks import Blocks
+from .connections import check_uses, literal_credentials, read_connections
 from .dependencies import Dependencies
 from .expansion import Expansion
 from .inputs import Inputs
@@ -67,6 +68,8 @@ def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Prob
     blocks = Blocks(resources, problems)
     renderer = Renderer(choose_values(declared, given, problems), blocks.normalise, problems)
     settings = _settings(root, renderer, problems)
+    routes = _section(root, "connections", problems)
+    connections = read_connections(routes, file and file.parent, problems, renderer)
     inputs = Inputs(file, renderer, problems)
     expansion = Expansion(inputs)
     _expand(blocks, renderer, expansion, problems)
@@ -77,14 +80,20 @@ def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Prob
     dependencies.check_references(renderer.referred)
     dependencies.check_moves()
     ordered = dependencies.ordered()
+    check_uses(ordered.values(), connections, problems)
     problems.raise_if_any()
     return Stack(
         name=settings.pop("stack"),
         resources=ordered,
         outputs=builtin(outputs),
         file=problems.file,
-        warnings=[*_template_defaults(declared, problems.file), *inputs.warnings],
+        warnings=[
+            *_template_defaults(declared, problems.file),
+            *inputs.warnings,
+            *literal_credentials(routes, problems.file),
+        ],
         uses_secrets=expansion.uses_secrets,
+        connections=connections,
         **settings,
     )
 
@@ -122,7 +131,7 @@ def _check_keys(root: Map, problems: Problems) -> None:
     for key, what in _OTHER_FILES.items():
         if key in root and "stack" not in root:
             problems.stop(root.lines[key], f"This is not a stack but {what}.")
-    known, hints = [*SETTINGS, *_SECTIONS], set[str]()
+    known, hints = [*SETTINGS, *_SECTIONS, "connections"], set[str]()
     for key, value in root.items():
         if key in known or is_aside(key, value, known):
             continue

@@ -63,6 +63,7 @@ def stack_schema() -> Schema:
                 for name, (_, words) in SETTINGS.items()
             },
             "variables": _section("Each variable's default; null makes it required."),
+            "connections": _section("Addresses with their credentials, by name."),
             "resources": _section("The resources, by name.") | {"additionalProperties": resource},
             "outputs": _section("Values to print once an apply has succeeded."),
         },

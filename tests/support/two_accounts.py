@@ -1,5 +1,6 @@
 """Two accounts that each have a cluster named `shop`, and a worker with the keys of both."""
 
+from dataclasses import replace
 from functools import partial
 
 from moorage.sdk.registry import APIS
@@ -35,7 +36,13 @@ def start_worker(world):
     for key in keys:
         identity.sign_in(key)
     leases, targeting = world.engine.leases, world.service.for_others(configuration).targeting
-    world.engine = Engines(identity, targeting, world.store, world.new_engine)
+    world.engine = Engines(
+        identity,
+        targeting,
+        world.store,
+        world.new_engine,
+        connect(replace(world.settings, credentials=None)),
+    )
     world.engine.leases = leases
     leases.heartbeat(*identity.infos())
     return identity

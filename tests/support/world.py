@@ -56,6 +56,7 @@ class World:
         self.store = Store(redis, self.clock)
         self.transport = SimulatorTransport(self.sim, self.clock.sleep)
         self.approvals = approvals
+        self.connections = None  # the worker's own; set it, then `restart`
         self.restart()
 
     def restart(self, **env):
@@ -74,7 +75,9 @@ class World:
 
     def new_engine(self, client, name="worker"):
         leases = Leases(self.store, name, random.Random(0), registry.versions())
-        return Engine(leases, client, approvals=self.approvals, clock=self.clock)
+        return Engine(
+            leases, client, approvals=self.approvals, clock=self.clock, connections=self.connections
+        )
 
     def apply(self, stack, variables=None, **options):
         return self.finish(self.moorage.apply(load(stack, variables), **options))

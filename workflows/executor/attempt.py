@@ -10,6 +10,7 @@ from ...ledger.store import encode
 from ...ledger.transitions import operations
 from ...transport.session import Client, Cloud
 from ..model import pacing
+from ..model.connections import Connections
 from ..model.ownership_errors import owned_by_another
 from ..model.plan import Operation
 from ..model.progress import Intent, Progress
@@ -37,11 +38,13 @@ class Attempt:
         clock: Callable[[], float],
         asked_at: float,
         time_scale: float,
+        connections: Connections,
     ) -> None:
         self.lease, self.clock, self.time_scale = lease, clock, time_scale
         self._client, self._asked_at, self._granted_at = client, asked_at, clock()
         run, stored = lease.run, lease.op
         self.operation = Operation.model_validate_json(stored.definition)
+        self._connections = connections.lookup(self.operation.connections)
         self._saved = (stored.progress, stored.intent, stored.phase)
         self.roll_back()
         self.record = Record.parse(lease.record)
@@ -78,7 +81,10 @@ class Attempt:
         self.reads_began = min(moment, self.lease.now)
         local = self._granted_at - (self.lease.now - self.reads_began)
         self.cloud: Cloud = self._client.session(
-            self.operation.region, local, region_stated=self.operation.region_stated
+            self.operation.region,
+            local,
+            region_stated=self.operation.region_stated,
+            connections=self._connections,
         )
         self.cloud.moment = self.reads_began / self.time_scale
 

@@ -9,6 +9,7 @@ from ...errors import InvalidInput
 from ...ledger.ownership import Ownership
 from ...sdk.attributes import Spec
 from ...sdk.clusters import ClusterRef, InCluster, IsCluster, locked_clusters, the_one_meant
+from ...sdk.connections import connection_named
 from ...sdk.kind import Kind, ParentMissing, Place
 from ...sdk.scope import ClusterScope, Scope
 from ...transport.session import Cloud
@@ -20,6 +21,8 @@ def stays_in(record: Record, cloud: Cloud) -> bool:
     """Whether a request for this region means the recorded object, and not a new one there."""
     if locked_clusters(record.place.run_locks) and not cloud.region_stated:
         return True  # a cluster is found wherever it is, whatever the default region
+    if record.connection:
+        return True  # a connection is in no region
     # An earlier release let a stack state one region and work in a cluster of another.
     as_applied = record.region == cloud.region and record.region_stated is not False
     return as_applied or cloud.region == region_of(record)
@@ -71,6 +74,8 @@ class Locator:
             if isinstance(kind, InCluster) and kind.cluster_attribute in attributes:
                 spec = spec.model_copy(update={kind.cluster_attribute: cluster.id})
         place = kind.locate(cloud, spec)
+        if connection_named(kind, attributes):
+            return place  # the requester's `connections` decide whether it may be used
         if not cluster or cluster.lock not in place.run_locks:
             self._check_locks(kind, place.run_locks)
         return place

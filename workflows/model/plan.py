@@ -13,6 +13,7 @@ from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
 from .access_scope import AccessScope
+from .connections import ConnectionAccess
 from .findings import Finding
 from .record import Source
 from .stored import Stored, included
@@ -50,6 +51,7 @@ class Operation(Stored):
     attributes: dict[str, Any] = Field(default_factory=dict)
     place: Place | None = None  # None until what it refers to exists
     reach: AccessScope | None = None  # what a place that is found only later must lie within
+    connections: ConnectionAccess | None = None
     cluster_id: str = ""  # as the plan found it, where it could not find the place
     found_id: str = ""  # what the plan saw under that name
     destroys: list[str] = Field(default_factory=list)  # ids

@@ -6,8 +6,9 @@ from typing import Any
 from pydantic import Field
 
 from ...errors import InvalidInput
+from ...sdk.connections import connection_named, kind_needs_account
 from ...sdk.kind import Kind, Place
-from ...sdk.registry import KINDS
+from ...sdk.registry import KINDS, kind_named
 from .stored import Stored
 from .versions import kind_for, migrated, renamed
 
@@ -40,6 +41,14 @@ class Record(Stored):
     born_at: float = 0
     shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
     source: Source = Field(default_factory=Source)
+
+    @property
+    def connection(self) -> str | None:
+        return connection_named(kind_named(self.kind), self.spec) if self.kind in KINDS else None
+
+    @property
+    def needs_account(self) -> bool:
+        return self.kind not in KINDS or kind_needs_account(self.kind, self.spec)
 
     def where(self, attribute: str) -> str:
         line = self.source.lines.get(attribute)

@@ -3,8 +3,11 @@
 from typing import Any
 
 from ...digests import digest
-from ...stacks.model import Stack
+from ...sdk.connections import action_needs_account, connection_named
+from ...sdk.registry import ACTIONS, action_named, kind_named
+from ...stacks.model import DeclaredConnection, Stack
 from .access_scope import AccessScope
+from .connections import ConnectionAccess
 from .stored import Stored, included
 from .versions import kind_for, migrated, renamed
 
@@ -35,6 +38,27 @@ class Request(Stored):
     # Whether someone named `region`. If not, it is only a default, and a cluster may be in another.
     region_stated: bool = False
     versions: dict[str, int] = {}  # of the stack's kinds as the requester had them, where above 1
+    connections: dict[str, DeclaredConnection] = {}  # besides those at the top of its stack
+    may_use: list[str] | None = None  # the connections of a caller who may not use all
+
+    @property
+    def needs_account(self) -> bool:
+        if self.stack:
+            return self.stack.needs_account
+        return self.action not in ACTIONS or action_needs_account(self.action)
+
+    def connection_access(self, via: str = "") -> ConnectionAccess:
+        """`via` is the interface that it came through."""
+        declared = self.connections | (self.stack.connections if self.stack else {})
+        by_command = bool(declared) and via == "cli"
+        return ConnectionAccess(declared=declared, may_use=self.may_use, by_command=by_command)
+
+    def connections_named(self) -> set[str]:
+        if self.stack:
+            users = [(kind_named(r.kind), r.attributes) for r in self.stack.resources.values()]
+        else:
+            users = [(action_named(self.action), self.params)] if self.action in ACTIONS else []
+        return {name for user in users if (name := connection_named(*user))}
 
     @property
     def names_region(self) -> bool:
@@ -56,7 +80,7 @@ class Request(Stored):
         """
         # The ledger compares the account and the region that a run turned out to be for.
         cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
-        left_out = {"region_stated": True, "stack": cosmetic | {"account": True}}
+        left_out = {"region_stated": True, "may_use": True, "stack": cosmetic | {"account": True}}
         # An action's own parameter names its cluster. Only a pattern leaves that one in doubt.
         plain = not self.stack and self.reach and not self.reach.has_patterns
         request = self.model_copy(update={"reach": None}) if plain else self

@@ -12,7 +12,7 @@ from ...ledger.leases import Lease
 from ...ledger.ownership import Ownership
 from ...ledger.states import PauseReason, RunState
 from ...ledger.store import LEDGER_FAILURES, encode
-from ...ledger.target import Target
+from ...ledger.target import NO_ACCOUNT, Target
 from ...ledger.transitions import planning
 from ...ledger.transitions.runs import Blocker
 from ...sdk.clusters import locked_clusters
@@ -22,9 +22,10 @@ from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client
 from ..model import pacing
 from ..model.approvals import ApprovalRule, publish
+from ..model.connections import Connections
 from ..model.findings import Finding, RefusedAhead
 from ..model.plan import Plan
-from ..model.record import StackRecord
+from ..model.record import Record, StackRecord
 from ..model.request import Request
 from ..model.results import Result, run_error, unexpected
 from ..model.stored import Unstorable
@@ -50,6 +51,7 @@ class Admission:
     time_scale: float
     approvals: ApprovalRule  # of this worker's own file
     worker: str
+    connections: Connections
 
     def attempt(self) -> Result:
         if self.lease.run.state == RunState.AWAITING_APPROVAL:
@@ -82,8 +84,10 @@ class Admission:
 
     def _admit(self) -> Result:
         lease = self.lease
-        target = replace(lease.run.target, account=self.client.account_id())
-        if lease.run.target.account not in ("", target.account):
+        keyless = lease.run.target.keyless
+        account = self._run().account if keyless else self.client.account_id()
+        target = replace(lease.run.target, account=account)
+        if not keyless and lease.run.target.account not in ("", account):
             return self._hold(RunState.PLANNING, "waits for a worker with its account", after=5)
         request = Request.model_validate_json(reading.request_of(lease.store, lease.run_id) or "")
         if request.stack and request.stack.account_id not in (None, target.account):
@@ -135,12 +139,23 @@ class Admission:
         return Result("done", _count(plan))
 
     def _plan(self, request: Request, target: Target) -> Plan:
+        owners = Ownership(self.lease.store, target.account_key)
+        if target.keyless and request.stack:
+            _require_keyless(request.stack.name, owners)
+        access = request.connection_access(self._run().requested_via)
         # A plan that gave up at the rate limit would start again from nothing, perhaps for ever.
         cloud = self.client.session(
-            request.region, self.began, region_stated=request.names_region, patient=True
+            request.region,
+            self.began,
+            region_stated=request.names_region,
+            patient=True,
+            connections=self.connections.lookup(access),
         )
         planner = plan_stack if request.stack else plan_action
-        plan = planner(request, cloud, Ownership(self.lease.store, target.account_key))
+        plan = planner(request, cloud, owners)
+        if access.declared or access.may_use is not None:
+            for operation in plan.operations:
+                operation.connections = access
         if target.read_only and not self.lease.run.dry_run:
             _mind_read_only(plan)
         return plan
@@ -208,6 +223,17 @@ class Admission:
 
     def _run(self) -> reading.StoredRun:
         return reading.runs(self.lease.store, [self.lease.run_id])[0]
+
+
+def _require_keyless(stack: str, owners: Ownership) -> None:
+    """A run that was ahead of this one may have given the stack something that needs a key."""
+    records = (Record.parse(held.record) for held in owners.holdings(stack).values())
+    moved = owners.account == NO_ACCOUNT and any(each.holdings(stack) for each in owners.others())
+    if moved or any(record.needs_account for record in records if record):
+        raise InvalidInput(
+            f"Since this request was made, stack {stack} has come to own something in an account. "
+            "Ask again."
+        )
 
 
 def _mind_read_only(plan: Plan) -> None:

@@ -7,6 +7,8 @@ from typing import Any
 from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Ownership
+from ...ledger.target import NO_ACCOUNT
+from ...sdk.connections import connection_named
 from ...sdk.kind import ParentMissing
 from ...sdk.registry import kind_named
 from ...stacks.templates.references import references
@@ -58,7 +60,9 @@ def _build(
     """All of the plan but its deletes and its order."""
     stack, owners = request.stack, freshness.owners
     assert stack
-    holdings = owners.holdings(stack.name)
+    # A stack that has been in no account comes into the first that one of its runs is for.
+    brought = {} if owners.account == NO_ACCOUNT else owners.in_no_account().holdings(stack.name)
+    holdings = brought | owners.holdings(stack.name)
     records = {a: record for a, held in holdings.items() if (record := Record.parse(held.record))}
     builder = PlanBuilder(
         request,
@@ -70,6 +74,7 @@ def _build(
         freshness=freshness,
         claimed_before=claimed_before,
     )
+    builder.plan.bookkeeping += [ownership.bring()] if brought else []
     builder.plan.summary.warnings += stack.warnings
     # An earlier release let a stack be forgotten while an action was at work under it.
     builder.plan.summary.warnings += [
@@ -88,7 +93,12 @@ def _build(
         builder.to_delete.update(builder.records)
     else:
         if stack.resource_group and not stack.resource_group_id:
-            for kind in dict.fromkeys(each.kind for each in stack.resources.values()):
+            grouped = (
+                each
+                for each in stack.resources.values()
+                if not connection_named(kind_named(each.kind), each.attributes)
+            )
+            for kind in dict.fromkeys(each.kind for each in grouped):
                 builder.group_ids[kind] = kind_named(kind).group_id(cloud, stack.resource_group)
         _plan_resources(builder)
         _plan_removed(builder)
@@ -101,6 +111,8 @@ def _check_reach(builder: PlanBuilder) -> None:
     if not (reach := builder.request.reach):
         return
     for address, record in builder.records.items():
+        if record.connection:
+            continue  # the requester's `connections` decide that
         ids = [record.place.facts.get("cluster_id", ""), *builder.objects[address].values()]
         try:
             kind = kind_named(record.kind)
@@ -109,7 +121,8 @@ def _check_reach(builder: PlanBuilder) -> None:
             raise InvalidInput(f"Stack {builder.stack.name} owns {address}. {error}") from None
     # The clusters of declared resources are judged later, as each is located.
     for address, resource in builder.stack.resources.items():
-        if builder.kind_of(address).scope is None:
+        kind = builder.kind_of(address)
+        if kind.scope is None and not connection_named(kind, resource.attributes):
             raise InvalidInput(f"{address}: {closed_to_limited(resource.kind)}")
 
 

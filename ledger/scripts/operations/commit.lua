@@ -19,9 +19,9 @@ for counter, amount in pairs(args.counters) do
   redis.call('HINCRBYFLOAT', key('counters'), counter, amount)
 end
 if op.intent_key and args.fields.intent == '' then
-  redis.call('HDEL', key('intents', run.estate), op.intent_key)
+  redis.call('HDEL', key('intents', home_of(run.estate, op.intent_key)), op.intent_key)
   for _, object in ipairs({op.intent_key, args.former_key}) do
-    local written = key('written', run.estate, object)
+    local written = key('written', home_of(run.estate, object), object)
     redis.call('HSET', written, run.id .. '/' .. args.op, now + (args.stale_seconds or 0))
     redis.call('EXPIRE', written, 3600)
   end

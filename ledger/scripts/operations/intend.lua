@@ -11,17 +11,18 @@ if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
 local name, me, intent = key('op', run.id, args.op), run.id .. '/' .. args.op, args.intent
 local op = pick(name, 'stack', 'address')
+local intents = key('intents', home_of(run.estate, intent.key))
 if run.state ~= (args.undoing and 'cancelled' or 'running') then
   return reply({refusal = 'stopped'})
 end
 
 local function take_intent(text)
   store(name, {intent = text, intent_key = intent.key, phase = 'poll', progress = args.progress})
-  redis.call('HSET', key('intents', run.estate), intent.key, me)
+  redis.call('HSET', intents, intent.key, me)
   redis.call('SADD', key('unsettled', run.scope), me)
 end
 
-local holder = redis.call('HGET', key('intents', run.estate), intent.key)
+local holder = redis.call('HGET', intents, intent.key)
 if holder and holder ~= me then
   local id, number = holder:match('^(.+)/(.+)$')
   local other, theirs = load_run(id), redis.call('HGET', key('op', id, number), 'intent')
@@ -46,12 +47,12 @@ if args.effect == 'create' then
 elseif args.effect == 'delete' then
   -- The plan checked this too, but another stack may have moved in since.
   local id = objects_of(run.estate, op.stack, op.address)[intent.key] or ''
-  local contents = redis.call('SUNION', key('within', run.estate, intent.key),
-    key('within', run.estate, id))
-  for _, object in ipairs(contents) do
-    local owner = owner_of(run.estate, object)
-    if owner.stack ~= op.stack then
-      return reply({refusal = 'owned', key = object, stack = owner.stack, address = owner.address})
+  for _, container in ipairs({intent.key, id}) do
+    for _, object in ipairs(contents_of(run.estate, container)) do
+      local owner = owner_of(run.estate, object)
+      if owner.stack ~= op.stack or owner.estate ~= run.estate then
+        return reply(owned(run.estate, object, owner))
+      end
     end
   end
 end

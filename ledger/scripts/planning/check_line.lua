@@ -29,7 +29,8 @@ for _, holder in ipairs(redis.call('SMEMBERS', key('unsettled', run.scope))) do
   local id, number = holder:match('^(.+)/(.+)$')
   local other, op = load_run(id), pick(key('op', id, number), 'intent', 'detail')
   -- One in doubt will never settle by watching; the step that meets it inherits it.
-  local open = id ~= run.id and other.account == run.account and not cjson.decode(op.intent).in_doubt
+  local open = id ~= run.id and same_account(other.account, run.account)
+    and not cjson.decode(op.intent).in_doubt
   -- A failed run keeps its write open for a resume, so it is given one more look, and no more.
   if open and failed[id] then
     open = redis.call('HSETNX', key('op', run.id, 'plan'), 'looked:' .. holder, 1) == 1

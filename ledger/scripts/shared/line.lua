@@ -9,8 +9,10 @@ local function move_to_lane(run, lane, account, estate)
   requeue(run)
 end
 
--- Stack names are per account. A run whose account is not known yet could be in any.
-local function same_account(a, b) return not a or not b or a == '' or b == '' or a == b end
+-- Stack names are per account. A run whose account is not known yet could be in any, and a
+-- stack that is in no account has its name in all.
+local function is_in_any(account) return not account or account == '' or account == '-' end
+local function same_account(a, b) return is_in_any(a) or is_in_any(b) or a == b end
 
 -- The earlier run of its stack that it must wait for, if any; and otherwise those that have failed.
 local function run_ahead(run, supersede)

@@ -1,8 +1,29 @@
 -- Who owns which cloud object. ownership.py describes the changes.
 
+local function in_no_account(estate) return estate:match('^[^/]*') .. '/-' end
+
+-- Where an object's owner is kept. All accounts share that place for an object that is in none.
+local function home_of(estate, object)
+  return object:sub(1, 2) == '-/' and in_no_account(estate) or estate
+end
+
 local function owner_of(estate, object)
-  local owner = redis.call('HGET', key('owners', estate), object)
-  return owner and cjson.decode(owner) or nil
+  local stored = redis.call('HGET', key('owners', home_of(estate, object)), object)
+  local owner = stored and cjson.decode(stored) or nil
+  if owner then owner.estate = owner.estate or estate end
+  return owner
+end
+
+local function contents_of(estate, container)
+  return redis.call('SUNION', key('within', estate, container),
+    key('within', in_no_account(estate), container))
+end
+
+-- The refusal for an object of this owner. ownership.py names another account's stack likewise.
+local function owned(estate, object, owner)
+  local near = owner.estate == estate or owner.estate == in_no_account(estate)
+  local stack = near and owner.stack or owner.stack .. ' --account ' .. owner.estate:match('/(.*)')
+  return {refusal = 'owned', key = object, stack = stack, address = owner.address}
 end
 
 local function objects_of(estate, stack, address)
@@ -23,25 +44,27 @@ end
 
 local function leave_containers(estate, object, owner)
   for _, container in ipairs(owner.within) do
-    redis.call('SREM', key('within', estate, container), object)
+    redis.call('SREM', key('within', home_of(estate, object), container), object)
   end
 end
 
 local disown
 
 local function disown_contents(estate, container)
-  for _, object in ipairs(redis.call('SMEMBERS', key('within', estate, container))) do
+  for _, object in ipairs(contents_of(estate, container)) do
     local owner, was_last = disown(estate, object, true)
-    if was_last then redis.call('HDEL', key('resources', estate, owner.stack), owner.address) end
+    if was_last then
+      redis.call('HDEL', key('resources', owner.estate, owner.stack), owner.address)
+    end
   end
 end
 
 function disown(estate, object, gone)
   local owner = owner_of(estate, object)
   if not owner then return end
-  redis.call('HDEL', key('owners', estate), object)
+  redis.call('HDEL', key('owners', home_of(estate, object)), object)
   leave_containers(estate, object, owner)
-  local id, was_last = set_object(estate, owner.stack, owner.address, object, nil)
+  local id, was_last = set_object(owner.estate, owner.stack, owner.address, object, nil)
   if gone then
     disown_contents(estate, object)
     if id and id ~= '' then disown_contents(estate, id) end
@@ -52,10 +75,11 @@ end
 local function own(estate, stack, address, object, id, within)
   local before = owner_of(estate, object)
   if before then leave_containers(estate, object, before) end
-  redis.call('HSET', key('owners', estate), object,
-    cjson.encode({stack = stack, address = address, within = within}))
+  local home = home_of(estate, object)
+  redis.call('HSET', key('owners', home), object, cjson.encode({stack = stack, address = address,
+    within = within, estate = object:sub(1, 2) == '-/' and estate or nil}))
   for _, container in ipairs(within) do
-    redis.call('SADD', key('within', estate, container), object)
+    redis.call('SADD', key('within', home, container), object)
   end
   set_object(estate, stack, address, object, id)
 end
@@ -75,20 +99,34 @@ local function move(estate, stack, from, to)
   redis.call('HDEL', key('resources', estate, stack), from)
 end
 
+local function bring(estate, stack)
+  local from = in_no_account(estate)
+  for address in pairs(load(key('objects', from, stack))) do
+    for object, id in pairs(objects_of(from, stack, address)) do
+      own(estate, stack, address, object, id, disown(from, object, false).within)
+    end
+  end
+  store(key('resources', estate, stack), load(key('resources', from, stack)))
+  redis.call('DEL', key('resources', from, stack))
+  redis.call('HDEL', key('stacks', from), stack)
+  redis.call('SADD', key('estates'), estate)
+end
+
 local function rival_for(estate, stack, address, object)
   local owner = owner_of(estate, object)
-  if owner and (owner.stack ~= stack or owner.address ~= address) then
-    return {refusal = 'owned', key = object, stack = owner.stack, address = owner.address}
+  if owner and (owner.estate ~= estate or owner.stack ~= stack or owner.address ~= address) then
+    return owned(estate, object, owner)
   end
 end
 
 -- An open write claims its key too: what it makes must have somewhere to be recorded.
 local function writer_of(estate, stack, object)
-  local holder = redis.call('HGET', key('intents', estate), object)
+  local holder = redis.call('HGET', key('intents', home_of(estate, object)), object)
   local op = holder and pick(key('op', holder:match('^(.+)/(.+)$')), 'stack', 'address')
-  if op and op.stack ~= stack then
-    return {refusal = 'owned', key = object, stack = op.stack, address = op.address}
-  end
+  if not op then return end
+  op.estate = redis.call('HGET', key('run', holder:match('^(.+)/')), 'estate')
+  local same = op.stack == stack and (op.estate == estate or op.estate == in_no_account(estate))
+  if not same then return owned(estate, object, op) end
 end
 
 -- Asked before anything is written, because a script cannot be rolled back. The planner checks the
@@ -111,9 +149,12 @@ local function change_ownership(estate, stack, changes)
       own(estate, stack, change.address, change.key, change.id, change.within)
     elseif change.type == 'disown' then
       local owner = owner_of(estate, change.key)
-      if owner and owner.stack == stack then disown(estate, change.key, change.gone) end
+      local ours = owner and owner.stack == stack and owner.estate == estate
+      if ours then disown(estate, change.key, change.gone) end
     elseif change.type == 'drop' then
       drop(estate, stack, change.address)
+    elseif change.type == 'bring' then
+      bring(estate, stack)
     elseif change.type == 'move' then
       move(estate, stack, change.address, change.to)
     end

@@ -16,7 +16,7 @@ def destroy(
     """Delete all that a stack owns: plan, ask, run and watch."""
     settings = read_settings(debug_http)
     stack = options.load_stack(file, variables, variable_files)
-    with connected(settings, worker=True) as connection:
+    with connected(settings, worker=stack.needs_account) as connection:
         from .....service.runs.requests import stack_request
         from ...plan_and_start import carry_out
 

@@ -26,7 +26,7 @@ def plan(
     settings = read_settings(debug_http)
     stack = options.load_stack(file, variables, variable_files)
     action = "destroy" if destroy else "apply"
-    with connected(settings, worker=True) as connection:
+    with connected(settings, worker=stack.needs_account) as connection:
         from .....service.runs.requests import stack_request
         from ...plan_and_start import show_plan
 

@@ -98,7 +98,7 @@ def _run(
     settings = read_settings(debug_http)
     given = {name: value for name, value in params.items() if value is not None}
     request = action_request(action, given, region or settings.region, bool(region))
-    with connected(settings, worker=True) as connection:
+    with connected(settings, worker=request.needs_account) as connection:
         if dry_run:
             return show_plan(connection, request, account)
         return carry_out(connection, request, account, yes=yes, detach=detach, key=idempotency_key)

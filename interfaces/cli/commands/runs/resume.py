@@ -25,7 +25,8 @@ def resume(
     """Continue a paused or failed run under the same id, and watch it."""
     if (assume is None) != (operation is None):
         raise InvalidInput("A verdict reads: moorage resume RUN --assume done|not-done OPERATION")
-    with connected(read_settings(debug_http), worker=True) as connection:
+    with connected(read_settings(debug_http)) as connection:
+        connection.start_worker(keyless=connection.is_keyless(run_id))
         before = connection.service.summary(run_id)
         run = connection.service.resume(run_id, assume=assume, operation=operation)
         connection.find_worker(run)

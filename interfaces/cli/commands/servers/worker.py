@@ -13,6 +13,8 @@ def worker(
     name: Annotated[str | None, typer.Option(help="Its name in Flower and in logs.")] = None,
     # For the worker that a command starts for itself: `moorage plan` must never fire a schedule.
     schedules: Annotated[bool, typer.Option(hidden=True)] = True,
+    # And for one that it starts for a run that needs no key, which must not call the cloud.
+    keys: Annotated[bool, typer.Option(hidden=True)] = True,
     debug_http: DebugHttp = False,
 ) -> int:
     """Run one worker. Any number, on any machines, share the Redis at MOORAGE_REDIS_URL."""
@@ -27,4 +29,4 @@ def worker(
 
     from .....tasks.worker import run_worker
 
-    return run_worker(settings, threads=threads, name=name, schedules=schedules)
+    return run_worker(settings, threads=threads, name=name, schedules=schedules, with_keys=keys)
