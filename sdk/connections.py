@@ -5,11 +5,15 @@ A provider declares each type of connection as a `ConnectionSpec`. A kind or an 
 """
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from ..errors import InvalidInput
 from .attributes import Spec
 from .registry import ACTIONS, KINDS, Registry, action_named, kind_named
 from .scope import ClusterScope
+
+if TYPE_CHECKING:
+    from ..transport.calls import Call, Connection
 
 # Begins the key of an object that is in no account, in place of a region. Such an object has one
 # owner among the stacks of all accounts.
@@ -29,6 +33,17 @@ class ConnectionSpec(Spec):
     file_fields: ClassVar[frozenset[str]] = frozenset()
     # Where `${secret.NAME}` may stand. Each of their texts is a `SecretText`.
     secret_fields: ClassVar[frozenset[str]] = frozenset()
+
+    def call(
+        self,
+        connection: "Connection",
+        method: str,
+        path: str,
+        body: Any,
+        headers: Mapping[str, str] | None,
+    ) -> "Call":
+        """For `Connection.call`."""
+        raise InvalidInput(f"Connection {connection.name} has no `url`. Name one that has.")
 
 
 def connection_named(kind_or_action: Any, attributes: Mapping[str, Any]) -> str | None:

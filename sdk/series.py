@@ -2,11 +2,33 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TypeVar, cast
+from dataclasses import dataclass
+from typing import Literal, TypeVar, cast
 
 from .steps import Broken, Readiness, Step
 
 M = TypeVar("M", bound=Mapping[str, object])
+
+
+Moment = Literal["before_drain", "after_drain"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookPoint(Step):
+    """No work of its own. The engine puts the steps of the service's hooks in its place."""
+
+    moment: Moment
+    cluster_id: str
+    node_id: str
+    node_ip: str
+
+
+def hook_points(moment: Moment, cluster_id: str, nodes: Mapping[str, str]) -> Iterator[Step]:
+    """`nodes` maps the id of each to its address."""
+    for id, ip in sorted(nodes.items()):
+        yield HookPoint(
+            name=f"{moment} {id}", moment=moment, cluster_id=cluster_id, node_id=id, node_ip=ip
+        )
 
 
 def section(memo: Mapping[str, object], name: str, initial: M) -> M:

@@ -91,7 +91,12 @@ def run_worker(
     rule = configuration.approval_rule
     connections = Connections(configuration.connections, Reader(os.environ).flag(EMBEDDED))
     engine_with = partial(
-        Engine, leases, time_scale=settings.time_scale, approvals=rule, connections=connections
+        Engine,
+        leases,
+        time_scale=settings.time_scale,
+        approvals=rule,
+        connections=connections,
+        hooks=configuration.hooks.listed(),
     )
     keyless = new_client(replace(settings, credentials=None))
     engines = Engines(identity, service.targeting, store, engine_with, keyless)

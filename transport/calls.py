@@ -27,6 +27,12 @@ class Connection:
     digest: str = field(default="", repr=False)  # of `spec`
     trusted: bool = False  # whether this worker may run a program that it names
 
+    def call(
+        self, method: str, path: str, *, body: Any = None, headers: Mapping[str, str] | None = None
+    ) -> "Call":
+        """A call with its address and credentials. Build `path` with `path()`."""
+        return self.spec.call(self, method, path, body, headers)
+
 
 @dataclass(frozen=True)
 class Call:

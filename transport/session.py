@@ -34,7 +34,8 @@ class Client:
 
     `apis` are the installed ones, among which it finds the one that names the account.
     `limiter(api)` counts a call and gives 0, or gives the seconds to wait before asking again.
-    `on_answer` sees every HTTP exchange, retries included.
+    `on_answer` sees every HTTP exchange, retries included. `around_write` lets a proof of
+    `sdk.testing` stand between a write and its sender.
     """
 
     def __init__(
@@ -47,7 +48,9 @@ class Client:
         clock: Callable[[], float] = time.monotonic,
         sleep: Callable[[float], object] = time.sleep,
         on_answer: Callable[[Answer], None] | None = None,
+        around_write: Callable[[Prepared], Prepared] | None = None,
     ) -> None:
+        self._around_write = around_write
         self._apis, self._clock, self._sleep = apis, clock, sleep
         self._cached_seconds = CACHED_SECONDS * settings.time_scale
         self._sender = Sender(settings, limiter, transport, clock, sleep, on_answer)
@@ -132,6 +135,11 @@ class Cloud:
     def account_id(self) -> str:
         return self._client.account_id()
 
+    def with_connections(self, connections: ConnectionLookup) -> "Cloud":
+        view = copy(self)
+        view._connections = connections
+        return view
+
     def in_region(self, region: str) -> "Cloud":
         if region == self.region:
             return self
@@ -139,7 +147,7 @@ class Cloud:
         view.region = region
         return view
 
-    def connection(self, name: str, spec_type: type) -> Connection:
+    def connection(self, name: str, spec_type: type = object) -> Connection:
         """Raises InvalidInput if it is unknown, of another type, or not the requester's to use."""
         found = self._connections(name)
         if not isinstance(found.spec, spec_type):
@@ -202,7 +210,8 @@ class Cloud:
     def prepare(self, call: Call) -> Prepared:
         """Do all that may wait or fail before a write. Raises CallFailed; never sends it."""
         client = self._client
-        return client._sender.prepare(call, self.region, client._reads.forget_current_tick)
+        prepared = client._sender.prepare(call, self.region, client._reads.forget_current_tick)
+        return client._around_write(prepared) if client._around_write else prepared
 
 
 def _is_fact(answer: Answer) -> bool:

@@ -3,7 +3,7 @@ decisions run under Celery and in virtual time."""
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 
 from ..errors import InvalidInput
@@ -25,6 +25,7 @@ from .executor.write_protocol import doubt_unread
 from .model import pacing
 from .model.approvals import ApprovalRule
 from .model.connections import Connections
+from .model.hooks import Hook
 from .model.results import Result, unexpected
 from .model.stored import Unstorable
 from .planner.admission import Admission
@@ -53,10 +54,11 @@ class Engine:
         *,
         time_scale: float = 1.0,
         approvals: ApprovalRule | None = None,
+        hooks: Sequence[Hook] = (),
         clock: Callable[[], float] = time.monotonic,
         connections: Connections | None = None,
     ) -> None:
-        self.leases, self.client = leases, client
+        self.leases, self.client, self.hooks = leases, client, hooks
         self._time_scale, self._clock = time_scale, clock
         self._approvals = approvals or ApprovalRule()
         self.connections = connections or Connections()
@@ -75,6 +77,7 @@ class Engine:
                         self._approvals,
                         self.leases.worker,
                         self.connections,
+                        self.hooks,
                     )
                     return Admission(lease, self.client, self._clock(), *settings).attempt()
                 try:

@@ -9,6 +9,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ...sdk.bodies import at
+from ...sdk.series import hook_points
 from ...sdk.steps import Look, LookFunction, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Outcome, path
 from .api.server import ApiServer, causes, condition, look_again_if_stale
@@ -39,9 +40,11 @@ class DrainMemo(TypedDict, total=False):
 def drain_steps(
     cloud: "Cloud", memo: DrainMemo, cluster_id: str, nodes: Nodes, label: str
 ) -> Iterator[Step]:
+    yield from hook_points("before_drain", cluster_id, nodes)
     # All are cordoned first, so that no pod moves to a node that is about to be drained.
     yield from cordon_steps(cloud, memo, cluster_id, nodes, label)
     yield from evict_steps(cloud, memo, cluster_id, nodes, label)
+    yield from hook_points("after_drain", cluster_id, nodes)
 
 
 def cordon_steps(

@@ -24,6 +24,7 @@ from ...workflows.model.approvals import ApprovalRule, Requirement
 from ..access.accounts import spelled_id
 from ..runs.models import STACK_ACTIONS
 from .account_checks import check_accounts
+from .hooks import Hooks, check_hooks
 from .sections import (
     Account,
     AccountName,
@@ -56,6 +57,7 @@ class Configuration(Section):
     approvals: Approvals = Approvals()
     stacks: dict[str, Annotated[NamedStack, _short_for("file")]] = Field(default_factory=dict)
     schedules: tuple[Schedule, ...] = ()
+    hooks: Hooks = Hooks()
     slack: Slack | None = None
     notifications: Notifications = Notifications()
     retention: Annotated[Retention, _short_for("runs")] = Retention()
@@ -119,6 +121,7 @@ def load_configuration(path: str | PathLike[str] | None) -> Configuration:
     configuration = _checked(Configuration, root, root.line, problems)
     _check_unique(root, problems)
     _check_schedules(root, problems)
+    check_hooks(root, problems)
     check_accounts(root.get("accounts"), _naming_accounts(root), problems)
     if at(root, "notifications", "slack") and at(root, "slack") is None:
         problems.add(
@@ -212,7 +215,7 @@ def _check_schedules(root: Map, problems: Problems) -> None:
             if isinstance(accounts, Map) and len(accounts) > 1 and not entry.get("account"):
                 names = ", ".join(accounts)
                 problems.add(entry.line, f"There are several accounts ({names}). Add `account`.")
-        else:
+        elif not ACTIONS.trouble_with(action):  # a broken plug-in stops only its own schedules
             hint = suggestion(action, [*SCHEDULED_STACK_ACTIONS, *ACTIONS])
             problems.add(entry.lines["action"], f"There is no action {quoted(action)}. {hint}")
 

@@ -38,4 +38,4 @@ def why_none_has(store: Store, run: reading.StoredRun) -> str | None:
 
 def _serves(worker: Target, lane: Target) -> bool:
     same_cloud = replace(worker, account="") == replace(lane, account="")
-    return same_cloud and lane.account in ("", worker.account)
+    return same_cloud and (lane.keyless or lane.account in ("", worker.account))

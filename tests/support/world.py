@@ -10,6 +10,7 @@ from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
 from moorage.sdk import registry
 from moorage.sdk.registry import APIS
+from moorage.sdk.testing.trouble import Death
 from moorage.service.moorage import Moorage
 from moorage.service.runs.run_service import RunService
 from moorage.simulator import Simulator
@@ -22,10 +23,6 @@ from support.sim_transport import SimulatorTransport
 EXAMPLES = Path(__file__).parents[2] / "examples"
 BASE_URL = "http://127.0.0.1:9"  # never dialled: the transport goes straight to the simulator
 DAY = 24 * 3600
-
-
-class Death(BaseException):
-    """Raise it from inside an attempt to kill the worker there, as `kill -9` would."""
 
 
 class VirtualClock:
@@ -55,7 +52,7 @@ class World:
         self.env = environment(self.sim)
         self.store = Store(redis, self.clock)
         self.transport = SimulatorTransport(self.sim, self.clock.sleep)
-        self.approvals = approvals
+        self.approvals, self.hooks = approvals, ()
         self.connections = None  # the worker's own; set it, then `restart`
         self.restart()
 
@@ -76,7 +73,12 @@ class World:
     def new_engine(self, client, name="worker"):
         leases = Leases(self.store, name, random.Random(0), registry.versions())
         return Engine(
-            leases, client, approvals=self.approvals, clock=self.clock, connections=self.connections
+            leases,
+            client,
+            approvals=self.approvals,
+            clock=self.clock,
+            connections=self.connections,
+            hooks=self.hooks,
         )
 
     def apply(self, stack, variables=None, **options):

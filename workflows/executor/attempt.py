@@ -45,6 +45,7 @@ class Attempt:
         run, stored = lease.run, lease.op
         self.operation = Operation.model_validate_json(stored.definition)
         self._connections = connections.lookup(self.operation.connections)
+        self.service_connections = connections.lookup(None)  # which no request limits or shadows
         self._saved = (stored.progress, stored.intent, stored.phase)
         self.roll_back()
         self.record = Record.parse(lease.record)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from ...ledger import ownership
@@ -11,6 +12,7 @@ from ...sdk.steps import Ready, Step, Waiting
 from ..model.record import Record
 from ..model.stored import Unstorable
 from .attempt import Attempt, OperationFailed
+from .hooks import undo_hooks, with_hooks
 
 
 class OperationDriver(ABC):
@@ -47,17 +49,23 @@ class OperationDriver(ABC):
     def finish(self) -> Ready | Waiting:
         """Compare what exists with what was asked, and if they agree, record it."""
 
+    def series(self, *, undoing: bool) -> Iterator[Step]:
+        """With the steps of its hooks."""
+        if undoing:
+            return chain(self.undo_steps(), undo_hooks(self.attempt, self.context))
+        return with_hooks(self.attempt, self.context, self.steps())
+
     def current_step(self) -> Step | None:
         progress = self.attempt.progress
         done = {step_id for step_id, _, _ in progress.done}
         passed: set[str] = set()
-        for step in self.undo_steps() if progress.undoing else self.steps():
+        for step in self.series(undoing=progress.undoing):
             if step.id not in done:
                 return step
             if step.id in passed:  # it would be taken for the first, and never run
                 raise OperationFailed(
-                    f"Two of its steps have the id '{step.id}'. That is a fault in Moorage; "
-                    "please report it."
+                    f"Two of its steps have the id '{step.id}'. Give each its own name; "
+                    "if the kind or action is Moorage's own, please report it."
                 )
             passed.add(step.id)
         return None

@@ -23,7 +23,7 @@ def wind_down(driver: OperationDriver) -> Result:
         return attempt.suspend()
     left = _left_behind(attempt)
     progress = attempt.progress
-    if progress.begun and not attempt.intent and next(driver.undo_steps(), None):
+    if progress.begun and not attempt.intent and next(driver.series(undoing=True), None):
         progress.undoing, progress.step, attempt.fields["left"] = True, "", left
         return attempt.next_chain("tidying up after the cancel")
     if stored.state != OperationState.FAILED:

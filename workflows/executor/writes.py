@@ -17,6 +17,8 @@ from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 from .write_protocol import Absence
 
+NOT_SHOWN = "was accepted, and does not show yet"
+
 
 def look(driver: OperationDriver, step: Step) -> Look:
     assert step.look
@@ -126,7 +128,7 @@ def not_seen(attempt: Attempt, step: Step) -> Result:
     if absence is Absence.HARMLESS:
         return waits.retry(attempt, step, f"{step.name}: {answer}")
     if absence is Absence.NOT_SHOWN:
-        text = f"{step.name} was accepted, and does not show yet"
+        text = f"{step.name} {NOT_SHOWN}"
         return waits.wait(attempt, step, text, soon=True)
     if absence is Absence.TOO_EARLY:
         return waits.wait(attempt, step, f"{step.name}: looking after {intent.answer}", soon=True)

@@ -15,6 +15,7 @@ from ...sdk.losses import Loss, Risk
 from .access_scope import AccessScope
 from .connections import ConnectionAccess
 from .findings import Finding
+from .hooks import Hook
 from .record import Source
 from .stored import Stored, included
 
@@ -65,6 +66,7 @@ class Operation(Stored):
     source: Source = Field(default_factory=Source)
     carries: list[Carried] = Field(default_factory=list)  # the children that it may create inline
     successors: list[str] = Field(default_factory=list)  # addresses
+    hooks: list[Hook] = Field(default_factory=list)  # for any drain that it makes
     # What an action's planner hands to its steps.
     memo: dict[str, Any] = Field(default_factory=dict)
 

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import ConfigDict, Field
 
 from ...sdk.kind import Place
+from .hooks import HookRun
 from .pacing import STALE_SECONDS
 from .plan import Stored
 
@@ -43,6 +44,8 @@ class Progress(Stored):
     # The names of the steps whose write deleted or replaced something.
     irreversible: list[str] = Field(default_factory=list)
     undoing: bool = False
+    hooks: dict[str, HookRun] = Field(default_factory=dict)  # those that have begun, in order
+    hooks_passed: list[str] = Field(default_factory=list)  # the drains whose hooks are all done
 
     step: str = ""  # its id
     step_began: float = 0

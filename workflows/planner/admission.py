@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from ..model import pacing
 from ..model.approvals import ApprovalRule, publish
 from ..model.connections import Connections
 from ..model.findings import Finding, RefusedAhead
+from ..model.hooks import Hook
 from ..model.plan import Plan
 from ..model.record import Record, StackRecord
 from ..model.request import Request
@@ -32,6 +33,7 @@ from ..model.stored import Unstorable
 from . import gate
 from .action_planner import plan_action
 from .freshness import StaleRead
+from .hooks import attach_hooks
 from .stack_planner import plan_stack
 
 log = logging.getLogger(__name__)
@@ -52,6 +54,7 @@ class Admission:
     approvals: ApprovalRule  # of this worker's own file
     worker: str
     connections: Connections
+    hooks: Sequence[Hook] = ()  # of this worker's own file
 
     def attempt(self) -> Result:
         if self.lease.run.state == RunState.AWAITING_APPROVAL:
@@ -153,6 +156,7 @@ class Admission:
         )
         planner = plan_stack if request.stack else plan_action
         plan = planner(request, cloud, owners)
+        attach_hooks(plan, self.hooks)
         if access.declared or access.may_use is not None:
             for operation in plan.operations:
                 operation.connections = access

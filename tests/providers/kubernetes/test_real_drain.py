@@ -261,7 +261,7 @@ def test_a_stray_404_on_a_list_is_not_taken_for_an_empty_cluster(driver):
     cluster = driver.sim.seed_cluster("simulated")
     driver.sim.add_faults(Fault("stray_404", route="kube.*"))
     cloud = driver.client.session("us-south", 0)
-    first = next(drain.drain_steps(cloud, {}, cluster, {"worker": "10.0.0.1"}, "worker"))
+    first = next(drain.cordon_steps(cloud, {}, cluster, {"worker": "10.0.0.1"}, "worker"))
 
     with pytest.raises(CallFailed):
         first.look(None)
