@@ -38,6 +38,13 @@ class KeepsEmptyAttributes:
     meaningful_when_empty: ClassVar[frozenset[str]]
 
 
+class TakesInstances:
+    """A kind with a list of blocks that the instances of a `for_each` resource can fill."""
+
+    # By that attribute: each key of a block, and the instance's attribute or output that gives it.
+    blocks_from_instances: ClassVar[Mapping[str, Mapping[str, str]]]
+
+
 class HasTerraformIds(ABC):
     """A kind that Terraform does not import by its `id` output alone."""
 

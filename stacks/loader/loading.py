@@ -66,7 +66,7 @@ def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Prob
     if len(resources) > limits.RESOURCES:
         _too_many(resources.line, problems)
     blocks = Blocks(resources, problems)
-    renderer = Renderer(choose_values(declared, given, problems), blocks.normalise, problems)
+    renderer = Renderer(choose_values(declared, given, problems), blocks.normalise_all, problems)
     settings = _settings(root, renderer, problems)
     routes = _section(root, "connections", problems)
     connections = read_connections(routes, file and file.parent, problems, renderer)

@@ -40,8 +40,12 @@ class _AlreadyReported(Exception):
 
 class Renderer:
     def __init__(
-        self, variables: Mapping[str, Any], normalise: Callable[[Path], Path], problems: Problems
+        self,
+        variables: Mapping[str, Any],
+        normalise: Callable[[Path], Path | list[Path]],
+        problems: Problems,
     ) -> None:
+        """`normalise` gives a list for a reference to all the instances of a resource."""
         self._variables = {name: escaped(value) for name, value in variables.items()}
         self._normalise = normalise
         self._problems = problems
@@ -146,13 +150,18 @@ class Renderer:
         return BROKEN if broken else unparse(filled)
 
     def _fill(self, path: Path, line: int, each: Map | None, privacy: _Privacy) -> Any:
-        """The value of a `var` or `each`, or else the path in its normal form."""
+        """The value of a `var` or `each`, a list of references, or the path in its normal form."""
         path = self._with_keys(path, each)
         if path[0].text in ("var", "each"):
             return self._value(path, each, privacy)
-        path = self._normalise(path)
-        self.referred[path, line, bool(privacy)] = None
-        return path
+        normal = self._normalise(path)
+        paths = normal if isinstance(normal, list) else [normal]
+        self.referred.update(((one, line, bool(privacy)), None) for one in paths)
+        if not isinstance(normal, list):
+            return normal
+        items = Seq(line)
+        items += (unparse([one]) for one in paths)
+        return items
 
     def _with_keys(self, path: Path, each: Map | None) -> Path:
         return tuple(self._key(segment, each) if segment.computed else segment for segment in path)

@@ -1,6 +1,9 @@
 """The base of every kind whose objects are in an IKS cluster."""
 
+from typing import ClassVar
+
 from .....sdk.clusters import InCluster
+from .....sdk.declaring import TakesInstances
 from .....sdk.kind import S
 from .....sdk.losses import ReplacementWords
 from ...resource_groups import InResourceGroup
@@ -16,3 +19,10 @@ NEW_MACHINE_TYPE = ReplacementWords(
 
 class InIksCluster(InResourceGroup[S], InCluster[S]):
     scope = IKS_CLUSTERS
+
+
+class InVpc(TakesInstances):
+    """What the kinds whose workers are in a VPC share."""
+
+    blocks_delete_of: ClassVar[frozenset[str]] = frozenset({"vpc_id", "zones", "security_groups"})
+    blocks_from_instances: ClassVar = {"zones": {"name": "zone", "subnet_id": "id"}}

@@ -13,6 +13,7 @@ from ..reads.master import LiveCluster
 from ..reads.pools import DEFAULT_POOL, Pool
 from ..steps.cluster_steps import set_outbound_protection
 from ..steps.pool_steps import vpc_pool_body
+from .base import InVpc
 from .cluster_kind import ClusterKind, ExpectedIngress
 from .cluster_spec import ClusterSpec
 from .managed_pool import PoolAttributes
@@ -43,7 +44,7 @@ class VpcClusterSpec(VpcWorkerSpec, ClusterSpec):
     )
 
 
-class VpcCluster(ClusterKind[VpcClusterSpec]):
+class VpcCluster(InVpc, ClusterKind[VpcClusterSpec]):
     """A Kubernetes or OpenShift cluster in a VPC.
 
     The attributes that describe workers act on the pool named `default`. Once a pool resource

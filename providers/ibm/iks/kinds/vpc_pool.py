@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from .....sdk.attributes import Change, attribute
 from .....sdk.kind import StepContext
 from .....sdk.steps import Step
+from .base import InVpc
 from .managed_pool import PoolAttributes, declared_zones, wait_for_vpc_albs
 from .pool_kind import PoolKind, PoolSpec
 from .values import Labels, VpcWorkerSpec
@@ -20,7 +21,7 @@ class VpcPoolSpec(VpcWorkerSpec, PoolSpec):
     )
 
 
-class VpcPool(PoolKind[VpcPoolSpec]):
+class VpcPool(InVpc, PoolKind[VpcPoolSpec]):
     """A worker pool of a VPC cluster. It is done when every zone has its healthy workers."""
 
     name = "ibm_container_vpc_worker_pool"
