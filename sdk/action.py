@@ -17,6 +17,8 @@ from .losses import Loss, ReplacementWords
 from .scope import ClusterScope
 from .steps import Step
 
+RUN_ID = "<this run's id>"  # a placeholder that any of an action's `next_steps` may hold
+
 
 def _duration(text: str | None) -> str | None:
     if text is not None and not duration_seconds(text):

@@ -12,6 +12,7 @@ from ...ledger.reading import StoredRun
 from ...ledger.states import STOPPED, RunState
 from ...ledger.store import Store
 from ...ledger.target import NO_ACCOUNT, Target
+from ...sdk.action import RUN_ID
 from ...sdk.registry import kind_named
 from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
 from ...workflows.model import plan
@@ -65,9 +66,17 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
             "refused": error.get("refused", False),
             "operations": operations,
             "outputs": _outputs(kept.outputs, values.get) if succeeded else {},
-            "next_steps": _filled_in(kept.next_steps, stored) if succeeded else [],
+            "next_steps": _filled_in(kept.next_steps, run.id, stored) if succeeded else [],
         }
     )
+
+
+def learned_by(store: Store, run: StoredRun) -> list[tuple[plan.Operation, dict[str, str]]]:
+    """Each operation as it was planned, with what its action found out only by running."""
+    return [
+        (plan.Operation.model_validate_json(each.definition), json.loads(each.learned))
+        for each in reading.operations(store, run.id, run.operations)
+    ]
 
 
 def events_of(store: Store, run_id: str, after: int) -> list[Event]:
@@ -113,7 +122,8 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
     )
 
 
-def _filled_in(next_steps: list[str], stored: list[StoredOperation]) -> list[str]:
+def _filled_in(next_steps: list[str], run_id: str, stored: list[StoredOperation]) -> list[str]:
+    next_steps = [text.replace(RUN_ID, run_id) for text in next_steps]
     for operation in stored:
         for placeholder, value in json.loads(operation.learned).items():
             next_steps = [text.replace(placeholder, value) for text in next_steps]

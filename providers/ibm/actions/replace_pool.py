@@ -11,7 +11,7 @@ from pydantic import Field
 from ....errors import InvalidInput
 from ....sdk.action import ActionPart, OwnerInfo, PlanContext, Timeout
 from ....sdk.attributes import Difference
-from ....sdk.kind import StepContext
+from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
@@ -22,6 +22,7 @@ from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import Pool, find_pool
 from ..iks.steps.pool_losses import pool_replacement
 from ..iks.steps.replacement import Replacement, ReplacementMemo
+from ..terraform.new_pool import NewPool
 from . import terraform
 from .base import Drain
 from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
@@ -126,6 +127,12 @@ class ReplacePool(PoolAction):
 
     def learned(self, context: StepContext[Any]) -> Mapping[str, str]:
         return {terraform.NEW_POOL_ID: self._of(context).final_id(context.memo)}
+
+    def new_pool(self, place: Place, old_ids: list[str], learned: Mapping[str, str]) -> NewPool:
+        """What a run that has succeeded made."""
+        cluster, old = Cluster.from_facts(place.facts), place.facts["pool_name"]
+        name, new_id = self.new_name or old, learned[terraform.NEW_POOL_ID]
+        return NewPool(cluster.id, cluster.name, old, old_ids, name, new_id, self.flavor)
 
     def _of(self, context: StepContext[Any]) -> Replacement:
         cluster, name = Cluster.from_facts(context.place.facts), context.place.facts["pool_name"]

@@ -3,6 +3,7 @@
 Each text is comments and HCL, so it can be pasted whole.
 """
 
+from ....sdk.action import RUN_ID
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import DEFAULT_POOL, Pool
 from ..terraform.hcl import assignments, comment, identifier, import_block
@@ -36,8 +37,13 @@ def replaced_pool(cluster: Cluster, old: Pool, name: str, flavor: str) -> str:
     before, after = identifier(old.name), identifier(f"{name}_{flavor}")
     lines = [
         comment(
-            f"If Terraform manages pool {old.name} as an {pool_type(cluster)}, rename that "
-            "resource as below (with your own addresses), and set this in it:"
+            f"If Terraform manages pool {old.name}, this prints the blocks for your own "
+            "addresses, in a module or under for_each too:"
+        ),
+        f"#   terraform state pull | moorage terraform {RUN_ID} --state -",
+        comment(
+            f"Or, for a single {pool_type(cluster)} in the root module, rename that resource as "
+            "below, and set this in it:"
         ),
         assignments(values),
         comment(

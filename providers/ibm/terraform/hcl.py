@@ -1,6 +1,7 @@
 """HCL, written as `terraform fmt` would leave it."""
 
 import re
+import shlex
 import textwrap
 from collections.abc import Mapping
 
@@ -34,6 +35,11 @@ def identifier(name: str) -> str:
 def comment(text: str) -> str:
     shown = "".join(map(_visible, text))
     return textwrap.fill(shown, 88, initial_indent="# ", subsequent_indent="# ")
+
+
+def command(*words: str) -> str:
+    """A shell command in a comment, on one line."""
+    return "#   " + "".join(map(_visible, shlex.join(words)))
 
 
 def assignments(values: Mapping[str, str | int]) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....stacks.templates.references import leaves
+from . import hcl
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,11 @@ class Instance:
             return self.resource
         key = f'"{self.index}"' if isinstance(self.index, str) else self.index
         return f"{self.resource}[{key}]"
+
+    @property
+    def written_address(self) -> str:
+        """As HCL and Terraform's commands take it, with the key escaped."""
+        return self.resource + ("" if self.index is None else f"[{hcl.literal(self.index)}]")
 
     def text(self, name: str) -> str:
         """An attribute for comparing, never for printing. Empty unless it is known text."""

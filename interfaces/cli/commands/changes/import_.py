@@ -49,7 +49,7 @@ def import_(
     if cluster and file is None:
         imported = _from_the_cloud(cluster, stack, region, account, debug_http)
     else:
-        imported = import_terraform(_content(file), stack or "imported", region, cluster)
+        imported = import_terraform(content_of(file), stack or "imported", region, cluster)
     if account is not None:
         imported = imported.in_account(account)
     output.result(imported.document, imported.text.rstrip("\n"))
@@ -83,7 +83,7 @@ def _from_the_cloud(
         return import_cluster(cloud, cluster, stack)
 
 
-def _content(file: str | None) -> bytes:
+def content_of(file: str | None) -> bytes:
     if (not sys.stdin and file in (None, "-")) or (file is None and sys.stdin.isatty()):
         raise InvalidInput(
             "Give a file or --cluster NAME, or pipe in the output of `terraform show -json`."
