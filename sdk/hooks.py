@@ -97,6 +97,17 @@ class GroupHooks:
         return None
 
 
+class RouteHooks(Generic[S]):
+    """For a kind with a `connection_type`, whose objects several connections may lead to."""
+
+    # The attributes that say how an object is reached, and not what it is.
+    route_attributes: ClassVar[frozenset[str]] = frozenset({"connection"})
+
+    def rerouted(self, context: StepContext[S], place: Place) -> Place | None:
+        """Where the recorded resource is, if the newly located `place` is the same. Else None."""
+        return place if place.key == context.place.key else None
+
+
 class OldRecordHooks(Generic[S]):
     """For a kind whose object keys an earlier release built in another way."""
 

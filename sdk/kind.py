@@ -12,7 +12,15 @@ from urllib.parse import unquote
 
 from .attributes import Spec
 from .checks import Check, Planned
-from .hooks import GroupHooks, LockHooks, NestingHooks, OldRecordHooks, OrderHooks, ReplacementHooks
+from .hooks import (
+    GroupHooks,
+    LockHooks,
+    NestingHooks,
+    OldRecordHooks,
+    OrderHooks,
+    ReplacementHooks,
+    RouteHooks,
+)
 from .hooks import S as S
 from .losses import Loss
 from .scope import Scope
@@ -133,6 +141,7 @@ class Kind(
     ReplacementHooks[S],
     LockHooks[S],
     GroupHooks,
+    RouteHooks[S],
     OldRecordHooks[S],
     ABC,
 ):

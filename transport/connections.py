@@ -23,8 +23,9 @@ class Connections(httpx.BaseTransport):
     read then takes about 350 microseconds of CPU, against 450 with one large pool.
     """
 
-    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
-        self._tls = tls
+    def __init__(self, tls: ssl.SSLContext | None = None, proxy: str | None = None) -> None:
+        """A `proxy` is used whatever the variables say."""
+        self._tls, self._proxy = tls, proxy
         self._idle: dict[tuple[str, bytes, bool], list[httpx.HTTPTransport]] = {}
         self._opened: list[httpx.HTTPTransport] = []
         self._lock = threading.Lock()
@@ -58,12 +59,12 @@ class Connections(httpx.BaseTransport):
         from .deadlines import BoundedTransport  # httpcore is slow to import
 
         try:
-            return BoundedTransport(verify=verify, proxy=_proxy_for(url), limits=limits)
-        except (ValueError, ImportError, httpx.InvalidURL):
+            proxy = self._proxy or _proxy_for(url)
+            return BoundedTransport(verify=verify, proxy=proxy, limits=limits)
+        except (ValueError, httpx.InvalidURL):
             # Their text would quote the proxy's password.
             raise httpx.ProxyError(
-                f"{url.scheme.upper()}_PROXY or ALL_PROXY is not a URL like http://host:port "
-                "(a SOCKS proxy needs the socksio package)"
+                f"{url.scheme.upper()}_PROXY or ALL_PROXY is not a URL like http://host:port"
             ) from None
 
 

@@ -154,6 +154,10 @@ class Cloud:
             raise InvalidInput(f"Connection {name} is of the wrong type for this. Name another.")
         return found
 
+    def address_of(self, call: Call) -> str:
+        """The base URL that its credentials came with. Raises CallFailed."""
+        return self._client._sender.sign_in(call.api).authorize(call, self.region).server
+
     def read(self, call: Call, *, cached: bool = False) -> Answer:
         """A 2xx of the right shape, or a 404; anything else raises CallFailed.
 

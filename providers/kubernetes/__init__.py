@@ -6,5 +6,6 @@ PROVIDER = Provider(
     __name__,
     kinds={"kubernetes_manifest": ".manifest:Manifest"},
     secret_shapes={"kubernetes_secret": ".secrets:SHAPE"},
+    connections={"kubeconfig": ".api.connection:KubeconfigConnection"},
     apis={"kubernetes": ".api.protocol:KUBERNETES"},
 )

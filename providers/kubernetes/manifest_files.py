@@ -13,6 +13,8 @@ from ...stacks.yaml.tree import Map, Seq, children, describe, items, line_of
 from . import secrets
 from .scalar_types import typed
 
+SUFFIXES = (".yaml", ".yml", ".json")  # of the files that count in a folder, as for kubectl
+
 
 class ManifestFiles(ReadsFiles):
     loaded_attributes: ClassVar = {"documents": "Use `files`, or `manifest` for one inline object."}
@@ -30,8 +32,9 @@ class ManifestFiles(ReadsFiles):
             for item, line in items(written["files"], written.lines["files"]):
                 name = inputs.renderer.known(item or "", line, "A file's name")
                 found["files"].append(BROKEN if name is None else str(item))
-                read = name is not None and inputs.read("files", name, line, _documents, instead)
-                found["documents"] += read or [BROKEN]
+                names = [] if name is None else inputs.expand(name, SUFFIXES, line)
+                read = [inputs.read("files", each, line, _documents, instead) for each in names]
+                found["documents"] += [d for each in read or [None] for d in each or [BROKEN]]
         return found
 
 

@@ -25,7 +25,9 @@ class ManifestSpec(ClusterAddress):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     manifest: dict[str, Any] = attribute("One object, inline.", Change.UPDATE, {}, repr=False)
-    files: list[str] = attribute("YAML or JSON files, relative to the stack.", Change.LOCAL, [])
+    files: list[str] = attribute(
+        "YAML or JSON files, folders or globs, relative to the stack.", Change.LOCAL, []
+    )
     documents: list[Any] = attribute(
         "The objects in `files`; filled in when the stack is read.", Change.UPDATE, [], repr=False
     )

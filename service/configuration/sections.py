@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from ...config.endpoints import checked_region
+from ...config.secret_variables import note_secret_variables
 from ...durations import DURATION_FORM, duration_seconds
 from ...errors import InvalidInput
 from ...suggestions import quoted, suggestion
@@ -81,6 +82,11 @@ def _timezone(name: str) -> str:
     return known[name.lower()]
 
 
+def _secret_variable(name: str) -> str:
+    note_secret_variables(name)
+    return name
+
+
 def _not_empty(names: tuple[str, ...]) -> tuple[str, ...]:
     if not names:
         raise ValueError("list at least one, or remove the line to mean all of them")
@@ -102,6 +108,7 @@ Variable = Annotated[
         r"[A-Za-z_]\w*",
         "the name of an environment variable, such as JENKINS_TOKEN, without $ and not its value",
     ),
+    AfterValidator(_secret_variable),
 ]
 Seconds = Annotated[float, BeforeValidator(_seconds), Field(gt=0)]
 Url = Annotated[str, AfterValidator(_url)]
@@ -207,7 +214,7 @@ class StackParams(Section):
 
 
 class Slack(Section):
-    bot_token_env: Variable = "SLACK_BOT_TOKEN"
+    bot_token_env: Variable = Field(default="SLACK_BOT_TOKEN", validate_default=True)
     signing_secret_env: Variable | None = None  # commands by HTTP
     app_token_env: Variable | None = None  # commands by Socket Mode
     api_url: Url = "https://slack.com/api/"

@@ -1,7 +1,10 @@
 """Files that a stack names. They are read with the stack, since a worker may be elsewhere."""
 
+import glob
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +13,8 @@ from ..yaml.composer import Unreadable
 from ..yaml.documents import read_bytes
 from ..yaml.problems import Problems
 from ..yaml.tree import Map, size
+
+MOST_MATCHES = 20_000
 
 
 class ReadsFiles(ABC):
@@ -36,6 +41,33 @@ class Inputs:
         self._parsed: dict[tuple[Path, FileParser], tuple[Any, int]] = {}
         self.renderer, self.problems = renderer, problems
         self.warnings: dict[str, None] = {}  # in order, each once
+
+    def expand(self, name: str, suffixes: tuple[str, ...], line: int) -> list[str]:
+        """The files that a name, a folder or a glob stands for, in the order of their names.
+
+        Only files with these suffixes count in a folder, and its own folders do not.
+        """
+        name = name.replace("\\", "/")
+        if self._folder is None or "\0" in name or os.path.isfile(self._folder / name):
+            return [name]
+        if name and os.path.isdir(self._folder / name):
+            pattern, lacks = f"{glob.escape(name)}/*", f"holds no {', '.join(suffixes)} file"
+        elif glob.escape(name) != name:
+            pattern, lacks = name, "matches no file"
+            suffixes = suffixes if name.endswith("*") else ("",)
+        else:
+            return [name]
+        matches = glob.iglob(pattern, root_dir=self._folder, recursive=True)
+        if len(found := list(islice(matches, MOST_MATCHES + 1))) > MOST_MATCHES:
+            found, lacks = [], f"matches more than {MOST_MATCHES:,} names"
+        files = [
+            Path(each)
+            for each in found
+            if each.lower().endswith(suffixes) and not os.path.isdir(self._folder / each)
+        ]
+        if not files:
+            self.problems.add(line, f"{self._folder / name} {lacks}. Check the path.")
+        return [file.as_posix() for file in sorted(files)]
 
     def read(self, attribute: str, name: str, line: int, parser: FileParser, instead: str) -> Any:
         """What `parser` makes of a file, or None once a problem is reported.

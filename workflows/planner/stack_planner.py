@@ -25,6 +25,7 @@ from .duplicate_owners import correct_key
 from .freshness import Freshness
 from .ordering import inline_children, order_operations
 from .plan_builder import PlanBuilder
+from .routes import follow_route
 
 MOST_PROBLEMS = 20
 
@@ -89,6 +90,9 @@ def _build(
     for address in builder.records:
         with _blamed_on(builder, address):
             correct_key(builder, address)
+            follow_route(builder, address)
+    if builder.problems:
+        return builder
     if request.action == "destroy":
         builder.to_delete.update(builder.records)
     else:

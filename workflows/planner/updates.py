@@ -6,7 +6,7 @@ from typing import Any
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Difference
-from ...sdk.clusters import locked_clusters
+from ...sdk.clusters import InCluster, locked_clusters
 from ...sdk.described import DescribesItsCalls
 from ...sdk.kind import Found, ParentMissing, Place, StepContext
 from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
@@ -223,7 +223,8 @@ class _Update:
 
     def _stays(self) -> bool:
         """A cluster, and what is in one, cannot be renamed. So its name is not looked up again."""
-        if not (self.previous and locked_clusters(self.recorded_place.run_locks)):
+        in_cluster = isinstance(self.kind, InCluster) and self.record and self.record.connection
+        if not (self.previous and (in_cluster or locked_clusters(self.recorded_place.run_locks))):
             return False
         applied = self.previous.model_dump(mode="json")
         fixed = (name for name in applied if self.spec.change_of(name) is Change.RECREATE)

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from ....sdk.api import Api, Call, SignIn
+from ....sdk.api import Advice, Api, Call, SignIn
 from ...ibm.api.services import ADVICE
 
 
@@ -38,4 +38,21 @@ class _Kubernetes(Api):
                     yield base64.b64decode(value, validate=True).decode()
 
 
+class _ByKubeconfig(_Kubernetes):
+    """The same API, with the address and the credentials of a call's connection."""
+
+    advice = Advice(
+        unreachable="Check the network, and the server in the connection's kubeconfig.",
+        unauthorized="Renew the credentials in the connection's kubeconfig, where the worker runs.",
+        forbidden="Give the kubeconfig's user a role in the cluster that allows this.",
+        refused="Correct what the cluster objects to.",
+    )
+
+    def sign_in(self) -> type[SignIn]:
+        from .sign_in import KubeconfigSignIn
+
+        return KubeconfigSignIn
+
+
 KUBERNETES = _Kubernetes()
+KUBERNETES_BY_KUBECONFIG = _ByKubeconfig()

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from ....sdk.bodies import at
 from ....transport.calls import Answer, Call, Connection, Outcome, path, unproven
-from .protocol import KUBERNETES
+from .protocol import KUBERNETES, KUBERNETES_BY_KUBECONFIG
 
 if TYPE_CHECKING:
     from ....transport.session import Cloud
@@ -48,7 +48,7 @@ class Route:
 @dataclass(frozen=True)
 class ApiServer:
     cloud: "Cloud"
-    cluster_id: str | None  # of the IBM cluster, unless it is reached through a connection
+    cluster_id: str | None  # IBM's, or with a connection the identity that the cluster must have
     connection: Connection | None = None
 
     def get(self, path: str, **query: str) -> Any | None:
@@ -88,7 +88,8 @@ class ApiServer:
         return None
 
     def call(self, method: str, path: str, body: Any = None, **query: str) -> Call:
-        return Call(KUBERNETES, method, path, query, body, {}, self.cluster_id, self.connection)
+        api = KUBERNETES_BY_KUBECONFIG if self.connection else KUBERNETES
+        return Call(api, method, path, query, body, {}, self.cluster_id, self.connection)
 
     def merge(self, path: str, body: Any) -> Call:
         return self._patch("merge-patch+json", path, body)
