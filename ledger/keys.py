@@ -44,6 +44,7 @@ Stored names never change, so some are older than the words that the code uses:
 | resources:ESTATE:STACK         | hash   | Last applied spec and outputs, by address             |
 | within:ESTATE:CONTAINER        | set    | The keys that deleting an object takes with it        |
 | stacks:ESTATE                  | hash   | Each stack's outputs, in template form                |
+| asleep:ESTATE:CLUSTER          | hash   | The sizes to wake a cluster with, by object key       |
 | changes                        | stream | Changes of run state, for notifications               |
 | ping:NONCE                     | list   | The workers that have answered one ping               |
 | surveys:LANE                   | list   | The questions about clusters that await a worker      |

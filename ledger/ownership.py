@@ -44,6 +44,11 @@ def bring() -> OwnershipChange:
     return {"type": "bring"}
 
 
+def put_sleepers(cluster_id: str, sleepers: dict[str, str]) -> OwnershipChange:
+    """All that is asleep in a cluster, by object key."""
+    return {"type": "sleepers", "cluster": cluster_id, "sleepers": sleepers}
+
+
 @dataclass(frozen=True)
 class Owner:
     stack: str
@@ -145,6 +150,9 @@ class Ownership:
                 for object_key, object_id in parse_objects(stored).items():
                     index[_sort_of(object_key), object_id][object_key] = Owner(stack, address)
         return index
+
+    def sleepers(self, cluster_id: str) -> dict[str, str]:
+        return self._redis.hgetall(key("asleep", self.name, cluster_id))
 
     def stale_until(self, object_key: str, but_for: str = "") -> float:
         """Until when a read may predate a write to the object, other than by this operation."""

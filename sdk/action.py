@@ -15,6 +15,7 @@ from .clusters import ClusterRef
 from .kind import Place, StepContext, key
 from .losses import Loss, ReplacementWords
 from .scope import ClusterScope
+from .sleep import Sleepers
 from .steps import Step
 
 RUN_ID = "<this run's id>"  # a placeholder that any of an action's `next_steps` may hold
@@ -86,6 +87,8 @@ class PlanContext:
     require_fresh: Callable[[str, Iterable[str]], None]
     # By name or id, among the clusters of the action's `scope` that the requester may see.
     cluster: Callable[[str], ClusterRef]
+    # Given a cluster's id: what is asleep in it.
+    sleepers: Callable[[str], Sleepers] = lambda _: {}
 
 
 class Action(Spec):
@@ -131,6 +134,13 @@ class Action(Spec):
     def learned(self, context: StepContext[Any]) -> Mapping[str, str]:
         """What the plan could not know, by the placeholder that stands for it in `next_steps`."""
         return {}
+
+    def sleepers(self, context: StepContext[Any], held: Sleepers, done: bool) -> Sleepers:
+        """What the ledger is to hold as asleep in the cluster `facts["cluster_id"]`.
+
+        It is stored in one step with each write's intent, and with the end, where it is `done`.
+        """
+        return held
 
     def object_id(self, cloud: Cloud, cluster: ClusterRef, object_key: str) -> str:
         """The id of an object in this cluster, which finds an owner that has it by another key."""

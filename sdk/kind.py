@@ -24,6 +24,7 @@ from .hooks import (
 from .hooks import S as S
 from .losses import Loss
 from .scope import Scope
+from .sleep import SizeOf
 from .steps import Step
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ class Found:
     unfinished: str = ""  # work that `apply` has left although the attributes agree, in words
     # For a set of objects: the live and the declared value of each part that differs, by name.
     unlike_parts: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    # By attribute: the sizes that a sleep may have changed, which are then no drift.
+    sizes: Mapping[str, SizeOf] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -122,6 +122,9 @@ class Step:
     # True when sending again is always harmless and is the only way to learn the outcome or to
     # make headway (a server-side apply, an eviction): no settle window is waited for.
     idempotent: bool = False
+    # True when nothing shows the write once its result is reached, as with a reboot. A run that
+    # comes out of a backup then asks a person before it sends it.
+    leaves_no_trace: bool = False
     # For a create: the new object's id, from the body of a 2xx answer. None if it has none.
     id_from: Callable[[Any], str | None] | None = None
     # Overrides the class of an answer that this API uses in its own way. None keeps it.

@@ -19,7 +19,7 @@ from .resource_groups import ResourceGroups, group_id
 from .tables import DURATIONS, QUOTAS
 from .world import World
 
-APIS = (iam.api, iks.api, resource_groups.api, tagging.api, vpc.api, kube.api)
+APIS = (iam.api, iks.api, iks.graphql, resource_groups.api, tagging.api, vpc.api, kube.api)
 ROUTER = Router(APIS)
 ROUTE_NAMES = frozenset(route.name for api in APIS for route in api.routes)
 CONDITIONS = frozenset(kind for api in APIS for kind in api.conditions)

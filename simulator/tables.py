@@ -14,6 +14,8 @@ DURATIONS: dict[str, float] = {
     "iks.worker_provision": 240,
     "iks.worker_deploy": 120,
     "iks.worker_reload": 600,
+    "iks.worker_reboot_shows": 10,
+    "iks.worker_reboot": 120,
     "iks.worker_delete": 120,
     "iks.successor_listed": 100,
     "iks.alb_appears": 720,

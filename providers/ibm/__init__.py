@@ -45,6 +45,12 @@ PROVIDER = Provider(
         "update-master": ".actions.update_master:UpdateMaster",
         "update-workers": ".actions.update_workers:UpdateWorkers",
         "upgrade-cluster": ".actions.upgrade_cluster:UpgradeCluster",
+        "replace-worker": ".actions.repair_worker:ReplaceWorker",
+        "reboot-worker": ".actions.repair_worker:RebootWorker",
+        "reload-worker": ".actions.repair_worker:ReloadWorker",
+        "rebalance-pool": ".actions.rebalance_pool:RebalancePool",
+        "sleep-cluster": ".actions.sleep_and_wake:SleepCluster",
+        "wake-cluster": ".actions.sleep_and_wake:WakeCluster",
         "rotate-certificate": ".actions.rotate_certificate:RotateCertificate",
     },
 )

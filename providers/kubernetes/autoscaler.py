@@ -61,6 +61,24 @@ def hand_over_steps(
     yield _step(ApiServer(cloud, cluster_id), name, edit, target, enabled=True)
 
 
+def enable_steps(cloud: "Cloud", cluster_id: str, pool: str, pool_id: str) -> Iterator[Step]:
+    """Enable a pool's entry again, with whatever sizes it has by now."""
+
+    def edit(entries: Entries) -> Entries:
+        return [e | {"enabled": True} if e.get("name") in (pool, pool_id) else e for e in entries]
+
+    api = ApiServer(cloud, cluster_id)
+
+    def unless_removed(readiness: Readiness) -> Readiness:
+        entries = _entries(api.find(_PATH)) if isinstance(readiness, Waiting) else None
+        if entries is not None and all(e.get("name") not in (pool, pool_id) for e in entries):
+            return Ready(f"pool {pool} is not autoscaled: its entry has been removed")
+        return readiness
+
+    step = _step(api, f"autoscale pool {pool} again", edit, pool, enabled=True)
+    yield step.after_progress(unless_removed)
+
+
 def _step(
     api: ApiServer, name: str, edit: Callable[[Entries], Entries], pool: str, enabled: bool
 ) -> Step:

@@ -75,6 +75,7 @@ class ClusterStatus(BaseModel):
     patch: str | None = Field(default=None, description="A newer patch that waits for the master.")
     end_of_support: date | None = None
     state: str = ""
+    asleep: bool = Field(default=False, description="Whether wake-cluster would grow it.")
     workers: int | None = Field(default=None, description="Null if they could not be read.")
     outdated: int | None = Field(default=None, description="Workers that an update would change.")
     unhealthy: int | None = None

@@ -100,6 +100,7 @@ class _Survey:
             patch=cluster.patch or None,
             end_of_support=cluster.end_of_support,
             state=cluster.state,
+            asleep=bool(self._owners.sleepers(cluster.id)),
             stacks=self._stacks_in(cluster),
         )
         if selection.tags or selection.with_tags:

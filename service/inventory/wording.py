@@ -7,6 +7,10 @@ def version_of(row: ClusterStatus) -> str:
     return f"{row.version} (patch waiting)" if row.patch else row.version
 
 
+def state_of(row: ClusterStatus) -> str:
+    return f"{row.state}, asleep" if row.asleep else row.state
+
+
 def work_in(row: ClusterStatus) -> str:
     return ", ".join(f"{run.action} {run.state.replace('_', ' ')} ({run.id})" for run in row.runs)
 
@@ -25,7 +29,7 @@ def one_line(row: ClusterStatus) -> str:
     parts = [
         version_of(row),
         row.end_of_support and f"supported until {row.end_of_support}",
-        row.state,
+        state_of(row),
         row.workers is not None and counts,
         row.stacks and f"stacks: {', '.join(row.stacks)}",
         row.tags and f"tags: {', '.join(row.tags)}",

@@ -15,6 +15,7 @@ from ...ledger.schedules import Edition, ScheduleState, Turn, names_in, pass_tur
 from ...ledger.states import ENDED, RunState
 from ...ledger.store import Fenced
 from ...ledger.target import Target
+from ...workflows.model.plan import ASLEEP
 from ...workflows.model.request import Request
 from ..configuration.loading import Configuration
 from ..configuration.sections import Schedule
@@ -222,7 +223,10 @@ class Scheduler:
         ]
         if (more := len(lines) - _MOST_DRIFT_LINES) > 0:
             lines[_MOST_DRIFT_LINES:] = [f"and {more} more"]
-        return ("drift", "\n".join(lines)) if lines else ("no_drift", "")
+        if lines:
+            return "drift", "\n".join(lines)
+        asleep = [note for note in run.notes if ASLEEP in note][:_MOST_DRIFT_LINES]
+        return ("asleep", "\n".join(asleep)) if asleep else ("no_drift", "")
 
     def _run(self, run_id: str) -> Run | None:
         try:

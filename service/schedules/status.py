@@ -23,7 +23,9 @@ from .times import local_time, slots_after
 
 class Slot(BaseModel):
     at: datetime
-    outcome: Literal["started", "skipped", "missed", "failed", "checking", "drift", "no_drift"]
+    outcome: Literal[
+        "started", "skipped", "missed", "failed", "checking", "drift", "no_drift", "asleep"
+    ]
     detail: str = ""
     run: str | None = None
     state: RunState | None = None  # of a run that was started, until it expires

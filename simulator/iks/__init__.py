@@ -1,5 +1,5 @@
 """IBM Cloud Kubernetes Service: its objects and how they change. `routes` serves them."""
 
-from .routes.protocol import api
+from .routes.protocol import api, graphql
 
-__all__ = ["api"]
+__all__ = ["api", "graphql"]

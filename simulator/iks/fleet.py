@@ -105,6 +105,16 @@ def reload(world: World, worker: Worker, *, update: bool) -> None:
     worker.then(world, "iks.worker_listed", reloading)
 
 
+def reboot(world: World, worker: Worker) -> None:
+    """Only its health shows it, and not at once."""
+
+    def down() -> None:
+        set_state(world, worker, "deployed", "critical")
+        worker.then(world, "iks.worker_reboot", lambda: _become_ready(world, worker))
+
+    worker.then(world, "iks.worker_reboot_shows", down)
+
+
 def retire(world: World, worker: Worker) -> None:
     def gone() -> None:
         cluster = worker.pool.cluster
@@ -134,6 +144,7 @@ def _become_ready(world: World, worker: Worker) -> None:
     if worker.pending_version:
         worker.version, worker.pending_version = worker.pending_version, ""
         worker.operating_system = worker.pool.operating_system
+    worker.boots += 1
     worker.joined = cluster.had_worker = True
     set_state(world, worker, "deployed", "normal")
     ingress.reach_zone(world, cluster, worker.zone, worker.network)

@@ -50,6 +50,7 @@ class Worker(Changing):
     health: str = ""
     fails: bool = False
     joined: bool = False
+    boots: int = 0
 
     @property
     def leaving(self) -> bool:

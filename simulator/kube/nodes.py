@@ -72,7 +72,10 @@ def _describe(store: Store, node: Stored, worker: Worker) -> None:
             )
         ],
         "addresses": [{"type": "InternalIP", "address": worker.ip}],
-        "nodeInfo": {"kubeletVersion": f"v{worker.version.partition('_')[0]}+IKS"},
+        "nodeInfo": {
+            "kubeletVersion": f"v{worker.version.partition('_')[0]}+IKS",
+            "bootID": f"{worker.id}-{worker.boots}",
+        },
     }
     store.amend(node, metadata={"labels": labels}, spec={"taints": taints or None}, status=status)
 

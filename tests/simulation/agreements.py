@@ -156,7 +156,7 @@ class Agreements:
             return f"{name} does not call it destructive"
         if taken.sizes:
             before, after = taken.sizes
-            sizes = [(c.before, c.after) for c in shown.changes if c.attribute in SIZES]
+            sizes = [(c.before, c.after) for c in shown.changes if c.attribute.endswith(SIZES)]
             if not any(to == after and (start or 0) >= before for start, to in sizes):
                 return f"{name} shows {sizes}, and the pool went from {before} to {after}"
         for change in taken.added:

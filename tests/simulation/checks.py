@@ -5,6 +5,7 @@ import re
 from urllib.parse import unquote
 
 from moorage.ledger.keys import key
+from simulation import day_two
 from simulation.violation import Violation, label
 from simulation.write_checks import WriteChecks, minor
 
@@ -74,6 +75,9 @@ class Checks(WriteChecks):
         action, asked, [cluster] = request.action, request.body, self.clusters_meant(request)
         if cluster is None:
             raise Violation("wrong cluster", f"{run} succeeded, and names no one cluster")
+        if action in day_two.ACTIONS:
+            self.day_two.succeeded(run, request, cluster)
+            return
         outdated = [change.value for change in self._changed_outside(request, "outdated", cluster)]
         pool = cluster.pools.get(asked.get("new_name", asked.get("pool")))
         workers = [w for w in (pool or cluster).workers.values() if w.id not in outdated]

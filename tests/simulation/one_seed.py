@@ -14,7 +14,7 @@ from moorage.service.runs import starting
 from moorage.simulator import ACCOUNT, API_KEY, Simulator
 from moorage.simulator.http.routing import Call
 from moorage.transport import single_flight
-from simulation import namesakes, scenario
+from simulation import day_two, namesakes, scenario
 from simulation.accounts import Account
 from simulation.agreements import Agreements
 from simulation.approvers import Approvers
@@ -92,7 +92,10 @@ class Simulation:
             # The very same requests in two accounts are the likeliest to be mixed up.
             if drawn and rng.random() < 0.7:
                 rng.setstate(first)
-            scripts = scenario.draw_scripts(rng, account.ground, self.extras)
+            if day_two.is_drawn(self.seed):
+                scripts = scenario.draw_day_two(rng, self, account)
+            else:
+                scripts = scenario.draw_scripts(rng, account.ground, self.extras)
             if self.extras.second_region:
                 namesakes.vary_naming(rng, scripts, account.checks.seeded_clusters)
             drawn += ([replace(each, account=account) for each in script] for script in scripts)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault, presets
 from moorage.simulator.tables import DURATIONS
+from simulation import day_two
 from simulation.workers import Hazards
 from support.samples import CRN, NEXT_VERSION, SAMPLES, parents, stack_of
 
@@ -124,6 +125,13 @@ def draw_scripts(rng, ground, extras):
     return scripts
 
 
+def draw_day_two(rng, simulation, account):
+    return [
+        [Request(action, dict(body), patience=_patience(rng)) for action, body in script]
+        for script in day_two.draw(rng, simulation, account)
+    ]
+
+
 def _patience(rng):
     return rng.choice((1, 10, 100)) * rng.random() if rng.random() < 0.25 else None
 
@@ -137,8 +145,8 @@ def _losing_script(rng, ground):
     return _Author(rng, "one", ground, [address]).losing_script()
 
 
-def _action(rng, cluster, pool, names=ACTIONS):
-    name = rng.choice(list(names))
+def _action(rng, cluster, pool, names=()):
+    name = rng.choice(names or [each for each in ACTIONS if each not in day_two.ACTIONS])
     flavor = "c3c.16x16" if cluster == "shop" else "cx2.16x32"
     drain = {"drain": rng.random() < 0.5}
     roll = {"max_unavailable": rng.choice((1, 1, 2)), **drain}

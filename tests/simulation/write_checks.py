@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from moorage.simulator.iks.model import Clusters
 from moorage.workflows.model import pacing
+from simulation.day_two import ACTIONS as DAY_TWO
+from simulation.day_two import DayTwoChecks
 from simulation.namesakes import meant
 from simulation.violation import Violation, label
 
@@ -51,6 +53,7 @@ class WriteChecks:
         self.last_write = {}  # by key
         self.failed = set()
         self.replaced = set()
+        self.day_two = DayTwoChecks(self)
         self.usable_until = simulation.usable_until
 
     def clusters(self):
@@ -87,6 +90,7 @@ class WriteChecks:
         if origin not in self.operations:
             raise Violation("outside the plan", f"{origin} sent {method} {target}")
         self._forget_a_failed_update(write)
+        self.day_two.before_write(self.requests[origin.partition("/")[0]])
         if write in self.effective and not target.startswith(REPEATABLE):
             raise Violation("twice", f"{origin} sent {method} {target} again after it took effect")
         since = self.stopped_at.get(origin.partition("/")[0])
@@ -219,6 +223,9 @@ class WriteChecks:
             self.replaced.add((successor, run))
         elif worker.pending_version:
             self.replaced.add((worker.id, worker.pending_version))
+        if self.requests[run].action in DAY_TWO:
+            self.day_two.disrupted(origin, self.requests[run], worker)
+            return
         limit = self.requests[run].body.get("max_unavailable", 1)
         pools = worker.pool.cluster.pools.values()
         chosen = self.requests[run].body.get("pool")

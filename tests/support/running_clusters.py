@@ -6,6 +6,8 @@ import httpx
 
 from moorage.providers.kubernetes.api.protocol import KUBERNETES
 from moorage.simulator import Fault
+from moorage.simulator.iks import fleet
+from moorage.simulator.iks.controls import named_cluster
 from moorage.transport.calls import Call
 from support.iks_stacks import CLASSIC_ZONES, VPC_ZONES
 from support.world import Death
@@ -57,6 +59,17 @@ def pool_id(world, name):
 
 def workers(world):
     return list(_cluster(world).workers.values())
+
+
+def unbalance(sim, cluster, pool):
+    """Its first zone gets a worker too many, and then its last zone loses its oldest."""
+    with sim._at_once() as state:
+        pool = named_cluster(state, cluster).pools[pool]
+        zones = list(pool.zones.values())
+        fleet.add_worker(state, pool, zones[0], "iks.worker_listed")
+        fleet.retire(state, next(iter(zones[-1].workers.values())))
+        for zone in zones:
+            zone.autobalance = False
 
 
 def versions(world):

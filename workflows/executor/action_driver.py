@@ -8,6 +8,7 @@ from ...ledger import ownership
 from ...ledger.store import encode
 from ...sdk.kind import StepContext
 from ...sdk.registry import action_named, kind_named
+from ...sdk.sleep import parse_sleepers
 from ...sdk.steps import Ready, Step, Waiting
 from ..model.record import Record
 from ..model.specs import recorded_context
@@ -58,8 +59,18 @@ class ActionDriver(OperationDriver):
                 f"Stack {operation.stack} now protects {operation.address}. "
                 "Set `protect: false` there and apply, or cancel this run."
             )
+        self._store_sleepers(done=False)
+
+    def _store_sleepers(self, done: bool) -> None:
+        if not (cluster_id := self.context.place.facts.get("cluster_id")):
+            return
+        held = parse_sleepers(self.attempt.owners.sleepers(cluster_id))
+        if (sleepers := self.context.spec.sleepers(self.context, held, done)) != held:
+            stored = {name: each.model_dump_json() for name, each in sleepers.items()}
+            self.attempt.ownership_changes.append(ownership.put_sleepers(cluster_id, stored))
 
     def finish(self) -> Ready | Waiting:
+        self._store_sleepers(done=True)
         attempt, operation, record = self.attempt, self.operation, self.attempt.record
         if learned := self.context.spec.learned(self.context):
             attempt.fields["learned"] = encode(learned)

@@ -22,7 +22,8 @@ def hold_back(driver: OperationDriver, step: Step, settle_seconds: float) -> Res
         return attempt.retry_at(
             f"{step.name}: letting writes from before the restore show", settled_at
         )
-    if attempt.lease.op.vouched_for == restored_at or not _deletes_by_name(driver, step):
+    unknowable = step.leaves_no_trace or _deletes_by_name(driver, step)
+    if attempt.lease.op.vouched_for == restored_at or not unknowable:
         return None
     return _ask(driver, step)
 
@@ -47,10 +48,15 @@ def _ask(driver: OperationDriver, step: Step) -> Result:
         if not isinstance(reply, Recorded):
             return attempt.retry_in(f"{step.name}: waiting its turn", pacing.LOCK_RECHECK_SECONDS)
     attempt.write.doubt_after_restore()
+    why = (
+        "The cloud keeps no trace of that. To do it now"
+        if step.leaves_no_trace
+        else "What has that name now could be a new one, and the cloud gives no id that would "
+        "tell. If it should go"
+    )
     return attempt.finish(
         OperationState.PAUSED,
-        f"This run came out of a backup, and may since have done '{step.name}'. What has that name "
-        "now could be a new one, and the cloud gives no id that would tell. If it should go, run "
+        f"This run came out of a backup, and may since have done '{step.name}'. {why}, run "
         f"`moorage resume {run_id} --assume not-done '{attempt.operation.resource}'`; "
         f"if not, `moorage cancel {run_id}`.",
         PauseReason.DOUBT,

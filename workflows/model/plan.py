@@ -110,6 +110,10 @@ class Operation(Stored):
         return self.timeouts.get(verb)
 
 
+# Follows the resource's address in a note. Those who read notes know it by this.
+ASLEEP = " is asleep."
+
+
 class Summary(Stored):
     """What a run keeps of its plan, beside the operations."""
 

@@ -10,6 +10,7 @@ from ...ledger.ownership import Owner, Ownership
 from ...sdk.action import Action, ActionPart, OwnerInfo, PlanContext
 from ...sdk.clusters import ClusterRef, cluster_lock, locked_clusters
 from ...sdk.registry import action_named, kind_named
+from ...sdk.sleep import Sleepers, parse_sleepers
 from ...transport.session import Cloud
 from ..model.access_scope import OR_OUT_OF_REACH, closed_to_limited, hides
 from ..model.locating import Locator
@@ -41,6 +42,9 @@ class _OwnerLookup:
             )
         self._clusters.append(cluster)
         return cluster
+
+    def sleepers(self, cluster_id: str) -> Sleepers:
+        return parse_sleepers(self.owners.sleepers(cluster_id))
 
     def check_reach(self, part: ActionPart) -> None:
         """A limited requester's action may work only in the clusters that `cluster` gave it."""
@@ -82,7 +86,7 @@ def plan_action(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
         raise InvalidInput(closed_to_limited(action.name))
     lookup = _OwnerLookup(action, Locator(cloud, owners, request.reach))
     freshness = Freshness(owners, owners.now())
-    context = PlanContext(cloud, lookup.info, freshness.require, lookup.cluster)
+    context = PlanContext(cloud, lookup.info, freshness.require, lookup.cluster, lookup.sleepers)
     plan, ahead = Plan(), LookAhead(cloud)
     for part in action.plan(context):
         lookup.check_reach(part)

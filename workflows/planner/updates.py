@@ -14,6 +14,7 @@ from ..model.specs import acting_attributes, agrees, build_spec, keep_ignored, u
 from .creations import PARENT_REPLACED, plan_recreate
 from .deletions import check_rebuild
 from .resource_planner import ResourcePlanner
+from .sleeping import sleeping_sizes
 
 
 def plan_update(planner: ResourcePlanner, recorded: StepContext[Any], found: Found) -> None:
@@ -55,7 +56,8 @@ class _Update:
         keys = set[str]().union(*overlaps.values())
         taken = {key for key in sorted(keys) if self.builder.is_anothers(key, planner.address)}
         self.left_to_others = {name for name in overlaps if taken.issuperset(overlaps[name])}
-        self.found = replace(found, unmanaged=found.unmanaged | self.left_to_others)
+        asleep = sleeping_sizes(planner, found, self.wanted)
+        self.found = replace(found, unmanaged=found.unmanaged | self.left_to_others | asleep)
 
     def plan(self) -> None:
         planner, found, record = self.planner, self.found, self.record

@@ -12,14 +12,14 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress
 
 from ....service.inventory import asking
 from ....service.inventory.models import ClusterStatus
-from ....service.inventory.wording import version_of, work_in
+from ....service.inventory.wording import state_of, version_of, work_in
 from . import output
 from .text import Part, line, table
 
 _SECONDS_BETWEEN_LINES = 2.0
 _CLUSTER_COLUMNS = (
     *("name", "id", "account", "region", "infrastructure", "version", "patch", "end_of_support"),
-    *("state", "workers", "outdated", "unhealthy", "stacks", "runs", "tags", "error"),
+    *("state", "asleep", "workers", "outdated", "unhealthy", "stacks", "runs", "tags", "error"),
 )
 _WORKER_COLUMNS = (
     *("id", "pool", "zone", "address", "version", "target_version"),
@@ -42,7 +42,7 @@ def _cells(row: ClusterStatus) -> dict[str, Part]:
         "Region": row.region,
         "Version": version_of(row),
         "Support ends": (str(ends), "red" if ends < date.today() else "") if ends else "",
-        "State": (f"{row.state} (not read)".lstrip(), "red") if row.error else row.state,
+        "State": (f"{row.state} (not read)".lstrip(), "red") if row.error else state_of(row),
         "Workers": _number(row.workers),
         "Outdated": _number(row.outdated, "yellow"),
         "Unhealthy": _number(row.unhealthy, "red"),

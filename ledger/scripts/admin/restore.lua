@@ -9,7 +9,7 @@ if not args.replace then
   -- A running worker leaves counters and schedules in a ledger that holds nothing of worth.
   for _, name in ipairs(present) do
     local family = family_of(name)
-    if family == 'runs' or family == 'resources' or family == 'owners' then
+    if family == 'runs' or family == 'resources' or family == 'owners' or family == 'asleep' then
       return reply({refusal = 'not_empty'})
     end
   end

@@ -67,7 +67,10 @@ function disown(estate, object, gone)
   local id, was_last = set_object(owner.estate, owner.stack, owner.address, object, nil)
   if gone then
     disown_contents(estate, object)
-    if id and id ~= '' then disown_contents(estate, id) end
+    if id and id ~= '' then
+      disown_contents(estate, id)
+      redis.call('DEL', key('asleep', estate, id))
+    end
   end
   return owner, was_last
 end
@@ -155,6 +158,10 @@ local function change_ownership(estate, stack, changes)
       drop(estate, stack, change.address)
     elseif change.type == 'bring' then
       bring(estate, stack)
+    elseif change.type == 'sleepers' then
+      local name = key('asleep', estate, change.cluster)
+      redis.call('DEL', name)
+      for object, sleeper in pairs(change.sleepers) do redis.call('HSET', name, object, sleeper) end
     elseif change.type == 'move' then
       move(estate, stack, change.address, change.to)
     end

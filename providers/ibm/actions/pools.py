@@ -1,9 +1,9 @@
 """What the actions on one pool have in common."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ....errors import InvalidInput
 from ....sdk.action import OwnerInfo, PlanContext
@@ -13,6 +13,18 @@ from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import DEFAULT_POOL, Pool, find_pool, list_pools
 from .base import ClusterAction
+
+SIZE_SPELLINGS: list[str] = ["size_per_zone", "worker_count", "default_pool_size"]
+
+
+def _is_no_difference(size: Any) -> Any:
+    # Read as numbers, `+1` would shrink a pool to one node, and `-0` or `false` to none.
+    if isinstance(size, bool) or (isinstance(size, str) and size.strip()[:1] in ("+", "-")):
+        raise ValueError("give the number of workers to end up with in each zone, such as 3")
+    return size
+
+
+PoolSize = Annotated[int, Field(ge=0, le=1000), BeforeValidator(_is_no_difference)]
 
 
 class PoolAction(ClusterAction):

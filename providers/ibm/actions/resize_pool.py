@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from ....errors import InvalidInput
 from ....sdk.action import ActionPart, PlanContext, Timeout
@@ -16,9 +16,15 @@ from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
 from ..iks.steps.pool_losses import shrinkage
 from ..iks.steps.pool_steps import resize_pool
 from . import terraform
-from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
-
-_SPELLINGS: list[str] = ["size_per_zone", "worker_count", "default_pool_size"]
+from .pools import (
+    SIZE_SPELLINGS,
+    PoolAction,
+    PoolSize,
+    declared_by,
+    owner_of,
+    pool_place,
+    require_pool,
+)
 
 
 class ResizeMemo(TypedDict):
@@ -29,16 +35,8 @@ class ResizePool(PoolAction):
     """Set a pool's size, and wait until it has that many healthy workers in each zone."""
 
     name = "resize-pool"
-    size: int = Field(description="Workers in each zone.", ge=0, le=1000, examples=[3])
+    size: PoolSize = Field(description="Workers in each zone.", examples=[3])
     timeout: Timeout = None
-
-    @field_validator("size", mode="before")
-    @classmethod
-    def _is_no_difference(cls, size: Any) -> Any:
-        # Read as numbers, `+1` would shrink a pool to one node, and `-0` or `false` to none.
-        if isinstance(size, bool) or (isinstance(size, str) and size.strip()[:1] in ("+", "-")):
-            raise ValueError("give the number of workers to end up with in each zone, such as 3")
-        return size
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cluster = self.find_cluster(context)
@@ -55,7 +53,7 @@ class ResizePool(PoolAction):
         if shrinks := bool(losses):
             self._check_minimum(context, cluster, pool)
         change = Difference(attribute=attribute, before=pool.size, after=self.size)
-        edits = dict.fromkeys(_SPELLINGS, self.size)
+        edits = dict.fromkeys(SIZE_SPELLINGS, self.size)
         advice = terraform.new_value(
             f"pool {pool.name}", terraform.pool_type(cluster), attribute, self.size
         )
@@ -93,7 +91,7 @@ class ResizePool(PoolAction):
         yield wait_for_nodes(ref, context.memo, size=self.size)
 
     def _check_minimum(self, context: PlanContext, cluster: Cluster, pool: Pool) -> None:
-        least = 2 if cluster.openshift else 1
+        least = cluster.fewest_workers
         left = sum(
             (self.size if each.id == pool.id else each.size) * len(each.zones)
             for each in list_pools(context.cloud, cluster)

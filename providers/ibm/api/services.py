@@ -79,6 +79,13 @@ class _Iks(_IbmApi):
         return call.path.endswith("Kubeconfig")
 
 
+class _IksGraphQl(_Iks):
+    """The same service, under the same rate limit, but at its host's root."""
+
+    def address(self, settings: "Settings", region: str) -> str:
+        return super().address(settings, region).removesuffix("/global")
+
+
 class _Vpc(_IbmApi):
     name = "vpc"
     shapes = f"{__package__}.shapes_vpc"
@@ -120,6 +127,7 @@ class _ResourceManager(_IbmApi):
 
 
 IAM, IKS, VPC, TAGGING, RESOURCE_MANAGER = _Iam(), _Iks(), _Vpc(), _Tagging(), _ResourceManager()
-IBM_APIS = (IAM, IKS, VPC, TAGGING, RESOURCE_MANAGER)
+IKS_GRAPHQL = _IksGraphQl()
+IBM_APIS = (IAM, IKS, IKS_GRAPHQL, VPC, TAGGING, RESOURCE_MANAGER)
 IKS.probe = Call(IKS, "GET", "/v1/versions")
 VPC.probe = Call(VPC, "GET", "/vpcs", {"limit": "1"})

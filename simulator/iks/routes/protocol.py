@@ -32,6 +32,7 @@ api = Api(
         "addon_fails",
     ),
 )
+graphql = Api("iks", "/graphql", _render_error)
 
 
 class Fields:

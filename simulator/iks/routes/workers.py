@@ -6,6 +6,7 @@ from .. import fleet
 from ..model import CLASSIC, Worker
 from . import views
 from .protocol import (
+    Fields,
     api,
     argument,
     bad_request,
@@ -14,6 +15,7 @@ from .protocol import (
     find_pool,
     flag,
     flavour,
+    graphql,
     is_v1,
 )
 
@@ -55,14 +57,41 @@ def get_worker(call: Call) -> Response:
 
 @api.route("PUT", WORKER, "update_worker")
 def update_worker(call: Call) -> Response:
-    worker, action = _find_worker(call, CLASSIC), body(call).text("action")
+    worker, action = _find_worker(call, None), body(call).text("action")
     if action not in ("update", "reload", "os_reboot"):
         raise bad_request("The action must be 'update', 'reload' or 'os_reboot'.")
+    if action != "os_reboot":
+        find_cluster(call, CLASSIC)
+    _restart(call, worker, action)
+    return Response(204)
+
+
+@graphql.route("POST", "", "reload_worker")
+def reinitialize_node(call: Call) -> Response:
+    """The one mutation that is simulated. GraphQL reports a failure inside a 200."""
+    try:
+        if "reinitializeKubernetesNode" not in body(call).text("query"):
+            raise bad_request("The operation is not known.")
+        given = Fields(Fields(body(call).get("variables", {})).get("input", {}))
+        worker = call.world.things.get(given.text("id"))
+        if not (isinstance(worker, Worker) and worker.account == call.identity.account):
+            raise bad_request("The node could not be found.")
+        if worker.pool.cluster.provider != CLASSIC and "metal" not in worker.pool.flavor:
+            raise bad_request("A VPC virtual server cannot be reinitialized.")
+        _restart(call, worker, "reload")
+    except ApiError as error:
+        return reply(200, {"data": None, "errors": [{"message": error.message}]})
+    return reply(200, {"data": {"reinitializeKubernetesNode": {"node": {"id": worker.id}}}})
+
+
+def _restart(call: Call, worker: Worker, action: str) -> None:
     if worker.leaving or not worker.joined:
         raise bad_request(f"A worker that is {worker.state} cannot be reloaded.")
-    fleet.reload(call.world, worker, update=action == "update")
+    if action == "os_reboot":
+        fleet.reboot(call.world, worker)
+    else:
+        fleet.reload(call.world, worker, update=action == "update")
     call.effect(action, worker)
-    return Response(204)
 
 
 @api.route("POST", "/v2/replaceWorker", "replace_worker")

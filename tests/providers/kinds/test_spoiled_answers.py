@@ -21,6 +21,10 @@ QUICK = {name: seconds / 50 for name, seconds in DURATIONS.items()}
 REQUESTS = {
     "resize-pool": {"pool": "default", "size": 2},
     "replace-pool": {"pool": "default", "flavor": "m3c.8x64"},
+    **{f"{verb}-worker": {"worker": "10.0.0.5"} for verb in ("replace", "reboot", "reload")},
+    "rebalance-pool": {"pool": "default"},
+    "sleep-cluster": {"size": 1},
+    "wake-cluster": {},
     "update-master": {"version": "1.36"},
     "update-workers": {},
     "upgrade-cluster": {"version": "1.36"},
@@ -87,7 +91,13 @@ def life(redis, address, share, seed=0):
 
 def acted(redis, action, provider, share, seed=0):
     world = World(redis, seed, durations=QUICK)
-    running.seed(world, provider, version="1.35")
+    flavor = "bx2d.metal.96x384" if action == "reload-worker" else ""
+    size = 2 if action in ("sleep-cluster", "wake-cluster") else 1
+    running.seed(world, provider, version="1.35", flavor=flavor, size=size)
+    if action == "wake-cluster":
+        succeeded(world.act("sleep-cluster", cluster="shop"))
+    if action == "rebalance-pool":
+        running.unbalance(world.sim, "shop", "default")
     if action == "update-workers":
         succeeded(world.act("update-master", cluster="shop", version="1.36"))
     if action == "rotate-certificate":

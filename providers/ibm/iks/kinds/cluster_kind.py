@@ -163,7 +163,8 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
             attributes["kms_config"] = None
         outputs = cluster_outputs(live, list_albs(context.cloud, live.cluster))
         unmanaged, left = self.pool.unmanaged(pool), unfinished(context, ref)
-        return Found(live.cluster.id, attributes, outputs, unmanaged, unfinished=left)
+        sizes = self.pool.size_of(ref) if pool else {}
+        return Found(live.cluster.id, attributes, outputs, unmanaged, unfinished=left, sizes=sizes)
 
     def check(self, context: StepContext[C], found: Found | None) -> None:
         if found is None or context.action == "delete":

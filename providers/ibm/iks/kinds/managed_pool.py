@@ -7,6 +7,7 @@ from typing import Any, TypedDict
 from .....errors import InvalidInput
 from .....sdk.kind import Found, StepContext
 from .....sdk.losses import Loss
+from .....sdk.sleep import SizeOf
 from .....sdk.steps import Broken, Readiness, Ready, Step
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.nodes import wait_for_nodes
@@ -72,6 +73,10 @@ class PoolAttributes:
 
     def unmanaged(self, pool: Pool | None) -> frozenset[str]:
         return frozenset({self.size} if pool and pool.autoscaled else ())
+
+    def size_of(self, ref: PoolRef) -> dict[str, SizeOf]:
+        """For `Found.sizes`."""
+        return {self.size: SizeOf(ref.cluster.id, ref.cluster.pool_key(ref.name))}
 
     def names(self) -> frozenset[str]:
         """The attributes whose change is a change to the pool."""

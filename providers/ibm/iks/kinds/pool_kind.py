@@ -112,7 +112,13 @@ class PoolKind(InIksCluster[P]):
         }
         unmanaged = self.pool.unmanaged(pool)
         return Found(
-            pool.id, attributes, outputs, unmanaged, pool.deleting, unfinished(context, ref)
+            pool.id,
+            attributes,
+            outputs,
+            unmanaged,
+            pool.deleting,
+            unfinished(context, ref),
+            sizes=self.pool.size_of(ref),
         )
 
     def check(self, context: StepContext[P], found: Found | None) -> None:

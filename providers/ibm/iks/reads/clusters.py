@@ -62,6 +62,14 @@ class Cluster(ClusterRef):
     def zone_key(self, pool_name: str, zone: str) -> str:
         return key(self.region, "zone", self.id, pool_name, zone)
 
+    def worker_key(self, worker_id: str) -> str:
+        return key(self.region, "worker", self.id, worker_id)
+
+    @property
+    def fewest_workers(self) -> int:
+        """The cloud refuses a change that would leave it with fewer."""
+        return 2 if self.openshift else 1
+
     def locks(self, pool_name: str | None = None, *, exclusive: bool = False) -> dict[str, str]:
         """The run's locks for work in this cluster, or in one of its pools."""
         locks = {self.lock: "exclusive" if exclusive else "shared"}

@@ -74,7 +74,7 @@ def failure(cluster: Cluster, failed: Sequence[WorkerNode]) -> Broken:
     return Broken(
         f"worker {first.id} is {first.state}{more}: "
         f"{first.message.rstrip('.') or 'the cloud gives no reason'}. Remove the cause, replace "
-        f"it with `ibmcloud ks worker replace --cluster {cluster.id} --worker {first.id}`, "
+        f"it with `moorage run replace-worker --cluster {cluster.id} --worker {first.id}`, "
         "then resume"
     )
 
