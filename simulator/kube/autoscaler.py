@@ -19,6 +19,7 @@ def mirror(store: Store) -> None:
         return
     if config is None:
         config = store.seed(catalog.CONFIG_MAP, *KEY, {})
+        store.world.set_usable(config, True)
         switched = list(cluster.pools.values())
     entries = {entry["name"]: entry for entry in _entries(config) or ()}
     for pool in switched:

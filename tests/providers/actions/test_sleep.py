@@ -206,6 +206,7 @@ def test_a_pool_that_grew_after_the_confirmation_is_asked_about_and_remembered_a
     run = world.moorage.act("sleep-cluster", {"cluster": "shop"}, confirmed_plan=plan.plan_hash)
     world.work_until(lambda: world.moorage.summary(run.id).state == "running")
     world.sim.autoscale("shop", "default", enabled=False, size=4)
+    world.clock.sleep(60)  # until then, the first look may share the plan's reads
 
     run = world.finish(run)
 
