@@ -39,6 +39,11 @@ def move(address: str, to: str) -> OwnershipChange:
     return {"type": "move", "address": address, "to": to}
 
 
+def hand_over(object_key: str, to: str) -> OwnershipChange:
+    """One object goes to another resource of the same stack."""
+    return {"type": "hand_over", "key": object_key, "to": to}
+
+
 def bring() -> OwnershipChange:
     """Move what the stack owns in no account into the run's account."""
     return {"type": "bring"}

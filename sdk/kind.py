@@ -5,7 +5,7 @@ ownership, adoption, retries and the final check. Hooks that few kinds need are 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Generic
 from urllib.parse import unquote
@@ -123,6 +123,11 @@ class StepContext(Generic[S]):
     # Saved after every attempt, for later steps of this operation. JSON, and never a credential.
     # Its keys are a stored format, so read it through a `TypedDict`: `memo: MyMemo = context.memo`.
     memo: Any = field(default_factory=dict)
+    # Text by object key, for what a later run must know and the cloud cannot tell it. Steps may
+    # change it. It is saved as the memo is, and lasts as long as the resource.
+    notes: dict[str, str] = field(default_factory=dict)
+    # Shows something that stops nothing: with the plan while planning, or else with the result.
+    warn: Callable[[str], None] = lambda _: None
     never_ready: bool = False  # a `replace` that must also wait as the unfinished create would
     children: tuple[Child, ...] = ()
     adopt: bool = False  # the stack allows taking over what someone else made

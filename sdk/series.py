@@ -1,11 +1,12 @@
 """Building a long series of steps, in which the engine takes each id only once."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeVar, cast
+from functools import cache
+from typing import Any, Literal, TypeVar, cast
 
-from .steps import Broken, Readiness, Step
+from .steps import Broken, Readiness, Ready, Step, Waiting
 
 M = TypeVar("M", bound=Mapping[str, object])
 
@@ -34,6 +35,25 @@ def hook_points(moment: Moment, cluster_id: str, nodes: Mapping[str, str]) -> It
 def section(memo: Mapping[str, object], name: str, initial: M) -> M:
     """A memo within a memo, for steps that run several times, each time with its own records."""
     return cast("dict[str, M]", memo).setdefault(name, initial)
+
+
+def together(name: str, parts: Callable[[], Iterable[Step]], **options: Any) -> Step:
+    """One step for many independent ones, whose writes are sent concurrently.
+
+    Each part is `idempotent`, has a `key` of its own, and reads an API whose reads do not lag.
+    `parts` may read, and must go on giving a part whose write has been sent. A part that waits
+    holds up no other. The times in `options` count; those of the parts do not.
+    """
+    listed = cache(lambda: list(parts()))
+
+    def progress() -> Readiness:
+        unmet = [v for part in listed() if not isinstance(v := part.readiness(), Ready)]
+        if broken := next((v for v in unmet if isinstance(v, Broken)), None):
+            return broken
+        more = f" (and {len(unmet) - 1} more)" if unmet[1:] else ""
+        return Waiting(unmet[0].text + more) if unmet else Ready()
+
+    return Step(name=name, parts=listed, progress=progress, idempotent=True, **options)
 
 
 def numbered(steps: Iterable[Step]) -> Iterator[Step]:

@@ -15,7 +15,7 @@ and the step runs again. Its keys are a stored format, so declare them in a `Typ
 A read that fails raises `CallFailed`. Let it through: the engine tries again later.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import partial
@@ -125,6 +125,10 @@ class Step:
     # True when nothing shows the write once its result is reached, as with a reboot. A run that
     # comes out of a backup then asks a person before it sends it.
     leaves_no_trace: bool = False
+    # False when a read always shows every finished write, so that absence is believed at once.
+    reads_lag: bool = True
+    # Steps that are carried out concurrently, in place of `look`. See `series.together`.
+    parts: "Callable[[], Sequence[Step]] | None" = None
     # For a create: the new object's id, from the body of a 2xx answer. None if it has none.
     id_from: Callable[[Any], str | None] | None = None
     # Overrides the class of an answer that this API uses in its own way. None keeps it.

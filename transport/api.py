@@ -75,6 +75,10 @@ class Api:
             return None
         return self.patch_type if call.method == "PATCH" else "application/json"
 
+    def encode(self, call: Call) -> bytes:
+        """The call's body. Raises TypeError or ValueError for one that cannot be carried."""
+        return json.dumps(call.body, separators=(",", ":"), allow_nan=False).encode()
+
     def shape_of(self, call: Call) -> Any | None:
         """The type that a read's body must have (see shapes.py), or None to take any."""
         return import_module(self.shapes).shape_of(call) if self.shapes else None

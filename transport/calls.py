@@ -45,6 +45,7 @@ class Call:
     headers: Mapping[str, str] = field(default_factory=dict)
     cluster_id: str | None = None  # whose API server a Kubernetes call goes to
     connection: Connection | None = None  # for an API whose address and credentials it holds
+    harmless: bool = False  # a write that may be repeated at once, so it can reuse a connection
     # Runs in place of an HTTP request, for a write in plain Python. It never raises.
     function: "Callable[[Call], Answer] | None" = field(default=None, repr=False, compare=False)
 

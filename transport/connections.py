@@ -9,7 +9,8 @@ import httpx
 
 _READS = httpx.Limits(max_connections=None, max_keepalive_connections=2, keepalive_expiry=30)
 # A server may close an idle connection just as it is reused. A read is simply repeated, but a
-# write's outcome would be unknown for minutes, so each write has a new connection.
+# write's outcome would be unknown for minutes, so each write has a new connection, unless it
+# is harmless to repeat.
 _WRITES = httpx.Limits(max_connections=None, max_keepalive_connections=0)
 # Plain HTTP needs no certificates loaded, and httpx would build a context for each pool.
 _UNUSED_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -31,11 +32,11 @@ class Connections(httpx.BaseTransport):
         self._lock = threading.Lock()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        url, is_read = request.url, request.method == "GET"
+        url, reuses = request.url, request.method == "GET" or request.extensions.get("harmless")
         with self._lock:
-            idle = self._idle.setdefault((url.scheme, url.netloc, is_read), [])
+            idle = self._idle.setdefault((url.scheme, url.netloc, bool(reuses)), [])
             if not idle:
-                self._opened.append(self._open(url, _READS if is_read else _WRITES))
+                self._opened.append(self._open(url, _READS if reuses else _WRITES))
                 idle.append(self._opened[-1])
             pool = idle.pop()
         try:

@@ -1,6 +1,5 @@
 """Sends calls: each with its API's credentials, within the rate limit, retried where safe."""
 
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -140,7 +139,7 @@ class Sender:
             if query:
                 url += "?" + urlencode(query, quote_via=quote)
             if call.body is not None:
-                content = json.dumps(call.body, separators=(",", ":"), allow_nan=False).encode()
+                content = call.api.encode(call)
         except (TypeError, ValueError):
             message = "it holds a value that JSON cannot carry"
             raise refusal(call, "bad request", message, "Quote it as text.") from None
@@ -149,6 +148,7 @@ class Sender:
         for given in (call.headers, auth.headers):
             headers.update((name.lower(), value) for name, value in given.items())
         request = self.wire.request(call, url, headers, content, timeout)
+        request.extensions["harmless"] = call.harmless
         self._wait_for_limiter(call)
         if call.method == "GET":
             auth.used = True

@@ -1,11 +1,12 @@
 """The client, and the view of the cloud that one attempt at an operation has."""
 
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -20,6 +21,10 @@ __all__ = ["Client", "Cloud", "Prepared"]
 
 CACHED_SECONDS = 600.0
 MOST_PAGES = 1000
+CALLS_AT_ONCE = 8
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 # Gives the connection with this name, or raises InvalidInput.
 ConnectionLookup = Callable[[str], Connection]
@@ -54,6 +59,7 @@ class Client:
         self._apis, self._clock, self._sleep = apis, clock, sleep
         self._cached_seconds = CACHED_SECONDS * settings.time_scale
         self._sender = Sender(settings, limiter, transport, clock, sleep, on_answer)
+        self._concurrent = transport is None  # one that is handed in need not be thread-safe
         self._reads = SingleFlight[Answer](clock, capacity=256)
         self._facts = SingleFlight[Answer](clock, capacity=1024)
 
@@ -210,6 +216,13 @@ class Cloud:
                 raise unproven(answer, f"the list of {collection} has no usable next page")
             asked.append(following)
             call = replace(call, query={**call.query, **following})
+
+    def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """`function` of each item, for independent calls, of which several are made at once."""
+        if len(items) < 2 or not self._client._concurrent:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(CALLS_AT_ONCE, "call") as threads:
+            return list(threads.map(function, items))
 
     def prepare(self, call: Call) -> Prepared:
         """Do all that may wait or fail before a write. Raises CallFailed; never sends it."""

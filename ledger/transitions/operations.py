@@ -25,6 +25,15 @@ class Fields(TypedDict, total=False):
     learned: str  # JSON: what fills the placeholders in an action's next steps
 
 
+class PartIntent(TypedDict):
+    """One write of a batch."""
+
+    key: str
+    effect: str
+    path: str
+    again: bool  # an earlier copy may still be on its way
+
+
 class Recorded(NamedTuple):
     intent: str
     inherited: bool  # it is an abandoned run's intent for the same step, so nothing may be sent
@@ -68,12 +77,15 @@ def intend(
     undoing: bool,
     send_within: float,
     settle_seconds: float,
+    stale_seconds: float,
     progress: str,
     changes: Sequence[OwnershipChange],
     events: Sequence[dict[str, str]],
+    parts: Sequence[PartIntent] = (),
 ) -> Intended:
-    write = {"intent": intent, "effect": effect, "path": path, "undoing": undoing}
+    write = {"intent": intent, "effect": effect, "path": path, "undoing": undoing, "parts": parts}
     times = {"send_within": send_within, "settle_seconds": settle_seconds}
+    times["stale_seconds"] = stale_seconds  # of the intent that this one takes the place of
     reply = lease.call(
         "intend", **write, **times, progress=progress, changes=changes, events=events
     )

@@ -1,10 +1,10 @@
 """One try at moving an operation on: from taking its lease to the commit that releases it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 from ...ledger.leases import CLAIM_SECONDS, Lease
-from ...ledger.ownership import Ownership, OwnershipChange, parse_objects
+from ...ledger.ownership import Ownership, OwnershipChange, parse_objects, put_record
 from ...ledger.states import OperationState, PauseReason, Phase, RunState
 from ...ledger.store import encode
 from ...ledger.transitions import operations
@@ -20,6 +20,7 @@ from .write_protocol import Write
 
 # However long a message waited, a shared read is never older than this, in real seconds.
 OLDEST_READ_SECONDS = 2.0
+MOST_WARNINGS = 20
 READ_ONLY = (
     "Moorage is read-only, so it does not record what a stack owns. To do that, unset "
     "MOORAGE_READ_ONLY, also for the worker, and ask again."
@@ -47,8 +48,8 @@ class Attempt:
         self._connections = connections.lookup(self.operation.connections)
         self.service_connections = connections.lookup(None)  # which no request limits or shadows
         self._saved = (stored.progress, stored.intent, stored.phase)
-        self.roll_back()
         self.record = Record.parse(lease.record)
+        self.roll_back()
         self.objects = parse_objects(lease.objects)
         self.owners = Ownership(lease.store, run.account_key)
         self.cancelled = run.state == RunState.CANCELLED
@@ -65,6 +66,7 @@ class Attempt:
         self.progress = Progress.model_validate_json(progress)
         self.write = Write(intent, phase, self.progress)
         self.ownership_changes: list[OwnershipChange] = []
+        self.notes = dict(self.record.notes) if self.record else {}
         self.fields: operations.Fields = {}
         self.counters: dict[str, float] = {}
         self._events: list[dict[str, str]] = []
@@ -96,19 +98,34 @@ class Attempt:
     def log(self, event: str, text: str) -> None:
         self._events.append({"type": event, "operation": self.lease.number, "text": text})
 
+    def warn(self, text: str) -> None:
+        """For the run's history, and for the operation's result. A repeat is left out."""
+        warnings = self.progress.warnings
+        if text not in warnings and len(warnings) < MOST_WARNINGS:
+            warnings.append(text)
+            self.log("operation.warning", text)
+
     def record_intent(
-        self, intent: Intent, effect: str, path: str, settle_seconds: float
+        self,
+        intent: Intent,
+        effect: str,
+        path: str,
+        settle_seconds: float,
+        parts: Sequence[operations.PartIntent] = (),
     ) -> operations.Intended:
         """For `Write.open`. What the attempt has learned so far is stored with the intent."""
+        self._keep_notes()
         progress = self.progress.stored()
         reply = operations.intend(
             self.lease,
             intent.model_dump(exclude_defaults=True),
             effect=effect,
             path=path,
+            parts=parts,
             undoing=self.progress.undoing,
             send_within=pacing.send_within(self.time_scale),
             settle_seconds=settle_seconds * self.time_scale,
+            stale_seconds=self.write.stale_seconds * self.time_scale,
             progress=progress,
             changes=self.ownership_changes,
             events=[
@@ -168,6 +185,7 @@ class Attempt:
         return Result(status, text)  # pyright: ignore[reportArgumentType]
 
     def _commit(self, text: str | None, **how: Any) -> None:
+        self._keep_notes()
         if self.ownership_changes and self.lease.run.target.read_only:
             self._discard(READ_ONLY)
         fields: operations.Fields = {
@@ -191,6 +209,11 @@ class Attempt:
         )
         if owned:  # another stack claimed the object first
             self._discard(owned_by_another(*owned, self.operation.reach))
+
+    def _keep_notes(self) -> None:
+        if self.record and self.record.notes != self.notes:
+            self.record = self.record.model_copy(update={"notes": dict(self.notes)})
+            self.ownership_changes.append(put_record(self.operation.address, self.record.stored()))
 
     def _discard(self, why: str) -> NoReturn:
         """Fail, and keep nothing that this attempt learned except what became of its write."""

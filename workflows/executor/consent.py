@@ -4,7 +4,8 @@ A write that would take away more than the plan says is not sent. The plan is am
 goes through the gate again.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 
 from ...digests import digest
@@ -26,21 +27,15 @@ class Unforeseen(Exception):
         self.losses, self.place = losses, place
 
 
-def check_write(driver: OperationDriver, step: Step) -> Result | None:
-    """None if the step's write may go out. It rests on the same reads as the step's look."""
+def check_write(driver: OperationDriver, *steps: Step) -> Result | None:
+    """None if the steps' writes may go out. It rests on the same reads as their looks."""
     attempt = driver.attempt
-    if step.losses:
-        losses = list(step.losses())
-    elif step.effect is Effect.DELETE:
-        object_key = driver.key_of(step)
-        losses = [deletion(object_key, attempt.objects.get(object_key, ""))]
-    else:
-        return None
-    if not (more := [loss for loss in losses if not _is_agreed(attempt.operation, loss)]):
+    losses = [loss for step in steps for loss in _losses_of(driver, step)]
+    if not (more := _not_agreed(attempt.operation, losses)):
         return None
     keys = {key for loss in more for key in (loss.key, loss.size_of) if key}
     if attempt.reads_began < (shown_by := max(map(attempt.owners.stale_until, keys))):
-        return attempt.retry_at(f"{step.name}: letting an earlier change show", shown_by)
+        return attempt.retry_at(f"{steps[0].name}: letting an earlier change show", shown_by)
     own = [loss for loss in more if loss.verb == "delete" and loss.key in attempt.objects]
     if own and attempt.operation.protect:
         raise OperationFailed(
@@ -83,10 +78,26 @@ def _show(operation: Operation, loss: Loss) -> None:
     operation.differences = [*others, change]
 
 
-def _is_agreed(operation: Operation, loss: Loss) -> bool:
-    if operation.losses is not None:
-        return any(agreed.covers(loss) for agreed in operation.losses)
-    # A plan of format 1 tells only the size that it shrinks from, and that it is destructive.
+def _losses_of(driver: OperationDriver, step: Step) -> Iterable[Loss]:
+    if step.losses:
+        return step.losses()
+    if step.effect is not Effect.DELETE:
+        return ()
+    object_key = driver.key_of(step)
+    return [deletion(object_key, driver.attempt.objects.get(object_key, ""))]
+
+
+def _not_agreed(operation: Operation, losses: list[Loss]) -> list[Loss]:
+    if operation.losses is None:
+        return [loss for loss in losses if not _is_agreed_in_format_1(operation, loss)]
+    agreed: dict[str, list[Loss]] = defaultdict(list)
+    for loss in operation.losses:
+        agreed[loss.key].append(loss)
+    return [loss for loss in losses if not any(each.covers(loss) for each in agreed[loss.key])]
+
+
+def _is_agreed_in_format_1(operation: Operation, loss: Loss) -> bool:
+    """Such a plan tells only the size that it shrinks from, and that it is destructive."""
     if loss.verb != "shrink":
         return bool(operation.risk)
     shown = (each.before for each in operation.differences if each.attribute == loss.attribute)

@@ -8,7 +8,7 @@ from ...transport.calls import CallFailed
 from ..model import pacing
 from ..model.ownership_errors import ACTIONS_OWNER
 from ..model.results import Result
-from . import writes
+from . import batches, writes
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 from .links import enter_step
@@ -39,6 +39,8 @@ def _watch(driver: OperationDriver, step: Step) -> Result | None:
     """None once there is nothing more to learn by looking."""
     attempt, intent = driver.attempt, driver.attempt.intent
     assert intent
+    if step.parts:
+        return batches.watch(driver, step)
     look = writes.look(driver, step)
     if isinstance(look, Seen):
         attempt.write.phase = Phase.POLL

@@ -5,7 +5,7 @@ from ...ledger.states import OperationState, Phase
 from ...sdk.steps import Broken, Effect, Ready, Seen, Send, Step, Waiting
 from ..model import pacing
 from ..model.results import Result
-from . import waits, writes
+from . import batches, waits, writes
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 
@@ -17,6 +17,13 @@ def submit(driver: OperationDriver) -> Result:
     """Pass over the steps that need nothing, and send the first that needs a write."""
     attempt = driver.attempt
     while step := enter_step(driver):
+        if step.parts:
+            if unfinished := batches.carry_on(driver, step, may_send=True):
+                return unfinished
+            if not isinstance(step.readiness(), Ready):
+                return attempt.advance(Phase.POLL, f"{step.name}: nothing to send")
+            _complete(driver, step)
+            continue
         if step.look is None:
             return attempt.advance(Phase.POLL, step.name)
         match writes.look(driver, step):
@@ -43,7 +50,10 @@ def poll(driver: OperationDriver) -> Result:
     step = enter_step(driver)
     if step is None or attempt.write.phase != Phase.POLL:
         return attempt.retry_at("starting its next step", attempt.lease.now)
-    if attempt.intent:
+    if step.parts:
+        if unfinished := batches.carry_on(driver, step, may_send=False):
+            return unfinished
+    elif attempt.intent:
         just_sent = progress.fresh_after == progress.wrote_at
         if just_sent and step.typical_seconds >= LONG_WAIT_SECONDS:
             return waits.wait(attempt, step, attempt.lease.op.detail or step.name, soon=True)
@@ -82,6 +92,7 @@ def verify(driver: OperationDriver) -> Result:
         case Ready(text):
             taken = "adopted" if progress.adopted else ""
             parts = (progress.found_after or taken, progress.result or text)
+            parts += tuple(f"warning: {warning}" for warning in progress.warnings)
             return _succeed(attempt, "; ".join(filter(None, parts)) or "done")
         case Waiting(text):
             progress.step_began = progress.step_began or attempt.lease.now
@@ -113,8 +124,9 @@ def _complete(driver: OperationDriver, step: Step) -> None:
     attempt, progress = driver.attempt, driver.attempt.progress
     progress.done.append((step.id, progress.step_began, round(attempt.now(), 3)))
     progress.step, progress.step_began, progress.step_spent = "", 0, 0
-    if step.effect is Effect.DELETE:
-        driver.disown(driver.key_of(step), gone=True)
+    for each in step.parts() if step.parts else [step]:
+        if each.effect is Effect.DELETE:
+            driver.disown(driver.key_of(each), gone=True)
 
 
 def _succeed(attempt: Attempt, text: str) -> Result:
@@ -130,6 +142,7 @@ def _too_young_to_be_gone(attempt: Attempt, step: Step) -> bool:
     """A list can lag behind a create. Believing it would give up an object that exists."""
     return (
         step.effect is Effect.DELETE
+        and step.reads_lag
         and attempt.intent is None
         and attempt.record is not None
         and not attempt.progress.done

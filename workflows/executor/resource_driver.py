@@ -70,6 +70,8 @@ class ResourceDriver(OperationDriver):
             previous=build_spec(self.kind, record.spec) if record else None,
             objects=attempt.objects,
             memo=attempt.progress.memo,
+            notes=attempt.notes,
+            warn=attempt.warn,
             children=tuple(map(self._child, operation.carries)),
             adopt=operation.adopt,
             operation_id=self.operation_id,
@@ -219,6 +221,7 @@ class ResourceDriver(OperationDriver):
             timeouts=operation.timeouts,
             source=operation.source,
             complete=complete,
+            notes=dict(self.attempt.notes),
             born_at=before.born_at if before and complete else self.attempt.lease.now,
             shows_by=0 if complete else shows_by,
         )

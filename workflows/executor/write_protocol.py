@@ -18,7 +18,7 @@ in `intend.lua`: only the lease's holder can store an intent, and an object has 
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 
 from ...ledger.states import Phase
@@ -80,6 +80,22 @@ class Write:
                 answer=answer.brief,
                 answer_in_full=str(answer),
             )
+
+    def parts_answered(self, outcomes: Mapping[str, Outcome], settled_at: float) -> None:
+        """`answered`, for one round of a batch. The outcomes are by object key."""
+        assert self._intent
+        parts, earlier = dict(self._intent.parts), self._earlier.parts if self._earlier else {}
+        for object_key, outcome in outcomes.items():
+            if outcome in (Outcome.ACCEPTED, Outcome.UNKNOWN):
+                parts[object_key] = outcome is Outcome.ACCEPTED
+            elif object_key in earlier:
+                parts[object_key] = earlier[object_key]
+            else:
+                del parts[object_key]
+        settled_at = max(self._intent.settled_at, settled_at)
+        self._change(parts=parts, accepted=all(parts.values()), settled_at=settled_at)
+        if not parts:
+            self.lost()
 
     def resend_refused(self, error: str) -> None:
         """No more copies are sent. If the first proves lost, the operation fails with `error`."""

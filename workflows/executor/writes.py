@@ -7,7 +7,7 @@ from ...ledger.states import OperationState, PauseReason, Phase
 from ...ledger.store import encode
 from ...ledger.transitions.operations import Intended, MayStillLand, Owned, Recorded, Unsettled
 from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
-from ...transport.calls import Answer, Outcome, advice_for
+from ...transport.calls import Answer, Call, Outcome, advice_for
 from ..model import pacing
 from ..model.ownership_errors import owned_by_another
 from ..model.progress import Intent
@@ -61,17 +61,17 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
     # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
     send_by = attempt.clock() + pacing.send_within(attempt.time_scale)
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
-    path = f"{order.call.cluster_id}{order.call.path}"
+    path = address_of(order.call)
     reply = attempt.write.open(
         lambda: attempt.record_intent(intent, step.effect, path, api.settle_seconds)
     )
     if not isinstance(reply, Recorded) or reply.inherited:
-        return _held_back(attempt, step, reply)
+        return held_back(attempt, step, reply)
 
     answer = prepared.send(lambda: attempt.clock() < send_by)
 
     progress.wrote_at = progress.fresh_after = progress.waiting_since = attempt.now()
-    outcome = _outcome(attempt, step, answer)
+    outcome = outcome_of(attempt, step, answer)
     attempt.log(f"write.{outcome}", f"{step.name}: {answer}")
     settled_at = attempt.now() + api.settle_seconds * attempt.time_scale
     attempt.write.answered(outcome, answer, settled_at)
@@ -79,36 +79,56 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
         progress.waiting_since = progress.step_began
         return waits.retry(attempt, step, f"{step.name} is not taken yet: {answer}", answer)
     if attempt.intent is None:
-        raise OperationFailed(_refusal(step, answer))
+        raise OperationFailed(refusal(step, answer))
     if outcome is Outcome.REFUSED and (
         step.idempotent or answer.status not in api.duplicate_statuses
     ):
-        attempt.write.resend_refused(_refusal(step, answer))
-    if _is_irreversible(step, order) and step.name not in progress.irreversible:
-        progress.irreversible.append(step.name)
-    if outcome is Outcome.ACCEPTED and step.effect is Effect.CREATE:
-        driver.own(intent.key, _new_id(step, answer), step.within)
+        attempt.write.resend_refused(refusal(step, answer))
+    note_sent(driver, step, order, answer, outcome)
     verdict = "accepted" if outcome is Outcome.ACCEPTED else "outcome unknown"
     return attempt.advance(Phase.POLL, f"{step.name}: {answer.brief}, {verdict}")
+
+
+def address_of(call: Call) -> str:
+    return f"{call.cluster_id}{call.path}"
+
+
+def note_sent(
+    driver: OperationDriver, step: Step, order: Send, answer: Answer, outcome: Outcome
+) -> None:
+    """For a write that has, or may have, taken effect."""
+    irreversible = driver.attempt.progress.irreversible
+    if _is_irreversible(step, order) and step.name not in irreversible:
+        irreversible.append(step.name)
+    if outcome is Outcome.ACCEPTED and step.effect is Effect.CREATE:
+        driver.own(driver.key_of(step), _new_id(step, answer), step.within)
+
+
+def claim(driver: OperationDriver, step: Step, seen: Seen, accepted: bool | None) -> str:
+    """Own what a create has seen, or say why it is foreign. `accepted` is None if none was sent."""
+    if step.effect is not Effect.CREATE:
+        return ""
+    attempt, object_key, sent = driver.attempt, driver.key_of(step), accepted is not None
+    ours = attempt.objects.get(object_key) in (seen.id, "") or (sent and not seen.mismatch)
+    if not ours and not attempt.operation.adopt:
+        return _foreign(step, seen, object_key)
+    driver.own(object_key, seen.id, step.within)
+    attempt.progress.adopted |= not ours or accepted is False
+    if sent:
+        attempt.ownership_changes += [
+            ownership.own(address, child_key, "", [object_key, seen.id])
+            for address, child_key in seen.children.items()
+        ]
+    return ""
 
 
 def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
     """The effect is there. Close the intent, and for a create, decide whose object it is."""
     attempt, progress = driver.attempt, driver.attempt.progress
     intent = attempt.intent
-    if step.effect is Effect.CREATE:
-        object_key = driver.key_of(step)
-        ours = attempt.objects.get(object_key) in (seen.id, "") or (intent and not seen.mismatch)
-        if not ours and not attempt.operation.adopt:
-            attempt.write.lost()
-            raise OperationFailed(_foreign(step, seen, object_key))
-        driver.own(object_key, seen.id, step.within)
-        progress.adopted |= not ours or bool(intent and not intent.accepted)
-        if intent:
-            attempt.ownership_changes += [
-                ownership.own(address, child_key, "", [object_key, seen.id])
-                for address, child_key in seen.children.items()
-            ]
+    if foreign := claim(driver, step, seen, intent.accepted if intent else None):
+        attempt.write.lost()
+        raise OperationFailed(foreign)
     # Only now: an error above must not leave the object with neither an intent nor an owner.
     attempt.write.seen()
     if intent and not intent.accepted:
@@ -162,7 +182,7 @@ def take_verdict(attempt: Attempt, step: Step, verdict: str) -> None:
         attempt.write.taken_as_done(step)
 
 
-def _outcome(attempt: Attempt, step: Step, answer: Answer) -> Outcome:
+def outcome_of(attempt: Attempt, step: Step, answer: Answer) -> Outcome:
     if special := step.classify and step.classify(answer):
         return special
     # The cloud can deny knowing what it has just made, or what has just gone.
@@ -184,7 +204,7 @@ def _new_id(step: Step, answer: Answer) -> str:
         return ""  # an accepted create stays ours whatever its body; the look will give the id
 
 
-def _held_back(attempt: Attempt, step: Step, reply: Intended) -> Result:
+def held_back(attempt: Attempt, step: Step, reply: Intended) -> Result:
     match reply:
         case Recorded():
             return attempt.advance(Phase.POLL, f"{step.name}: an earlier run left its outcome open")
@@ -205,7 +225,7 @@ def _held_back(attempt: Attempt, step: Step, reply: Intended) -> Result:
             return attempt.retry_at("the run was stopped before this write", attempt.lease.now)
 
 
-def _refusal(step: Step, answer: Answer) -> str:
+def refusal(step: Step, answer: Answer) -> str:
     advice = (step.advise and step.advise(answer)) or advice_for(answer)
     return f"The cloud refused to {step.name}: {answer}. {advice}"
 

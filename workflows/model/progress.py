@@ -27,6 +27,8 @@ class Intent(Stored):
     answer_in_full: str = ""
     refusal: str = ""  # a resend was refused: the error to give if the first is lost too
     in_doubt: bool = False  # the window has passed, and sending again is not allowed
+    # For a batch, by object key: whether the write was accepted. If not, its outcome is unknown.
+    parts: dict[str, bool] = Field(default_factory=dict)
 
 
 class Progress(Stored):
@@ -65,6 +67,7 @@ class Progress(Stored):
     adopted: bool = False
     found_after: str = ""
     result: str = ""
+    warnings: list[str] = Field(default_factory=list)
 
     def name_of(self, step_id: str) -> str:
         return self.names.get(step_id, step_id)

@@ -38,6 +38,7 @@ class Record(Stored):
     # Attributes whose change was begun and not verified.
     pending: list[str] = Field(default_factory=list)
     delete_sent: bool = False  # a run began to delete it, and stopped before it saw the end
+    notes: dict[str, str] = Field(default_factory=dict)  # the kind's own, by object key
     born_at: float = 0
     shows_by: float = 0  # until then, the cloud may hide an object that it has accepted
     source: Source = Field(default_factory=Source)

@@ -89,6 +89,7 @@ def recorded_context(
         record.resource_group_id,
         previous=spec,
         objects=dict(objects),
+        notes=dict(record.notes),
     )
 
 

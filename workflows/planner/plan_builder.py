@@ -106,6 +106,10 @@ class PlanBuilder:
         self.overlapped[object_key] = address
         return self.claimed_before.get(object_key, address) != address
 
+    def warn(self, address: str, text: str) -> None:
+        if (warning := f"{address}: {text}") not in self.plan.summary.warnings:
+            self.plan.summary.warnings.append(warning)
+
     def refuse(self, address: str, problem: str) -> None:
         resource = self.stack.resources.get(address)
         line = resource and resource.lines.get("")

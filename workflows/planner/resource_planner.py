@@ -59,6 +59,8 @@ class ResourcePlanner:
             self.address,
             self.group,
             objects=dict(self.objects),
+            notes=dict(self.record.notes) if self.record else {},
+            warn=lambda text: self.builder.warn(self.address, text),
             adopt=self.resource.adopt,
             **fields,
         )

@@ -3,7 +3,7 @@
 -- takes: LEASE, fields, changes, events, counters, let_go, stale_seconds, former_key?, state?,
 --   due?, chained?, amendment?, window? (the `at` and `text` of one that it waits for)
 -- replies: {}; {refusal = 'owned', key, stack, address}
--- uses: running ownership
+-- uses: running intents
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
@@ -19,15 +19,8 @@ for counter, amount in pairs(args.counters) do
   redis.call('HINCRBYFLOAT', key('counters'), counter, amount)
 end
 if op.intent_key and args.fields.intent == '' then
-  redis.call('HDEL', key('intents', home_of(run.estate, op.intent_key)), op.intent_key)
-  for _, object in ipairs({op.intent_key, args.former_key}) do
-    local written = key('written', home_of(run.estate, object), object)
-    redis.call('HSET', written, run.id .. '/' .. args.op, now + (args.stale_seconds or 0))
-    redis.call('EXPIRE', written, 3600)
-  end
-  redis.call('SREM', key('unsettled', run.scope), run.id .. '/' .. args.op)
-  redis.call('HDEL', name, 'intent_key')
-  wake_waiters('run:' .. run.id)
+  close_intent(run, args.op, op.intent_key, args.stale_seconds)
+  if args.former_key then mark_written(run, args.op, args.former_key, args.stale_seconds) end
   op.intent_key = nil
 end
 

@@ -26,18 +26,29 @@ local function owned(estate, object, owner)
   return {refusal = 'owned', key = object, stack = stack, address = owner.address}
 end
 
+-- While a list of changes is made: each resource's objects, by hash and address. One may have
+-- thousands, so they are decoded and stored once, and not for each change.
+local unsaved
+
 local function objects_of(estate, stack, address)
-  return cjson.decode(redis.call('HGET', key('objects', estate, stack), address) or '{}')
+  local name = key('objects', estate, stack)
+  local changed = unsaved and unsaved[name] and unsaved[name][address]
+  return changed or cjson.decode(redis.call('HGET', name, address) or '{}')
+end
+
+local function save_objects(name, address, objects)
+  store(name, {[address] = next(objects) and cjson.encode(objects) or ''})
 end
 
 local function set_object(estate, stack, address, object, id)
-  local objects = objects_of(estate, stack, address)
+  local name, objects = key('objects', estate, stack), objects_of(estate, stack, address)
   local old = objects[object]
   objects[object] = id
-  if next(objects) then
-    redis.call('HSET', key('objects', estate, stack), address, cjson.encode(objects))
+  if unsaved then
+    unsaved[name] = unsaved[name] or {}
+    unsaved[name][address] = objects
   else
-    redis.call('HDEL', key('objects', estate, stack), address)
+    save_objects(name, address, objects)
   end
   return old, next(objects) == nil
 end
@@ -95,11 +106,18 @@ end
 local function move(estate, stack, from, to)
   for object, id in pairs(objects_of(estate, stack, from)) do
     own(estate, stack, to, object, id, owner_of(estate, object).within)
+    set_object(estate, stack, from, object, nil)
   end
-  redis.call('HDEL', key('objects', estate, stack), from)
   local record = redis.call('HGET', key('resources', estate, stack), from)
   if record then redis.call('HSET', key('resources', estate, stack), to, record) end
   redis.call('HDEL', key('resources', estate, stack), from)
+end
+
+local function hand_over(estate, stack, object, to)
+  local owner = owner_of(estate, object)
+  if not owner or owner.stack ~= stack or owner.estate ~= estate then return end
+  local id = set_object(estate, stack, owner.address, object, nil)
+  own(estate, stack, to, object, id, owner.within)
 end
 
 local function bring(estate, stack)
@@ -143,6 +161,7 @@ local function first_rival(estate, stack, changes)
 end
 
 local function change_ownership(estate, stack, changes)
+  unsaved = {}
   for _, change in ipairs(changes) do
     if change.type == 'record' then
       redis.call('HSET', key('resources', estate, stack), change.address, change.record)
@@ -164,6 +183,12 @@ local function change_ownership(estate, stack, changes)
       for object, sleeper in pairs(change.sleepers) do redis.call('HSET', name, object, sleeper) end
     elseif change.type == 'move' then
       move(estate, stack, change.address, change.to)
+    elseif change.type == 'hand_over' then
+      hand_over(estate, stack, change.key, change.to)
     end
   end
+  for name, resources in pairs(unsaved) do
+    for address, objects in pairs(resources) do save_objects(name, address, objects) end
+  end
+  unsaved = nil
 end

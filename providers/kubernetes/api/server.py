@@ -91,6 +91,10 @@ class ApiServer:
         api = KUBERNETES_BY_KUBECONFIG if self.connection else KUBERNETES
         return Call(api, method, path, query, body, {}, self.cluster_id, self.connection)
 
+    @staticmethod
+    def harmless(call: Call) -> Call:
+        return replace(call, harmless=True)
+
     def merge(self, path: str, body: Any) -> Call:
         return self._patch("merge-patch+json", path, body)
 
@@ -117,7 +121,7 @@ class ApiServer:
     def _patch(self, style: str, path: str, body: Any, **query: str) -> Call:
         query = {"fieldManager": FIELD_MANAGER, **query}
         headers = {"Content-Type": f"application/{style}"}
-        return replace(self.call("PATCH", path, body, **query), headers=headers)
+        return replace(self.call("PATCH", path, body, **query), headers=headers, harmless=True)
 
 
 def _prefix(api_version: str) -> str:
