@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict, astuple, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import parse_qs, parse_qsl, unquote, urlsplit
 
 import platformdirs
 
@@ -40,6 +40,8 @@ ALIASES = {
 CREDENTIALS = ("api_key", "access_token", "refresh_token")
 # Set for the worker that a command starts on its private Redis.
 EMBEDDED = "MOORAGE_EMBEDDED"
+# Set for a guarded command: what the variables that the guard changed held before, as a query.
+GUARDED = "MOORAGE_GUARDED"
 # Calls in 10 s. IKS allows 200 from one address; the rest is left for people and other tools.
 RATE_LIMIT = 150
 READ_TIMEOUT_SECONDS = 60.0
@@ -80,7 +82,7 @@ class Settings:
     @classmethod
     def from_env(cls, env: Mapping[str, str] = os.environ) -> "Settings":
         """Raises InvalidInput, naming the variable. An empty variable counts as unset."""
-        read = Reader(env)
+        read = Reader(outside_guard(env))
         visibility = read.choice(ALIASES["visibility"], VISIBILITIES) or "public"
         region_variable, region = read.first(*ALIASES["region"])
         endpoints_file = read.path(*ALIASES["endpoints_file"])
@@ -127,6 +129,7 @@ class Settings:
             **{name: None for names in ALIASES.values() for name in names},
             **{ALIASES[setting][0]: value for setting, value in provider.items()},
             **{name: self.endpoints.get(service) for service, name in VARIABLES.items()},
+            GUARDED: None,
             "MOORAGE_REDIS_URL": self.redis_url,
             "MOORAGE_HOME": self.home,
             "MOORAGE_CONFIG": self.config_path,
@@ -173,6 +176,12 @@ class Settings:
             if service not in self.endpoints:
                 overrides.update((service, url) for url in by_region.values())
         return sorted((str(service), url) for service, url in overrides if not is_ibm(url))
+
+
+def outside_guard(env: Mapping[str, str]) -> Mapping[str, str]:
+    """Without a guard's redirection, under which the gateway would pass for another cloud."""
+    before = dict(parse_qsl(env.get(GUARDED, ""), keep_blank_values=True))
+    return {**env, **before} if before else env
 
 
 def remember_environment(env: Mapping[str, str]) -> None:

@@ -7,6 +7,7 @@ Stored names never change, so some are older than the words that the code uses:
   also has the `owners`, `within`, `intents` and `written` of every account.
 - LANE is the same with `read-only` or `read-write`: what a worker must serve to take a run.
   A run that needs no key is in the lane of `-`, whatever its ESTATE.
+  A guarded write is in a lane of its guard's own, with `guard:ID` for the mode.
 - SCOPE is a stack, or an action's subject. Its unfinished runs form a line.
 - A schedule's slot is a time at which it is due.
 - A straggler is a copy of a resent write that may still be on its way.
@@ -45,6 +46,7 @@ Stored names never change, so some are older than the words that the code uses:
 | within:ESTATE:CONTAINER        | set    | The keys that deleting an object takes with it        |
 | stacks:ESTATE                  | hash   | Each stack's outputs, in template form                |
 | asleep:ESTATE:CLUSTER          | hash   | The sizes to wake a cluster with, by object key       |
+| guarded-runs                   | hash   | The guard of each guarded write that has not ended    |
 | changes                        | stream | Changes of run state, for notifications               |
 | ping:NONCE                     | list   | The workers that have answered one ping               |
 | surveys:LANE                   | list   | The questions about clusters that await a worker      |

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from .keys import key
 from .leases import StoredOperation, WorkerInfo
 from .store import Store
+from .target import Target
 
 
 class StoredRun(BaseModel):
@@ -196,9 +197,20 @@ def events(store: Store, run_id: str, after: int = 0) -> list[dict[str, Any]]:
 
 def live_workers(store: Store) -> list[WorkerInfo]:
     """A worker comes once for each account that it serves."""
+    return [each for each in _alive_until(store) if not Target.of_lane(each.lane).guard]
+
+
+def live_guards(store: Store) -> dict[str, float]:
+    """Until when the last heartbeat of each `moorage guard` counts."""
+    alive = _alive_until(store).items()
+    return {each.name: until for each, until in alive if Target.of_lane(each.lane).guard}
+
+
+def _alive_until(store: Store) -> dict[WorkerInfo, float]:
     now = store.now()
     stored = [json.loads(text) for _, text in sorted(store.redis.hgetall(key("workers")).items())]
-    return [WorkerInfo(**worker) for worker in stored if worker.pop("alive_until") >= now]
+    ends = [worker.pop("alive_until") for worker in stored]
+    return {WorkerInfo(**each): end for each, end in zip(stored, ends, strict=True) if end >= now}
 
 
 def recent_accounts(store: Store, lane: str) -> set[str]:
@@ -207,5 +219,6 @@ def recent_accounts(store: Store, lane: str) -> set[str]:
 
 
 def busy_lanes(store: Store) -> list[str]:
-    lanes = sorted(store.redis.smembers(key("lanes")))
+    """But for those of guards, which no worker serves."""
+    lanes = sorted(n for n in store.redis.smembers(key("lanes")) if not Target.of_lane(n).guard)
     return [lane for lane in lanes if store.redis.exists(key("due", lane))]

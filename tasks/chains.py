@@ -7,7 +7,7 @@ is for display, in Flower. If a message is lost, the waking loop builds a new on
 import logging
 import time
 from dataclasses import astuple
-from typing import Any
+from typing import Any, Protocol
 
 from celery import Celery, chain
 
@@ -16,7 +16,6 @@ from ..errors import Unavailable
 from ..ledger.leases import PLAN, Due
 from ..workflows.engine import PHASES, chain_from
 from ..workflows.model.results import Result
-from .engines import Engines
 from .rows import LinkResult, ReportingRequest, Row, report
 from .threads import Threads
 
@@ -27,6 +26,10 @@ LOG_LEVELS = {"failed": logging.ERROR, "paused": logging.WARNING, "waiting": log
 
 class StepFailed(Exception):
     """Shows in Flower. The ledger has already recorded it."""
+
+
+class Engines(Protocol):
+    def run(self, run_id: str, number: str, link: str) -> Result: ...
 
 
 class Chains:

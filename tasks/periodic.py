@@ -12,6 +12,7 @@ from ..ledger.store import explained_failures
 from ..ledger.target import Target
 from ..service.admin.health import workers_for
 from ..service.admin.retention import expire_dry_runs, expire_notifications, expire_runs
+from ..service.guard.abandoned import end_abandoned_runs
 from ..service.notifications.destinations import destinations
 from ..service.notifications.notifier import Notifier
 from ..service.runs.run_service import RunService
@@ -42,6 +43,7 @@ def service_jobs(context: WorkerContext) -> list[Job]:
         *([(scheduler.tick, 0.5)] if context.fires_schedules else []),
         *((Notifier(service, each).tick, 0.5) for each in destinations(configuration)),
         (partial(tell_of_stranded_runs, service), WATCH_SECONDS),
+        (partial(end_abandoned_runs, store, service.settings.time_scale), WATCH_SECONDS),
         (lambda: expire_dry_runs(store), 60),
         (lambda: expire_runs(store, configuration.retention.runs), 60),
         (lambda: expire_notifications(store), 60),

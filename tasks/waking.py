@@ -2,10 +2,10 @@
 
 import random
 import time
+from typing import Protocol
 
 from ..ledger.leases import Leases
 from .chains import Chains
-from .identity import WorkerIdentity
 from .threads import Threads
 
 # Bounds how long a run that another process started, or woke, goes unnoticed.
@@ -17,16 +17,19 @@ POLLS_PER_THREAD = 8
 SHARE_KEPT_FROM_POLLS = 1 / 8
 
 
+class Identity(Protocol):
+    @property
+    def signing_in(self) -> bool: ...
+
+    def lanes(self) -> list[str]: ...
+
+
 class Waker:
     def __init__(
-        self, leases: Leases, identity: WorkerIdentity, threads: Threads, chains: Chains
+        self, leases: Leases, identity: Identity, threads: Threads, chains: Chains
     ) -> None:
-        self._leases, self._identity, self._threads, self._chains = (
-            leases,
-            identity,
-            threads,
-            chains,
-        )
+        self._leases, self._identity = leases, identity
+        self._threads, self._chains = threads, chains
 
     def wake_due(self) -> None:
         threads, pause = self._threads, IDLE_SECONDS

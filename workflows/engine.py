@@ -47,6 +47,8 @@ def chain_from(phase: str) -> tuple[str, ...]:
 
 
 class Engine:
+    admission: Callable[..., Admission] = Admission
+
     def __init__(
         self,
         leases: Leases,
@@ -79,7 +81,7 @@ class Engine:
                         self.connections,
                         self.hooks,
                     )
-                    return Admission(lease, self.client, self._clock(), *settings).attempt()
+                    return self.admission(lease, self.client, self._clock(), *settings).attempt()
                 try:
                     attempt = Attempt(
                         lease,
@@ -92,7 +94,7 @@ class Engine:
                 except ValueError:
                     return _set_aside(lease)
                 try:
-                    return _attempt(attempt)
+                    return _attempt(attempt, self.driver)
                 except OperationFailed as refused:  # by the ledger, in an error handler's commit
                     return _fail(attempt, str(refused), refused)
                 except Unstorable as error:
@@ -103,15 +105,18 @@ class Engine:
         except Fenced:
             return Result("skipped", "another worker has taken over")
 
+    def driver(self, attempt: Attempt) -> OperationDriver:
+        return ResourceDriver(attempt) if attempt.operation.kind else ActionDriver(attempt)
 
-def _attempt(attempt: Attempt) -> Result:
+
+def _attempt(attempt: Attempt, driver_for: Callable[[Attempt], OperationDriver]) -> Result:
     progress = attempt.progress
     if attempt.lease.op.crashes >= pacing.MAX_CRASHES:
         return _pause_after_crashes(attempt)
     troubles, progress.troubles = progress.troubles, 0
     driver = None
     try:
-        driver = ResourceDriver(attempt) if attempt.operation.kind else ActionDriver(attempt)
+        driver = driver_for(attempt)
         return _advance(driver)
     except consent.Unforeseen as more:
         return consent.ask_again(attempt, more)

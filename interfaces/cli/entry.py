@@ -66,7 +66,7 @@ def _root(
 
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and gives its exit code."""
-    output.begin(as_json="--json" in arguments)  # before parsing, which may fail
+    output.begin(as_json="--json" in takewhile("--".__ne__, arguments))  # before parsing can fail
     try:
         _check_encoding(arguments)
         command = typer.main.get_command(_app)

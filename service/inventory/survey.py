@@ -14,7 +14,7 @@ from ...ledger.target import Target
 from ...sdk.inventory import INVENTORIES, ListedCluster, has_tags
 from ...transport.session import Cloud
 from ...workflows.model.access_scope import hides
-from ...workflows.model.ownership_errors import ACTIONS_OWNER
+from ...workflows.model.ownership_errors import ACTIONS_OWNER, GUARD_OWNER
 from ...workflows.model.results import unexpected
 from .models import ClusterStatus, Question, Reply
 
@@ -136,7 +136,8 @@ class _Survey:
         return [stack for stack in stacks if self._is_shown(stack)]
 
     def _is_shown(self, stack: str) -> bool:
-        return stack != ACTIONS_OWNER and not hides(self._reach, stack)
+        stand_in = stack == ACTIONS_OWNER or stack.startswith(GUARD_OWNER)
+        return not (stand_in or hides(self._reach, stack))
 
 
 def _explained(error: Exception) -> str:

@@ -58,6 +58,8 @@ class Notifier:
     def _message_for(self, change_id: str, change: Change) -> Message | None:
         if Target.of_lane(change["lane"]).cloud != self._cloud:
             return None  # a rehearsal on the same Redis is no news for production's channel
+        if Target.of_lane(change["lane"]).guard:
+            return None  # one call of a Terraform run, which tells of its own result
         at = datetime.fromtimestamp(float(change["at"]), UTC)
         if "notice" in change:
             notice = Notice.model_validate_json(change["notice"])

@@ -7,6 +7,7 @@ from ...ledger.ownership import Ownership
 from ...ledger.target import NO_ACCOUNT
 from ...ledger.transitions import runs
 from ...suggestions import suggestion
+from ...workflows.model.ownership_errors import GUARD_OWNER
 from . import views
 from .models import OwnedStack
 from .requests import stack_scope
@@ -22,7 +23,7 @@ def owned_stacks(service: "RunService", name: str | None, account: str | None) -
         for owners in Ownership.all_in(service.store, service.settings.cloud_id)
         if account_id in (None, owners.account)
         for stack, stored in owners.stacks().items()
-        if name in (None, stack)
+        if name in (None, stack) and not stack.startswith(GUARD_OWNER)
     ]
     if name is not None and not stacks:
         raise _no_such_stack(name, account)

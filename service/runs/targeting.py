@@ -127,6 +127,9 @@ class Targeting:
 
     def why_no_worker(self, lane: str, cloud_label: str, *, name_others: bool = True) -> str | None:
         wanted = Target.of_lane(lane)
+        if wanted.guard:
+            alive = wanted.guard in reading.live_guards(self._store)
+            return None if alive else "Its `moorage guard` has stopped. Run that command again."
         workers = reading.live_workers(self._store)
         problems = set[str]()
         for worker in workers:

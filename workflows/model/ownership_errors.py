@@ -6,6 +6,9 @@ from .access_scope import AccessScope, hides
 
 # Stands in for a stack: it owns what an action makes outside any stack, until the action ends.
 ACTIONS_OWNER = "@actions"
+# With a guard's scope after it, this owns what Terraform's state is not yet known to hold.
+GUARD_OWNER = "@guard:"
+_RECEIPT = "which `moorage guard` made for Terraform. See `moorage receipts`."
 _FINISH_IT = (
     "Finish that action first: resume its run, or run it again. `moorage runs` lists the runs."
 )
@@ -20,6 +23,8 @@ def owned_by_another(
         return f"An unfinished action left {object_key}, and still holds it. {_FINISH_IT}"
     if hides(reach, stack):
         return f"It belongs to {UNSEEN}. {ASK}"
+    if stack.startswith(GUARD_OWNER):
+        return f"A receipt is open for {object_key}, {_RECEIPT}"
     return (
         f"{object_key} belongs to {address} of stack {stack}. Remove it from one of the two, or "
         f"give it up with `moorage forget {stack} '{address}'`."
@@ -43,6 +48,8 @@ def taken_from_another(object_key: str, stack: str, address: str, reach: AccessS
         )
     if hides(reach, stack):
         return f"Deleting it would take along something of {UNSEEN}. {ASK}"
+    if stack.startswith(GUARD_OWNER):
+        return f"Deleting it would take along {object_key}, {_RECEIPT}"
     return (
         f"Deleting it would take {address} of stack {stack} with it. "
         f"Destroy that first, or give it up with `moorage forget {stack}`."
@@ -57,6 +64,8 @@ def rebuilt_under_another(
         return f"{start} {object_key}, which an unfinished action left. {_FINISH_IT}"
     if hides(reach, stack):
         return f"{start} {UNSEEN}. {ASK}"
+    if stack.startswith(GUARD_OWNER):
+        return f"{start} {object_key}, {_RECEIPT}"
     return (
         f"{start} {address} of stack {stack}. Destroy that first, or give it up with "
         f"`moorage forget {stack} '{address}'`."

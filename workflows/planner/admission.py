@@ -105,7 +105,7 @@ class Admission:
             return self._wait_for(ahead)
 
         plan = None if lease.run.planned else self._plan(request, target)
-        stored = plan and _stored(plan, request, target, read_at=lease.now)
+        stored = plan and stored_plan(plan, request, target, read_at=lease.now)
         rules = publish(
             lease.store, target.cloud, self.approvals, f"{self.worker} via worker", "add_once"
         )
@@ -137,7 +137,7 @@ class Admission:
             return self._hold(RunState.PLANNING, text, after=0)
         if plan.operations and ahead:
             plan.summary.warnings.append(f"Run {ahead.run} is at work on this just now.")
-        stored = _stored(plan, request, target, read_at=self.lease.now)
+        stored = stored_plan(plan, request, target, read_at=self.lease.now)
         planning.begin(self.lease, stored, hold=RunState.SUCCEEDED)
         return Result("done", _count(plan))
 
@@ -262,7 +262,7 @@ def _region_of(plan: Plan) -> str | None:
     return regions.pop() if len(regions) == 1 else None
 
 
-def _stored(plan: Plan, request: Request, target: Target, read_at: float) -> dict[str, Any]:
+def stored_plan(plan: Plan, request: Request, target: Target, read_at: float) -> dict[str, Any]:
     dependants: dict[int, list[str]] = defaultdict(list)
     for number, operation in enumerate(plan.operations):
         for needed in operation.needs:

@@ -1,0 +1,1 @@
+"""What `moorage guard` keeps in the ledger: its receipts and its runs."""
