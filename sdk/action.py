@@ -60,6 +60,8 @@ class ActionPart:
     # Printed once the run has succeeded, with the placeholders of `Action.learned` filled in.
     next_steps: Sequence[str] = ()
     timeout: str | None = None
+    # How long each of its disruptions usually takes, in order, for an estimate of the windows.
+    usual_seconds: Sequence[float] = ()
     checks: Sequence[Check] = ()  # made once the whole plan is known, before anything is written
 
 

@@ -93,6 +93,19 @@ class Effect(StrEnum):
     DELETE = "delete"
 
 
+@dataclass(frozen=True)
+class Disruption:
+    """Writes that are best not interrupted, such as one node's cordon, evictions and replacement.
+
+    The first is sent only if the run's window has `seconds` left and its health checks pass.
+    """
+
+    name: str  # the same for all of them
+    seconds: float  # how long it usually takes
+    # `Waiting` while earlier work is under way. The run keeps its locks until that has ended.
+    in_flight: Callable[[], Readiness | None] | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Step:
     name: str  # shown to people: "create pool edge"
@@ -135,6 +148,12 @@ class Step:
     classify: Callable[[Answer], Outcome | None] | None = None
     # What to add to the error when the write is refused, if the step knows better than most.
     advise: Callable[[Answer], str] | None = None
+
+    # False for a write that only puts things right, which no window or health check holds back.
+    disrupts: bool = True
+    disruption: Disruption | None = None  # what it is part of; by default it stands alone
+    # For a step that only waits: for this much time in which the run's health checks pass.
+    soak_seconds: float = 0
 
     typical_seconds: float = 30  # how long the wait usually takes; poll gaps follow it
     timeout_seconds: float = 90 * 60  # then the run pauses; a resource's `timeout` overrides it

@@ -129,6 +129,9 @@ class Cloud:
         # When its reads began, in the real cloud's seconds. Workers share this clock, so a step
         # may keep a moment in its memo, and measure from it later. It stands still in a plan.
         self.moment = 0.0
+        # In a rollout, or a run with a window or health checks: how many of those seconds the
+        # window has left. Steps then take one node at a time where they can. Otherwise None.
+        self.window_left: Callable[[], float] | None = None
         self._patient = patient
         self._client = client
         self._since = since

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
-from zoneinfo import available_timezones
 
 from pydantic import (
     AfterValidator,
@@ -22,9 +21,9 @@ from ...config.endpoints import checked_region
 from ...config.secret_variables import note_secret_variables
 from ...durations import DURATION_FORM, duration_seconds
 from ...errors import InvalidInput
-from ...suggestions import quoted, suggestion
+from ...stacks.conditions.cron import checked_cron, checked_timezone
+from ...suggestions import quoted
 from ..access.accounts import spelled_id
-from .cron import checked_cron
 
 DAY = 24 * 3600.0
 
@@ -71,15 +70,6 @@ def _region(name: str) -> str:
         return checked_region(name)
     except InvalidInput as error:
         raise ValueError(str(error).rstrip(".")) from None
-
-
-def _timezone(name: str) -> str:
-    known = {each.lower(): each for each in sorted(available_timezones())}
-    if name.lower() not in known:
-        hint = suggestion(name, known.values())
-        hint = hint if hint.startswith("Did") else "Give a name such as Europe/Berlin or UTC"
-        raise ValueError(f"there is no time zone {quoted(name)}. {hint}")
-    return known[name.lower()]
 
 
 def _secret_variable(name: str) -> str:
@@ -189,7 +179,7 @@ class NamedStack(Section):
 class Schedule(Section):
     name: Name
     cron: Annotated[str, AfterValidator(checked_cron)]
-    timezone: Annotated[str, AfterValidator(_timezone)] = "UTC"
+    timezone: Annotated[str, AfterValidator(checked_timezone)] = "UTC"
     action: str  # apply, destroy, check, or the name of an action
     params: dict[str, Any] = {}  # of the first three: StackParams
     account: str | None = None  # a name or an id

@@ -7,10 +7,10 @@ from itertools import islice
 import pytest
 
 from moorage.errors import InvalidInput
-from moorage.service.configuration.cron import checked_cron
 from moorage.service.configuration.loading import load_configuration
 from moorage.service.configuration.sections import Schedule
 from moorage.service.schedules.times import local_time, slots_after
+from moorage.stacks.conditions.cron import checked_cron
 from support.notified import write_configuration
 
 THURSDAY_NOON = datetime(2027, 4, 1, 12, tzinfo=UTC).timestamp()

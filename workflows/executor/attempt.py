@@ -1,6 +1,7 @@
 """One try at moving an operation on: from taking its lease to the commit that releases it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 from typing import Any, NoReturn
 
 from ...ledger.leases import CLAIM_SECONDS, Lease
@@ -8,6 +9,7 @@ from ...ledger.ownership import Ownership, OwnershipChange, parse_objects, put_r
 from ...ledger.states import OperationState, PauseReason, Phase, RunState
 from ...ledger.store import encode
 from ...ledger.transitions import operations
+from ...stacks.conditions.calendar import Calendar
 from ...transport.session import Client, Cloud
 from ..model import pacing
 from ..model.connections import Connections
@@ -55,6 +57,9 @@ class Attempt:
         self.cancelled = run.state == RunState.CANCELLED
         self.halted = run.state != RunState.RUNNING or stored.state != OperationState.RUNNING
         self.lets_go = False  # of its write lock
+        conditions = self.operation.conditions
+        self.calendar = None if conditions is None else Calendar(conditions, run.override_until)
+        self.closes_at = inf  # of the window in which its write was let through
 
         self._count_time(run.resumed_at)
         ready_at = max(stored.ready_at, run.resumed_at)
@@ -90,6 +95,13 @@ class Attempt:
             connections=self._connections,
         )
         self.cloud.moment = self.reads_began / self.time_scale
+        if calendar := self.calendar:
+            self.cloud.window_left = lambda: calendar.seconds_left(self.now()) / self.time_scale
+
+    def send_by(self) -> float:
+        """The last moment, on this process's clock, at which a write may leave."""
+        within = pacing.send_within(self.time_scale)
+        return self.clock() + min(within, self.closes_at - within - self.now())
 
     def seconds_since(self, moment: float) -> float:
         """In the real cloud's seconds."""
@@ -167,6 +179,12 @@ class Attempt:
         """Nothing more is due until someone wakes the operation."""
         self._commit(text)
         return Result("waiting", text or "the run is not running")
+
+    def wait_for_window(self, opens: float, text: str) -> Result:
+        """Once no other operation is at work, the run gives up its locks until then."""
+        self.progress.counted_to, self.lets_go = None, self.intent is None
+        self._commit(text, window={"at": opens, "text": text})
+        return Result("waiting", text)
 
     def amend(self, text: str, locks: Mapping[str, str], digest: str | None) -> Result:
         """Store `operation` as it now is, and send the run back to the consent gate."""

@@ -14,7 +14,7 @@ from ...transport.calls import Answer, Outcome
 from ..model import pacing
 from ..model.progress import Intent
 from ..model.results import Result
-from . import consent, restored, waits, writes
+from . import conditions, consent, restored, waits, writes
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 
@@ -106,6 +106,8 @@ def _send(driver: OperationDriver, step: Step, orders: list[Order]) -> Result:
         return held
     if waiting := consent.check_write(driver, *(part for part, _ in orders)):
         return waiting
+    if held := conditions.hold_back(attempt, step):
+        return held
     driver.before_write()
     stop_at, total = attempt.clock() + SENDING_SECONDS, len(orders)
     troubles: list[tuple[Step, Answer]] = []
@@ -156,7 +158,7 @@ def _send_round(driver: OperationDriver, step: Step, orders: list[Order]) -> lis
         for part, order in orders
     ]
     attempt.progress.wrote_at = attempt.now()
-    send_by = attempt.clock() + pacing.send_within(attempt.time_scale)
+    send_by = attempt.send_by()
     reply = attempt.write.open(
         lambda: attempt.record_intent(intent, Effect.CHANGE, "", api.settle_seconds, parts)
     )

@@ -41,7 +41,8 @@ def _at(attempt: Attempt, context: StepContext[Any], point: HookPoint) -> Iterat
         own = _context(attempt, context, name, runs[name])
         for step in own.spec.steps(own):
             # The drain's losses: a hook prepares only for what has been agreed to.
-            yield replace(_as_hook(step, name, runs[name], own), losses=point.losses)
+            step = _as_hook(step, name, runs[name], own)
+            yield replace(step, losses=point.losses, disruption=point.disruption)
     if point.moment == "after_drain" and point.id not in attempt.progress.hooks_passed:
         attempt.progress.hooks_passed.append(point.id)
         for run in runs.values():

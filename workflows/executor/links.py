@@ -5,7 +5,7 @@ from ...ledger.states import OperationState, Phase
 from ...sdk.steps import Broken, Effect, Ready, Seen, Send, Step, Waiting
 from ..model import pacing
 from ..model.results import Result
-from . import batches, waits, writes
+from . import batches, conditions, waits, writes
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 
@@ -68,6 +68,8 @@ def poll(driver: OperationDriver) -> Result:
                 if no_effect:
                     attempt.write.lost()
                 raise OperationFailed(text)
+    if step.soak_seconds and (soaking := conditions.soak(attempt, step)):
+        return soaking
     quiet_until = progress.wrote_at + step.quiet_seconds * attempt.time_scale
     if step.quiet_seconds and attempt.reads_began < quiet_until:
         return attempt.retry_at(f"{step.name}: letting the change show", quiet_until)
@@ -122,6 +124,7 @@ def enter_step(driver: OperationDriver) -> Step | None:
 
 def _complete(driver: OperationDriver, step: Step) -> None:
     attempt, progress = driver.attempt, driver.attempt.progress
+    conditions.note_done(attempt, step)
     progress.done.append((step.id, progress.step_began, round(attempt.now(), 3)))
     progress.step, progress.step_began, progress.step_spent = "", 0, 0
     for each in step.parts() if step.parts else [step]:

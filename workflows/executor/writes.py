@@ -8,11 +8,10 @@ from ...ledger.store import encode
 from ...ledger.transitions.operations import Intended, MayStillLand, Owned, Recorded, Unsettled
 from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Call, Outcome, advice_for
-from ..model import pacing
 from ..model.ownership_errors import owned_by_another
 from ..model.progress import Intent
 from ..model.results import Result
-from . import consent, restored, waits
+from . import conditions, consent, restored, waits
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 from .write_protocol import Absence
@@ -48,6 +47,8 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
         return held
     if waiting := consent.check_write(driver, step):
         return waiting
+    if held := conditions.hold_back(attempt, step):
+        return held
     prepared = attempt.cloud.prepare(order.call)
     driver.before_write()
     intent = Intent(
@@ -59,7 +60,7 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
     )
     progress.wrote_at = progress.waiting_since = attempt.now()
     # Counted from before the ledger is asked, so it cannot end later than the ledger's own.
-    send_by = attempt.clock() + pacing.send_within(attempt.time_scale)
+    send_by = attempt.send_by()
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
     path = address_of(order.call)
     reply = attempt.write.open(

@@ -37,6 +37,17 @@ def send_within(time_scale: float) -> float:
     return max(10 * time_scale, 1.0)
 
 
+def room_for(usual: float, time_scale: float) -> float:
+    """The real seconds that a window must have left, for a write to arrive and its work to end."""
+    return max(usual * time_scale, 2 * send_within(time_scale))
+
+
+def in_words(seconds: float) -> str:
+    """Rounded up to a minute, such as `2 h 5 min`."""
+    hours, minutes = divmod(math.ceil(seconds / 60), 60)
+    return " ".join([f"{hours} h"] * bool(hours) + [f"{minutes} min"] * bool(minutes or not hours))
+
+
 def longest_attempt(time_scale: float) -> float:
     """The most that one attempt, with its wait for a worker, counts towards a deadline."""
     return max(180 * time_scale, 1.0)

@@ -12,6 +12,7 @@ from ...sdk.attributes import Difference
 from ...sdk.clusters import locked_clusters
 from ...sdk.kind import Place
 from ...sdk.losses import Loss, Risk
+from ...stacks.conditions.model import Conditions
 from .access_scope import AccessScope
 from .connections import ConnectionAccess
 from .findings import Finding
@@ -53,6 +54,8 @@ class Operation(Stored):
     place: Place | None = None  # None until what it refers to exists
     reach: AccessScope | None = None  # what a place that is found only later must lie within
     connections: ConnectionAccess | None = None
+    conditions: Conditions | None = None  # empty, and not None, in a rollout that has none
+    usual_seconds: list[float] = Field(default_factory=list)  # see `ActionPart`
     cluster_id: str = ""  # as the plan found it, where it could not find the place
     found_id: str = ""  # what the plan saw under that name
     destroys: list[str] = Field(default_factory=list)  # ids

@@ -64,6 +64,10 @@ class Progress(Stored):
     counted_to: float | None = None
     parked_for: float = 0  # how long the last attempt asked to wait
 
+    disrupting: str = ""  # the `Disruption` that has begun
+    soaked: float = 0  # the healthy time that the step has seen
+    read_well_at: float = 0
+
     adopted: bool = False
     found_after: str = ""
     result: str = ""

@@ -110,6 +110,7 @@ def plan_action(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
             place=part.place,
             destroys=list(part.destroys),
             memo=dict(part.memo),
+            usual_seconds=list(part.usual_seconds),
             timeouts={"update": duration_seconds(part.timeout)} if part.timeout else {},
         )
         operation.add_losses(part.losses)

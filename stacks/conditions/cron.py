@@ -1,16 +1,18 @@
-"""Reads a schedule's cron expression, or refuses it with a spelling that works.
+"""Reads a cron expression and its time zone, or refuses them with a spelling that works.
 
 cronsim finds the times. By itself it would take a sixth field to mean that the first is seconds.
 """
 
 import re
 from datetime import UTC, datetime
+from functools import cache
 from typing import NamedTuple
+from zoneinfo import available_timezones
 
 from cronsim import CronSim, CronSimError
 
 from ...durations import duration_seconds
-from ...suggestions import quoted
+from ...suggestions import quoted, suggestion
 
 _FORM = 'Give minute, hour, day, month and weekday, as in "0 20 * * mon-fri"'
 _LONGEST = 500
@@ -75,6 +77,20 @@ def checked_cron(text: str) -> str:
         offers = ", or ".join(f'"{each}" {when}'.strip() for when, each in working if each)
         advice = f"Write {offers}" if offers else unclear.advice
         raise ValueError(f"{quoted(text)} is not a cron expression ({unclear}). {advice}") from None
+
+
+def checked_timezone(name: str) -> str:
+    known = _timezones()
+    if name.lower() not in known:
+        hint = suggestion(name, known.values())
+        hint = hint if hint.startswith("Did") else "Give a name such as Europe/Berlin or UTC"
+        raise ValueError(f"there is no time zone {quoted(name)}. {hint}")
+    return known[name.lower()]
+
+
+@cache
+def _timezones() -> dict[str, str]:
+    return {each.lower(): each for each in sorted(available_timezones())}
 
 
 def _working(text: str) -> str | None:

@@ -1,0 +1,1 @@
+"""When a change may be made: windows, freezes and health checks."""
