@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..errors import InvalidInput
-    from ..transport.api import Api
-    from ..transport.calls import Answer, Call, CallFailed, Outcome, path
+    from ..transport.api import Advice, Api, ErrorFields
+    from ..transport.calls import Answer, Call, CallFailed, Connection, Outcome, path
     from ..transport.session import Cloud
+    from ..transport.sign_in import Authorization, SignIn
     from .action import Action, ActionPart, PlanContext
     from .attributes import Change, Spec, attribute
+    from .connections import ANYWHERE
     from .kind import Found, Kind, ParentMissing, Place, StepContext, key
     from .losses import Loss
     from .python_steps import NotTaken, Refused, python_step
@@ -22,16 +24,21 @@ if TYPE_CHECKING:
     from .steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 
 __all__ = [
+    "ANYWHERE",
     "Action",
     "ActionPart",
+    "Advice",
     "Answer",
     "Api",
+    "Authorization",
     "Broken",
     "Call",
     "CallFailed",
     "Change",
     "Cloud",
+    "Connection",
     "Effect",
+    "ErrorFields",
     "Found",
     "InvalidInput",
     "Kind",
@@ -49,6 +56,7 @@ __all__ = [
     "Seen",
     "Send",
     "Sent",
+    "SignIn",
     "Spec",
     "StackScope",
     "Step",
@@ -62,7 +70,7 @@ __all__ = [
 
 _MODULES = (
     ".registry ..transport.calls ..transport.api .steps .attributes .scope .losses .kind "
-    ".python_steps ..transport.session .action"
+    ".python_steps ..transport.session .action .connections ..transport.sign_in"
 )
 
 if not TYPE_CHECKING:  # or a type checker would take any misspelt name for one of these

@@ -94,8 +94,9 @@ class PlanContext:
 
 
 class Action(Spec):
-    """The docstring of a subclass is its help text; its fields, in order, are its parameters."""
+    """A one-off job."""
 
+    # The docstring of a subclass is its help text; its fields, in order, are its parameters.
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: ClassVar[str]
@@ -114,7 +115,8 @@ class Action(Spec):
 
     def queue(self) -> str:
         """Requests in one queue run one at a time, and a later one supersedes one that failed."""
-        return self.subject()
+        # Without a cluster, two actions that name one subject have nothing else in common.
+        return self.subject() if self.scope else key("action", self.name, self.subject())
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         """Reads only. No parts if there is nothing to do; `InvalidInput` if it must not be done.

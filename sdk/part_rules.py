@@ -1,6 +1,7 @@
 """What a plug-in's part must be like, so that no schema, command or run can trip over it later."""
 
 import inspect
+import json
 import re
 from typing import Any
 
@@ -26,7 +27,19 @@ RESOURCE_OPTIONS = frozenset(
     ]
 )
 COMMANDS = frozenset(
-    ["apply", "destroy", "check", "runs", "show", "approve", "pause", "resume", "cancel", "help"]
+    [
+        "apply",
+        "destroy",
+        "check",
+        "help",
+        "clusters",
+        "runs",
+        "show",
+        "approve",
+        "pause",
+        "resume",
+        "cancel",
+    ]
 )
 COMMAND_OPTIONS = frozenset(
     [
@@ -89,7 +102,7 @@ def _kind(name: str, part: Any) -> None:
         part.version == 1 or part.migrate is not Kind.migrate,
         f"at version {part.version} it needs a `migrate` method",
     )
-    spec.model_json_schema()
+    _storable(spec)
     part()
 
 
@@ -98,7 +111,18 @@ def _action(name: str, part: Any) -> None:
     _require(name not in COMMANDS, "a command has that name; rename it")
     for parameter in part.model_fields:
         _require(parameter not in COMMAND_OPTIONS, f"every action has `{parameter}`; rename it")
-    part.model_json_schema()
+    _storable(part)
+
+
+def _storable(model: type[Spec]) -> None:
+    """Its values go through the ledger as JSON, and must come back as they were."""
+    for name, field in model.model_fields.items():
+        _require(not (field.alias or field.validation_alias), f"`{name}` must have no alias")
+    _require(
+        '"writeOnly": true' not in json.dumps(model.model_json_schema()),
+        "its fields are stored, so none may be a secret. Take that from a connection, or from "
+        "the worker's environment",
+    )
 
 
 def _api(name: str, part: Any) -> None:

@@ -12,8 +12,10 @@ import typer
 from pydantic import BaseModel
 
 import moorage
+from moorage import sdk
 from moorage.interfaces.api.app import create_app
 from moorage.interfaces.cli import entry
+from moorage.sdk import testing
 from moorage.service.configuration.loading import load_configuration
 from moorage.service.runs import models
 
@@ -30,6 +32,18 @@ def python_names():
         if name == "__init__" or not name.startswith("_"):
             yield f"python Moorage.{name}"
             yield from _parameters(f"Moorage.{name}", method)
+
+
+def sdk_names():
+    for module in (sdk, testing):
+        for name in module.__all__:
+            value, name = (
+                getattr(module, name),
+                f"{module.__name__.removeprefix('moorage.')}.{name}",
+            )
+            yield f"python {name}"
+            if inspect.isfunction(value):
+                yield from _parameters(name, value)
 
 
 def _parameters(owner, function):
@@ -69,7 +83,7 @@ def routes(world):
 
 def test_the_public_surface_is_exactly_what_is_promised(world):
     root = typer.main.get_command(entry._app)
-    offered = {*python_names(), *commands(root), *json_fields(), *routes(world)}
+    offered = {*python_names(), *sdk_names(), *commands(root), *json_fields(), *routes(world)}
     promised = set(PROMISED.read_text().splitlines())
 
     assert sorted(promised - offered) == [], "these promises are broken"

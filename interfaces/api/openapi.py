@@ -22,7 +22,7 @@ _STACK_HELP = {
 
 def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
     """A route's `openapi_extra`."""
-    content = {"application/json": {"schema": _reference(model)}}
+    content = {"application/json": {"schema": _reference(model.__name__)}}
     return {"requestBody": {"required": required, "content": content}}
 
 
@@ -39,17 +39,29 @@ def describe_bodies(app: FastAPI) -> None:
 
 def _schemas() -> dict[str, Any]:
     params: dict[str, type[BaseModel]] = {**STACK_PARAMS, **{a: action_named(a) for a in ACTIONS}}
-    models = [*params.values(), Approval, Command, Event, PlanRequest, Problem, RunRequest, Verdict]
+    plugged = [name for name in ACTIONS if not ACTIONS.is_built_in(name)]
+    ours = [model for name, model in params.items() if name not in plugged]
+    models = [*ours, Approval, Command, Event, PlanRequest, Problem, RunRequest, Verdict]
     _, found = models_json_schema([(each, "validation") for each in models], ref_template=_PLACE)
     schemas = found["$defs"]
+    for action in plugged:
+        # Under the action's name, since a plug-in's classes may be called as ours are.
+        place = _PLACE.format(model=f"{action}.{{model}}")
+        schemas[action] = own = params[action].model_json_schema(ref_template=place)
+        schemas |= {f"{action}.{name}": each for name, each in own.pop("$defs", {}).items()}
     for name in (PlanRequest.__name__, RunRequest.__name__):
-        forms = [_form(schemas[name], action, model) for action, model in params.items()]
+        forms = [
+            _form(schemas[name], action, model, action if action in plugged else model.__name__)
+            for action, model in params.items()
+        ]
         schemas[name] = {"title": name, "oneOf": forms}
     return schemas
 
 
-def _form(request: dict[str, Any], action: str, params: type[BaseModel]) -> dict[str, Any]:
-    properties = request["properties"] | {"action": {"const": action}, "params": _reference(params)}
+def _form(
+    request: dict[str, Any], action: str, params: type[BaseModel], schema: str
+) -> dict[str, Any]:
+    properties = request["properties"] | {"action": {"const": action}, "params": _reference(schema)}
     if action in STACK_PARAMS:
         del properties["region"]
     return request | {
@@ -60,5 +72,5 @@ def _form(request: dict[str, Any], action: str, params: type[BaseModel]) -> dict
     }
 
 
-def _reference(model: type[BaseModel]) -> dict[str, str]:
-    return {"$ref": _PLACE.format(model=model.__name__)}
+def _reference(schema: str) -> dict[str, str]:
+    return {"$ref": _PLACE.format(model=schema)}

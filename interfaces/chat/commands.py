@@ -189,7 +189,7 @@ def _model(name: str) -> type[BaseModel]:
     if name in ACTIONS:
         return action_named(name)
     if name not in _COMMANDS:
-        hint = suggestion(name, [*ACTIONS, *_COMMANDS])
+        hint = f"{suggestion(name, [*ACTIONS, *_COMMANDS])} {ACTIONS.trouble_with(name)}".strip()
         raise InvalidInput(f"There is no command {quoted(name)}. {hint} `help` lists them.")
     return _COMMANDS[name]
 

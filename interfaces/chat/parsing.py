@@ -3,13 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterator
-from typing import Any, get_args, get_origin
+from typing import Any
 
 from pydantic import BaseModel
-from pydantic.fields import FieldInfo
 
 from ...errors import InvalidInput
 from ...suggestions import quoted, suggestion
+from ..parameters import gathered, is_flag, takes_several
 
 LONGEST_COMMAND = 4000
 # What keyboards and chat clients put in place of quotes, a space and two hyphens.
@@ -39,12 +39,13 @@ def arguments(
     fields = model.model_fields
     given: dict[str, Any] = {}
     bare: list[str] = []
-    for written, value in _pairs(words, {n for n, field in fields.items() if _is_flag(field)}):
+    several: dict[str, list[str]] = {}
+    for written, value in _pairs(words, {n for n, field in fields.items() if is_flag(field)}):
         name = written.replace("-", "_")
         if not written:
             bare.append(value)
-        elif name in fields and _holds(fields[name], list, tuple, set, frozenset):
-            given.setdefault(name, []).extend(value.split(","))
+        elif name != "variables" and name in fields and takes_several(fields[name]):
+            several.setdefault(name, []).append(value)
         elif name != "variables" and (name in fields or name in extra):
             _set_once(given, name, value)
         elif "variables" in fields:
@@ -53,6 +54,7 @@ def arguments(
         else:
             hint = suggestion(name, [*fields, *extra])
             raise InvalidInput(f"{command} takes no {quoted(written)}. {hint}")
+    given |= {name: gathered(name, fields[name], texts) for name, texts in several.items()}
     free = [name for name in _positional(model) if name not in given]
     if len(bare) > len(free):
         raise InvalidInput(f"{quoted(bare[len(free)])} is too much. Write: {usage(command, model)}")
@@ -66,12 +68,12 @@ def usage(command: str, model: type[BaseModel], optional: bool = True) -> str:
     words = [command]
     for name, field in model.model_fields.items():
         if field.is_required():
-            words.append(name.upper())
+            words.append(name.upper() if name in _positional(model) else f"{name}=...")
         elif name == "variables":
             words.append("[VARIABLE=VALUE ...]")
         elif optional:
             flag = f"--{'no-' if field.default else ''}{name.replace('_', '-')}"
-            words.append(f"[{flag}]" if _is_flag(field) else f"[{name}=...]")
+            words.append(f"[{flag}]" if is_flag(field) else f"[{name}=...]")
     return " ".join(words)
 
 
@@ -100,15 +102,6 @@ def _set_once(given: dict[str, Any], name: str, value: str) -> None:
 
 def _positional(model: type[BaseModel]) -> list[str]:
     fields = model.model_fields
-    single = [n for n in fields if not _holds(fields[n], bool, dict, list, tuple, set, frozenset)]
+    single = [n for n in fields if not (is_flag(fields[n]) or takes_several(fields[n]))]
     single = [name for name in single if not fields[name].kw_only]
     return sorted(single, key=lambda name: not fields[name].is_required())
-
-
-def _is_flag(field: FieldInfo) -> bool:
-    return _holds(field, bool)
-
-
-def _holds(field: FieldInfo, *types: type) -> bool:
-    choices = (field.annotation, *get_args(field.annotation))
-    return any((get_origin(each) or each) in types for each in choices)

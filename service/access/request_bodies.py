@@ -68,6 +68,7 @@ def start_asked(access: GrantedService, asked: PlanRequest, how: Start) -> Run:
         return access.act(asked.action, asked.params, how, asked.region)
     if asked.action not in STACK_PARAMS:
         hint = suggestion(asked.action, [*STACK_PARAMS, *ACTIONS])
+        hint = f"{hint} {ACTIONS.trouble_with(asked.action)}".strip()
         raise InvalidInput(f"There is no action {quoted(asked.action)}. {hint}")
     if asked.region:
         raise InvalidInput("A stack names its own region. Move `region` into the stack.")

@@ -33,6 +33,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "up": ("servers", "Run Redis, a worker, the API and Flower on this machine."),
     "flower": ("servers", "Serve Flower, to watch runs in a browser."),
     "doctor": ("ledger", "Check Redis, the workers, the key and the configuration."),
+    "plugins": ("ledger", "List the plug-ins here and on each worker."),
     "api": ("servers", "Serve the HTTP API and Slack on a shared Redis."),
     "simulate": ("servers", "Serve a simulated cloud to rehearse on."),
 }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 import typer
 
 from .....sdk.registry import ACTIONS, action_named
+from ....parameters import gathered, is_flag, is_map, takes_several
 from ...lazy_group import LazyGroup, command_from
 from ...options import Account, DebugHttp, Detach, IdempotencyKey, Json, Yes
 
@@ -23,6 +24,11 @@ class _Actions(LazyGroup):
         if args in ([], ["--json"]):
             ctx.fail(f"Name an action: {', '.join(ACTIONS)}.")
         return super().parse_args(ctx, args)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in ACTIONS and ACTIONS.trouble_with(cmd_name):
+            ctx.fail(ACTIONS.why_not(cmd_name))
+        return super().get_command(ctx, cmd_name)
 
     def summaries(self) -> dict[str, str]:
         return {name: _help(name).partition("\n")[0] for name in ACTIONS}
@@ -45,7 +51,7 @@ class _Actions(LazyGroup):
 
 run = _Actions(
     name="run",
-    help="Run a one-off action on a cluster, which no stack need own.",
+    help="Run a one-off action, such as on a cluster that no stack need own.",
     options_metavar="",
     subcommand_metavar="ACTION [OPTIONS]",
     rich_markup_mode=None,
@@ -53,23 +59,26 @@ run = _Actions(
 
 
 def _help(name: str) -> str:
-    return inspect.cleandoc(action_named(name).__doc__ or "")
+    return inspect.getdoc(action_named(name)) or ""
 
 
 def _option(name: str, field: "FieldInfo") -> inspect.Parameter:
     """Values go to the model as text, so that every interface checks them in the same way."""
     flag = name.replace("_", "-")
-    default = inspect.Parameter.empty if field.is_required() else field.default
-    if field.annotation is bool:
-        kind, option = bool, typer.Option(f"--{flag}/--no-{flag}", help=field.description)
+    # Any other default is left to the model.
+    default = field.default if type(field.default) in (bool, int, float, str) else None
+    if is_flag(field):
+        kind, option = bool | None, typer.Option(f"--{flag}/--no-{flag}", help=field.description)
     else:
         is_number = int in (field.annotation, *get_args(field.annotation))
         metavar = "N" if is_number else name.rpartition("_")[2].upper()
-        kind, option = (
-            str | None,
-            typer.Option(f"--{flag}", metavar=metavar, help=field.description),
+        kind = list[str] | None if takes_several(field) else str | None
+        option = typer.Option(
+            f"--{flag}", metavar="KEY=VALUE" if is_map(field) else metavar, help=field.description
         )
-        default = default if field.is_required() or default is None else str(default)
+        default = None if default is None else str(default)
+    if field.is_required():
+        default = inspect.Parameter.empty
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]
     )
@@ -96,7 +105,12 @@ def _run(
     from ...plan_and_start import carry_out, show_plan
 
     settings = read_settings(debug_http)
-    given = {name: value for name, value in params.items() if value is not None}
+    fields = action_named(action).model_fields
+    given = {
+        name: gathered(name, fields[name], value) if isinstance(value, list) else value
+        for name, value in params.items()
+        if value is not None
+    }
     request = action_request(action, given, region or settings.region, bool(region))
     with connected(settings, worker=request.needs_account) as connection:
         if dry_run:

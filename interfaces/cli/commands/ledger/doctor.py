@@ -44,6 +44,7 @@ def doctor(
 
 
 def _findings(own_worker: bool, debug_http: bool) -> "Iterator[Finding]":
+    from .....sdk import registry
     from .....service.admin import health
     from ...connection import read_settings
 
@@ -54,6 +55,7 @@ def _findings(own_worker: bool, debug_http: bool) -> "Iterator[Finding]":
         return
     if not own_worker:
         yield health.check_configuration(settings)
+        yield from (health.Finding("plug-ins", "warning", text) for text in registry.problems())
     workers = []
     try:
         yield from _redis_and_workers(settings, own_worker, workers)
