@@ -13,6 +13,7 @@ from statistics import median
 
 sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
 
+import listing
 import provisioning
 import scale
 import throughput
@@ -38,6 +39,8 @@ BENCHMARKS = {
     "five-pools-unscaled": partial(provisioning.five_pools, time_scale=1),
     "platform": provisioning.platform,
     "load-balancer": provisioning.load_balancer,
+    "clusters": listing.clusters,
+    "clusters-embedded": partial(listing.clusters, embedded=True),
     "many-waits": scale.many_waits,
     "growth": scale.growth,
     "long-history": scale.long_history,
