@@ -1,4 +1,4 @@
-"""One team's work in the soak: every kind and every action, from first apply to destroy."""
+"""One team's work in the soak: every kind and most actions, from first apply to destroy."""
 
 from functools import partial
 
@@ -43,6 +43,8 @@ def requests(moorage, name):
             act("upgrade-cluster", vpc, version=NEXT_VERSION),
             act("rotate-certificate", classic, secret="shop-tls", crn=f"{CRN}2"),
         ],
+        [act("sleep-cluster", vpc), act("sleep-cluster", classic, size=0)],
+        [act("wake-cluster", vpc), act("wake-cluster", classic)],
         [partial(moorage.destroy, platform), partial(moorage.destroy, old_style)],
     ]
 

@@ -84,6 +84,11 @@ class ReplacePool(PoolAction):
                 f"Stack {owner.stack} describes this pool as part of its cluster, and finds it by "
                 f"the name {name}. Leave out --new-name."
             )
+        if final != name and cluster.pool_key(name) in context.sleepers(cluster.id):
+            raise InvalidInput(
+                f"Pool {name} is asleep, and its size is remembered under that name. Leave out "
+                f"--new-name, or first run `moorage run wake-cluster --cluster {cluster.id}`."
+            )
         memo |= replacement.route()
         # An attempt that was cancelled at its very end has yet to let go of the new pool.
         holding = not owner.stack and owner.objects

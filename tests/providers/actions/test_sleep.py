@@ -220,3 +220,16 @@ def test_a_pool_that_grew_after_the_confirmation_is_asked_about_and_remembered_a
 def test_a_size_is_a_plain_number(world, size):
     with pytest.raises(InvalidInput, match="size"):
         world.moorage.act("sleep-cluster", {"cluster": "shop", "size": size})
+
+
+def test_a_sleeping_pool_may_be_replaced_but_not_renamed(world):
+    seed(world, "vpc-gen2", size=3)
+    sleep(world)
+    params = {"cluster": "shop", "pool": "default", "flavor": "cx2.16x32", "drain": False}
+
+    refused = world.act("replace-pool", **params, new_name="other")
+
+    assert (refused.refused, "wake-cluster" in refused.error) == (True, True)
+    succeeded(world.act("replace-pool", **params))
+    wake(world)
+    assert sizes(world) == {"default": 3}
