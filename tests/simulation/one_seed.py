@@ -20,6 +20,7 @@ from simulation.agreements import Agreements
 from simulation.approvers import Approvers
 from simulation.checks import Checks
 from simulation.extras import OTHER_ACCOUNT, OTHER_KEY, draw_extras
+from simulation.hooks import Hooks
 from simulation.outsiders import OLD_PATCH, Outsiders
 from simulation.scheduler import Scheduler, Signal, cooperative_future
 from simulation.users import HOUR, LONGEST_RUN, Users
@@ -83,6 +84,7 @@ class Simulation:
         self.approvers = Approvers(self, extras.rules)
         self.outsiders = Outsiders(self, extras.outside_changes)
         self.users = Users(self)
+        self.hooks = Hooks(self)
         self.approvers.bring_in_the_rules()
         self.fleet = Fleet(self, rng.choice((1, 2, 3, 3)), scenario.draw_hazards(rng))
 
@@ -112,6 +114,7 @@ class Simulation:
             write = (origin, request.method, request.target, request.body)
             self.note("effects", origin, verb, label(thing))
             self.agreements.effect(write, verb, thing)
+            self.hooks.effect(origin, verb, thing)
             self.checks_of(origin).effect(write, request, verb, thing)
 
         def note_usable(thing, usable):
@@ -122,6 +125,7 @@ class Simulation:
         self.world.set_usable = note_usable
         numbers = itertools.count(1)
         with ExitStack() as patches:
+            patches.enter_context(self.hooks.installed())
             for owner, name, value in (
                 (Call, "effect", effect),
                 (single_flight, "Future", cooperative_future(self.scheduler)),

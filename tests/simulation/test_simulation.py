@@ -10,7 +10,7 @@ from moorage.ledger import store
 from moorage.sdk.registry import ACTIONS, KINDS
 from moorage.sdk.steps import Send
 from moorage.transport.session import Client
-from moorage.workflows.executor import consent, writes
+from moorage.workflows.executor import consent, hooks, writes
 from moorage.workflows.executor.write_protocol import Write
 from moorage.workflows.model import locating
 from moorage.workflows.planner import gate
@@ -25,6 +25,7 @@ MOST_SEEDS_TO_SEARCH = 1000
 EXTRAS = (
     *("effects that needed approval", "effects that were confirmed", "wrong confirmations"),
     *("effects in a second account", "effects in a second region", "spoiled answers"),
+    *("hooks answered", "hooks unanswered"),
     *("plans amended", "refusals", "revivals", "waits for the limiter"),
 )
 
@@ -147,6 +148,10 @@ def the_reason_for_a_wait(monkeypatch):
     monkeypatch.setattr(Admission, "_wait_for", lambda self, _: self._hold("queued", "", after=60))
 
 
+def the_hooks(monkeypatch):
+    monkeypatch.setattr(hooks, "_at", lambda *_: ())
+
+
 ONCE = ("twice", "orphan", "left behind")
 # What is removed, the rules that must then break, and what a seed needs to have a chance.
 REMOVALS = [
@@ -163,6 +168,7 @@ REMOVALS = [
     (the_account_check, ("wrong account",), ("second_account",)),
     (the_wait_before_superseding, ("refused too late",), ("confirming",)),
     (the_reason_for_a_wait, ("no reason",), ()),
+    (the_hooks, ("hook skipped",), ()),
 ]
 
 

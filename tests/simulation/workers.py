@@ -140,6 +140,7 @@ class Worker:
                 self.leases,
                 Client(account.settings, APIS, transport=_Network(self), **wiring),
                 approvals=rules,
+                hooks=simulation.hooks.listed,
                 clock=clock,
             )
             for account in simulation.accounts
