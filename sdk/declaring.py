@@ -38,6 +38,12 @@ class KeepsEmptyAttributes:
     meaningful_when_empty: ClassVar[frozenset[str]]
 
 
+class MayLeaveOut:
+    """A kind whose attributes can be removed from a stack although their default is None."""
+
+    removable: ClassVar[frozenset[str]]
+
+
 class TakesInstances:
     """A kind with a list of blocks that the instances of a `for_each` resource can fill."""
 

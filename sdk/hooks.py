@@ -3,7 +3,8 @@ a kind overrides it."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from .attributes import Spec
@@ -34,6 +35,44 @@ class OrderHooks:
         """
         return False
 
+    def lies_in(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        """Whether the cloud will not delete that one of `may_run_after` while this object exists.
+
+        Here and below, both are attributes and outputs, with None for what is not known yet.
+        """
+        return False
+
+    # For an object that is known by its content, the attributes that make its key. When entries
+    # of a list shift or swap, each object goes to the resource that now describes it.
+    known_by: ClassVar[frozenset[str]] = frozenset()
+    # For an object that is known by a name which can change: that attribute.
+    renamed_by: ClassVar[str] = ""
+    # The kinds that `in_the_way` is asked about. Each has one of the two settings above.
+    may_be_in_the_way_of: ClassVar[frozenset[str]] = frozenset()
+
+    def in_the_way(
+        self, mine: Mapping[str, Any], other: Mapping[str, Any]
+    ) -> Mapping[str, Any] | None:
+        """None, unless this object, as it is now, keeps another from becoming what it is to be.
+
+        Then the values, if there are any, with which it can stand aside until its own turn.
+        """
+        return None
+
+    def changed_with(self, spec: Spec, other: Mapping[str, Any]) -> Collection[str]:
+        """The attributes to bring about again, when what it refers to takes these new values."""
+        return ()
+
+
+@dataclass(frozen=True)
+class Sibling:
+    """One of the stack's resources inside a parent."""
+
+    address: str
+    held: tuple[str, ...]  # the keys of its present objects
+    spec: Spec | None = None  # if it is new or changes
+    leaving: bool = False
+
 
 class NestingHooks(Generic[S]):
     """For a kind whose objects contain other objects, or are made as part of another."""
@@ -42,6 +81,12 @@ class NestingHooks(Generic[S]):
     inline_children: ClassVar[frozenset[str]] = frozenset()
     # Attributes that name a parent which may create this resource in that way, outermost first.
     inline_parents: ClassVar[tuple[str, ...]] = ()
+    # Kinds whose objects inside this one it can all set in one call, which makes each anew.
+    joint_children: ClassVar[frozenset[str]] = frozenset()
+
+    def joint_change(self, context: StepContext[S], children: Sequence[Sibling]) -> dict[str, Any]:
+        """The memo with which its update makes that call. Empty if single calls serve as well."""
+        return {}
 
     def cascade_deletes(self, context: StepContext[S]) -> Mapping[str, str]:
         """What the cloud would delete along with it, owned or not: a description by object key."""

@@ -49,6 +49,8 @@ class Seen:
     id: str = ""
     mismatch: str = ""
     children: Mapping[str, str] = field(default_factory=dict)
+    # For a `joint_change`, with the parent's `id`: the address of each child it made, by key.
+    renewed: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

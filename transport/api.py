@@ -52,6 +52,8 @@ class Api:
     lagging_statuses = frozenset({404})
     # A write that is sent again can get these because its first sending worked.
     duplicate_statuses = frozenset({409})
+    # The codes with which a create is told that its name is taken, and by what: "a cluster".
+    name_taken_codes: Mapping[str, str] = {}
 
     # Consistency, in seconds before MOORAGE_TIME_SCALE.
     settle_seconds = 300.0  # a write that has left no trace after this long was lost

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault, presets
 from moorage.simulator.tables import DURATIONS
-from simulation import day_two
+from simulation import balancers, day_two
 from simulation.workers import Hazards
 from support.samples import CRN, NEXT_VERSION, SAMPLES, parents, stack_of
 
@@ -130,6 +130,11 @@ def draw_day_two(rng, simulation, account):
         [Request(action, dict(body), patience=_patience(rng)) for action, body in script]
         for script in day_two.draw(rng, simulation, account)
     ]
+
+
+def draw_balancer_edits(rng, ground):
+    stacks = balancers.draw(rng, ground)
+    return [[Request("apply", stack, {"prune": True}, _patience(rng)) for stack in stacks]]
 
 
 def _patience(rng):

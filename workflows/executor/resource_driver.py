@@ -186,7 +186,8 @@ class ResourceDriver(OperationDriver):
         found = self.kind.read(self.context)
         if found is None or found.deleting:
             raise NotVisibleYet("the plan saw it, but now it cannot be found")
-        if found.id != operation.found_id and found.id not in attempt.objects.values():
+        # An empty id: its parent's call has made it anew.
+        if found.id != operation.found_id and {found.id, ""}.isdisjoint(attempt.objects.values()):
             raise OperationFailed(
                 f"The plan saw id {operation.found_id} under this name, and now there is "
                 f"{found.id}. Cancel this run, then plan again."

@@ -11,7 +11,7 @@ from ...transport.calls import Answer, Call, Outcome, advice_for
 from ..model.ownership_errors import owned_by_another
 from ..model.progress import Intent
 from ..model.results import Result
-from . import conditions, consent, restored, waits
+from . import conditions, consent, held_names, restored, waits
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 from .write_protocol import Absence
@@ -23,6 +23,7 @@ def look(driver: OperationDriver, step: Step) -> Look:
     assert step.look
     attempt, intent = driver.attempt, driver.attempt.intent
     verdict = step.look(Sent(json.loads(intent.note), intent.accepted) if intent else None)
+    verdict = held_names.review(attempt, verdict)
     if isinstance(verdict, Seen):
         # A stale read can show the namesake that was just deleted, or the value just left.
         me = f"{attempt.lease.run_id}/{attempt.lease.number}"
@@ -80,6 +81,8 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
         progress.waiting_since = progress.step_began
         return waits.retry(attempt, step, f"{step.name} is not taken yet: {answer}", answer)
     if attempt.intent is None:
+        if held_names.begin_search(attempt, step, answer):
+            return waits.retry(attempt, step, f"{step.name}: {answer.brief}, its name is taken")
         raise OperationFailed(refusal(step, answer))
     if outcome is Outcome.REFUSED and (
         step.idempotent or answer.status not in api.duplicate_statuses
@@ -130,6 +133,10 @@ def acknowledge(driver: OperationDriver, step: Step, seen: Seen) -> None:
     if foreign := claim(driver, step, seen, intent.accepted if intent else None):
         attempt.write.lost()
         raise OperationFailed(foreign)
+    attempt.ownership_changes += [
+        ownership.own(address, child_key, "", [seen.id])
+        for child_key, address in seen.renewed.items()
+    ]
     # Only now: an error above must not leave the object with neither an intent nor an owner.
     attempt.write.seen()
     if intent and not intent.accepted:

@@ -68,6 +68,9 @@ class Progress(Stored):
     soaked: float = 0  # the healthy time that the step has seen
     read_well_at: float = 0
 
+    name_held: str = ""  # the error to give, if nothing shows under the name that was refused
+    name_held_at: float = 0
+
     adopted: bool = False
     found_after: str = ""
     result: str = ""

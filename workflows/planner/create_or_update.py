@@ -60,7 +60,7 @@ def _plan_new(planner: ResourcePlanner, why: str = "") -> None:
     spec = build_spec(kind, planner.attributes)
     try:
         context = planner.context(spec, planner.locate(spec))
-        found = kind.read(context)
+        found = None if context.place.key in builder.vacated else kind.read(context)
     except ParentMissing:
         if not any(map(builder.action_on, resource.needs)):
             raise

@@ -14,6 +14,7 @@ from ..model.access_scope import AccessScope, hides
 from ..model.ownership_errors import rebuilt_under_another, taken_from_another
 from ..model.plan import Operation
 from .duplicate_owners import leave_to_other_owners
+from .interplay.blocked_deletes import refuse_blocked_deletes
 from .plan_builder import PlanBuilder
 
 _ALLOW_IT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
@@ -26,6 +27,7 @@ def plan_deletions(builder: PlanBuilder) -> None:
         if builder.is_protected(address):
             builder.refuse(address, f"It is protected, and this would delete it. {_ALLOW_IT}")
         _check(builder, address, inside, "it")
+    refuse_blocked_deletes(builder)
     for address, position in builder.applying.items():
         _check_dropped(builder, address, builder.plan.operations[position])
     if builder.problems:

@@ -8,6 +8,8 @@ from ...sdk.registry import kind_named
 from ...stacks.templates.references import references, sole_reference
 from ..model.plan import Carried
 from .deletions import deletion_order
+from .interplay.joint_changes import JointChange, hand_to_parents
+from .interplay.making_way import make_way
 from .plan_builder import PlanBuilder
 
 
@@ -47,10 +49,12 @@ def _can_inline(builder: PlanBuilder, parent: str, child: str, parent_of: dict[s
     )
 
 
-def order_operations(builder: PlanBuilder) -> None:
+def order_operations(builder: PlanBuilder, joint: dict[str, JointChange]) -> None:
     needs: dict[int, set[int]] = defaultdict(set)
     _after_what_they_refer_to(builder, needs)
     _deletes_in_reverse(builder, needs)
+    hand_to_parents(builder, joint, needs)
+    make_way(builder, needs)
     operations = builder.plan.operations
     graph = TopologicalSorter({number: sorted(needs[number]) for number in range(len(operations))})
     try:
@@ -90,7 +94,8 @@ def _deletes_in_reverse(builder: PlanBuilder, needs: dict[int, set[int]]) -> Non
         arrivals[builder.stack.resources[address].kind].append(address)
         # What used a pruned resource lets go of it first.
         if address in builder.records and address not in builder.to_delete:
-            for used in pruned.keys() & builder.records[address].depends_on:
+            before = {builder.moved.get(each, each) for each in builder.records[address].depends_on}
+            for used in pruned.keys() & before:
                 needs[pruned[used]].add(number)
     for number in pruned.values():
         operation = builder.plan.operations[number]

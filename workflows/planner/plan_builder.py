@@ -9,13 +9,14 @@ from ...sdk.checks import Planned
 from ...sdk.kind import Kind, StepContext
 from ...sdk.registry import kind_named
 from ...stacks.model import Stack
+from ...stacks.templates.references import contains_unknown
 from ...transport.session import Cloud
 from ..model.locating import Locator
 from ..model.ownership_errors import ACTIONS_OWNER
 from ..model.plan import Plan
 from ..model.record import Record
 from ..model.request import Request
-from ..model.specs import recorded_context
+from ..model.specs import recorded_context, so_far
 from .freshness import Freshness
 from .look_ahead import LookAhead
 
@@ -34,6 +35,7 @@ class PlanBuilder:
     objects: dict[str, dict[str, str]]  # what each owns: id by object key
     freshness: Freshness
     claimed_before: dict[str, str]  # `claimed` of the first pass, if this is the second
+    must_run: dict[str, str] = field(default_factory=dict)  # why, though it has no change itself
 
     # The result, to which every stage adds.
     plan: Plan = field(default_factory=Plan)
@@ -44,6 +46,7 @@ class PlanBuilder:
     corrected: dict[str, Owner] = field(default_factory=dict)  # by the object's true key
     # The error for a resource that may not change its object, since another owns it too.
     second_owners: dict[str, str] = field(default_factory=dict)
+    vacated: dict[str, str] = field(default_factory=dict)  # by key: who gives it up for another
 
     # 2. Each declared resource is planned, after those that it refers to.
     group_ids: dict[str, str | None] = field(default_factory=dict)  # the stack's group, by kind
@@ -83,6 +86,12 @@ class PlanBuilder:
     def action_on(self, address: str) -> str | None:
         position = self.applying.get(address)
         return None if position is None else self.plan.operations[position].action
+
+    def planned_values(self, address: str) -> dict[str, Any]:
+        """Its attributes and outputs once the plan has run, with None for what is not known."""
+        values, kind = self.values[address], self.kind_of(address)
+        known = {name: value for name, value in values.items() if not contains_unknown(value)}
+        return dict.fromkeys(values) | known | so_far(kind, known)
 
     def recorded_context(self, address: str) -> StepContext[Any]:
         record = self.records[address]

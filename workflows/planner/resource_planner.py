@@ -188,8 +188,19 @@ class ResourcePlanner:
         if self.kind.grouped:
             return
         self._refuse_twin(place.key)
-        owner = None if place.key in self.objects else builder.owners.owner(place.key)
+        free = place.key in self.objects or place.key in builder.vacated
+        owner = None if free else builder.owners.owner(place.key)
         if owner and (former := builder.address_of(owner)):
+            if former in builder.stack.resources:
+                raise InvalidInput(
+                    f"This stack already owns it as {former}. If that is to give it up, apply "
+                    "that change first, and this one afterwards."
+                )
+            if self.record:
+                raise InvalidInput(
+                    f"This stack already owns it as {former}, which has left the file. Delete "
+                    "that first with --prune, and make this change afterwards."
+                )
             raise InvalidInput(
                 f"This stack already owns it as {former}. If you renamed that, add "
                 f"`moved_from: {former}`."

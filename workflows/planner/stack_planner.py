@@ -23,6 +23,8 @@ from .create_or_update import plan_resource
 from .deletions import plan_deletions
 from .duplicate_owners import correct_key
 from .freshness import Freshness
+from .interplay.handovers import follow_keys
+from .interplay.joint_changes import find_joint_changes, reasons_to_run
 from .ordering import inline_children, order_operations
 from .plan_builder import PlanBuilder
 from .routes import follow_route
@@ -39,6 +41,10 @@ def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
     ):
         # A later resource takes over what an earlier one describes too. No read is repeated.
         builder = _build(request, cloud, freshness, claimed_before=builder.claimed)
+    joint = {} if builder.problems or request.action == "destroy" else find_joint_changes(builder)
+    if joint:
+        reasons = reasons_to_run(builder, joint)
+        builder = _build(request, cloud, freshness, builder.claimed_before, reasons)
     if not builder.problems:
         plan_deletions(builder)
     if builder.problems:
@@ -46,7 +52,7 @@ def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
         lines = [*builder.problems[:MOST_PROBLEMS], *([f"And {more} more."] if more > 0 else [])]
         raise InvalidInput("\n".join(lines))
     inline_children(builder)
-    order_operations(builder)
+    order_operations(builder, joint)
     for operation in builder.plan.operations:
         operation.version = kind_named(operation.kind).version
     kinds = {each.kind for each in (*builder.stack.resources.values(), *builder.records.values())}
@@ -56,7 +62,11 @@ def plan_stack(request: Request, cloud: Cloud, owners: Ownership) -> Plan:
 
 
 def _build(
-    request: Request, cloud: Cloud, freshness: Freshness, claimed_before: dict[str, str]
+    request: Request,
+    cloud: Cloud,
+    freshness: Freshness,
+    claimed_before: dict[str, str],
+    must_run: dict[str, str] | None = None,
 ) -> PlanBuilder:
     """All of the plan but its deletes and its order."""
     stack, owners = request.stack, freshness.owners
@@ -74,6 +84,7 @@ def _build(
         objects={address: held.objects for address, held in holdings.items()},
         freshness=freshness,
         claimed_before=claimed_before,
+        must_run=must_run or {},
     )
     builder.plan.bookkeeping += [ownership.bring()] if brought else []
     builder.plan.summary.warnings += stack.warnings
@@ -104,6 +115,7 @@ def _build(
             )
             for kind in dict.fromkeys(each.kind for each in grouped):
                 builder.group_ids[kind] = kind_named(kind).group_id(cloud, stack.resource_group)
+        follow_keys(builder)
         _plan_resources(builder)
         _plan_removed(builder)
         _keep_outputs(builder)

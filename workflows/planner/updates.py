@@ -7,6 +7,7 @@ from typing import Any
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Difference
 from ...sdk.clusters import InCluster, locked_clusters
+from ...sdk.declaring import MayLeaveOut
 from ...sdk.described import DescribesItsCalls
 from ...sdk.kind import Found, ParentMissing, Place, StepContext
 from ...stacks.templates.references import UNKNOWN, contains_unknown, references, resolve
@@ -60,6 +61,9 @@ class _Update:
         self.found = replace(found, unmanaged=found.unmanaged | self.left_to_others | asleep)
 
     def plan(self) -> None:
+        if not self.found.unfinished:
+            reason = self.builder.must_run.get(self.planner.address, "")
+            self.found = replace(self.found, unfinished=reason)
         planner, found, record = self.planner, self.found, self.record
         self._refuse_removals()
         self._refuse_if_in_another_group()
@@ -71,6 +75,7 @@ class _Update:
             return self._plan_destructive(destructive)
         self._refuse_if_blocking_a_delete()
         changes = before.keys() | (self.pending - self.ignored - found.unmanaged)
+        changes |= self._changed_with_others() - self.ignored
         after = {name: self.wanted[name] for name in before}
         self.builder.values[planner.address] = {**self.wanted, **found.outputs, **after}
         if record and not (self.interrupted or changes or found.unfinished):
@@ -89,6 +94,14 @@ class _Update:
             keys = {self.recorded_place.key, *self.planner.objects}
             self.builder.freshness.require(self.planner.address, keys)
         return before
+
+    def _changed_with_others(self) -> set[str]:
+        builder, again = self.builder, set[str]()
+        for needed in builder.applying.keys() & self.planner.resource.needs:
+            differences = builder.plan.operations[builder.applying[needed]].differences
+            new = {each.attribute: each.after for each in differences}
+            again.update(self.kind.changed_with(self.spec, new))
+        return again
 
     def _known_only_later(self) -> list[str]:
         names = (
@@ -133,6 +146,8 @@ class _Update:
         # One that was being set when a run stopped may be in the cloud too.
         applied = acting_attributes(self.previous) | self.pending
         applied -= self.ignored | self.planner.unknown
+        if isinstance(self.kind, MayLeaveOut):
+            applied -= self.kind.removable
         if removed := sorted(name for name in applied if self.wanted[name] is None):
             raise InvalidInput(
                 f"{', '.join(removed)} was removed, and has no default to go back to. "

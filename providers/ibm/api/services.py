@@ -62,6 +62,7 @@ class _Iam(_IbmApi):
 class _Iks(_IbmApi):
     name = "iks"
     shapes = f"{__package__}.shapes_iks"
+    name_taken_codes = {"E0007": "a cluster", "E0d39": "a pool", "Ede7d": "a zone of the pool"}
     decoder = json.JSONDecoder(object_hook=iks_object)
 
     def _at_ibm(self, visibility: str, region: str) -> str:
@@ -91,6 +92,11 @@ class _Vpc(_IbmApi):
     shapes = f"{__package__}.shapes_vpc"
     default_query = {"version": "2026-10-06", "generation": "2"}
     patch_type = "application/merge-patch+json"
+    name_taken_codes = {
+        "validation_unique_failed": "an object",
+        "load_balancer_duplicate_name": "a load balancer",
+        "pool_duplicate_name": "a pool",
+    }
 
     def _at_ibm(self, visibility: str, region: str) -> str:
         private = "" if visibility == "public" else "private."

@@ -1,6 +1,6 @@
 """The ranges of a VPC from which subnets are cut."""
 
-from ipaddress import IPv4Network
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ....sdk.attributes import Change, Spec, attribute
@@ -8,7 +8,7 @@ from ....sdk.kind import Place, StepContext, key
 from ....transport.calls import path
 from .api import Item, listing, named, require
 from .base import VpcKind
-from .values import Cidr, Id, Name
+from .values import Cidr, Id, Name, overlap
 
 if TYPE_CHECKING:
     from ....transport.session import Cloud
@@ -30,6 +30,8 @@ class AddressPrefix(VpcKind[AddressPrefixSpec]):
     name = "ibm_is_vpc_address_prefix"
     spec = AddressPrefixSpec
     noun = "address prefix"
+    renamed_by = "name"
+    may_be_in_the_way_of = frozenset({name})
     typical_seconds = 3
     fields: ClassVar = {
         "name": "name",
@@ -47,6 +49,17 @@ class AddressPrefix(VpcKind[AddressPrefixSpec]):
         require(cloud, "/vpcs", spec.vpc, "VPC")
         return Place(key(cloud.region, "address-prefix", spec.vpc, spec.name), within=(spec.vpc,))
 
+    def in_the_way(
+        self, mine: Mapping[str, Any], other: Mapping[str, Any]
+    ) -> Mapping[str, Any] | None:
+        if mine["vpc"] != other["vpc"]:
+            return None
+        if overlap(mine["cidr"], other["cidr"]):
+            return {}
+        # A zone has one default prefix.
+        both = mine["is_default"] and other["is_default"] and mine["zone"] == other["zone"]
+        return {"is_default": False} if both else None
+
     def collection(self, context: StepContext[AddressPrefixSpec]) -> str:
         return path("/vpcs/{}/address_prefixes", context.spec.vpc)
 
@@ -61,8 +74,5 @@ class AddressPrefix(VpcKind[AddressPrefixSpec]):
         }
 
     def blockers(self, context: StepContext[AddressPrefixSpec], item: Item) -> list[str]:
-        prefix = IPv4Network(item["cidr"])
         subnets = listing(context.cloud, "/subnets", {"vpc.id": context.spec.vpc})
-        return named(
-            "subnet", [s for s in subnets if prefix.overlaps(IPv4Network(s["ipv4_cidr_block"]))]
-        )
+        return named("subnet", [s for s in subnets if overlap(item["cidr"], s["ipv4_cidr_block"])])

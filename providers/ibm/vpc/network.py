@@ -79,6 +79,7 @@ class Vpc(VpcKind[VpcSpec]):
     name = "ibm_is_vpc"
     spec = VpcSpec
     noun = "VPC"
+    renamed_by = "name"
     fields: ClassVar = {
         "name": "name",
         "classic_access": "classic_access",

@@ -29,6 +29,7 @@ class PublicGateway(VpcKind[PublicGatewaySpec]):
     name = "ibm_is_public_gateway"
     spec = PublicGatewaySpec
     noun = "public gateway"
+    blocks_delete_of = frozenset({"vpc"})
     fields: ClassVar = {
         "vpc": "vpc.id",
         "name": "name",

@@ -36,6 +36,7 @@ class SecurityGroup(VpcKind[SecurityGroupSpec]):
     name = "ibm_is_security_group"
     spec = SecurityGroupSpec
     noun = "security group"
+    renamed_by = "name"
     typical_seconds = 3
     fields: ClassVar = {"vpc": "vpc.id", "name": "name", "resource_group": "resource_group.id"}
     outputs: ClassVar = {"id": "The group's id.", "crn": "Its CRN."}

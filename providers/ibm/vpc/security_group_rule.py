@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
-from ....sdk.declaring import KeepsEmptyAttributes
+from ....sdk.declaring import KeepsEmptyAttributes, MayLeaveOut
 from ....sdk.kind import Place, StepContext, key
 from ....sdk.steps import Send
 from ....transport.calls import path
@@ -127,7 +127,7 @@ class RuleSpec(Spec):
         return [getattr(self, name) for name in _CONTENT]
 
 
-class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
+class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes, MayLeaveOut):
     """Traffic that a security group allows.
 
     With `adopt: true`, a rule without a `name` takes over an equal rule of any name.
@@ -136,6 +136,8 @@ class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
     name = "ibm_is_security_group_rule"
     spec = RuleSpec
     noun = "rule"
+    known_by = frozenset({"group", "name", "tcp", "udp", "icmp", *_CONTENT})
+    removable = frozenset({"type", "code"})
     meaningful_when_empty = frozenset({"tcp", "udp", "icmp"})
     blocks_delete_of = frozenset({"remote"})
     typical_seconds = 2
@@ -166,18 +168,20 @@ class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
         )
 
     def is_it(self, context: StepContext[RuleSpec], item: Item) -> bool:
-        return item.get("name") == _name_of(context)
+        if context.spec.name:
+            return item.get("name") == context.spec.name
+        # A rule keeps its derived name through edits, so that alone does not tell.
+        return item.get("name") in _names_of(context) and self._is_equal(context, item)
+
+    def _is_equal(self, context: StepContext[RuleSpec], item: Item) -> bool:
+        live = self.live(context, item)
+        return [live[name] for name in _CONTENT] == context.spec.content
 
     def find(self, context: StepContext[RuleSpec]) -> Item | None:
         item = super().find(context)
         if item or context.spec.name or not context.adopt:
             return item
-        equal = (
-            rule
-            for rule in self.siblings(context)
-            if [self.live(context, rule)[name] for name in _CONTENT] == context.spec.content
-        )
-        return next(equal, None)
+        return next((r for r in self.siblings(context) if self._is_equal(context, r)), None)
 
     def live(self, context: StepContext[RuleSpec], item: Item) -> dict[str, Any]:
         peers = {
@@ -203,7 +207,9 @@ class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
         return super().request(values) | peers
 
     def creation(self, context: StepContext[RuleSpec]) -> Send:
-        body = self.prototype(context.spec) | {"name": _name_of(context)}
+        names, taken = _names_of(context), {rule.get("name") for rule in self.siblings(context)}
+        name = next((each for each in names if each not in taken), names[0])
+        body = self.prototype(context.spec) | {"name": name}
         if context.spec.protocol not in ("tcp", "udp"):
             del body["port_min"], body["port_max"]
         return Send(call("POST", self.collection(context), body))
@@ -212,6 +218,9 @@ class SecurityGroupRule(VpcKind[RuleSpec], KeepsEmptyAttributes):
         self, context: StepContext[RuleSpec], item: Item, values: Mapping[str, Any]
     ) -> dict[str, Any]:
         body = self.request(values)
+        for name in self.removable & context.changes:
+            if getattr(context.spec, name) is None and item.get(name) is not None:
+                body[name] = None
         if body.keys() & _ALL_PORTS.keys():  # the API takes both or neither
             return {name: self.live(context, item)[name] for name in _ALL_PORTS} | body
         return body
@@ -222,12 +231,14 @@ def _key(cloud: "Cloud", group: str, identity: Sequence[Any]) -> str:
     return key(cloud.region, "rule", group, *("" if part is None else part for part in identity))
 
 
-def _name_of(context: StepContext[RuleSpec]) -> str:
+def _names_of(context: StepContext[RuleSpec]) -> list[str]:
+    """The first that is free serves."""
     if context.spec.name:
-        return context.spec.name
+        return [context.spec.name]
     # The digest keeps apart resources whose addresses read the same once they are made a name.
     digest = hashlib.sha256(
         key(context.stack, context.address, context.place.key).encode()
     ).hexdigest()
     words = re.findall(r"[a-z0-9]+", f"{context.stack} {context.address}".lower())
-    return f"{'-'.join(['rule', *words])[:52].rstrip('-')}-{digest[:10]}"
+    start = "-".join(["rule", *words])[:52].rstrip("-")
+    return [f"{start}-{digest[shift : shift + 10]}" for shift in range(50)]

@@ -30,6 +30,8 @@ class SecurityGroupTarget(LbPart[TargetSpec]):
     name = "ibm_is_security_group_target"
     spec = TargetSpec
     noun = "target"
+    known_by = frozenset({"security_group", "target"})
+    blocks_delete_of = frozenset({"security_group"})
     add_before_remove = True
     fields: ClassVar = {}
     outputs: ClassVar = {

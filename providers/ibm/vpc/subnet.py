@@ -14,7 +14,7 @@ from ....transport.calls import path
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, listing, named, require, with_id
 from .base import VpcKind
-from .values import Cidr, Id, Name, resource_group_attribute
+from .values import Cidr, Id, Name, overlap, resource_group_attribute
 
 if TYPE_CHECKING:
     from ....transport.session import Cloud
@@ -58,7 +58,9 @@ class Subnet(VpcKind[SubnetSpec]):
     name = "ibm_is_subnet"
     spec = SubnetSpec
     noun = "subnet"
-    blocks_delete_of = frozenset({"public_gateway"})
+    blocks_delete_of = frozenset({"public_gateway", "vpc"})
+    renamed_by = "name"
+    may_be_in_the_way_of = frozenset({name})
     may_run_after = frozenset({"ibm_is_vpc_address_prefix"})
     fields: ClassVar = {
         "vpc": "vpc.id",
@@ -97,6 +99,15 @@ class Subnet(VpcKind[SubnetSpec]):
             zones = {str(mine.get("zone")), str(other.get("zone"))}
             return len(zones) == 1 or any("${" in zone for zone in zones)
 
+    def lies_in(self, mine: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+        return mine["vpc"] == other["vpc"] and overlap(mine["ipv4_cidr_block"], other["cidr"])
+
+    def in_the_way(
+        self, mine: Mapping[str, Any], other: Mapping[str, Any]
+    ) -> Mapping[str, Any] | None:
+        blocks = mine["ipv4_cidr_block"], other["ipv4_cidr_block"]
+        return {} if mine["vpc"] == other["vpc"] and overlap(*blocks) else None
+
     def collection(self, context: StepContext[SubnetSpec]) -> str:
         return "/subnets"
 
@@ -104,9 +115,8 @@ class Subnet(VpcKind[SubnetSpec]):
         return listing(context.cloud, "/subnets", {"vpc.id": context.spec.vpc})
 
     def clashes(self, context: StepContext[SubnetSpec], item: Item) -> bool:
-        block = context.spec.ipv4_cidr_block
-        overlaps = block and IPv4Network(block).overlaps(IPv4Network(item["ipv4_cidr_block"]))
-        return bool(overlaps) or self.is_it(context, item)
+        overlaps = overlap(context.spec.ipv4_cidr_block, item["ipv4_cidr_block"])
+        return overlaps or self.is_it(context, item)
 
     def outputs_of(self, context: StepContext[SubnetSpec], item: Item) -> dict[str, Any]:
         return {name: item[name] for name in self.outputs}

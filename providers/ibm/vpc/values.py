@@ -71,3 +71,8 @@ class Nested(BaseModel):
 
 def resource_group_attribute() -> Any:
     return attribute("The resource group's id. Default: the stack's.", Change.RECREATE, None)
+
+
+def overlap(one: str | None, other: str | None) -> bool:
+    """Of two ranges. One that is not known overlaps nothing."""
+    return bool(one and other and IPv4Network(one).overlaps(IPv4Network(other)))

@@ -4,12 +4,21 @@ import httpx
 import pytest
 
 from moorage.simulator import Fault, vpc
+from support.lb_stacks import (
+    backends,
+    balancer,
+    bare,
+    listener,
+    members,
+    part,
+    pool,
+    serving,
+    target,
+)
 from support.vpc_stacks import (
     Outsider,
     converge,
     group,
-    network,
-    resource,
     said,
     stack,
     subnet,
@@ -19,57 +28,11 @@ from support.vpc_stacks import (
 from support.world import load
 
 EXAMPLE = Path(__file__).parents[3] / "examples" / "load-balancer.yaml"
-HEALTH = {"health_type": "http", "health_delay": 5, "health_timeout": 2, "health_retries": 2}
 
 
 @pytest.fixture
 def outsider(world):
     return Outsider(world)
-
-
-def balancer(**changes):
-    return resource("lb", **{"name": "shop", "subnets": ["${front.id}"]} | changes)
-
-
-def pool(name="web", **changes):
-    usual = {"lb": "${lb.id}", "name": name, "protocol": "http", "algorithm": "round_robin"}
-    return resource("lb_pool", **usual | HEALTH | changes)
-
-
-def members(*hosts, **changes):
-    usual = {"lb": "${lb.id}", "pool": "${web.id}", "port": 8000}
-    each = {"for_each": [f"10.240.0.{host}" for host in hosts], "target_address": "${each.key}"}
-    return resource("lb_pool_member", **usual | each | changes)
-
-
-def listener(**changes):
-    usual = {"lb": "${lb.id}", "port": 80, "protocol": "http", "default_pool": "${web.id}"}
-    return resource("lb_listener", **usual | changes)
-
-
-def target(name, **changes):
-    usual = {"security_group": f"${{{name}.id}}", "target": "${lb.id}"}
-    return resource("security_group_target", **usual | changes)
-
-
-def bare(**more):
-    return stack(**{"net": network(), "front": subnet(), "lb": balancer()} | more)
-
-
-def serving(**more):
-    return bare(**{"web": pool(), "hosts": members(4), "http": listener()} | more)
-
-
-def part(outsider, collection):
-    return outsider.only(f"/load_balancers/{outsider.only('/load_balancers')['id']}/{collection}")
-
-
-def backends(outsider):
-    at = part(outsider, "pools")["href"].partition("/v1")[2]
-    return {
-        (member["target"]["address"], member["port"]): member
-        for member in outsider.get(f"{at}/members")["members"]
-    }
 
 
 def test_the_reported_case_applies_destroys_and_applies_again_with_no_conflict(world, outsider):

@@ -2,11 +2,7 @@
 
 from .....transport.calls import Answer
 
-_ADOPT = "To manage the one that exists, add `adopt: true` to this resource and apply again"
 _BY_CODE = {
-    "E0007": f"A cluster has this name already. {_ADOPT}; otherwise choose another name.",
-    "E0d39": f"The cluster has a pool of this name. {_ADOPT}; otherwise choose another name.",
-    "Ede7d": f"The pool has this zone already. {_ADOPT}.",
     "E1437": (
         "A cluster must keep at least 1 worker (OpenShift: 2). "
         "Add workers in another pool or zone first, or delete the whole cluster."

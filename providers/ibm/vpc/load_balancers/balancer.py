@@ -66,6 +66,7 @@ class LoadBalancer(LbPart[LbSpec]):
     name = "ibm_is_lb"
     spec = LbSpec
     noun = "load balancer"
+    renamed_by = "name"
     blocks_delete_of = frozenset({"subnets", "security_groups"})
     typical_seconds = 120
     inline_children = frozenset({LbPool.name, LbPoolMember.name, LbListener.name})

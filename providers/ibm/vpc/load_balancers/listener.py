@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
+from .....sdk.declaring import MayLeaveOut
 from .....sdk.kind import Place, StepContext, key
 from .....sdk.steps import Broken, Look, Seen, Send, Step
 from .....transport.calls import path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from .....transport.session import Cloud
 
 _PORTS = ("port", "port_min", "port_max")
+_SPARE_PORTS = range(57000, 65521)  # where a listener waits, with no pool, while ranges swap
 
 
 class ListenerReference(Nested):
@@ -78,6 +80,15 @@ def _ports(protocol: str, first: int | None, last: int | None) -> str:
     return f"udp {span}" if protocol == "udp" else span
 
 
+def _span(values: Mapping[str, Any]) -> tuple[int, int]:
+    return values["port_min"] or values["port"] or 0, values["port_max"] or values["port"] or 0
+
+
+def _family(protocol: str) -> str:
+    """`http` and `https` mix."""
+    return protocol.removesuffix("s")
+
+
 def listener_key(cloud: "Cloud", lb_id: str, ports: str) -> str:
     return key(cloud.region, "lb-listener", lb_id, ports)
 
@@ -86,7 +97,7 @@ class ListenerMemo(TypedDict):
     pool: str | None  # the default pool to set again, once the protocol has changed
 
 
-class LbListener(LbPart[ListenerSpec]):
+class LbListener(LbPart[ListenerSpec], MayLeaveOut):
     """A port of a load balancer.
 
     The cloud changes a listener's protocol only while it has no pool, so that change interrupts
@@ -96,6 +107,9 @@ class LbListener(LbPart[ListenerSpec]):
     name = "ibm_is_lb_listener"
     spec = ListenerSpec
     noun = "listener"
+    known_by = frozenset({"lb", "protocol", *_PORTS})
+    removable = frozenset(_PORTS)  # a port for a range, or the other way round
+    may_be_in_the_way_of = frozenset({name, "ibm_is_lb_pool"})
     blocks_delete_of = frozenset({"default_pool", "https_redirect"})
     inline_parents = ("lb",)
     fields: ClassVar = {
@@ -115,6 +129,23 @@ class LbListener(LbPart[ListenerSpec]):
     def locate(self, cloud: "Cloud", spec: ListenerSpec) -> Place:
         return place_in(cloud, spec.lb, listener_key(cloud, spec.lb, spec.ports))
 
+    def in_the_way(
+        self, mine: Mapping[str, Any], other: Mapping[str, Any]
+    ) -> Mapping[str, Any] | None:
+        """It can share neither a port nor a pool, and its pool must speak its protocol."""
+        pool, aside = mine["default_pool"], {"default_pool": ""}
+        if mine["lb"] != other["lb"]:
+            return None
+        if "pool_id" in other:
+            fits = _family(other["protocol"] or "") == _family(mine["protocol"])
+            return aside if pool and pool == other["pool_id"] and not fits else None
+        if (mine["protocol"] == "udp") == (other["protocol"] == "udp"):
+            first, last = _span(mine)
+            if first <= _span(other)[1] and _span(other)[0] <= last:
+                spare = _SPARE_PORTS[first % len(_SPARE_PORTS)]
+                return aside | {name: spare for name in _PORTS if mine[name]}
+        return aside if pool and pool == other["default_pool"] else None
+
     def collection(self, context: StepContext[ListenerSpec]) -> str:
         return path("/load_balancers/{}/listeners", context.spec.lb)
 
@@ -133,7 +164,9 @@ class LbListener(LbPart[ListenerSpec]):
             }
             for redirect in filter(None, [item.get("https_redirect")])
         ]
-        return super().live(context, item) | {"lb": context.spec.lb, "https_redirect": redirects}
+        live = super().live(context, item) | {"lb": context.spec.lb, "https_redirect": redirects}
+        # The cloud shows both a port and a range, of which the stack may give either.
+        return live | {name: None for name in _PORTS if getattr(context.spec, name) is None}
 
     def outputs_of(self, context: StepContext[ListenerSpec], item: Item) -> dict[str, Any]:
         return {
@@ -157,8 +190,12 @@ class LbListener(LbPart[ListenerSpec]):
         self, context: StepContext[ListenerSpec], item: Item, values: Mapping[str, Any]
     ) -> dict[str, Any]:
         body = self.request(values)
-        if "port_min" in body or "port_max" in body:
-            body = {name: item[name] for name in ("port_min", "port_max")} | body
+        first, last = _span(context.spec.model_dump())
+        was = item["port_min"], item["port_max"]
+        if context.changes & self.removable and (first, last) != was:
+            single = first == last and was[0] == was[1] and context.spec.port
+            body = {name: value for name, value in body.items() if name not in _PORTS}
+            body |= {"port": first} if single else {"port_min": first, "port_max": last}
         if body.get("https_redirect") and dig(item, "https_redirect.uri"):
             body["https_redirect"].setdefault("uri", None)
         return body
@@ -174,7 +211,7 @@ class LbListener(LbPart[ListenerSpec]):
                 return Seen()
             pools = path("/load_balancers/{}/pools", context.spec.lb)
             pool = fetch(context.cloud, pools, pool_id) if pool_id else None
-            if pool and pool["protocol"].rstrip("s") != context.spec.protocol.rstrip("s"):
+            if pool and _family(pool["protocol"]) != _family(context.spec.protocol):
                 # Going on would leave the listener with no pool at all.
                 return Broken(
                     f"pool {pool['name']} speaks {pool['protocol']}, so it cannot serve a "

@@ -1,6 +1,6 @@
 """A load balancer's pools. A new one takes its members along."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -8,11 +8,13 @@ from pydantic import model_validator
 
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
+from .....sdk.hooks import Sibling
 from .....sdk.kind import Child, Place, StepContext, key
-from .....sdk.steps import Look, Seen, Send, Sent
+from .....sdk.steps import Look, Seen, Send, Sent, Step
 from .....transport.calls import path
 from ..api import Item, call, listing, named
 from ..values import Id, Name
+from . import all_members
 from .base import LbPart, place_in
 from .pool_member import LbPoolMember, MemberSpec, is_weighted, member_key
 
@@ -83,6 +85,8 @@ class LbPool(LbPart[LbPoolSpec]):
     name = "ibm_is_lb_pool"
     spec = LbPoolSpec
     noun = "pool"
+    renamed_by = "name"
+    joint_children = frozenset({LbPoolMember.name})
     inline_parents = ("lb",)
     inline_children = frozenset({LbPoolMember.name})
     fields: ClassVar = {
@@ -151,6 +155,17 @@ class LbPool(LbPart[LbPoolSpec]):
             for address, endpoint in sent.note.get("members", {}).items()
         }
         return replace(seen, children=children)
+
+    def joint_change(
+        self, context: StepContext[LbPoolSpec], children: Sequence[Sibling]
+    ) -> dict[str, Any]:
+        members = all_members.plan(context, children)
+        return {"members": members} if members else {}
+
+    def updates(self, context: StepContext[LbPoolSpec]) -> Iterator[Step]:
+        yield from super().updates(context)
+        if members := context.memo.get("members"):
+            yield from all_members.steps(self, context, members)
 
     def patch(
         self, context: StepContext[LbPoolSpec], item: Item, values: Mapping[str, Any]

@@ -1,6 +1,6 @@
 """The back ends of a load balancer's pool."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self
 
@@ -8,7 +8,7 @@ from pydantic import AfterValidator, model_validator
 
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
-from .....sdk.kind import Place, StepContext, key
+from .....sdk.kind import Found, Place, StepContext, key
 from .....sdk.steps import Broken, Send, Step, Waiting
 from .....transport.calls import path
 from ..api import Item, call, fetch, is_deleting, listing, require
@@ -66,6 +66,7 @@ class LbPoolMember(LbPart[MemberSpec]):
     name = "ibm_is_lb_pool_member"
     spec = MemberSpec
     noun = "member"
+    known_by = frozenset({"lb", "pool", "port", *(f"target_{form}" for form in _TARGETS)})
     inline_parents = ("lb", "pool")
     add_before_remove = True
     fields: ClassVar = {"port": "port", "weight": "weight"} | {
@@ -83,6 +84,10 @@ class LbPoolMember(LbPart[MemberSpec]):
         require(cloud, _pools(spec), spec.pool, f"pool of load balancer {spec.lb}")
         return place
 
+    def changed_with(self, spec: Spec, other: Mapping[str, Any]) -> Collection[str]:
+        """A weight is sent only once the pool takes one."""
+        return spec.model_fields_set & {"weight"} if is_weighted(other.get("algorithm", "")) else ()
+
     def collection(self, context: StepContext[MemberSpec]) -> str:
         return _pools(context.spec) + path("/{}/members", context.spec.pool)
 
@@ -90,7 +95,7 @@ class LbPoolMember(LbPart[MemberSpec]):
         return f"member {context.spec.endpoint}"
 
     def is_it(self, context: StepContext[MemberSpec], item: Item) -> bool:
-        return _endpoint(item) == context.spec.endpoint
+        return endpoint_of(item) == context.spec.endpoint
 
     def live(self, context: StepContext[MemberSpec], item: Item) -> dict[str, Any]:
         live = super().live(context, item) | {"lb": context.spec.lb, "pool": context.spec.pool}
@@ -99,6 +104,12 @@ class LbPoolMember(LbPart[MemberSpec]):
         if not _takes_weight(context):
             del live["weight"]
         return live
+
+    def found(self, context: StepContext[MemberSpec], item: Item) -> Found:
+        found = super().found(context, item)
+        if len(context.objects) > 1 and not found.unfinished:
+            return replace(found, unfinished="an earlier run left it at two endpoints")
+        return found
 
     def outputs_of(self, context: StepContext[MemberSpec], item: Item) -> dict[str, Any]:
         id = f"{context.spec.lb}/{context.spec.pool}/{item['id']}"
@@ -134,23 +145,23 @@ class LbPoolMember(LbPart[MemberSpec]):
     def by_key(self, context: StepContext[MemberSpec], key: str) -> Item | None:
         """While a member moves, the spec describes its successor."""
         place = (context.cloud, context.spec.lb, context.spec.pool)
-        members = (m for m in self.siblings(context) if member_key(*place, _endpoint(m)) == key)
+        members = (m for m in self.siblings(context) if member_key(*place, endpoint_of(m)) == key)
         return min(members, key=is_deleting, default=None)
 
     def blocked(self, context: StepContext[MemberSpec], item: Item) -> Waiting | Broken | None:
         spec = context.spec
         successors = context.successors if context.action == "delete" else (context.place.key,)
         unhealthy = [
-            f"{_endpoint(other)} is {other['health']}"
+            f"{endpoint_of(other)} is {other['health']}"
             for other in self.siblings(context)
-            if member_key(context.cloud, spec.lb, spec.pool, _endpoint(other)) in successors
+            if member_key(context.cloud, spec.lb, spec.pool, endpoint_of(other)) in successors
             and other["id"] != item["id"]
             and other["health"] != "ok"
             and not is_deleting(other)
         ]
-        if unhealthy and _may_serve(context, item):
+        if unhealthy and may_serve(context.cloud, spec.lb, spec.pool, item):
             return Waiting(
-                f"keeping member {_endpoint(item)} until its successors are healthy: "
+                f"keeping member {endpoint_of(item)} until its successors are healthy: "
                 + ", ".join(unhealthy[:3])
             )
         return None
@@ -160,8 +171,14 @@ def _pools(spec: MemberSpec) -> str:
     return path("/load_balancers/{}/pools", spec.lb)
 
 
-def _endpoint(item: Item) -> str:
-    target = next(filter(None, (dig(item, f"target.{form}") for form in _TARGETS)), "")
+def target_of(item: Item) -> dict[str, str]:
+    """As a request names it."""
+    shown = ({form: value} for form in _TARGETS if (value := dig(item, f"target.{form}")))
+    return next(shown, {})
+
+
+def endpoint_of(item: Item) -> str:
+    target = "".join(target_of(item).values())
     return f"{target}:{item['port']}"
 
 
@@ -171,9 +188,9 @@ def _takes_weight(context: StepContext[MemberSpec]) -> bool:
     )
 
 
-def _may_serve(context: StepContext[MemberSpec], item: Item) -> bool:
+def may_serve(cloud: "Cloud", lb_id: str, pool_id: str, item: Item) -> bool:
     if item["health"] in ("ok", "faulted"):
         return item["health"] == "ok"
     # Nothing checks the members of a pool that no listener uses, so none ever becomes healthy.
-    listeners = listing(context.cloud, path("/load_balancers/{}/listeners", context.spec.lb))
-    return any(dig(listener, "default_pool.id") == context.spec.pool for listener in listeners)
+    listeners = listing(cloud, path("/load_balancers/{}/listeners", lb_id))
+    return any(dig(listener, "default_pool.id") == pool_id for listener in listeners)

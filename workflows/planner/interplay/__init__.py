@@ -1,0 +1,1 @@
+"""What one resource of a stack must do, or may not, because of how another changes."""
