@@ -148,7 +148,8 @@ class Step:
     id_from: Callable[[Any], str | None] | None = None
     # Overrides the class of an answer that this API uses in its own way. None keeps it.
     classify: Callable[[Answer], Outcome | None] | None = None
-    # What to add to the error when the write is refused, if the step knows better than most.
+    # What to add to the error when the write is refused, if the step knows better than most. A
+    # part of a batch is also asked when its write is not taken.
     advise: Callable[[Answer], str] | None = None
 
     # False for a write that only puts things right, which no window or health check holds back.

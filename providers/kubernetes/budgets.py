@@ -8,27 +8,36 @@ from .api.server import ApiServer, condition
 
 
 def obstacle(api: ApiServer, pod: Any) -> str:
-    """Why the API server would refuse this eviction now, or "". The server has the last word."""
+    """The budget that holds this pod and what to do about it, or "". It is only for wording."""
     if at(pod, "status", "phase") in ("Pending", "Succeeded", "Failed"):
         return ""
     namespace, labels = pod["metadata"]["namespace"], at(pod, "metadata", "labels") or {}
     collection = path("/apis/policy/v1/namespaces/{}/poddisruptionbudgets", namespace)
     listed = at(api.get(collection), "items") or []
-    budgets = [budget for budget in listed if _selects(at(budget, "spec", "selector"), labels)]
+    budgets = [budget for budget in listed if selects(at(budget, "spec", "selector"), labels)]
     names = " and ".join(f"{namespace}/{budget['metadata']['name']}" for budget in budgets)
     if len(budgets) > 1:
-        return f"PodDisruptionBudgets {names} overlap, which Kubernetes does not support"
-    if not budgets or at(budgets[0], "status", "disruptionsAllowed"):
+        return (
+            f"PodDisruptionBudgets {names} overlap, which Kubernetes does not support. Change "
+            "their selectors, so that the pod has one"
+        )
+    if not budgets:
         return ""
-    healthy = at(budgets[0], "status", "currentHealthy") or 0
-    needed = at(budgets[0], "status", "desiredHealthy") or 0
-    lenient = at(budgets[0], "spec", "unhealthyPodEvictionPolicy") == "AlwaysAllow"
-    if condition(pod, "Ready").get("status") != "True" and (lenient or healthy >= needed > 0):
-        return ""
-    return f"PodDisruptionBudget {names} allows no disruption ({healthy} healthy, needs {needed})"
+    status = budgets[0].get("status") or {}
+    if status.get("observedGeneration", 0) < budgets[0]["metadata"].get("generation", 0):
+        return f"PodDisruptionBudget {names} has not been counted. Check the controller manager"
+    healthy, needed = status.get("currentHealthy", 0), status.get("desiredHealthy", 0)
+    if condition(pod, "Ready").get("status") != "True":
+        cure = "The pod is not ready: repair it, or set `unhealthyPodEvictionPolicy: AlwaysAllow`"
+    elif healthy < status.get("expectedPods", 0):
+        cure = "Make its other pods ready, or loosen the budget"
+    else:
+        cure = "Add a replica, or loosen the budget"
+    counts = f"{healthy} healthy, needs {needed}"
+    return f"PodDisruptionBudget {names} allows no disruption ({counts}). {cure}"
 
 
-def _selects(selector: Any, labels: dict[str, str]) -> bool:
+def selects(selector: Any, labels: dict[str, str]) -> bool:
     """An empty selector matches every pod, and a missing one matches none."""
     return (
         selector is not None

@@ -104,7 +104,7 @@ def _send(driver: OperationDriver, step: Step, orders: list[Order]) -> Result:
     attempt, progress, api = driver.attempt, driver.attempt.progress, orders[0][1].call.api
     if held := restored.hold_back(driver, step, api.settle_seconds):
         return held
-    if waiting := consent.check_write(driver, *(part for part, _ in orders)):
+    if waiting := consent.check_write(driver, step, *(part for part, _ in orders)):
         return waiting
     if held := conditions.hold_back(attempt, step):
         return held
@@ -113,6 +113,7 @@ def _send(driver: OperationDriver, step: Step, orders: list[Order]) -> Result:
     troubles: list[tuple[Step, Answer]] = []
     while orders and attempt.clock() < stop_at:
         now, orders = orders[:CALLS_PER_ROUND], orders[CALLS_PER_ROUND:]
+        before = attempt.intent.parts if attempt.intent else {}
         answers = _send_round(driver, step, now)
         if isinstance(answers, Result):
             return answers
@@ -123,6 +124,8 @@ def _send(driver: OperationDriver, step: Step, orders: list[Order]) -> Result:
                 orders.append(order)  # its turn came after the send-by time
             elif outcome is not Outcome.ACCEPTED:
                 troubles.append((order[0], answer))
+            elif not before.get(order[0].key):
+                progress.step_spent = 0  # the deadline is for a step that is stuck, not a long one
         if attempt.intent and attempt.intent.refusal:
             return attempt.advance(Phase.POLL, f"{step.name}: one was refused")
         if all(answer.status is None for answer in answers):
@@ -134,7 +137,11 @@ def _send(driver: OperationDriver, step: Step, orders: list[Order]) -> Result:
         return attempt.retry_at(f"{step.name}: {len(orders)} left", attempt.now())
     progress.waiting_since = progress.step_began
     text = first_of([f"{part.name} is not taken yet: {answer}" for part, answer in troubles])
-    return waits.retry(attempt, step, text, troubles[0][1])
+    part, answer = troubles[0]
+    if advice := part.advise and part.advise(answer):
+        text += f". {advice}"
+    # Parts often wait for each other, so the gaps grow slowly, and from the last that was taken.
+    return waits.retry(attempt, step, text, answer, waited=progress.step_spent / 8)
 
 
 def _send_round(driver: OperationDriver, step: Step, orders: list[Order]) -> list[Answer] | Result:

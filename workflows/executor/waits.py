@@ -17,9 +17,17 @@ def wait(attempt: Attempt, step: Step, text: str, *, soon: bool = False) -> Resu
     return _past_deadline(attempt, step, text) or attempt.retry_in(text, gap)
 
 
-def retry(attempt: Attempt, step: Step | None, text: str, answer: Answer | None = None) -> Result:
-    """Try again after a call that did not get through."""
-    gap = pacing.retry_gap(attempt.seconds_since(attempt.progress.step_began or attempt.lease.now))
+def retry(
+    attempt: Attempt,
+    step: Step | None,
+    text: str,
+    answer: Answer | None = None,
+    waited: float | None = None,
+) -> Result:
+    """Try again after a call that did not get through. The gap follows `waited`."""
+    if waited is None:
+        waited = attempt.seconds_since(attempt.progress.step_began or attempt.lease.now)
+    gap = pacing.retry_gap(waited)
     pause = answer.retry_after if answer else 0
     return _past_deadline(attempt, step, text) or attempt.retry_in(text, gap, at_least=pause)
 

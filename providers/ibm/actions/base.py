@@ -1,5 +1,6 @@
 """What every action on an IKS cluster has in common."""
 
+import operator
 from typing import Annotated, cast
 
 from pydantic import Field
@@ -8,6 +9,7 @@ from ....sdk.action import Action, PlanContext
 from ....sdk.clusters import ClusterRef
 from ....sdk.kind import key_parts
 from ....transport.session import Cloud
+from ...kubernetes.drain import NeedsDrain
 from ..iks.reads.clusters import IKS_CLUSTERS, Cluster
 from ..iks.reads.pools import find_pool
 
@@ -15,6 +17,14 @@ Drain = Annotated[
     bool,
     Field(
         description="Drain workers first. Without it, Kubernetes is never called.", examples=[False]
+    ),
+]
+RefusePodLoss = Annotated[
+    NeedsDrain,
+    Field(
+        description="Refuse to drain a pod that has no controller, or has emptyDir data.",
+        examples=[True],
+        exclude_if=operator.not_,  # a request without it keeps the fingerprint that it has had
     ),
 ]
 

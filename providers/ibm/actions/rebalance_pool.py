@@ -8,12 +8,13 @@ from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....sdk.kind import StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
+from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.node_health import is_unhealthy
 from ..iks.reads.pools import PoolRef
 from ..iks.repairs.repair import patient, worker_loss
 from ..iks.steps.rebalance import RebalanceMemo, Rebalancing, is_balanced, missing, staying, surplus
-from .base import Drain
+from .base import Drain, RefusePodLoss
 from .pools import PoolAction, pool_place, require_pool
 
 
@@ -22,6 +23,7 @@ class RebalancePool(PoolAction):
 
     name = "rebalance-pool"
     drain: Drain = True
+    refuse_pod_loss: RefusePodLoss = False
     timeout: Timeout = None
 
     def queue(self) -> str:
@@ -71,4 +73,4 @@ class RebalancePool(PoolAction):
     def _of(self, context: StepContext[Any]) -> Rebalancing:
         facts, memo = context.place.facts, context.memo
         ref = PoolRef(context.cloud, Cluster.from_facts(facts), facts["pool_name"], memo["pool_id"])
-        return Rebalancing(ref, memo, self.drain)
+        return Rebalancing(ref, memo, Draining.of(self))

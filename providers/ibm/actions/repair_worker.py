@@ -13,6 +13,7 @@ from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....suggestions import quoted
 from ....transport.session import Cloud
+from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.node_health import is_unhealthy, phase_of
 from ..iks.reads.nodes import WorkerNode, list_nodes
@@ -20,7 +21,7 @@ from ..iks.reads.pools import find_pool
 from ..iks.repairs.repair import Repair, RepairMemo, patient, worker_loss
 from ..iks.repairs.replacing import Replacing
 from ..iks.repairs.restarting import Rebooting, Reloading
-from .base import ClusterAction, Drain
+from .base import ClusterAction, Drain, RefusePodLoss
 from .pools import require_pool
 
 _WORKER: dict[str, Any] = {
@@ -73,6 +74,7 @@ class ReplaceWorker(_WorkerAction):
         examples=[True],
     )
     drain: Drain = True
+    refuse_pod_loss: RefusePodLoss = False
     timeout: Timeout = None
 
     @model_validator(mode="after")
@@ -86,7 +88,7 @@ class ReplaceWorker(_WorkerAction):
         return f"{self.cluster}/worker/{self.worker or '*'}"
 
     def repair(self, cloud: Cloud, cluster: Cluster, memo: Any) -> Repair:
-        return Replacing(cloud, cluster, memo, self.drain, self.unhealthy, self.update)
+        return Replacing(cloud, cluster, memo, Draining.of(self), self.unhealthy, self.update)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cluster = self.find_cluster(context)
@@ -110,6 +112,7 @@ class ReplaceWorker(_WorkerAction):
 class _Restart(_WorkerAction):
     worker: str = Field(**_WORKER)
     drain: Drain = True
+    refuse_pod_loss: RefusePodLoss = False
     timeout: Timeout = None
 
     def queue(self) -> str:
@@ -132,7 +135,7 @@ class RebootWorker(_Restart):
     name = "reboot-worker"
 
     def repair(self, cloud: Cloud, cluster: Cluster, memo: Any) -> Repair:
-        return Rebooting(cloud, cluster, memo, self.drain)
+        return Rebooting(cloud, cluster, memo, Draining.of(self))
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cluster, node = self.find_worker(context)
@@ -145,7 +148,7 @@ class ReloadWorker(_Restart):
     name = "reload-worker"
 
     def repair(self, cloud: Cloud, cluster: Cluster, memo: Any) -> Repair:
-        return Reloading(cloud, cluster, memo, self.drain)
+        return Reloading(cloud, cluster, memo, Draining.of(self))
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cluster, node = self.find_worker(context)

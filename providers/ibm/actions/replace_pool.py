@@ -15,6 +15,7 @@ from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
+from ...kubernetes.drain import Draining
 from ..forms import POOL_NAME
 from ..iks.kinds.base import NEW_MACHINE_TYPE
 from ..iks.kinds.values import Flavor
@@ -24,7 +25,7 @@ from ..iks.steps.pool_losses import pool_replacement
 from ..iks.steps.replacement import Replacement, ReplacementMemo
 from ..terraform.new_pool import NewPool
 from . import terraform
-from .base import Drain
+from .base import Drain, RefusePodLoss
 from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
 
 
@@ -45,6 +46,7 @@ class ReplacePool(PoolAction):
         max_length=63,
     )
     drain: Drain = True
+    refuse_pod_loss: RefusePodLoss = False
     timeout: Timeout = None
     security_groups: str | None = Field(
         None,
@@ -151,7 +153,7 @@ class ReplacePool(PoolAction):
         objects: Mapping[str, str],
         memo: ReplacementMemo,
     ) -> Replacement:
-        settings = (self.flavor, self.new_name, self.drain, memo["unreadable"])
+        settings = (self.flavor, self.new_name, Draining.of(self), memo["unreadable"])
         return Replacement(cloud, cluster, name, objects, *settings)
 
     def _unreadable(self, cluster: Cluster, owner: OwnerInfo) -> dict[str, Any]:

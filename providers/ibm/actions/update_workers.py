@@ -4,9 +4,10 @@ from pydantic import Field
 
 from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....transport.session import Cloud
+from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
-from .base import Drain
+from .base import Drain, RefusePodLoss
 from .pools import require_pool
 from .versions import MaxUnavailable, VersionAction
 
@@ -24,10 +25,13 @@ class UpdateWorkers(VersionAction):
     )
     max_unavailable: MaxUnavailable = 1
     drain: Drain = True
+    refuse_pod_loss: RefusePodLoss = False
     timeout: Timeout = None
 
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
-        return Upgrade(cloud, cluster, None, True, self.pool, self.max_unavailable, self.drain)
+        return Upgrade(
+            cloud, cluster, None, True, self.pool, self.max_unavailable, Draining.of(self)
+        )
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cluster = self.find_cluster(context)

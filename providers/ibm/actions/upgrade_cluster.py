@@ -2,9 +2,10 @@
 
 from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....transport.session import Cloud
+from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
-from .base import Drain
+from .base import Drain, RefusePodLoss
 from .versions import MaxUnavailable, Version, VersionAction
 
 
@@ -15,10 +16,13 @@ class UpgradeCluster(VersionAction):
     version: Version
     max_unavailable: MaxUnavailable = 1
     drain: Drain = True
+    refuse_pod_loss: RefusePodLoss = False
     timeout: Timeout = None
 
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
-        return Upgrade(cloud, cluster, self.version, True, None, self.max_unavailable, self.drain)
+        return Upgrade(
+            cloud, cluster, self.version, True, None, self.max_unavailable, Draining.of(self)
+        )
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         upgrade = self.upgrade(context.cloud, self.find_cluster(context))

@@ -8,7 +8,7 @@ import pytest
 from moorage.config.settings import Settings
 from moorage.providers.kubernetes import autoscaler, drain
 from moorage.sdk.registry import APIS
-from moorage.sdk.steps import Broken, Ready, Seen, Send
+from moorage.sdk.steps import Broken, Ready, Seen, Send, Waiting
 from moorage.simulator import Fault, Simulator
 from moorage.simulator.server import environment
 from moorage.transport.calls import CallFailed, Outcome
@@ -37,22 +37,34 @@ class Driver:
         for _ in range(100):
             self.now += 0.01
             cloud = self.client.session("us-south", self.now)
+            cloud.moment = self.now
             self.memo = json.loads(json.dumps(self.memo))
             series = steps(cloud, self.memo, self.cluster, *arguments)
             if not (step := next((s for s in series if s.name not in self.done), None)):
                 return None
-            verdict = step.look(None) if step.look else Seen()
-            if isinstance(verdict, Send):
-                self.before_send()
-                self.answers.append(answer := cloud.prepare(verdict.call).send(lambda: True))
-                assert (step.classify(answer) or answer.outcome) is not Outcome.REFUSED, answer
+            parts = step.parts() if step.parts else [step]
+            looks = [(part, part.look(None) if part.look else Seen()) for part in parts]
+            if orders := [(part, look) for part, look in looks if isinstance(look, Send)]:
+                held = list(filter(None, (self.send(cloud, *order) for order in orders)))
+                if len(held) == len(orders):
+                    return Waiting(held[0])
                 continue
+            verdict = next((look for _, look in looks if not isinstance(look, Seen)), Seen())
             if isinstance(verdict, Seen):
                 verdict = step.progress() if step.progress else Ready()
             if not isinstance(verdict, Ready):
                 return verdict
             self.done.append(step.name)
         raise AssertionError(f"no end in sight: {self.answers[-1]}")
+
+    def send(self, cloud, step, order):
+        """Why the write was not taken, if the step can say."""
+        self.before_send()
+        self.answers.append(answer := cloud.prepare(order.call).send(lambda: True))
+        outcome = step.classify(answer) or answer.outcome
+        assert outcome is not Outcome.REFUSED, answer
+        advice = outcome is Outcome.NOT_TAKEN and step.advise and step.advise(answer)
+        return advice and f"{step.name}: {advice}"
 
 
 @pytest.fixture
@@ -139,7 +151,7 @@ def test_a_budget_used_up_after_the_look_answers_429_and_is_waited_for(
     server, namespace, driver, worker
 ):
     worker.start("web-1", labels={"app": "web"})
-    driver.run(drain.cordon_steps, {worker.id: worker.ip}, worker.id)
+    driver.run(drain.cordon_steps, {worker.id: worker.ip})
     set_budget(server, namespace, healthy=3)
     driver.before_send = lambda: set_budget(server, namespace, healthy=2)
 
@@ -210,6 +222,39 @@ def test_a_dead_nodes_pods_are_not_waited_for(server, driver, worker):
     assert worker.stop_evicted() == ["web-1"]
 
 
+def test_a_sick_nodes_pods_get_their_grace_period_and_no_more(server, driver, worker):
+    worker.start("web-1")
+    sick = {"conditions": [{"type": "Ready", "status": "False"}]}
+    server.edit(f"{worker.path}/status", {"status": sick}, "kubelet")
+
+    assert worker.drain(driver).text.endswith("web-1 to stop")
+    driver.now += 80
+    assert worker.drain(driver).text.endswith("web-1 to stop")
+    driver.now += 20
+    assert worker.drain(driver) is None
+
+
+@pytest.mark.parametrize(
+    ("metadata", "cure"),
+    [({}, "web-1 --force`"), ({"finalizers": ["example.com/save"]}, "finalizer example.com/save")],
+)
+def test_a_pod_that_does_not_stop_is_named_with_its_cure(driver, worker, metadata, cure):
+    worker.start("web-1", **metadata)
+    assert cure not in worker.drain(driver).text
+    driver.now += 100
+
+    assert cure in worker.drain(driver).text
+
+
+def test_an_unready_pod_is_not_held_up_by_its_healthy_sibling(server, namespace, driver, worker):
+    worker.start("web-a", labels={"app": "web"})
+    worker.start("web-b", ready="False", labels={"app": "web"})
+    set_budget(server, namespace, healthy=1, needs=1)
+
+    assert "web-a" in worker.drain(driver).text
+    assert worker.stop_evicted() == ["web-b"]
+
+
 def test_only_our_own_cordons_are_lifted(server, namespace, driver):
     ours = Worker(server, namespace, labelled=False)
     theirs = Worker(server, namespace, cordoned=True)
@@ -261,7 +306,7 @@ def test_a_stray_404_on_a_list_is_not_taken_for_an_empty_cluster(driver):
     cluster = driver.sim.seed_cluster("simulated")
     driver.sim.add_faults(Fault("stray_404", route="kube.*"))
     cloud = driver.client.session("us-south", 0)
-    first = next(drain.cordon_steps(cloud, {}, cluster, {"worker": "10.0.0.1"}, "worker"))
+    first = next(drain.cordon_steps(cloud, {}, cluster, {"worker": "10.0.0.1"}))
 
     with pytest.raises(CallFailed):
         first.look(None)

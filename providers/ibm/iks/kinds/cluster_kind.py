@@ -14,6 +14,7 @@ from .....sdk.losses import Loss, is_disruptive
 from .....sdk.series import numbered, tidying
 from .....sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Call, CallFailed
+from ....kubernetes.drain import Draining
 from ...resource_groups import InResourceGroup
 from ...tags import live_tags, tag_steps
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
@@ -231,7 +232,7 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
         if not version and not patch:
             return None
         workers = patch or spec.update_all_workers
-        drain = not isinstance(spec, WorkerSpec) or spec.drain
+        drain = Draining.of(spec) if isinstance(spec, WorkerSpec) else Draining.ON
         return Upgrade(context.cloud, self.cluster(context), version, workers, drain=drain)
 
     def _find(self, context: StepContext[C]) -> LiveCluster | None:

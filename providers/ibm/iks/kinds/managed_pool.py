@@ -9,6 +9,7 @@ from .....sdk.kind import Found, StepContext
 from .....sdk.losses import Loss
 from .....sdk.sleep import SizeOf
 from .....sdk.steps import Broken, Readiness, Ready, Step
+from ....kubernetes.drain import Draining
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.nodes import wait_for_nodes
 from ..reads.pools import Pool, PoolRef, Zone
@@ -101,7 +102,7 @@ class PoolAttributes:
             ref.name,
             context.objects,
             wanted.flavor if self.flavor in context.changes else None,
-            drain=context.spec.drain,
+            drain=Draining.of(context.spec),
             unreadable=wanted.model_dump(include={"entitlement", "security_groups"}),
             declared=context.place.key == ref.cluster.pool_key(ref.name),
         )

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from .....sdk.attributes import Change, Spec, attribute
+from ....kubernetes.drain import NeedsDrain
 from ..reads.pools import is_service_label
 
 Name = Annotated[str, StringConstraints(min_length=1)]
@@ -130,6 +131,9 @@ class WorkerSpec(Spec):
         "Drain workers before replacing them. When false, the Kubernetes API is never called.",
         Change.LOCAL,
         True,
+    )
+    refuse_pod_loss: NeedsDrain = attribute(
+        "Refuse to drain a pod that has no controller, or has emptyDir data.", Change.LOCAL, False
     )
 
 

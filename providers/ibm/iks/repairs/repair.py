@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
-from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
+from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.clusters import Cluster
 from ..reads.nodes import WorkerNode, list_nodes
 
@@ -47,7 +47,7 @@ class Repair(ABC):
     cloud: "Cloud"
     cluster: Cluster
     memo: Any  # a `RepairMemo`, to which each sort of repair adds its own keys
-    drain: bool
+    drain: Draining
 
     @abstractmethod
     def is_needed(self) -> bool | Broken:
@@ -75,7 +75,7 @@ class Repair(ABC):
         if not self.memo.get("needed"):
             return
         drain = (self.cloud, self.memo, self.cluster.id, {worker_id: self.worker["ip"]}, worker_id)
-        for step in chain(drain_steps(*drain) if self.drain else (), [self.step()]):
+        for step in chain(drain_steps(*drain, self.drain) if self.drain else (), [self.step()]):
             yield replace(step, losses=lambda: [loss])
         yield from self.undo()
 

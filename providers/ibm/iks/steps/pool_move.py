@@ -23,7 +23,7 @@ from .....sdk.steps import (
 )
 from .....transport.calls import Call
 from ....kubernetes.autoscaler import AutoscalerMemo, hand_over_steps, release_steps
-from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
+from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.nodes import pool_nodes, wait_for_nodes
 from ..reads.pools import Pool, PoolRef
 from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_labels, set_taints
@@ -76,7 +76,7 @@ class Move:
     into: PoolRef  # without an id if it is to be created
     memo: MoveMemo
     settings: Mapping[str, Any]  # the fields of `Pool` in which a new target is unlike the source
-    drain: bool
+    drain: Draining
     claims_target: bool  # the run becomes the owner of the pool that it creates
     gives_up_source: bool  # the run stops owning the source's name once that pool is deleted
 
@@ -106,7 +106,7 @@ class Move:
         yield self._wait(model, f"check the workers of pool {target.name}")
         if self.drain:
             yield Step(name=f"list the workers of pool {source.name}", progress=self._note_nodes)
-            yield from drain_steps(*kube, memo["workers"], f"pool {source.name}")
+            yield from drain_steps(*kube, memo["workers"], f"pool {source.name}", self.drain)
         # Before the drain, the autoscaler would remove the new nodes as idle. After the delete,
         # a cancel could leave no pool to show that there was autoscaling.
         for name in memo["autoscaled"][:1]:
@@ -141,7 +141,8 @@ class Move:
         yield change_pool(target, f"match the size of pool {source.name}", self._growth)
         yield self._wait(model, f"check the workers of pool {target.name}")
         if workers:
-            yield from drain_steps(*kube, workers, f"the new workers of {source.name} ({number})")
+            label = f"the new workers of {source.name} ({number})"
+            yield from drain_steps(*kube, workers, label, self.drain)
         if model.autoscaled:
             yield from hand_over_steps(*kube, source.name, target.name)
 

@@ -11,7 +11,7 @@ from itertools import chain, count
 
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
-from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
+from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.nodes import WorkerNode, failure, pool_nodes
 from ..reads.pools import Pool, PoolRef
@@ -116,7 +116,7 @@ def wait_until_full(ref: PoolRef, unhealthy: Collection[str], at_least: int = 0)
 class Rebalancing:
     ref: PoolRef
     memo: RebalanceMemo
-    drain: bool
+    drain: Draining
 
     def steps(self) -> Iterator[Step]:
         ref, turns = self.ref, self.memo["turns"]
@@ -152,7 +152,9 @@ class Rebalancing:
     def _take_out(self, worker: Patient) -> Iterator[Step]:
         ref, loss = self.ref, worker_loss(self.ref.cluster, worker)
         drain = (ref.cloud, self.memo, ref.cluster.id, {worker["id"]: worker["ip"]}, worker["id"])
-        for step in chain(drain_steps(*drain) if self.drain else (), [self._remove(worker["id"])]):
+        for step in chain(
+            drain_steps(*drain, self.drain) if self.drain else (), [self._remove(worker["id"])]
+        ):
             yield replace(step, losses=lambda: [loss])
 
     def _remove(self, worker_id: str) -> Step:

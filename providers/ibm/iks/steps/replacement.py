@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from .....errors import InvalidInput
 from .....sdk.series import section
 from .....sdk.steps import Readiness, Ready, Step
+from ....kubernetes.drain import Draining
 from ..reads.clusters import Cluster
 from ..reads.pools import Pool, PoolRef, find_pool
 from .pool_losses import pool_replacement
@@ -65,7 +66,7 @@ class Replacement:
     objects: Mapping[str, str]
     flavor: str | None  # None keeps the one that the pool has
     new_name: str | None = None
-    drain: bool = True
+    drain: Draining = Draining.ON
     # Fields of `Pool` that the cloud does not give back, and that new pools should have.
     unreadable: Mapping[str, Any] = field(default_factory=dict)
     # Whether a resource stands for this name, even if it has no pool under it now.

@@ -17,7 +17,7 @@ from .....sdk.kind import key
 from .....sdk.losses import Loss
 from .....sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Call, Outcome, path
-from ....kubernetes.drain import DrainMemo, drain_steps, uncordon_steps
+from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster
@@ -61,7 +61,7 @@ class Roll:
     master: Minor
     pool: str | None = None  # a name or an id; None for all
     max_unavailable: int = 1
-    drain: bool = True
+    drain: Draining = Draining.ON
 
     def outdated(self) -> list[WorkerNode]:
         return self._in_scope(self._snapshot().outdated())
@@ -171,7 +171,9 @@ class Roll:
             return [self._loss_of(self.memo.get("parts", {}))]
 
         drain = (self.cloud, self.memo, self.cluster.id, {node_id: ip}, node_id)
-        for step in chain(drain_steps(*drain) if self.drain else (), [self._take_down(node_id)]):
+        for step in chain(
+            drain_steps(*drain, self.drain) if self.drain else (), [self._take_down(node_id)]
+        ):
             yield replace(step, losses=losses)
 
     def _choose(self, number: int) -> Step:

@@ -8,6 +8,7 @@ from .....errors import InvalidInput
 from .....sdk.losses import Loss
 from .....sdk.series import section
 from .....sdk.steps import Broken, Readiness, Ready, Step
+from ....kubernetes.drain import Draining
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
 from ..reads.nodes import list_nodes
@@ -38,7 +39,7 @@ class Upgrade:
     nodes: bool  # whether to roll the worker nodes too
     pool: str | None = None
     max_unavailable: int = 1
-    drain: bool = True
+    drain: Draining = Draining.ON
 
     def master(self) -> tuple[LiveCluster, Minor]:
         live = live_cluster(self.cloud, self.cluster)
