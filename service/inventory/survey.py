@@ -55,7 +55,7 @@ class _Survey:
                         return None
 
         try:
-            pool.submit(self._list).add_done_callback(ended.put)
+            pool.submit(self._list, pool).add_done_callback(ended.put)
             if not (listed := next_result()):
                 return
             clusters, error = listed.result()
@@ -69,13 +69,13 @@ class _Survey:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _list(self) -> tuple[list[ListedCluster], str]:
+    def _list(self, pool: ThreadPoolExecutor) -> tuple[list[ListedCluster], str]:
         """One sort of cluster may be listed though another cannot."""
         found: dict[str, ListedCluster] = {}
         problem = ""
-        for listing in INVENTORIES.values():
+        for listed in [pool.submit(listing, self._cloud) for listing in INVENTORIES.values()]:
             try:
-                found |= {each.id: each for each in listing(self._cloud)}
+                found |= {each.id: each for each in listed.result()}
             except Exception as error:
                 problem = problem or _explained(error)
         wanted = [each for each in found.values() if self._selection.admits(each)]
