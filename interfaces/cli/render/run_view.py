@@ -1,6 +1,5 @@
 """A run as it stands: its operations, its history, how it ended and what to type next."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +8,7 @@ from rich.console import RenderableType
 
 from ....service.access.accounts import is_account_id
 from ....service.runs.models import Event, Run, RunSummary
+from ....service.runs.next_command import what_next
 from ....service.runs.stranding import why_stranded
 from ....service.runs.wording import place_of
 from . import output
@@ -98,19 +98,16 @@ def say_outcome(run: Run) -> None:
         _say_what_is_left(run)
     elif run.state == "failed":
         output.error(run.error or "The run failed.")
-        output.note(_after_failure(run))
+        output.note(what_next(run))
     elif run.state == "paused":
         if run.error:
             output.warn(run.error)
         if run.pause_reason != "changed":  # whose error says what a resume would agree to
-            output.note(_after_pause(run))
+            output.note(what_next(run))
     elif run.state == "awaiting_approval":
         if run.detail:
             output.warn(run.detail)
-        output.note(
-            f"Run {run.id} waits for approval. Someone other than {run.requested_by} gives it "
-            f"with `moorage approve {run.id}`."
-        )
+        output.note(what_next(run))
     elif not why_stranded(run):
         detail = f" ({run.detail})" if run.detail else ""
         output.say(f"Run {run.id} is {run.state}{detail}. `moorage watch {run.id}` follows it.")
@@ -122,44 +119,6 @@ def say_outputs(outputs: Mapping[str, Any]) -> None:
     if outputs:
         lines = (line(f"  {name} = {value(each)}") for name, each in outputs.items())
         output.say(line(("Outputs:", "bold")), *lines)
-
-
-def _after_failure(run: Run) -> str:
-    if run.refused:
-        return f"Run {run.id} wrote nothing. Fix the cause, then run the same command again."
-    if run.read_only:
-        return (
-            f"Run {run.id} failed. It stays read-only, even if resumed. To write, run the same "
-            "command without MOORAGE_READ_ONLY."
-        )
-    resume = f"continue with `moorage resume {run.id}`"
-    if run.action != "apply":
-        return f"Run {run.id} failed. Fix the cause, then {resume}."
-    why = "a resume keeps the run's own copy of the stack"
-    if "apply again" in (run.error or "").lower():
-        return f"Run {run.id} failed. Do as the error says, and apply again: {why}."
-    return (
-        f"Run {run.id} failed. If the cure is an edit of the stack, apply again: {why}. "
-        f"Otherwise fix the cause, then {resume}."
-    )
-
-
-def _after_pause(run: Run) -> str:
-    resume = f"moorage resume {run.id}"
-    if run.pause_reason == "doubt":
-        stuck = next((op.resource for op in run.operations if op.state == "paused"), "OPERATION")
-        return (
-            f"Run {run.id} is paused: a write's outcome cannot be learned. Look in the cloud, "
-            f"then say which it was:\n  {resume} --assume done {shlex.quote(stuck)}\n"
-            f"  {resume} --assume not-done {shlex.quote(stuck)}"
-        )
-    why = {
-        "deadline": " at a deadline",
-        "interrupted": " because its command was interrupted",
-        "restored": " because the ledger was restored",
-    }.get(run.pause_reason or "", "")
-    settling = " A write that is already out is still watched." if run.settling else ""
-    return f"Run {run.id} is paused{why}.{settling} Continue with `{resume}`."
 
 
 def _say_what_is_left(run: Run) -> None:
