@@ -74,8 +74,8 @@ def _type(schema: dict[str, Any], definitions: dict[str, Any]) -> str:
     if "items" in schema:
         item = _type(schema["items"], definitions)
         return item if schema.get("maxItems") == 1 else f"list of {item}"
-    name = schema.get("type", "any")
-    return TYPES.get(name, name)
+    plain: str = schema.get("type", "any")
+    return TYPES.get(plain, plain)
 
 
 def table(header: list[str], rows: Iterable[Iterable[str]]) -> str:
