@@ -16,6 +16,7 @@ FAMILIES = {
     "ibm.vpc.load_balancers": ("load-balancers.md", "Load balancers"),
     "ibm.vpc": ("network.md", "The VPC network"),
     "kubernetes": ("kubernetes.md", "Kubernetes objects"),
+    "http": ("http.md", "Any HTTP API"),
 }
 
 

@@ -4,5 +4,6 @@ from ...sdk.registry import Provider
 
 PROVIDER = Provider(
     __name__,
+    kinds={"http_resource": ".resource:HttpResource"},
     connections={"url": ".connection:UrlConnection"},
 )

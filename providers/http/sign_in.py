@@ -114,7 +114,7 @@ def _headers(spec: UrlConnection) -> dict[str, str]:
                 f"The header {name} holds a line break, or a character that HTTP cannot carry. "
                 "Check its value in the connection, and its secret where the worker runs."
             )
-        if value and _PRIVATE_HEADER.search(name):
+        if value and _PRIVATE_HEADER.search(name):  # one from ${secret.NAME} is private already
             _private(value.split()[-1])
     if spec.basic:
         password = _private(filled(spec.basic.password))

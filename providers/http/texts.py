@@ -22,6 +22,12 @@ MASK = "(sensitive)"
 # What `${self.key}` and `${self.id}` stand for.
 Own = Mapping[str, Any]
 STAND_INS: Own = {"key": "${self.key}", "id": "${self.id}"}
+# The names of fields that hold a credential, in snake case, camel case or with dashes.
+CREDENTIAL_NAME = re.compile(
+    r"(password|secret|authorization|(api|private|secret)[_-]?key"
+    r"|(^|(access|refresh|auth|api|bearer|client|session)[_-]?)token)$",
+    re.IGNORECASE,
+)
 _KEPT_IN_PATHS = "/?&=%:@!$'()*+,;"
 
 

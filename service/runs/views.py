@@ -111,7 +111,7 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
             OwnedResource(
                 resource=address,
                 kind=record.kind,
-                id=record.outputs.get("id") or holdings[address].objects.get(record.place.key),
+                id=_id_of(record, holdings[address].objects),
                 ready=record.complete and not record.pending,
                 protected=record.protect,
                 outputs=record.outputs,
@@ -120,6 +120,11 @@ def stack_of(owners: Ownership, name: str, stored: str) -> OwnedStack:
             for address, record in records.items()
         ],
     )
+
+
+def _id_of(record: Record, objects: dict[str, str]) -> str | None:
+    given = record.outputs.get("id")  # an API may number its objects
+    return objects.get(record.place.key) if given in (None, "") else str(given)
 
 
 def _filled_in(next_steps: list[str], run_id: str, stored: list[StoredOperation]) -> list[str]:

@@ -72,15 +72,18 @@ class Renderer:
         if isinstance(node, Seq):
             items = Seq(node.line)
             items.lines = node.lines
-            items += (self.render(v, node.lines[i], each, privacy) for i, v in enumerate(node))
+            items += (
+                self.render(v, node.lines[i] or line, each, privacy) for i, v in enumerate(node)
+            )
             return items
         if not isinstance(node, Map):
             return node
         result = Map(node.line)
         private = {key: _Privacy.UNQUOTED for s in shapes() for key in s.unquoted_fields(node)}
         private |= {key: _Privacy.SECRET for s in shapes() for key in s.value_fields(node)}
+        around = line  # what a kind has put in the tree has no line of its own
         for written, value in node.items():
-            line = node.lines[written]
+            line = node.lines[written] or around
             key = self.literal(written, line, each, "A key") if "${" in written else written
             if key is None:
                 continue

@@ -6,9 +6,11 @@ from moorage.simulator import vpc
 from moorage.simulator.presets import PRESETS
 from support.world import EXAMPLES, load
 
-STACKS = sorted(
-    path.stem for path in EXAMPLES.glob("*.yaml") if "\nstack:" in f"\n{path.read_text()}"
-)
+TEXTS = {path.stem: f"\n{path.read_text()}" for path in sorted(EXAMPLES.glob("*.yaml"))}
+# Those with a connection meet their real servers in `tests/providers/http/`.
+STACKS = [
+    name for name, text in TEXTS.items() if "\nstack:" in text and "\nconnections:" not in text
+]
 VARIABLES = {
     "ingress-certificate": {"cluster": "existing"},
     "cluster-and-crds": {"vpc": "r006-existing", "subnet": "0717-existing"},

@@ -2,7 +2,6 @@
 
 import pytest
 
-from moorage.sdk.registry import KINDS
 from moorage.service.admin.backup import back_up, restore
 from moorage.service.runs.starting import Caller
 from moorage.simulator import Fault
@@ -10,7 +9,7 @@ from moorage.simulator.tables import DURATIONS
 from moorage.workflows.model.approvals import ApprovalRule
 from support.iks_stacks import classic_pool, names
 from support.running_clusters import PROVIDERS, cordoned, pools, seed
-from support.samples import SAMPLES, lay_ground, sample_of, stack_of
+from support.samples import CLOUD_KINDS, SAMPLES, lay_ground, sample_of, stack_of
 from support.world import World
 
 QUICK = {name: seconds / 50 for name, seconds in DURATIONS.items()}
@@ -59,7 +58,7 @@ def resume_each(world, run, files, but=()):
     return results
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CLOUD_KINDS)
 def test_no_kind_is_made_twice_or_deleted_once_it_has_been_made_again(world, kind):
     ground, address = lay_ground(world.sim, world.clock.sleep), sample_of(kind)
     stack = stack_of("sample", {address: SAMPLES[address].resource | {"timeout": "12m"}}, ground)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from moorage.ledger import store
-from moorage.sdk.registry import ACTIONS, KINDS
+from moorage.sdk.registry import ACTIONS
 from moorage.sdk.steps import Send
 from moorage.transport.session import Client
 from moorage.workflows.executor import consent, hooks, writes
@@ -18,6 +18,7 @@ from moorage.workflows.planner.admission import Admission
 from simulation.direct_redis import DirectRedis
 from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation
+from support.samples import CLOUD_KINDS
 
 # The first 200, and those that once found what no other test holds.
 QUICK_SEEDS = [*range(200), 1319, 4451, 4580, 5177, 6058, 6816, 8262, 8276, 9648]
@@ -43,7 +44,7 @@ def test_the_promise_holds_for_a_fixed_set_of_seeds(redis):
 
     mishaps = ("crashes", "freezes", "ledger calls lost", "messages doubled", "messages lost")
     steering = (f"{verb} by a person" for verb in ("pause", "cancel", "resume"))
-    drawn = (f"drawn: {name}" for name in (*KINDS, *ACTIONS))
+    drawn = (f"drawn: {name}" for name in (*CLOUD_KINDS, *ACTIONS))
     outside = (f"outside changes: {what}" for what in ("grown", "zone", "pool", "outdated"))
     expected = (*mishaps, *steering, *drawn, *outside, *EXTRAS)
     assert not [name for name in expected if not totals[name]]

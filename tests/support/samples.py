@@ -8,6 +8,7 @@ import json
 import re
 from dataclasses import dataclass, field
 
+from moorage.sdk.registry import KINDS
 from moorage.simulator import ACCOUNT, API_KEY
 
 from .sim_vpc import POOL, VpcCloud
@@ -188,6 +189,8 @@ SAMPLES = {
     ),
 }
 # fmt: on
+# The simulator stands in for no other API. `tests/providers/http/` does the same for this kind.
+CLOUD_KINDS = [name for name in KINDS if name != "http_resource"]
 
 
 def sample_of(kind):

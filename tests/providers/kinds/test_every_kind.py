@@ -7,14 +7,14 @@ from moorage.sdk.testing import prove_kind
 from moorage.simulator import Simulator
 from moorage.simulator.server import environment
 from moorage.simulator.tables import DURATIONS
-from support.samples import SAMPLES, lay_ground, sample_of, stack_of
+from support.samples import CLOUD_KINDS, SAMPLES, lay_ground, sample_of, stack_of
 from support.sim_transport import SimulatorTransport
 from support.world import BASE_URL, VirtualClock
 
 QUICK = {name: seconds / 50 for name, seconds in DURATIONS.items()}
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CLOUD_KINDS)
 def test_each_write_takes_effect_once_through_a_lost_answer_and_a_death(kind):
     clock, sample = VirtualClock(), SAMPLES[sample_of(kind)]
     sim = Simulator(clock=clock, base_url=BASE_URL, durations=QUICK)

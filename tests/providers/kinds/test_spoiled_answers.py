@@ -6,14 +6,14 @@ import httpx
 import pytest
 
 from moorage.errors import InvalidInput
-from moorage.sdk.registry import ACTIONS, KINDS
+from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault
 from moorage.simulator.tables import DURATIONS
 from moorage.transport import sending, shapes
 from support import running_clusters as running
 from support.iks_stacks import classic_pool, names, ready_workers
 from support.plain_cloud import Rewriting, put_behind
-from support.samples import CRN, SAMPLES, lay_ground, sample_of, stack_of
+from support.samples import CLOUD_KINDS, CRN, SAMPLES, lay_ground, sample_of, stack_of
 from support.vpc_stacks import converge, stack, succeeded
 from support.world import World
 
@@ -117,7 +117,7 @@ def acted(redis, action, provider, share, seed=0):
     )
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CLOUD_KINDS)
 def test_a_kind_does_the_same_through_spoiled_answers(redis_server, kind):
     redis, address = redis_server.client, sample_of(kind)
     assert life(redis, address, 0.3) == life(redis, address, 0)

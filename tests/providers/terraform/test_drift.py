@@ -4,10 +4,10 @@ from contextlib import contextmanager
 
 import pytest
 
-from moorage.sdk.registry import KINDS, kind_named
+from moorage.sdk.registry import kind_named
 from moorage.simulator.tables import DURATIONS
 from support import kube_stacks
-from support.samples import SAMPLES, lay_ground, sample_of, stack_of
+from support.samples import CLOUD_KINDS, SAMPLES, lay_ground, sample_of, stack_of
 from support.world import World
 
 QUICK = {name: seconds / 50 for name, seconds in DURATIONS.items()}
@@ -28,7 +28,7 @@ def behind_its_back(world):
         redis.restore(key, 0, value)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", CLOUD_KINDS)
 def test_a_plan_names_each_drifted_field_and_what_has_vanished(redis_server, kind):
     world, address = World(redis_server.client, durations=QUICK), sample_of(kind)
     sample, ground = SAMPLES[address], lay_ground(world.sim, world.clock.sleep)

@@ -7,9 +7,9 @@ import pytest
 
 from moorage.errors import InvalidInput
 from moorage.providers.ibm.terraform.importing import import_terraform
-from moorage.sdk.registry import KINDS, kind_named
+from moorage.sdk.registry import kind_named
 from moorage.stacks.loader.loading import load_text
-from support.samples import SAMPLES, sample_of
+from support.samples import CLOUD_KINDS, SAMPLES, sample_of
 from support.terraform_json import attributes, imported, raw, resource, shown, subnet, vpc
 
 NETWORK = """\
@@ -131,7 +131,7 @@ def test_values_of_any_shape_give_a_valid_stack_and_a_note_for_each_loss():
     chance = random.Random(1)
     for _ in range(25):
         resources = []
-        for kind in KINDS:
+        for kind in CLOUD_KINDS:
             names = chance.sample([*kind_named(kind).spec.model_fields, "id", "timeouts"], 2)
             values = SAMPLES[sample_of(kind)].attributes | {n: chance.choice(odd) for n in names}
             resources.append(resource(f"{kind}.{kind}", **values))
@@ -139,5 +139,5 @@ def test_values_of_any_shape_give_a_valid_stack_and_a_note_for_each_loss():
         result = imported(shown(*resources))
 
         kept = load_text(result.text).resources
-        for kind in KINDS.keys() - kept.keys():
+        for kind in CLOUD_KINDS - kept.keys():
             assert any(note.startswith(f"{kind}.{kind}: left out") for note in result.notes)

@@ -10,14 +10,14 @@ from moorage.interfaces.cli.entry import run as command
 from moorage.providers.ibm.terraform import hcl
 from moorage.providers.ibm.terraform.exporting import import_blocks
 from moorage.providers.ibm.terraform.live import import_cluster
-from moorage.sdk.registry import KINDS, kind_named
+from moorage.sdk.registry import kind_named
 from moorage.service.runs.models import OwnedResource
 from moorage.simulator import Simulator
 from moorage.simulator.server import Server
 from moorage.simulator.tables import DURATIONS
 from moorage.stacks.templates.references import resolve
 from support.kube_stacks import apply_as_another, config_map
-from support.samples import SAMPLES, TAINTS, VLANS, stack_of
+from support.samples import CLOUD_KINDS, SAMPLES, TAINTS, VLANS, stack_of
 from support.terraform_json import imported, raw, resource, shown, vpc
 from support.world import World
 
@@ -74,7 +74,7 @@ def test_an_account_with_every_kind_is_adopted_without_a_write_and_can_go_back(r
 
     result = imported(state, cluster="made")
 
-    assert {each["kind"] for each in result.document["resources"].values()} == set(KINDS)
+    assert {each["kind"] for each in result.document["resources"].values()} == set(CLOUD_KINDS)
     assert result.notes == []
     assert_only_adopts(world, result.text, len(state["resources"]))
 
