@@ -19,6 +19,7 @@ METHODS = {
         "add_key",
         "add_mix",
         "add_preset",
+        "add_profile",
         "add_resource_group",
         "autoscale",
         "break_worker",
@@ -27,9 +28,12 @@ METHODS = {
         "release",
         "repair_workers",
         "revoke_tokens",
+        "rotate_ca",
         "seed_cluster",
         "seed_pool",
+        "set_flavors",
         "set_kubeconfig",
+        "set_role",
     ),
 }
 

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from . import control, iam, iks, kube, presets, resource_groups, tagging, vpc
 from .faults import Fault, Faults, unknown
 from .http.gateway import Gateway
 from .http.routing import Router
-from .iam import ACCOUNT, Iam
+from .iam import ACCOUNT, API_KEY, Iam, Role
 from .iks.controls import IksControls
 from .messages import Request, Response
 from .observation import CallRecord, Effect, Item
@@ -32,7 +32,7 @@ class Simulator(IksControls):
     """Thread-safe, and the same for the same seed, clock and requests. It never sleeps.
 
     `epoch` is the Unix time at the start: by default the real one under the default clock, and
-    a fixed one under any other. `rate_limit` enforces IKS's limit on calls.
+    a fixed one under any other. `rate_limit` enforces IKS's and tagging's limits on calls.
     """
 
     def __init__(
@@ -103,6 +103,18 @@ class Simulator(IksControls):
     def add_key(self, key: str, account: str = ACCOUNT) -> None:
         with self.world() as world:
             world.service(Iam).accounts[key] = account
+
+    def set_role(self, role: Role, key: str = API_KEY) -> None:
+        """The platform role of a key or profile in every cluster. At first it is Administrator."""
+        if role not in get_args(Role):
+            raise unknown("role", role, get_args(Role))
+        with self.world() as world:
+            world.service(Iam).roles[key] = role
+
+    def add_profile(self, profile: str, cr_token: str, account: str = ACCOUNT) -> None:
+        """Let this compute resource token sign in as a trusted profile, named by id or name."""
+        with self.world() as world:
+            world.service(Iam).profiles[profile, cr_token] = account
 
     def add_resource_group(self, name: str, account: str = ACCOUNT) -> str:
         with self.world() as world:

@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from typing import Literal
 from urllib.parse import parse_qsl
 
 from .http.routing import Api, Call, Identity
@@ -13,6 +14,7 @@ API_KEY = "simulated-api-key"
 ACCOUNT = "0123456789abcdef0123456789abcdef"
 # Clock seconds, not scaled: clients compare a token's expiry with their own clock.
 TOKEN_LIFETIME = 3600
+Role = Literal["Viewer", "Editor", "Operator", "Administrator"]  # each may do what those before may
 
 
 def _render_error(error: ApiError, request_id: str) -> Response:
@@ -31,6 +33,8 @@ api = Api(
 class Iam:
     def __init__(self, world: World) -> None:
         self.accounts = {API_KEY: ACCOUNT}
+        self.roles: dict[str, Role] = {}  # by key or profile
+        self.profiles: dict[tuple[str, str], str] = {}  # the account, by profile and trusted token
         self.tokens: dict[str, tuple[Identity, float]] = {}
         self.refresh_tokens: dict[str, Identity] = {}
         self._world = world
@@ -105,6 +109,10 @@ def token(call: Call) -> Response:
         }:
             holder = iam.identify(access_token)
             identity = holder and Identity(profile, holder.account)
+        case {"grant_type": "urn:ibm:params:oauth:grant-type:cr-token", "cr_token": cr_token}:
+            profile = form.get("profile_id") or form.get("profile_name", "")
+            account = iam.profiles.get((profile, cr_token))
+            identity = Identity(profile, account) if account else None
         case _:
             raise ApiError(400, "BXNIM0106E", "The grant type or one of its fields is not valid.")
     if identity is None:

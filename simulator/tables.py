@@ -50,7 +50,9 @@ DURATIONS: dict[str, float] = {
 QUOTAS: dict[str, int] = {
     "iks.clusters": 100,
     "iks.workers_per_cluster": 500,
+    "iks.workers_per_region": 10_000,  # only reported
     "iks.calls_per_10_s": 200,
+    "tags.calls_per_60_s": 100,
     "vpc.page_size": 100,
     "vpc.vpcs": 10,
     "vpc.load_balancers": 50,

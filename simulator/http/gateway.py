@@ -1,7 +1,7 @@
 """The path of one call: route, credentials, rate limit, faults, handler, log."""
 
 import threading
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import replace
 from urllib.parse import parse_qsl
 
@@ -15,7 +15,7 @@ from .spoiling import spoil
 
 GATEWAY_PAGE = "<html><head><title>{0}</title></head><body><h1>{0}</h1></body></html>"
 LATEST_LANDING = 120
-RATE_WINDOW = 10
+RATE_WINDOWS = {"iks": 10, "tags": 60}  # in seconds, by service
 
 
 class Gateway:
@@ -24,7 +24,7 @@ class Gateway:
         self._world = world
         self._router = router
         self._rate_limit = rate_limit
-        self._recent: deque[float] = deque()
+        self._recent: dict[str, deque[float]] = defaultdict(deque)
         self._answers: dict[tuple[str, str], deque[tuple[float, Response]]] = {}
         self._serial = 0
 
@@ -47,7 +47,7 @@ class Gateway:
             if route.api.iam:
                 call.identity = world.service(Iam).authenticate(request)
             if self._over_limit(call):
-                fault = Fault("rate_limited", seconds=RATE_WINDOW)
+                fault = Fault("rate_limited", seconds=RATE_WINDOWS[route.api.name])
             else:
                 fault = self._fault(call, ON_WRITES if route.write else ON_READS)
             response = self._play(fault, call, request_id)
@@ -76,12 +76,13 @@ class Gateway:
         return self._world.faults.for_call(kinds, call.route, call.request)
 
     def _over_limit(self, call: Call) -> bool:
-        if not self._rate_limit or call.route.api.name != "iks":
+        service = call.route.api.name
+        if not (self._rate_limit and (window := RATE_WINDOWS.get(service))):
             return False
-        world, recent = self._world, self._recent
-        while recent and recent[0] <= world.now - world.scaled(RATE_WINDOW):
+        world, recent = self._world, self._recent[service]
+        while recent and recent[0] <= world.now - world.scaled(window):
             recent.popleft()
-        if len(recent) >= world.quotas["iks.calls_per_10_s"]:
+        if len(recent) >= world.quotas[f"{service}.calls_per_{window}_s"]:
             return True
         recent.append(world.now)
         return False

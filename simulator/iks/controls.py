@@ -136,6 +136,19 @@ class IksControls(ABC):
                 fleet.deploy(world, worker)
             return len(broken)
 
+    def set_flavors(self, flavors: Sequence[str], zone: str = "") -> None:
+        """Offer only these machine types. At first it accepts any, and lists none."""
+        with self.world() as world:
+            world.service(Clusters).flavors[zone] = flavors
+
+    def rotate_ca(self, cluster: str) -> None:
+        """Start a rotation of its certificate authority, during which the master is not updated."""
+        with self.world() as world:
+            found = named_cluster(world, cluster)
+            found.ca_rotation = "CA certificate rotation in progress."
+            done = "CA certificate rotation complete."
+            world.after("iks.master_refresh", lambda: setattr(found, "ca_rotation", done))
+
     def set_kubeconfig(self, cluster: str, kubeconfig: dict[str, Any]) -> None:
         """Hand out this kubeconfig instead, such as that of a real API server."""
         with self.world() as world:

@@ -68,10 +68,25 @@ def update_master(world: World, cluster: Cluster, version: Version) -> None:
         cluster.master_state, cluster.pending_version = "deployed", None
         if not fails:
             cluster.version = version
+            if version.openshift and (lag := world.faults.take("operators_lag", cluster.name)):
+                cluster.operators_lag = True
+                world.after(lag.seconds_or(900), lambda: setattr(cluster, "operators_lag", False))
 
+    cluster.cancelled_update = _why_cancelled(world, cluster)
+    if cluster.cancelled_update:
+        return
     fails = world.faults.take("master_update_fails", cluster.name)
     cluster.pending_version = version
     cluster.then(world, "iks.master_update_shows", shows)
+
+
+def _why_cancelled(world: World, cluster: Cluster) -> str:
+    """The service accepts such an update, and only the master's status tells that it is off."""
+    if cluster.operators_lag:
+        return "Version update cancelled. CAE012: the cluster's last update is not complete."
+    if cluster.version.openshift and world.faults.take("not_upgradeable", cluster.name):
+        return "Version update cancelled. The cluster's Upgradeable condition is False."
+    return ""
 
 
 def delete_cluster(world: World, cluster: Cluster) -> None:

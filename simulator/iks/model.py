@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..http.routing import Call
 from ..observation import Thing
 from ..world import World
 from .versions import Version
@@ -17,6 +18,10 @@ TIME_LAYOUT = "%Y-%m-%dT%H:%M:%S+0000"
 
 # The VPC service adds its check here: given (world, VPC id, subnet id, zone), do they match?
 SUBNET_CHECKS: list[Callable[[World, str, str, str], bool]] = []
+# Given a call, a VPC's id and a zone: how many addresses each of its subnets has for workers.
+SUBNET_SIZES: list[Callable[[Call, str, str], dict[str, int]]] = []
+# Called with the create of a cluster, and the id of its VPC.
+CLUSTER_ARRIVALS: list[Callable[[Call, str], None]] = []
 
 
 @dataclass(eq=False, kw_only=True)
@@ -101,6 +106,7 @@ class Alb(Changing):
     zone: str
     vlan: str
     ip: str = ""
+    health: str = "healthy"  # while it is enabled
     wanted: bool
     state: str
 
@@ -166,6 +172,8 @@ class Cluster(Changing):
     image_security: bool = False
     outbound_protection: bool = True
     ca_rotation: str = ""  # the status of a rotation of its certificate authority
+    operators_lag: bool = False  # OpenShift's operators have yet to follow the master's update
+    cancelled_update: str = ""  # why the service cancelled the master's last update
     kubeconfig: dict[str, Any] | None = None
     kubeconfig_from: float | None = None
     pools: dict[str, Pool] = field(default_factory=dict, repr=False)  # by name
@@ -195,6 +203,11 @@ class Clusters:
         self.by_id: dict[str, Cluster] = {}
         self.by_name: dict[str, list[Cluster]] = {}
         self.per_region: Counter[tuple[str, str, str]] = Counter()
+        self.flavors: dict[str, Sequence[str]] = {}  # by zone, or "" for the other zones
+
+    def flavors_in(self, zone: str) -> Sequence[str]:
+        """Empty if any is accepted."""
+        return self.flavors.get(zone, self.flavors.get("", ()))
 
     def add(self, cluster: Cluster) -> None:
         self.by_id[cluster.id] = cluster
@@ -209,6 +222,10 @@ class Clusters:
     def named(self, reference: str) -> list[Cluster]:
         cluster = self.by_id.get(reference)
         return [cluster] if cluster else self.by_name.get(reference, [])
+
+    def workers_in(self, subnet_id: str) -> int:
+        workers = (w for cluster in self.by_id.values() for w in cluster.workers.values())
+        return sum(worker.network.get("subnetID") == subnet_id for worker in workers)
 
     def using(self, subnet_id: str) -> list[Cluster]:
         """The clusters that still have a worker in a subnet."""

@@ -3,7 +3,7 @@
 Importing a module of handlers registers its routes.
 """
 
-from . import reads, writes  # noqa: F401
+from . import reads, upgrades, writes  # noqa: F401
 from .controls import set_disruption_budget
 from .protocol import api
 

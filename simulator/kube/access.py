@@ -47,7 +47,7 @@ def object_route(method: str, tail: str, name: str) -> Callable[[PlaceHandler], 
 
 
 def admit(call: Call) -> Store:
-    cluster = call.world.things.get(call.params["cluster"])
+    cluster = call.world.things.get(call.params["cluster"].rpartition(".")[2])  # after its endpoint
     # Never a 404, which a client would take for news about an object.
     if not (isinstance(cluster, Cluster) and cluster.master_ready):
         raise ApiError(503, "", "No API server is running at this address.")

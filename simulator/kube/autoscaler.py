@@ -24,7 +24,8 @@ def mirror(store: Store) -> None:
     entries = {entry["name"]: entry for entry in _entries(config) or ()}
     for pool in switched:
         usual = {"name": pool.name, "minSize": 1, "maxSize": max(2, 2 * pool.size)}
-        entries[pool.name] = entries.get(pool.name, usual) | {"enabled": pool.autoscale}
+        called = pool.id if pool.id in entries else pool.name
+        entries[called] = entries.get(called, usual) | {"enabled": pool.autoscale}
     before = config.document
     store.amend(config, data={POOLS: json.dumps(list(entries.values()))})
     config.owners = fields.owners_after_update(
@@ -39,7 +40,7 @@ def react(store: Store, stored: Stored) -> None:
         if store.has(stored) and (entries := _entries(stored)) is not None:
             enabled = {entry["name"] for entry in entries if entry.get("enabled") is True}
             for pool in store.cluster.pools.values():
-                pool.autoscale = pool.name in enabled and not pool.deleting
+                pool.autoscale = bool({pool.name, pool.id} & enabled) and not pool.deleting
             _note(store, stored, entries)
 
     if stored.kind is catalog.CONFIG_MAP and stored.key == KEY:
@@ -49,9 +50,10 @@ def react(store: Store, stored: Stored) -> None:
 def _note(store: Store, config: Stored, entries: list[Object]) -> None:
     pools = store.cluster.pools
     store.autoscaled = {pool.id for pool in pools.values() if pool.autoscale}
+    known = {*pools, *(pool.id for pool in pools.values())}
     results = {
         f"{entry.get('minSize')}:{entry.get('maxSize')}:{entry['name']}": (
-            "SUCCESS" if entry["name"] in pools else "FAILED: no such worker pool"
+            "SUCCESS" if entry["name"] in known else "FAILED: no such worker pool"
         )
         for entry in entries
         if entry.get("enabled")

@@ -53,5 +53,11 @@ api = Api(
     "/kube/{cluster}",
     _render_error,
     iam=False,
-    conditions=("kube_forbidden", "kube_webhook_down", "kube_workload_fails"),
+    conditions=(
+        "kube_forbidden",
+        "kube_webhook_down",
+        "kube_workload_fails",
+        "operator_degraded",
+        "removed_api_in_use",
+    ),
 )

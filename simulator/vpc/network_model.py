@@ -6,6 +6,7 @@ from functools import cached_property
 from ipaddress import IPv4Network
 
 from ..http.routing import Call
+from ..iks.model import Clusters
 from . import bodies
 from .bodies import Object
 from .model import Resource, crn, in_account
@@ -119,6 +120,10 @@ class Subnet(InVpc[bodies.Subnet]):
         return crn(self.account, "subnet", self.id, self.zone)
 
     @property
+    def room(self) -> int:
+        return self.network.num_addresses - RESERVED_ADDRESSES
+
+    @property
     def gateway(self) -> Gateway | None:
         wanted = self.spec.public_gateway
         return next((g for g in self.vpc.children(Gateway) if wanted and g.id == wanted.id), None)
@@ -132,7 +137,9 @@ class Subnet(InVpc[bodies.Subnet]):
             "ip_version": "ipv4",
             "ipv4_cidr_block": str(self.network),
             "total_ipv4_address_count": self.network.num_addresses,
-            "available_ipv4_address_count": self.network.num_addresses - RESERVED_ADDRESSES,
+            "available_ipv4_address_count": max(
+                0, self.room - self.world.service(Clusters).workers_in(self.id)
+            ),
             "network_acl": self.vpc.default_reference("network_acl", acl.id if acl else None),
             "routing_table": self.vpc.default_reference(
                 "routing_table", table.id if table else None

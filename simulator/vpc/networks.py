@@ -5,6 +5,7 @@ from ipaddress import IPv4Network
 from ..http.routing import Call
 from ..messages import ApiError, Response
 from . import bodies
+from .endpoint_gateways import EndpointGateway
 from .model import REGION, find, in_use
 from .network_model import Gateway, Group, Prefix, Rule, Subnet, Vpc
 from .protocol import api, bad_field
@@ -61,7 +62,11 @@ def update_vpc(call: Call) -> Response:
 def delete_vpc(call: Call) -> Response:
     vpc = find(call, Vpc)
     check_if_match(call, vpc)
-    in_use("vpc_in_use", vpc, [*vpc.children(Subnet), *vpc.children(Gateway)])
+    in_use(
+        "vpc_in_use",
+        vpc,
+        [*vpc.children(Subnet), *vpc.children(Gateway), *vpc.children(EndpointGateway)],
+    )
     vpc.delete(call, "vpc.vpc_delete")
     return Response(204)
 

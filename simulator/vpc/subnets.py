@@ -3,12 +3,12 @@
 from ipaddress import IPv4Network
 
 from ..http.routing import Call
-from ..iks.model import SUBNET_CHECKS, Clusters
+from ..iks.model import SUBNET_CHECKS, SUBNET_SIZES, Clusters
 from ..messages import ApiError, Response
 from ..world import World
 from . import bodies
 from .balancer_model import Balancer
-from .model import Region, find, in_use
+from .model import Region, find, in_account, in_use
 from .network_model import Gateway, Prefix, Subnet, Vpc
 from .networks import check_size
 from .protocol import api, bad_field
@@ -46,7 +46,13 @@ def _can_hold_workers(world: World, vpc_id: str, subnet_id: str, zone: str) -> b
     )
 
 
+def _sizes(call: Call, vpc_id: str, zone: str) -> dict[str, int]:
+    subnets = in_account(call, Subnet)
+    return {each.id: each.room for each in subnets if (each.parent, each.zone) == (vpc_id, zone)}
+
+
 SUBNET_CHECKS.append(_can_hold_workers)
+SUBNET_SIZES.append(_sizes)
 
 
 @api.route("POST", "/public_gateways", "create_public_gateway")

@@ -32,7 +32,13 @@ def _cluster_with_albs(call: Call) -> Cluster:
 
 def _find_alb(call: Call) -> Alb:
     alb = call.world.things.get(argument(call, "albID"))
-    if not (isinstance(alb, Alb) and in_scope(call, alb.cluster) and call.world.visible(alb)):
+    region = call.request.headers.get("x-region")
+    if not (
+        isinstance(alb, Alb)
+        and in_scope(call, alb.cluster)
+        and call.world.visible(alb)
+        and region in (None, alb.cluster.region)
+    ):
         raise ApiError(404, "E0404", "The specified ALB could not be found.", type="General")
     require_provider(alb.cluster, _provider(call))
     return alb
@@ -47,7 +53,7 @@ def _view(alb: Alb) -> dict[str, Any]:
         "zone": alb.zone,
         "enable": enabled,
         "state": alb.state,
-        "status": "healthy" if enabled else "",
+        "status": alb.health if enabled else "disabled" if alb.cluster.provider == CLASSIC else "",
         "numOfInstances": "2" if enabled else "",
         "disableDeployment": False,
         "resize": False,

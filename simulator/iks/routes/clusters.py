@@ -7,7 +7,7 @@ from ...http.routing import Call
 from ...messages import ApiError, Response, reply
 from ...resource_groups import default_group
 from .. import lifecycle, versions
-from ..model import CLASSIC, VPC, Cluster, Clusters
+from ..model import CLASSIC, CLUSTER_ARRIVALS, VPC, Cluster, Clusters
 from . import specs, views
 from .protocol import Fields, api, bad_request, body, find_cluster, flavour, in_scope, is_v1
 
@@ -37,6 +37,11 @@ def _create(
         raise ApiError(409, "E0007", message, type="Provisioning")
     if clusters.per_region[account, region, provider] >= world.quotas["iks.clusters"]:
         raise bad_request(f"The account has reached its quota of clusters in {region}.")
+    is_first = provider == CLASSIC and not clusters.per_region[account, region, provider]
+    if is_first and world.faults.take("classic_restricted", name):
+        message = f"The account may not create its first classic cluster in {region}."
+        raise ApiError(400, "E501e", message, type="Provisioning")
+    specs.check_flavor(world, pool["flavor"], networks)
     specs.check_worker_total(world, version, 2, pool["size"] * len(networks))
     cluster = lifecycle.create_cluster(
         world,
@@ -96,6 +101,8 @@ def create_vpc(call: Call) -> Response:
         outbound_protection=not fields.get("disableOutboundTrafficProtection", False),
         network_plugin=fields.get("networkPlugin", "") or "Calico",
     )
+    for arrival in CLUSTER_ARRIVALS:
+        arrival(call, vpc)
     return reply(201, {"clusterID": cluster.id})
 
 
@@ -145,6 +152,8 @@ def update_master(call: Call) -> Response:
         raise ApiError(409, "E0120", "The master is already at this version.", type="Versions")
     if cluster.master_state != "deployed" or cluster.pending_version:
         raise ApiError(400, "Ef9cc", "The master cannot be updated until it is deployed.")
+    if "in progress" in cluster.ca_rotation:
+        raise bad_request("The master cannot be updated while its CA is being rotated.")
     if version.major != current.major or version < current:
         raise bad_request("The master cannot go back to an earlier version, or change its type.")
     if version.minor > current.minor + 1:

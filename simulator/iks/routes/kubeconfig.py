@@ -7,8 +7,9 @@ from typing import Any
 
 from ...http.routing import Call
 from ...messages import ApiError, Response, reply, text
-from ..model import CLASSIC
+from ..model import CLASSIC, VPC
 from .protocol import api, bad_request, body, find_cluster, is_v1
+from .views import master_url
 
 
 def _kubeconfig(call: Call) -> dict[str, Any]:
@@ -21,11 +22,15 @@ def _kubeconfig(call: Call) -> dict[str, Any]:
         raise ApiError(404, "E0404", "The cluster has no configuration yet.", type="General")
     if world.now < available:
         raise ApiError(503, "E0004", "The configuration is not ready. Try again.", type="General")
+    endpoint = body(call).get("endpointType", "") if call.request.method == "POST" else ""
+    has = {"": True, "private": cluster.private_endpoint, "vpe": cluster.provider == VPC}
+    if not has.get(endpoint):
+        raise bad_request(f"The cluster has no endpoint of the type '{endpoint}'.")
     name = f"{cluster.name}/{cluster.id}"
     return cluster.kubeconfig or {
         "apiVersion": "v1",
         "kind": "Config",
-        "clusters": [{"name": name, "cluster": {"server": f"{world.base_url}/kube/{cluster.id}"}}],
+        "clusters": [{"name": name, "cluster": {"server": master_url(world, cluster, endpoint)}}],
         "users": [{"name": "admin", "user": {"token": cluster.token}}],
         "contexts": [{"name": name, "context": {"cluster": name, "user": "admin"}}],
     }
@@ -58,6 +63,13 @@ def apply_rbac_and_get_kubeconfig(call: Call) -> Response:
 @api.route("GET", "/v1/clusters/{cluster}/config/admin", "get_kubeconfig")
 def get_classic_kubeconfig(call: Call) -> Response:
     return _download(call, "zip", "kubeConfig/kube-config.yml")
+
+
+@api.route("GET", "/v2/getCACert", "get_ca_certificate")
+def get_ca_certificate(call: Call) -> Response:
+    """Its API servers speak plain HTTP, so only a kubeconfig that a test has set has one."""
+    entries = (find_cluster(call).kubeconfig or {}).get("clusters") or [{"cluster": {}}]
+    return reply(200, {"caCert": entries[0]["cluster"].get("certificate-authority-data", "")})
 
 
 @api.route("GET", "/v2/getRBACStatus", "get_rbac_status")

@@ -20,6 +20,7 @@ def _create(
     if spec["name"] in cluster.pools:
         message = "A worker pool with the same name already exists in the cluster."
         raise ApiError(409, "E0d39", message, type="Provisioning")
+    specs.check_flavor(call.world, spec["flavor"], networks)
     specs.check_change(call.world, cluster, spec["size"] * len(networks))
     pool = lifecycle.create_pool(call.world, cluster, networks, **spec)
     call.effect("create", pool)

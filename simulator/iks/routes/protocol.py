@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from ...http.routing import Api, Call
 from ...messages import ApiError, Response, reply
 from ..model import CLASSIC, VPC, Cluster, Clusters, Pool
+from .roles import require_role
 
 T = TypeVar("T")
 
@@ -30,9 +31,15 @@ api = Api(
         "master_update_fails",
         "secret_fails",
         "addon_fails",
+        "alb_warning",
+        "classic_restricted",
+        "endpoint_gateways_stay",
+        "not_upgradeable",
+        "operators_lag",
     ),
+    check=require_role,
 )
-graphql = Api("iks", "/graphql", _render_error)
+graphql = Api("iks", "/graphql", _render_error, check=require_role)
 
 
 class Fields:

@@ -5,7 +5,7 @@ from typing import Any
 from ...messages import ApiError
 from ...world import World
 from ..lifecycle import Networks, region_of
-from ..model import CLASSIC, SUBNET_CHECKS, VPC, Cluster
+from ..model import CLASSIC, SUBNET_CHECKS, VPC, Cluster, Clusters
 from ..versions import Version
 from .protocol import Fields, bad_request
 
@@ -77,6 +77,13 @@ def _zone(provider: str, name: str) -> str:
     if not region_of(provider, name):
         raise bad_request(f"The zone '{name}' does not exist for {provider} clusters.")
     return name
+
+
+def check_flavor(world: World, flavor: str, networks: Networks) -> None:
+    for zone in networks:
+        offered = world.service(Clusters).flavors_in(zone)
+        if offered and flavor.removesuffix(".encrypted") not in offered:
+            raise bad_request(f"The flavor '{flavor}' is not available in zone {zone}.")
 
 
 def check_worker_total(world: World, version: Version, before: int, after: int) -> None:

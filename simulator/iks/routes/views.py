@@ -36,24 +36,27 @@ def _pending(old: str, new: str) -> str:
     return f"{old} --> {new} (pending)"
 
 
-def _master_url(world: World, cluster: Cluster) -> str:
-    return f"{world.base_url}/kube/{cluster.id}" if cluster.master_ready else ""
+def master_url(world: World, cluster: Cluster, endpoint: str = "") -> str:
+    """Each endpoint has a path of its own, so the log of calls shows which one was used."""
+    host = f"{endpoint}.{cluster.id}" if endpoint else cluster.id
+    return f"{world.base_url}/kube/{host}" if cluster.master_ready else ""
 
 
 def _endpoints(world: World, cluster: Cluster) -> Document:
-    url = _master_url(world, cluster)
+    url, private = master_url(world, cluster), master_url(world, cluster, "private")
     return {
         "publicServiceEndpointEnabled": cluster.public_endpoint,
         "publicServiceEndpointURL": url if cluster.public_endpoint else "",
         "privateServiceEndpointEnabled": cluster.private_endpoint,
-        "privateServiceEndpointURL": url if cluster.private_endpoint else "",
+        "privateServiceEndpointURL": private if cluster.private_endpoint else "",
     }
 
 
 def _master(cluster: Cluster) -> Document:
+    cancelled = cluster.master_state == "deployed" and cluster.cancelled_update
     return {
-        "masterState": cluster.master_state,
-        "masterStatus": MASTER_STATUS[cluster.master_state],
+        "masterState": "update_cancelled" if cancelled else cluster.master_state,
+        "masterStatus": cancelled or MASTER_STATUS[cluster.master_state],
         "masterHealth": cluster.master_health,
     }
 
@@ -115,7 +118,7 @@ def cluster_v1(world: World, cluster: Cluster) -> Document:
         **_master(cluster),
         **_endpoints(world, cluster),
         **{f"ingress{k[0].upper()}{k[1:]}": value for k, value in ingress(cluster).items()},
-        "serverURL": _master_url(world, cluster),
+        "serverURL": master_url(world, cluster),
         "dataCenter": cluster.location,
         "keyProtectEnabled": cluster.kms_enabled,
     }
@@ -125,7 +128,7 @@ def cluster_v2_listed(world: World, cluster: Cluster) -> Document:
     return _cluster(world, cluster) | {
         "provider": cluster.provider,
         "datacenter": cluster.location,
-        "masterURL": _master_url(world, cluster),
+        "masterURL": master_url(world, cluster),
         "ingress": ingress(cluster),
     }
 
@@ -147,7 +150,7 @@ def _vpc_details(world: World, cluster: Cluster) -> Document:
     return {
         "outboundTrafficProtection": "enabled" if cluster.outbound_protection else "disabled",
         "secureByDefault": "enabled",
-        "virtualPrivateEndpointURL": _master_url(world, cluster),
+        "virtualPrivateEndpointURL": master_url(world, cluster, "vpe"),
     }
 
 

@@ -36,6 +36,7 @@ def _find_worker(call: Call, provider: str | None) -> Worker:
 
 @api.route("GET", WORKERS, "list_workers")
 @api.route("GET", "/v2/getWorkers", "list_workers")
+@api.route("GET", "/v2/classic/getWorkers", "list_workers")
 @api.route("GET", "/v2/vpc/getWorkers", "list_workers")
 def list_workers(call: Call) -> Response:
     provider, view = (CLASSIC, views.worker_v1) if is_v1(call) else (None, views.worker_v2)

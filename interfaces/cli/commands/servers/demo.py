@@ -27,7 +27,7 @@ from ...render import output
 from ...render.plan_view import plan_lines
 from ...render.run_view import say_outcome
 from ...render.text import count, line, table
-from .demo_cases import CASES
+from .demo_cases import CASES, FLAVORS
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
 
@@ -47,6 +47,7 @@ def demo(
         raise InvalidInput(f"There is no case {name[:60]!r}. {suggestion(name, CASES)}")
     case = CASES[name]
     simulator = Simulator(time_scale=case.time_scale)
+    simulator.set_flavors(FLAVORS)
     with (
         Server(simulator) as server,
         tempfile.TemporaryDirectory(prefix="moorage-demo-") as home,

@@ -9,6 +9,8 @@ from urllib.parse import urlencode
 
 from .....simulator import API_KEY, Request, Simulator
 
+FLAVORS = ("b3c.4x16", "c3c.16x16", "m3c.8x64", "bx2.4x16")  # that the cases order
+
 
 @dataclass(frozen=True)
 class Case:
