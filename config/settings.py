@@ -35,9 +35,18 @@ ALIASES = {
     "access_token": ("IC_IAM_TOKEN", "IBMCLOUD_IAM_TOKEN"),
     "refresh_token": ("IC_IAM_REFRESH_TOKEN", "IBMCLOUD_IAM_REFRESH_TOKEN"),
     "profile_id": ("IC_IAM_PROFILE_ID", "IBMCLOUD_IAM_PROFILE_ID"),
+    "profile_name": ("IC_IAM_PROFILE_NAME", "IBMCLOUD_IAM_PROFILE_NAME"),
+    "cr_token_file": ("IBMCLOUD_CR_TOKEN_FILENAME",),
     "timeout": ("IC_TIMEOUT", "IBMCLOUD_TIMEOUT"),
 }
 CREDENTIALS = ("api_key", "access_token", "refresh_token")
+# Where IBM's SDKs look for the token with which a pod, or a Code Engine job, says what it is.
+CR_TOKEN_FILES = (
+    "/var/run/secrets/tokens/vault-token",
+    "/var/run/secrets/tokens/sa-token",
+    "/var/run/secrets/codeengine.cloud.ibm.com/compute-resource-token/token",
+)
+KUBERNETES_ENDPOINTS = ("default", "private", "vpe", "link")
 # Set for the worker that a command starts on its private Redis.
 EMBEDDED = "MOORAGE_EMBEDDED"
 # Set for a guarded command: what the variables that the guard changed held before, as a query.
@@ -56,6 +65,8 @@ class Credentials:
     access_token: str = ""
     refresh_token: str = ""
     profile_id: str = ""  # a trusted profile to assume
+    profile_name: str = ""  # in place of its id, with a compute resource token
+    cr_token_file: str = ""  # holds that token, which stands in for a key
 
     def __repr__(self) -> str:
         return "Credentials(…)"
@@ -78,6 +89,7 @@ class Settings:
     rate_limit: int = RATE_LIMIT
     read_only: bool = False
     debug_http: bool = False
+    kubernetes_endpoint: str = ""  # of a cluster's API server. Empty follows the visibility
 
     @classmethod
     def from_env(cls, env: Mapping[str, str] = os.environ) -> "Settings":
@@ -109,6 +121,7 @@ class Settings:
             rate_limit=math.ceil(read.positive("MOORAGE_RATE_LIMIT") or RATE_LIMIT),
             read_only=read.flag("MOORAGE_READ_ONLY"),
             debug_http=read.flag("MOORAGE_DEBUG_HTTP"),
+            kubernetes_endpoint=read.choice(("MOORAGE_KUBERNETES_ENDPOINT",), KUBERNETES_ENDPOINTS),
         )
 
     def to_env(self, base: Mapping[str, str] = os.environ) -> dict[str, str]:
@@ -137,6 +150,7 @@ class Settings:
             "MOORAGE_RATE_LIMIT": self.rate_limit,
             "MOORAGE_READ_ONLY": self.read_only,
             "MOORAGE_DEBUG_HTTP": self.debug_http,
+            "MOORAGE_KUBERNETES_ENDPOINT": self.kubernetes_endpoint,
         }
         return {**base, **{name: str(value or "") for name, value in values.items()}}
 
@@ -244,9 +258,20 @@ def _digest(value: object) -> str:
 
 def _credentials(read: "Reader") -> Credentials | None:
     given = {name: read.credential(*ALIASES[name]) for name in CREDENTIALS}
-    if not any(given.values()):
+    profile_id = read.text(*ALIASES["profile_id"])
+    if any(given.values()):
+        return Credentials(**given, profile_id=profile_id)
+    name, file = read.text(*ALIASES["profile_name"]), read.path(*ALIASES["cr_token_file"])
+    if not (profile_id or name):
+        if file:
+            raise InvalidInput(
+                "IBMCLOUD_CR_TOKEN_FILENAME is set, but no trusted profile is. "
+                "Set IBMCLOUD_IAM_PROFILE_ID or IBMCLOUD_IAM_PROFILE_NAME."
+            )
         return None
-    return Credentials(**given, profile_id=read.text(*ALIASES["profile_id"]))
+    if not (file := file or next(filter(os.path.exists, CR_TOKEN_FILES), None)):
+        return None
+    return Credentials(profile_id=profile_id, profile_name=name, cr_token_file=str(file))
 
 
 @dataclass(frozen=True, repr=False)

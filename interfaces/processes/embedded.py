@@ -183,6 +183,7 @@ def _worker_name(settings: Settings, keys: "Sequence[AccountKey]" = ()) -> str:
         settings.read_only,
         settings.credentials_digest,
         float(settings.time_scale),
+        settings.kubernetes_endpoint,
         *sorted((key.account, key.value) for key in keys),
     )
     return "worker-" + hashlib.sha256(repr(identity).encode()).hexdigest()[:10]

@@ -4,6 +4,7 @@ import base64
 import json
 import math
 from dataclasses import replace
+from pathlib import Path
 from urllib.parse import urlencode
 
 from ....credentials import remember_issued
@@ -75,6 +76,12 @@ class IamSignIn(SignIn):
         if given is None:
             advice = "Set IBMCLOUD_API_KEY where the worker runs, or try `moorage demo`."
             raise refusal(TOKEN_CALL, "no credentials", "there is no IBM Cloud API key", advice)
+        if given.cr_token_file:
+            profile = {"profile_name": given.profile_name}
+            if given.profile_id:
+                profile = {"profile_id": given.profile_id}
+            token = _cr_token(given.cr_token_file)
+            return self._ask(grant_type=_GRANT + "cr-token", cr_token=token, **profile)
         if given.api_key:
             auth = self._ask(grant_type=_GRANT + "apikey", apikey=given.api_key)
         elif self._refresh_token and (self._latest or not given.access_token or given.profile_id):
@@ -91,7 +98,7 @@ class IamSignIn(SignIn):
         return auth
 
     def _ask(self, **form: str) -> Authorization:
-        if "profile_id" not in form:
+        if not form.keys() & {"profile_id", "profile_name"}:
             form["response_type"] = "cloud_iam"
         wire, started = self.sender.wire, self._clock()
         url = wire.base_url(TOKEN_CALL, self._settings.region) + TOKEN_CALL.path
@@ -116,7 +123,26 @@ class IamSignIn(SignIn):
         return Authorization(self.sender.transport, token, started, renew_at, started + life)
 
 
+def _cr_token(file: str) -> str:
+    """Read for each exchange, since the platform replaces it within the hour."""
+    try:
+        token, why = Path(file).read_text("utf-8-sig", errors="replace").strip(), "it is empty"
+    except OSError as error:
+        token, why = "", error.strerror
+    if not token:
+        message = f"there is no compute resource token in {file}: {why}"
+        advice = "Mount one with the audience `iam`, and name it in IBMCLOUD_CR_TOKEN_FILENAME."
+        raise refusal(TOKEN_CALL, "no credentials", message, advice)
+    remember_issued(token)
+    return token
+
+
 def _advice(form: dict[str, str]) -> str:
+    if "cr_token" in form:
+        return (
+            "Check the trusted profile's id or name, that it trusts this compute resource, and "
+            "that the token's audience is `iam`."
+        )
     if "profile_id" in form:
         return "Check IBMCLOUD_IAM_PROFILE_ID, and that the profile trusts this identity."
     if "refresh_token" in form:

@@ -10,7 +10,7 @@ from ....transport.sending import Sender
 from ....transport.sign_in import Authorization, SignIn
 from ....transport.single_flight import SingleFlight
 from ...kubernetes.api.kubeconfig import Kubeconfig, NoServer, Unusable
-from .services import IKS
+from .endpoint_choice import fetch_kubeconfig
 
 KEPT_SECONDS = 900.0  # a cluster's address and certificate authority can change
 
@@ -23,12 +23,13 @@ class ClusterSignIn(SignIn):
     def authorize(self, call: Call, region: str) -> Authorization:
         if not call.cluster_id:
             raise ValueError(f"{call} names no cluster")
-        query = {"cluster": call.cluster_id, "admin": "true", "format": "json"}
-        download = Call(IKS, "GET", "/v2/getKubeconfig", query)
+        cluster_id = call.cluster_id
+        # A plan asks for the version to learn whether the key may still fetch the kubeconfig.
+        since = self.sender.clock() if call.path == "/version" else -math.inf
         return self._kept.get(
-            (region, call.cluster_id),
-            -math.inf,
-            lambda: self._authorization_in(self.sender.read(download, region)),
+            (region, cluster_id),
+            since,
+            lambda: self._authorization_in(fetch_kubeconfig(self.sender, cluster_id, region)),
             lambda kept: kept.current(self.sender.clock()),
         )
 

@@ -38,7 +38,12 @@ class ListedCluster(Identified):
     region: Word
 
 
+class Rotation(Iks):
+    status: str | None = None
+
+
 class Cluster(ListedCluster):
+    ca_cert_rotation_status: Rotation | None = None
     type: str = USUAL
     master_kube_version: str = USUAL
     worker_count: int = USUAL
@@ -82,6 +87,8 @@ class ClusterV2(Cluster):
     ingress: Ingress | None = None
     vpcs: list[Word] | None = None
     network_plugin: str | None = None
+    outbound_traffic_protection: str | None = None
+    secure_by_default: str | None = None
 
     @model_validator(mode="after")
     def _says_its_flavour(self) -> Self:
@@ -111,6 +118,7 @@ class VpcZone(Identified):
 
 class PoolTaints(Identified):
     taints: dict[str, str | None] | None = None
+    openshift_license: str | None = None
 
 
 class Pool(PoolTaints):
@@ -120,7 +128,6 @@ class Pool(PoolTaints):
     labels: dict[str, str | None] | None = USUAL
     autoscale_enabled: bool = USUAL
     is_balanced: bool = True
-    openshift_license: str | None = None
     isolation: str = USUAL
     operating_system: str = USUAL
 
@@ -262,6 +269,36 @@ class KubeconfigBody(Iks):
     users: list[KubeconfigEntry] | None = USUAL
 
 
+class Authority(Iks):
+    ca_cert: str = USUAL
+
+
+class Flavor(Iks):
+    name: Word
+
+
+class RegionalQuota(Identified):
+    quota: int
+
+
+class Quota(Iks):
+    type: str
+    infrastructure: str
+    regions: list[RegionalQuota] | None = None
+
+
+class SubnetRoom(Identified):
+    available_ipv4_address_count: int = USUAL
+
+
+class SystemInUse(Iks):
+    actual_operating_system: str = USUAL
+
+
+class ClassicWorkerV2(Identified):
+    lifecycle: SystemInUse = USUAL
+
+
 _ROUTES: dict[str, Any] = {
     "/v1/clusters": list[ListedCluster] | None,
     "/v2/classic/getClusters": list[ListedCluster] | None,
@@ -288,8 +325,15 @@ _ROUTES: dict[str, Any] = {
     "/v1/addons": list[Addon],
     "/v1/versions": Versions,
     "/v2/getKubeconfig": KubeconfigBody,
+    "/v2/applyRBACAndGetKubeconfig": KubeconfigBody,
+    "/v2/getCACert": Authority,
+    "/v2/getFlavors": list[Flavor] | None,
+    "/v1/datacenters/{}/machine-types": list[Flavor] | None,
+    "/v2/getQuota": list[Quota] | None,
+    "/v2/vpc/getSubnets": list[SubnetRoom] | None,
+    "/v2/classic/getWorkers": list[ClassicWorkerV2] | None,
 }
-_ID = re.compile(r"/(clusters|workerpools|albs)/[^/]+")
+_ID = re.compile(r"/(clusters|workerpools|albs|datacenters)/[^/]+")
 
 
 def shape_of(call: Call) -> Any | None:
