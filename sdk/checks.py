@@ -6,7 +6,7 @@ whole, and shows what they find. Findings are not part of the plan's hash.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 if TYPE_CHECKING:
@@ -23,6 +23,11 @@ class Concern:
     level: Level
     text: str
     cure: str
+    about: tuple["Check", ...] = field(default=(), compare=False)  # empty for all of `together`
+
+    def only_for(self, checks: Iterable["Check"]) -> "Concern":
+        """Shown only with the resources that asked these, among `together`."""
+        return replace(self, about=tuple(checks))
 
 
 def refuse(text: str, cure: str) -> Concern:
@@ -36,6 +41,10 @@ def warn(text: str, cure: str) -> Concern:
 
 class CannotTell(Exception):
     """The cloud's answer does not settle the question. Its text says why."""
+
+    def __init__(self, why: str, about: Iterable["Check"] = ()) -> None:
+        super().__init__(why)
+        self.about = tuple(about)
 
 
 @dataclass(frozen=True)
@@ -72,3 +81,6 @@ class Planned:
     context: "StepContext[Any] | None" = None  # None for a create that has such a value
     found: "Found | None" = None
     cluster_id: str = ""  # of the cluster that it is in, if that exists already
+    address: str = ""
+    # By attribute: the resource of the same plan that the attribute's value is a reference to.
+    refers_to: Mapping[str, "Planned"] = field(default_factory=dict)

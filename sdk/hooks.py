@@ -105,6 +105,10 @@ class ReplacementHooks(Generic[S]):
 
     replacement_words: ClassVar[ReplacementWords] = ReplacementWords()
 
+    def needs_roll(self, spec: S, found: Found, changes: Collection[str]) -> bool:
+        """Whether these particular values make a `replace` of what is usually done in place."""
+        return False
+
     def recreated_objects(self, context: StepContext[S]) -> Collection[str]:
         """The keys of the objects that `replace` deletes and makes anew, with what they hold."""
         return (context.place.key,)

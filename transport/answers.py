@@ -35,6 +35,9 @@ def read_answer(
     if success and (is_json or not text):
         return Answer(call, Outcome.ACCEPTED, status, body, headers, is_json=is_json)
 
+    if success and call.headers.get("Accept") == "text/plain":
+        return Answer(call, Outcome.ACCEPTED, status, text, headers)
+
     try:
         body, text, headers = redactor.clean([body, text, dict(headers)], call)
     except RecursionError:

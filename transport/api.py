@@ -11,6 +11,7 @@ from .sign_in import SignIn
 
 if TYPE_CHECKING:
     from ..config.settings import Settings
+    from .session import Cloud
 
 
 class ErrorFields(NamedTuple):
@@ -27,6 +28,13 @@ class Advice(NamedTuple):
     unauthorized: str = "Check the service's credentials where the worker runs."
     forbidden: str = "Give those credentials the access that this call needs."
     refused: str = "Correct what the cloud objects to, in the request or in the account."
+
+
+class Ability(NamedTuple):
+    name: str  # short, and unique among all APIs'
+    work: str  # follows "can" or "cannot"
+    possible: bool | None  # None if no read tells
+    detail: str  # how that is known, or the cure
 
 
 class Api:
@@ -91,6 +99,13 @@ class Api:
 
     def error_fields(self, body: Any) -> ErrorFields:
         return ErrorFields(first_text(body, "reason", "code", "error"), first_text(body, "message"))
+
+    def advice_on(self, call: Call) -> Advice:
+        return self.advice
+
+    def abilities(self, cloud: "Cloud") -> Iterable[Ability]:
+        """What `moorage doctor` lists that the credentials can and cannot do. It only reads."""
+        return ()
 
     def private_keys(self, call: Call) -> str:
         """A pattern for the keys whose values a trace hides, besides tokens and passwords."""

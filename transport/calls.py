@@ -117,7 +117,7 @@ def unproven(answer: Answer, why: str) -> CallFailed:
 
 def advice_for(answer: Answer) -> str:
     """What a person should do about a failed call."""
-    choices = answer.call.api.advice
+    choices = answer.call.api.advice_on(answer.call)
     advice = choices.unreachable
     if answer.outcome is Outcome.REFUSED:
         by_status = {401: choices.unauthorized, 403: choices.forbidden}

@@ -1,6 +1,7 @@
 """Steps that move a pool's entry in the cluster autoscaler's ConfigMap to another pool.
 
-The service refuses to resize or delete a pool while its entry is enabled.
+An entry names its pool by name or by id. The service refuses to resize or delete a pool while its
+entry is enabled.
 """
 
 import json
@@ -21,11 +22,17 @@ if TYPE_CHECKING:
 Entries = list[dict[str, Any]]
 
 _PATH = "/api/v1/namespaces/kube-system/configmaps/iks-ca-configmap"
+CONFIG_MAP = "kube-system/iks-ca-configmap"
 _FIELD = "workerPoolsConfig.json"
 
 
 class AutoscalerMemo(TypedDict, total=False):
     autoscaler: dict[str, dict[str, Any]]  # by pool: its entry, as it was before we disabled it
+
+
+def enabled_entry(api: ApiServer, pool: str, pool_id: str) -> dict[str, Any] | None:
+    entries = _entries(api.find(_PATH)) or ()
+    return next((e for e in entries if e.get("name") in (pool, pool_id) and e.get("enabled")), None)
 
 
 def release_steps(
@@ -34,10 +41,11 @@ def release_steps(
     """Remember the entry of the pool with this name, and disable it."""
 
     def edit(entries: Entries) -> Entries:
+        names = _names_of(cloud, cluster_id, pool)
         for entry in entries:
-            if entry.get("name") == pool and entry.get("enabled"):
+            if entry.get("name") in names and entry.get("enabled"):
                 memo.setdefault("autoscaler", {})[pool] = entry
-        return [e | {"enabled": False} if e.get("name") == pool else e for e in entries]
+        return [e | {"enabled": False} if e.get("name") in names else e for e in entries]
 
     name = f"stop autoscaling pool {pool}"
     yield _step(ApiServer(cloud, cluster_id), name, edit, pool, enabled=False)
@@ -52,10 +60,11 @@ def hand_over_steps(
     """
     if (remembered := memo.get("autoscaler", {}).get(source)) is None:
         return
-    moved = remembered | {"name": target}
+    moved = remembered if source == target else remembered | {"name": target}
 
     def edit(entries: Entries) -> Entries:
-        return [*(entry for entry in entries if entry.get("name") not in (source, target)), moved]
+        names = (source, remembered.get("name"), *_names_of(cloud, cluster_id, target))
+        return [*(entry for entry in entries if entry.get("name") not in names), moved]
 
     name = f"autoscale pool {target} as {source} was"
     yield _step(ApiServer(cloud, cluster_id), name, edit, target, enabled=True)
@@ -77,6 +86,11 @@ def enable_steps(cloud: "Cloud", cluster_id: str, pool: str, pool_id: str) -> It
 
     step = _step(api, f"autoscale pool {pool} again", edit, pool, enabled=True)
     yield step.after_progress(unless_removed)
+
+
+def _names_of(cloud: "Cloud", cluster_id: str, pool: str) -> tuple[str, ...]:
+    live = find_pool(cloud, require_cluster(cloud, cluster_id), pool)
+    return (pool, live.id) if live else (pool,)
 
 
 def _step(

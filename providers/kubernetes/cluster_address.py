@@ -5,6 +5,7 @@ A place's facts say both. `cluster_id` and its fellows name an IBM cluster; `con
 keeps the keys of its objects, and `key_prefix` then says how those begin.
 """
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -12,9 +13,11 @@ from pydantic import model_validator
 
 from ...errors import InvalidInput
 from ...sdk.attributes import Change, Spec, attribute
+from ...sdk.checks import Check, Planned
 from ...sdk.connections import ANYWHERE
 from ...sdk.kind import OneOf, Place, StepContext, key
 from ...transport.calls import CallFailed
+from ..ibm.iks.checks.kubernetes_access import KubernetesAccess
 from ..ibm.iks.kinds.base import InIksCluster
 from ..ibm.iks.reads.clusters import Cluster, cluster_body, require_cluster
 from .api.connection import KubeconfigConnection
@@ -59,6 +62,11 @@ class OnCluster(InIksCluster[A]):
         return Place(
             key(ANYWHERE, "manifests", uid), {"connection": spec.connection, "cluster_uid": uid}
         )
+
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        facts = planned.context.place.facts if planned.context else {}
+        if "cluster_id" in facts and planned.action == "create":  # otherwise the plan has read it
+            yield KubernetesAccess(Cluster.from_facts(facts), "A manifest", certain=False)
 
     def rerouted(self, context: StepContext[A], place: Place) -> Place | None:
         before, facts = context.place, dict(place.facts)

@@ -93,7 +93,7 @@ def check_runs(service: RunService, *, embedded: bool) -> Finding:
 
 
 def check_cloud(settings: Settings, workers: Sequence[WorkerInfo]) -> Iterator[Finding]:
-    """The keys that are here, each configured account, and the endpoints."""
+    """The keys that are here, what each can do, each configured account, and the endpoints."""
     try:
         configuration = load_configuration(settings.config_path)
     except InvalidInput:  # it has a finding of its own
@@ -125,6 +125,9 @@ def check_cloud(settings: Settings, workers: Sequence[WorkerInfo]) -> Iterator[F
             probes = [api.probe for api in APIS.values() if api.probe]
             with ThreadPoolExecutor() as pool:
                 yield from pool.map(partial(_check_endpoint, settings, client), probes)
+        for account_id, client in signed_in.items():
+            whose = f" of {configuration.account_name(account_id)}" if len(signed_in) > 1 else ""
+            yield from _check_abilities(settings, client, f"key{whose}")
 
 
 def _check_credentials(
@@ -169,6 +172,16 @@ def _check_account(
     if has_key:
         return Finding(check, "ok", f"Each command starts its own worker. {key}")
     return Finding(check, "warning", f"No worker serves it. {key} Set {variable} to use it.")
+
+
+def _check_abilities(settings: Settings, client: Client, key: str) -> Iterator[Finding]:
+    """Never a problem, since a key may be limited on purpose."""
+    cloud = client.session(settings.region, monotonic(), patient=True)
+    for api in APIS.values():
+        for name, work, possible, detail in api.abilities(cloud):
+            verdict = {True: "Can", False: "Cannot", None: "Not known whether it can"}[possible]
+            status = "warning" if possible is False else "ok"
+            yield Finding(f"{key}: {name}", status, f"{verdict} {work}. {detail}".strip())
 
 
 def _check_endpoint(settings: Settings, client: Client, call: Call) -> Finding:

@@ -162,7 +162,7 @@ def _add(builder: PlanBuilder, address: str, inside: dict[str, str]) -> None:
     kind.check(context, found)
     cluster_id = record.place.facts.get("cluster_id", "")
     attributes = context.spec.model_dump(mode="json")
-    planned = Planned(context.cloud, "delete", attributes, context, found, cluster_id)
+    planned = Planned(context.cloud, "delete", attributes, context, found, cluster_id, address)
     builder.look_ahead(address, kind, planned)
     there = found is not None and (kind.grouped or context.id in (None, found.id))
     unowned = (

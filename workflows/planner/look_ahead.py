@@ -36,11 +36,18 @@ class LookAhead:
             except Exception as error:
                 found["plan", _not_made("what lies ahead", error)][resource] = None
         for check, askers in asked.items():
-            resources, together = zip(*askers, strict=True)
+            together = tuple(each for _, each in askers)
             for concern in self._concerns(check, together):
-                found[check.name, concern] |= dict.fromkeys(resources)
+                meant = {*map(id, concern.about or together)}  # they are all equal
+                found[check.name, concern] |= {name: None for name, c in askers if id(c) in meant}
         findings = [
-            Finding(check=name, resources=[*resources], **vars(concern))
+            Finding(
+                check=name,
+                level=concern.level,
+                resources=[*resources],
+                text=concern.text,
+                cure=concern.cure,
+            )
             for (name, concern), resources in found.items()
         ]
         findings.sort(key=lambda each: get_args(Level).index(each.level))
@@ -65,4 +72,5 @@ def _not_made(question: str, error: Exception) -> Concern:
     else:  # its own text may quote a secret
         log.error("Unexpected error while checking %s", question, exc_info=error)
         why, cure = f"an unexpected {type(error).__name__}", "The worker's log has the details."
-    return Concern("not_made", f"Could not check {question}: {why.rstrip('.')}.", cure)
+    about = error.about if isinstance(error, CannotTell) else ()
+    return Concern("not_made", f"Could not check {question}: {why.rstrip('.')}.", cure, about)

@@ -52,6 +52,7 @@ class PlanBuilder:
     group_ids: dict[str, str | None] = field(default_factory=dict)  # the stack's group, by kind
     to_replace: set[str] = field(default_factory=set)
     values: dict[str, dict[str, Any]] = field(default_factory=dict)  # for references, if known
+    planned: dict[str, Planned] = field(default_factory=dict)  # as its checks see it
     applying: dict[str, int] = field(default_factory=dict)  # its operation's position in the plan
     sizes: dict[str, int] = field(default_factory=dict)  # what the plan sets, by object key
     claimed: dict[str, str] = field(default_factory=dict)  # address by key, or by kind and id

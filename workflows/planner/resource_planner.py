@@ -12,7 +12,7 @@ from ...sdk.described import DescribesItsCalls, new_key
 from ...sdk.kind import Found, Place, StepContext, key_parts
 from ...sdk.losses import Loss
 from ...stacks.model import Resource
-from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve
+from ...stacks.templates.references import UNKNOWN, contains_unknown, resolve, sole_reference
 from ..model.locating import stays_in
 from ..model.ownership_errors import owned_by_another, refuse_second_owner
 from ..model.plan import Operation
@@ -140,7 +140,22 @@ class ResourcePlanner:
             attributes = context.spec.model_dump(mode="json")
         else:
             attributes = so_far(self.kind, _spelled_out(self.attributes, unknown=None))
-        planned = Planned(self.builder.cloud, action, attributes, context, found, cluster_id)
+        earlier = self.builder.planned
+        refers_to = {
+            name: earlier[other]
+            for name, value in self.resource.attributes.items()
+            if (other := sole_reference(value)) and other in earlier
+        }
+        earlier[self.address] = planned = Planned(
+            self.builder.cloud,
+            action,
+            attributes,
+            context,
+            found,
+            cluster_id,
+            self.address,
+            refers_to,
+        )
         self.builder.look_ahead(self.address, self.kind, planned)
 
     def refresh(self, record: Record, spec: Spec, found: Found) -> None:

@@ -230,7 +230,8 @@ class _Update:
         check_rebuild(words, builder.owners, keys, builder.stack.name, is_protected, reach)
 
     def _action(self, changes: set[str]) -> str:
-        if any(self.spec.change_of(name) is Change.ROLL for name in changes):
+        rolls = any(self.spec.change_of(name) is Change.ROLL for name in changes)
+        if rolls or self.kind.needs_roll(self.spec, self.found, changes):
             if self.adopting:
                 raise InvalidInput(self.kind.replacement_words.not_while_adopting)
             return "replace"

@@ -27,6 +27,12 @@ RefusePodLoss = Annotated[
         exclude_if=operator.not_,  # a request without it keeps the fingerprint that it has had
     ),
 ]
+IgnoreStorage = Annotated[
+    bool,
+    Field(
+        description="Go on although the workers hold the data of ODF or Portworx.", examples=[True]
+    ),
+]
 
 
 class ClusterAction(Action):

@@ -9,12 +9,14 @@ from ....sdk.kind import StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ...kubernetes.drain import Draining
+from ..iks.checks.capacity import before_adding
+from ..iks.checks.taking_down import before_taking_down
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.node_health import is_unhealthy
 from ..iks.reads.pools import PoolRef
 from ..iks.repairs.repair import patient, worker_loss
 from ..iks.steps.rebalance import RebalanceMemo, Rebalancing, is_balanced, missing, staying, surplus
-from .base import Drain, RefusePodLoss
+from .base import Drain, IgnoreStorage, RefusePodLoss
 from .pools import PoolAction, pool_place, require_pool
 
 
@@ -24,6 +26,7 @@ class RebalancePool(PoolAction):
     name = "rebalance-pool"
     drain: Drain = True
     refuse_pod_loss: RefusePodLoss = False
+    ignore_storage: IgnoreStorage = False
     timeout: Timeout = None
 
     def queue(self) -> str:
@@ -61,6 +64,16 @@ class RebalancePool(PoolAction):
                 losses=[worker_loss(cluster, patient(node)) for node in going],
                 memo={**memo, "pool_id": pool.id},
                 timeout=self.timeout,
+                checks=[
+                    *before_adding(cluster, pool, missing(pool, nodes)),
+                    *before_taking_down(
+                        cluster,
+                        going,
+                        drain=Draining.of(self),
+                        replaces=False,
+                        ignore_storage=self.ignore_storage,
+                    ),
+                ],
             )
         ]
 

@@ -14,6 +14,7 @@ from ....sdk.steps import Step
 from ....suggestions import quoted
 from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
+from ..iks.checks.taking_down import before_taking_down
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.node_health import is_unhealthy, phase_of
 from ..iks.reads.nodes import WorkerNode, list_nodes
@@ -21,7 +22,7 @@ from ..iks.reads.pools import find_pool
 from ..iks.repairs.repair import Repair, RepairMemo, patient, worker_loss
 from ..iks.repairs.replacing import Replacing
 from ..iks.repairs.restarting import Rebooting, Reloading
-from .base import ClusterAction, Drain, RefusePodLoss
+from .base import ClusterAction, Drain, IgnoreStorage, RefusePodLoss
 from .pools import require_pool
 
 _WORKER: dict[str, Any] = {
@@ -75,6 +76,7 @@ class ReplaceWorker(_WorkerAction):
     )
     drain: Drain = True
     refuse_pod_loss: RefusePodLoss = False
+    ignore_storage: IgnoreStorage = False
     timeout: Timeout = None
 
     @model_validator(mode="after")
@@ -113,6 +115,7 @@ class _Restart(_WorkerAction):
     worker: str = Field(**_WORKER)
     drain: Drain = True
     refuse_pod_loss: RefusePodLoss = False
+    ignore_storage: IgnoreStorage = False
     timeout: Timeout = None
 
     def queue(self) -> str:
@@ -200,4 +203,11 @@ def _part(
         memo=RepairMemo(worker=worker),
         next_steps=next_steps or [],
         timeout=action.timeout,
+        checks=before_taking_down(
+            cluster,
+            [node],
+            drain=Draining.of(action),
+            replaces=isinstance(action, ReplaceWorker),
+            ignore_storage=action.ignore_storage,
+        ),
     )

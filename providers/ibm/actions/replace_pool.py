@@ -4,9 +4,9 @@
 # pyright: reportTypedDictNotRequiredAccess=false
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ....errors import InvalidInput
 from ....sdk.action import ActionPart, OwnerInfo, PlanContext, Timeout
@@ -17,26 +17,38 @@ from ....sdk.steps import Step
 from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
 from ..forms import POOL_NAME
+from ..iks.checks.taking_down import before_replacing
 from ..iks.kinds.base import NEW_MACHINE_TYPE
 from ..iks.kinds.values import Flavor
+from ..iks.reads.calls import given
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import Pool, find_pool
 from ..iks.steps.pool_losses import pool_replacement
 from ..iks.steps.replacement import Replacement, ReplacementMemo
 from ..terraform.new_pool import NewPool
 from . import terraform
-from .base import Drain, RefusePodLoss
+from .base import Drain, IgnoreStorage, RefusePodLoss
 from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
 
 
 class ReplacePool(PoolAction):
-    """Give a pool another machine type. The old workers go only once the new ones are ready."""
+    """Give a pool another machine type or system. Old workers go once the new ones are ready."""
 
     name = "replace-pool"
     clears_leftovers = True
     replacement_words = NEW_MACHINE_TYPE
-    flavor: Flavor = Field(
-        description="The new machine type, such as bx2.8x32.", max_length=100, examples=["bx2.8x32"]
+    flavor: Flavor | None = Field(
+        None,
+        description="The new machine type, such as bx2.8x32.",
+        max_length=100,
+        examples=["bx2.8x32"],
+    )
+    operating_system: str | None = Field(
+        None,
+        description="The new operating system. A move to CoreOS, `RHCOS`, takes a new pool.",
+        pattern=r"^[A-Z][A-Z0-9_]*$",
+        max_length=100,
+        examples=["RHCOS"],
     )
     new_name: str | None = Field(
         None,
@@ -47,6 +59,7 @@ class ReplacePool(PoolAction):
     )
     drain: Drain = True
     refuse_pod_loss: RefusePodLoss = False
+    ignore_storage: IgnoreStorage = False
     timeout: Timeout = None
     security_groups: str | None = Field(
         None,
@@ -57,11 +70,17 @@ class ReplacePool(PoolAction):
     )
     entitlement: str | None = Field(
         None,
-        description="The pool's OpenShift licence, such as cloud_pak. "
-        "The cloud does not tell the old pool's.",
+        description="The pool's OpenShift licence, such as cloud_pak, or `none`. "
+        "It is needed if the old pool has one, since the cloud does not tell which.",
         max_length=100,
         examples=["cloud_pak"],
     )
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.flavor or self.operating_system):
+            raise ValueError("give a flavor, an operating_system, or both")
+        return self
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cloud, cluster = context.cloud, self.find_cluster(context)
@@ -78,7 +97,11 @@ class ReplacePool(PoolAction):
         pools, final = replacement.pools(), replacement.final_name
         if not pools:
             renamed = find_pool(cloud, cluster, final)
-            if renamed and not renamed.deleting and renamed.flavor == self.flavor:
+            if (
+                renamed
+                and not renamed.deleting
+                and replacement.fits(renamed, self.flavor or renamed.flavor)
+            ):
                 return []
             require_pool(cloud, cluster, name)  # raises, with the names that there are
         if final != name and owner.key == cluster.key:
@@ -99,10 +122,20 @@ class ReplacePool(PoolAction):
             return []
         model = pools.get(name) or next(iter(pools.values()))
         changes = {
-            "flavor" if cluster.vpc else "machine_type": (model.flavor, self.flavor),
+            "flavor" if cluster.vpc else "machine_type": (model.flavor, memo["flavor"]),
+            "operating_system": (
+                model.operating_system,
+                self.operating_system or model.operating_system,
+            ),
             "worker_pool_name": (name, final),
         }
-        edits = {"flavor": self.flavor, "machine_type": self.flavor, "worker_pool_name": final}
+        edits = given(
+            flavor=self.flavor,
+            machine_type=self.flavor,
+            operating_system=self.operating_system,
+            worker_pool_name=final,
+        )
+        licence_stated = bool(self.entitlement or owner.spec.get("entitlement"))
         sources = {source for source, _ in memo["moves"]}
         return [
             ActionPart(
@@ -123,6 +156,7 @@ class ReplacePool(PoolAction):
                     cluster, owner, model.model_copy(update={"name": name})
                 ),
                 timeout=self.timeout,
+                checks=[*before_replacing(replacement, self.ignore_storage, licence_stated)],
             )
         ]
 
@@ -139,7 +173,9 @@ class ReplacePool(PoolAction):
         """What a run that has succeeded made."""
         cluster, old = Cluster.from_facts(place.facts), place.facts["pool_name"]
         name, new_id = self.new_name or old, learned[terraform.NEW_POOL_ID]
-        return NewPool(cluster.id, cluster.name, old, old_ids, name, new_id, self.flavor)
+        return NewPool(
+            cluster.id, cluster.name, old, old_ids, name, new_id, self.flavor, self.operating_system
+        )
 
     def _of(self, context: StepContext[Any]) -> Replacement:
         cluster, name = Cluster.from_facts(context.place.facts), context.place.facts["pool_name"]
@@ -154,15 +190,18 @@ class ReplacePool(PoolAction):
         memo: ReplacementMemo,
     ) -> Replacement:
         settings = (self.flavor, self.new_name, Draining.of(self), memo["unreadable"])
-        return Replacement(cloud, cluster, name, objects, *settings)
+        return Replacement(
+            cloud, cluster, name, objects, *settings, operating_system=self.operating_system
+        )
 
     def _unreadable(self, cluster: Cluster, owner: OwnerInfo) -> dict[str, Any]:
         groups = (self.security_groups or "").replace(",", " ").split()
         if groups and not cluster.vpc:
             raise InvalidInput(f"{cluster.name} is a classic cluster. Leave out --security-groups.")
+        entitlement = self.entitlement or owner.spec.get("entitlement") or ""
         return {
             "security_groups": groups or owner.spec.get("security_groups") or [],
-            "entitlement": self.entitlement or owner.spec.get("entitlement") or "",
+            "entitlement": "" if entitlement.lower() == "none" else entitlement,
         }
 
     def _summary(self, cluster: Cluster, memo: ReplacementMemo) -> str:
@@ -179,7 +218,7 @@ class ReplacePool(PoolAction):
     def _next_steps(self, cluster: Cluster, owner: OwnerInfo, old: Pool) -> list[str]:
         name = self.new_name or old.name
         if not owner.stack:
-            return [terraform.replaced_pool(cluster, old, name, self.flavor)]
+            return [terraform.replaced_pool(cluster, old, name, self.flavor, self.operating_system)]
         if name != old.name and not cluster.vpc:
             return [f"Add `adopt: true` to the pool and its zone attachments, for those of {name}."]
         return []

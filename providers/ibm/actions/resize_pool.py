@@ -10,6 +10,8 @@ from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....sdk.attributes import Difference
 from ....sdk.kind import StepContext
 from ....sdk.steps import Broken, Look, LookFunction, Ready, Sent, Step
+from ..iks.checks.capacity import before_growing
+from ..iks.checks.pools import Balance
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.nodes import wait_for_nodes
 from ..iks.reads.pools import DEFAULT_POOL, Pool, PoolRef, list_pools
@@ -73,6 +75,9 @@ class ResizePool(PoolAction):
                 declared_by=declared_by(cluster, pool.name, edits),
                 next_steps=[] if owner_of(context, cluster, pool.name).stack else [advice],
                 timeout=self.timeout,
+                checks=[Balance(cluster, pool.name)]
+                if pool.size == self.size
+                else before_growing(cluster, pool, self.size),
             )
         ]
 

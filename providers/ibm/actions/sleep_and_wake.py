@@ -8,9 +8,12 @@ from pydantic import Field
 
 from ....sdk.action import ActionPart, PlanContext, Timeout
 from ....sdk.attributes import Difference
+from ....sdk.checks import Check
 from ....sdk.kind import Place, StepContext, key, key_parts
 from ....sdk.sleep import Sleeper, Sleepers
 from ....sdk.steps import Step
+from ..iks.checks.capacity import before_growing
+from ..iks.checks.kubernetes_access import KubernetesAccess
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.node_health import is_unhealthy
 from ..iks.reads.nodes import list_nodes
@@ -89,6 +92,7 @@ class SleepCluster(_SleepAction):
                 ],
                 memo=SleepMemo(pools=resizings, declared=declared),
                 next_steps=[f"To wake it: `moorage run wake-cluster --cluster {cluster.id}`."],
+                checks=_of_autoscaler(cluster, resizings),
                 timeout=self.timeout,
             )
         ]
@@ -132,6 +136,7 @@ class WakeCluster(_SleepAction):
             return []
         context.require_fresh(f"cluster {cluster.name}", sleepers)
         resizings, remarks, locks = [], [], cluster.locks()
+        growth: list[Check] = []
         for pool_key, sleeper in sleepers.items():
             name = key_parts(pool_key)[-1]
             if (pool := find_pool(cloud, cluster, name)) is None or pool.deleting:
@@ -146,6 +151,7 @@ class WakeCluster(_SleepAction):
             size = pool.size if pool.autoscaled else max(size, pool.size)
             resizings.append(_resizing(pool, pool.size, size, sleeper.autoscaled))
             locks |= cluster.locks(name)
+            growth += before_growing(cluster, pool, size)
         memo = WakeMemo(
             pools=resizings,
             unhealthy=[node.id for node in list_nodes(cloud, cluster) if is_unhealthy(node)],
@@ -158,6 +164,7 @@ class WakeCluster(_SleepAction):
                 place=_place(cluster, locks),
                 differences=_differences(cluster, resizings),
                 memo=memo,
+                checks=[*growth, *_of_autoscaler(cluster, resizings)],
                 timeout=self.timeout,
             )
         ]
@@ -205,6 +212,11 @@ def _declared_size(context: PlanContext, cluster: Cluster, pool_name: str) -> in
 
 def _resizing(pool: Pool, before: int, after: int, autoscaled: bool) -> Resizing:
     return Resizing(id=pool.id, name=pool.name, before=before, after=after, autoscaled=autoscaled)
+
+
+def _of_autoscaler(cluster: Cluster, resizings: list[Resizing]) -> list[Check]:
+    autoscaled = any(each["autoscaled"] for each in resizings)
+    return [KubernetesAccess(cluster, "Switching the autoscaler")] if autoscaled else []
 
 
 def _differences(cluster: Cluster, resizings: list[Resizing]) -> list[Difference]:

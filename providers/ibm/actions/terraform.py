@@ -4,6 +4,7 @@ Each text is comments and HCL, so it can be pasted whole.
 """
 
 from ....sdk.action import RUN_ID
+from ..iks.reads.calls import given
 from ..iks.reads.clusters import Cluster
 from ..iks.reads.pools import DEFAULT_POOL, Pool
 from ..terraform.hcl import assignments, comment, identifier, import_block
@@ -30,11 +31,13 @@ def new_value(what: str, resource_type: str, attribute: str, value: str | int) -
     )
 
 
-def replaced_pool(cluster: Cluster, old: Pool, name: str, flavor: str) -> str:
+def replaced_pool(
+    cluster: Cluster, old: Pool, name: str, flavor: str | None, system: str | None
+) -> str:
     """Terraform ignores an import to an address that it has in its state, hence the new names."""
-    values = {"flavor" if cluster.vpc else "machine_type": flavor}
+    values = given(**{"flavor" if cluster.vpc else "machine_type": flavor}, operating_system=system)
     values |= {} if name == old.name else {"worker_pool_name": name}
-    before, after = identifier(old.name), identifier(f"{name}_{flavor}")
+    before, after = identifier(old.name), identifier(f"{name}_{flavor or system}")
     lines = [
         comment(
             f"If Terraform manages pool {old.name}, this prints the blocks for your own "

@@ -7,7 +7,7 @@ from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
-from .base import Drain, RefusePodLoss
+from .base import Drain, IgnoreStorage, RefusePodLoss
 from .pools import require_pool
 from .versions import MaxUnavailable, VersionAction
 
@@ -26,12 +26,12 @@ class UpdateWorkers(VersionAction):
     max_unavailable: MaxUnavailable = 1
     drain: Drain = True
     refuse_pod_loss: RefusePodLoss = False
+    ignore_storage: IgnoreStorage = False
     timeout: Timeout = None
 
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
-        return Upgrade(
-            cloud, cluster, None, True, self.pool, self.max_unavailable, Draining.of(self)
-        )
+        roll = (self.pool, self.max_unavailable, Draining.of(self), self.ignore_storage)
+        return Upgrade(cloud, cluster, None, True, *roll)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         cluster = self.find_cluster(context)

@@ -5,7 +5,7 @@ from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
-from .base import Drain, RefusePodLoss
+from .base import Drain, IgnoreStorage, RefusePodLoss
 from .versions import MaxUnavailable, Version, VersionAction
 
 
@@ -17,12 +17,12 @@ class UpgradeCluster(VersionAction):
     max_unavailable: MaxUnavailable = 1
     drain: Drain = True
     refuse_pod_loss: RefusePodLoss = False
+    ignore_storage: IgnoreStorage = False
     timeout: Timeout = None
 
     def upgrade(self, cloud: Cloud, cluster: Cluster) -> Upgrade:
-        return Upgrade(
-            cloud, cluster, self.version, True, None, self.max_unavailable, Draining.of(self)
-        )
+        roll = (self.max_unavailable, Draining.of(self), self.ignore_storage)
+        return Upgrade(cloud, cluster, self.version, True, None, *roll)
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
         upgrade = self.upgrade(context.cloud, self.find_cluster(context))

@@ -12,6 +12,7 @@ from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
+from ..iks.checks.upgrades import before_upgrading
 from ..iks.kinds import values
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Stage, Upgrade, UpgradeMemo
@@ -70,6 +71,7 @@ class VersionAction(ClusterAction):
                     edits={"kube_version": version} if stage == last_update else {},
                     next_steps=next_steps,
                     timeout=timeout,
+                    checks=[*before_upgrading(upgrade, stage, first=not parts)],
                 )
             )
         return parts

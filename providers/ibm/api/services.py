@@ -1,16 +1,19 @@
 """IBM Cloud's services, each as an Api. The addresses are those of IBM's Terraform provider."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, urlsplit
 
 from ....config.endpoints import checked_region
-from ....sdk.api import Advice, Api, Call, ErrorFields, SignIn
+from ....sdk.api import Ability, Advice, Api, Call, ErrorFields, SignIn
 from .bodies import error_fields, iks_object
+from .roles import give, role_for
 
 if TYPE_CHECKING:
     from ....config.settings import Settings
+    from ....transport.session import Cloud
 
 ADVICE = Advice(
     unreachable="Check the network, the endpoint settings and IBM Cloud's status page.",
@@ -73,6 +76,14 @@ class _Iks(_IbmApi):
     def content_type(self, call: Call) -> str | None:
         return None if call.method == "GET" else "application/json"  # even without a body
 
+    def advice_on(self, call: Call) -> Advice:
+        return ADVICE._replace(forbidden=give(role_for(call)))
+
+    def abilities(self, cloud: "Cloud") -> Iterable[Ability]:
+        from ..abilities import in_clusters
+
+        return in_clusters(cloud)
+
     def private_keys(self, call: Call) -> str:
         return "^url$" if "/webhooks" in call.path else ""
 
@@ -102,6 +113,11 @@ class _Vpc(_IbmApi):
         private = "" if visibility == "public" else "private."
         return f"https://{region}.{private}iaas.cloud.ibm.com/v1"
 
+    def abilities(self, cloud: "Cloud") -> Iterable[Ability]:
+        from ..abilities import in_vpcs
+
+        return in_vpcs(cloud)
+
     def next_page(self, page: Mapping[str, Any]) -> Mapping[str, str] | None:
         if not page.get("next"):
             return None
@@ -115,6 +131,10 @@ class _Tagging(_IbmApi):
     name = "tagging"
     shapes = f"{__package__}.shapes_account"
 
+    def rate_limit(self, settings: "Settings") -> tuple[int, float]:
+        """90 a minute by default. IBM gives no figure, and a user has met a limit of 100."""
+        return math.ceil(settings.rate_limit * 0.6), 60.0
+
     def _at_ibm(self, visibility: str, region: str) -> str:
         nearest = region if region in _US_REGIONS else "us-south"
         private = "" if visibility == "public" else f"private.{nearest}."
@@ -124,6 +144,11 @@ class _Tagging(_IbmApi):
 class _ResourceManager(_IbmApi):
     name = "resource_manager"
     shapes = f"{__package__}.shapes_account"
+
+    def abilities(self, cloud: "Cloud") -> Iterable[Ability]:
+        from ..abilities import in_resource_groups
+
+        return in_resource_groups(cloud)
 
     def _at_ibm(self, visibility: str, region: str) -> str:
         if visibility != "public" and region in _US_REGIONS:

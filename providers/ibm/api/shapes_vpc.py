@@ -243,6 +243,7 @@ class Listener(Provisioned):
 _ITEMS: dict[tuple[str, ...], type[Shape]] = {
     ("vpcs",): Vpc,
     ("vpcs", "address_prefixes"): AddressPrefix,
+    ("endpoint_gateways",): Reference,
     ("public_gateways",): PublicGateway,
     ("subnets",): Subnet,
     ("security_groups",): SecurityGroup,

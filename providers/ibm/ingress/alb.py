@@ -1,6 +1,7 @@
 """Ingress application load balancers. The service makes them; a stack turns them on and off."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import model_validator
@@ -84,7 +85,7 @@ class _Alb(InIksCluster[S]):
 
     def locate(self, cloud: "Cloud", spec: S) -> Place:
         if spec.alb_id:
-            alb = cloud.get(self._read_call(spec.alb_id))
+            alb = self._by_id(cloud, spec.alb_id)
             if not (owner := text(alb, "clusterID", "cluster")):
                 raise self.absence(spec.declared())
             zone, alb_type = text(alb, "zone"), text(alb, "albType").lower()
@@ -100,7 +101,7 @@ class _Alb(InIksCluster[S]):
     def cluster_named(self, cloud: "Cloud", known: Mapping[str, Any]) -> str:
         if not known.get("alb_id"):
             return super().cluster_named(cloud, known)
-        alb = cloud.get(self._read_call(str(known["alb_id"])))
+        alb = self._by_id(cloud, str(known["alb_id"]))
         if owner := text(alb, "clusterID", "cluster"):
             return owner
         raise self.absence(known)
@@ -165,7 +166,8 @@ class _Alb(InIksCluster[S]):
                 return Seen()
             if text(alb, "state").lower() in ("enabling", "disabling"):
                 return Waiting(f"{label} is {text(alb, 'state')}")
-            return Send(self._switch_call(text(alb, "albID"), context.spec))
+            call = self._switch_call(text(alb, "albID"), context.spec)
+            return Send(self._in_region(call, facts["cluster_region"]))
 
         def settled() -> Readiness:
             if not (alb := self._live(context)):
@@ -175,6 +177,8 @@ class _Alb(InIksCluster[S]):
             there = _is_enabled(alb) == wanted and state in (goal, "")
             if there and (status in _WELL or not wanted):
                 return Ready(goal)
+            if there and status == "warning":
+                return Ready(f"{goal}, with health `warning`: an ALB wants two workers in its zone")
             return Waiting(f"{label} is {state or 'changing'}, health {status or 'unknown'}")
 
         yield Step(
@@ -201,7 +205,8 @@ class _Alb(InIksCluster[S]):
         alb_id = context.spec.alb_id or _first(cloud, cluster, facts["zone"], facts["type"])
         if not alb_id:
             return None
-        if text(alb := cloud.get(call := self._read_call(alb_id)), "albID"):
+        call = self._in_region(self._read_call(alb_id), cluster.region)
+        if text(alb := cloud.get(call), "albID"):
             return alb
         if any(listed["id"] == alb_id for listed in list_albs(cloud, cluster)):
             raise doubt(cloud, call, "the ALB is listed but could not be read")
@@ -216,6 +221,15 @@ class _Alb(InIksCluster[S]):
         if cluster.vpc != self.vpc:
             other = VpcAlb if cluster.vpc else ClassicAlb
             raise InvalidInput(f"the ALBs of cluster {cluster.name} need the kind {other.name}")
+
+    def _by_id(self, cloud: "Cloud", alb_id: str) -> Any | None:
+        """Before its cluster is known. It may be in another region than the run's."""
+        call = self._read_call(alb_id)
+        return cloud.get(self._in_region(call, cloud.region)) or cloud.get(call)
+
+    def _in_region(self, call: Call, region: str) -> Call:
+        """A classic ALB's calls name no cluster, and IBM's provider adds this header to them."""
+        return call if self.vpc else replace(call, headers={"X-Region": region})
 
     def _read_call(self, alb_id: str) -> Call:
         if self.vpc:

@@ -8,6 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ....errors import InvalidInput
+from ..iks.reads.calls import given
 from . import hcl
 from .exporting import ImportBlocks
 from .instances import Instance, Inventory
@@ -27,7 +28,8 @@ class NewPool:
     old_ids: Collection[str]
     name: str
     id: str
-    flavor: str
+    flavor: str | None  # these two are None if they are as before
+    operating_system: str | None = None
 
 
 def hand_over(pool: NewPool, state: Inventory) -> tuple[ImportBlocks, str]:
@@ -42,7 +44,9 @@ def hand_over(pool: NewPool, state: Inventory) -> tuple[ImportBlocks, str]:
     blocks = ImportBlocks({_new_address(pool, each): _new_id(pool, each) for each in held})
     lines: list[str] = []
     for each in (each for each in held if each.type in _FLAVOR_OF):
-        values = {_FLAVOR_OF[each.type]: pool.flavor}
+        values = given(
+            **{_FLAVOR_OF[each.type]: pool.flavor}, operating_system=pool.operating_system
+        )
         values |= {} if pool.name == pool.old_name else {"worker_pool_name": pool.name}
         lines.append(hcl.comment(f"Have {_new_address(pool, each)} come out as:"))
         lines += [f"#   {line}" for line in hcl.assignments(values).splitlines()]

@@ -1,6 +1,6 @@
 """The VPC itself."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
@@ -8,12 +8,14 @@ from pydantic import AfterValidator, model_validator
 
 from ....sdk.attributes import Change, Spec, attribute
 from ....sdk.bodies import dig
+from ....sdk.checks import Check, Planned
 from ....sdk.kind import Found, Place, StepContext, key
-from ....sdk.steps import Look, Seen, Send, Step
+from ....sdk.steps import Broken, Look, Seen, Send, Step, Waiting
 from ....transport.calls import path
 from ..tags import Tags, access_tags_attribute, tags_attribute
 from .api import Item, call, listing, named
 from .base import VpcKind
+from .endpoint_gateways import NoEndpointGateways, held_by_gateways
 from .values import Block, Name, Nested, address, resource_group_attribute
 
 if TYPE_CHECKING:
@@ -162,6 +164,13 @@ class Vpc(VpcKind[VpcSpec]):
             if f"{part}_name" in context.changes:
                 name = f"rename the {part.replace('_', ' ')}"
                 yield self.change_step(context, name, partial(rename, part))
+
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        if planned.action == "delete" and planned.found:
+            yield NoEndpointGateways(planned.cloud.region, planned.found.id)
+
+    def blocked(self, context: StepContext[VpcSpec], item: Item) -> Waiting | Broken | None:
+        return super().blocked(context, item) or held_by_gateways(context.cloud, item)
 
     def blockers(self, context: StepContext[VpcSpec], item: Item) -> list[str]:
         subnets = listing(context.cloud, "/subnets", {"vpc.id": item["id"]})

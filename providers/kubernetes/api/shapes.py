@@ -234,6 +234,8 @@ _UNDER_A_VERSION = re.compile(r"/(?:api|apis/([^/]+))/[^/]+((?:/[^/]+)*)")
 
 def shape_of(call: Call) -> Any | None:
     if not (found := _UNDER_A_VERSION.fullmatch(call.path)):
+        if call.path == "/version":
+            return Kube  # only that it answers matters
         if call.path == "/apis":
             return Groups
         return Group if call.path.startswith("/apis/") else None

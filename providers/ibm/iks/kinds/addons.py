@@ -11,10 +11,12 @@ from pydantic_core import from_json
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
 from .....sdk.bodies import dig
+from .....sdk.checks import Check, Planned
 from .....sdk.kind import Found, OneOf, Place, StepContext, key
 from .....sdk.losses import Loss, deletion
 from .....sdk.steps import Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Call, Outcome, path
+from ..checks.kubernetes_access import Administrator
 from ..reads.calls import doubt, get, given, listing, says_nothing, text, write
 from ..reads.clusters import Cluster, cluster_list, require_cluster
 from .base import InIksCluster
@@ -124,6 +126,10 @@ class Addons(InIksCluster[AddonsSpec]):
                 if not _has_version(installed.get(addon.name), addon)
             },
         )
+
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        if planned.context and planned.action != "none":
+            yield Administrator(Cluster.from_facts(planned.context.place.facts), "changing add-ons")
 
     def check(self, context: StepContext[AddonsSpec], found: Found | None) -> None:
         if context.action == "delete":

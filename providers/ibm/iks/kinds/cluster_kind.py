@@ -8,6 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar, TypedDict, TypeVar
 
 from .....errors import InvalidInput
+from .....sdk.checks import Check, Planned
 from .....sdk.clusters import IsCluster, cluster_key, cluster_lock
 from .....sdk.kind import Found, Place, StepContext, key_parts
 from .....sdk.losses import Loss, is_disruptive
@@ -17,6 +18,7 @@ from .....transport.calls import Call, CallFailed
 from ....kubernetes.drain import Draining
 from ...resource_groups import InResourceGroup
 from ...tags import live_tags, tag_steps
+from ..checks.declared import of_cluster, of_new_cluster
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.calls import given, text
 from ..reads.clusters import IKS_CLUSTERS, Cluster, entries_called
@@ -31,6 +33,7 @@ from .base import NEW_MACHINE_TYPE
 from .cluster_spec import OUTPUTS, ClusterSpec, cluster_attributes, cluster_outputs
 from .managed_pool import (
     PoolAttributes,
+    changes_family,
     declared_zones,
     stand_in,
     unfinished,
@@ -189,6 +192,15 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
             upgrade.route()
         self.pool.check(context, self.default_pool(context), found)
 
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        if planned.context and planned.found and (live := self._find(planned.context)):
+            upgrade = self._upgrade(planned.context)
+            return of_cluster(planned, self.pool, live.cluster, upgrade)
+        return of_new_cluster(planned, self.pool, self.vpc) if planned.action == "create" else ()
+
+    def needs_roll(self, spec: C, found: Found, changes: Collection[str]) -> bool:
+        return changes_family(spec, found, changes)
+
     def apply(self, context: StepContext[C]) -> Iterator[Step]:
         return numbered(self._steps(context))
 
@@ -232,8 +244,9 @@ class ClusterKind(InResourceGroup[C], IsCluster[C]):
         if not version and not patch:
             return None
         workers = patch or spec.update_all_workers
-        drain = Draining.of(spec) if isinstance(spec, WorkerSpec) else Draining.ON
-        return Upgrade(context.cloud, self.cluster(context), version, workers, drain=drain)
+        assert isinstance(spec, WorkerSpec)
+        upgrade = Upgrade(context.cloud, self.cluster(context), version, workers)
+        return replace(upgrade, drain=Draining.of(spec), ignore_storage=spec.ignore_storage)
 
     def _find(self, context: StepContext[C]) -> LiveCluster | None:
         ours = read_cluster(context.cloud, context.id, self.vpc) if context.id else None

@@ -1,6 +1,6 @@
 """A pool as a stack declares it: a pool resource, or the default pool of a cluster resource."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, TypedDict
 
@@ -12,7 +12,7 @@ from .....sdk.steps import Broken, Readiness, Ready, Step
 from ....kubernetes.drain import Draining
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.nodes import wait_for_nodes
-from ..reads.pools import Pool, PoolRef, Zone
+from ..reads.pools import Pool, PoolRef, Zone, needs_new_pool
 from ..steps.pool_losses import pool_replacement, shrinkage, zone_removal
 from ..steps.pool_steps import resize_pool, set_labels, set_operating_system, set_taints
 from ..steps.replacement import Replacement, ReplacementMemo, spare_pools
@@ -96,6 +96,7 @@ class PoolAttributes:
         ):
             return None
         wanted = self.wanted(context.spec, ref.name)
+        new_system = context.action == "replace" and "operating_system" in context.changes
         return Replacement(
             ref.cloud,
             ref.cluster,
@@ -105,6 +106,7 @@ class PoolAttributes:
             drain=Draining.of(context.spec),
             unreadable=wanted.model_dump(include={"entitlement", "security_groups"}),
             declared=context.place.key == ref.cluster.pool_key(ref.name),
+            operating_system=wanted.operating_system if new_system else None,
         )
 
     def replace(self, context: StepContext[Any], ref: PoolRef) -> Iterator[Step]:
@@ -179,6 +181,12 @@ class PoolAttributes:
 
         yield Step(name=f"check the zones of pool {ref.name}", progress=note_surplus)
         yield from (detach_zone(ref, zone) for zone in memo.get("surplus zones", ()))
+
+
+def changes_family(spec: Any, found: Found, changes: Collection[str]) -> bool:
+    """Whether the declared operating system takes a new pool."""
+    system = found.attributes.get("operating_system", "")
+    return "operating_system" in changes and needs_new_pool(system, spec.operating_system)
 
 
 def spares_of(context: StepContext[Any], ref: PoolRef) -> list[PoolRef]:

@@ -1,20 +1,22 @@
 """What the classic and the VPC pool kinds have in common."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from .....errors import InvalidInput
 from .....sdk.attributes import Change, Spec, attribute
+from .....sdk.checks import Check, Planned
 from .....sdk.kind import Found, OneOf, Place, StepContext, key_parts
 from .....sdk.losses import Loss, is_disruptive
 from .....sdk.series import numbered, tidying
 from .....sdk.steps import Step
+from ..checks.declared import of_pool_resource
 from ..reads.clusters import Cluster, require_cluster
 from ..reads.pools import PoolRef, find_pool
 from ..steps.pool_losses import pool_deletion
 from ..steps.pool_steps import create_pool, delete_pool
 from .base import NEW_MACHINE_TYPE, InIksCluster
-from .managed_pool import PoolAttributes, spares_of, stand_in, unfinished
+from .managed_pool import PoolAttributes, changes_family, spares_of, stand_in, unfinished
 from .values import Name
 
 if TYPE_CHECKING:
@@ -124,6 +126,12 @@ class PoolKind(InIksCluster[P]):
     def check(self, context: StepContext[P], found: Found | None) -> None:
         if found and context.action != "delete":
             self.pool.check(context, self.ref(context), found)
+
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        return of_pool_resource(planned, self.pool, self.vpc)
+
+    def needs_roll(self, spec: P, found: Found, changes: Collection[str]) -> bool:
+        return changes_family(spec, found, changes)
 
     def losses(self, context: StepContext[P]) -> Iterable[Loss]:
         ref = self.ref(context)

@@ -120,7 +120,8 @@ class WorkerSpec(Spec):
 
     taints: Taints = attribute("Kubernetes taints for the workers.", Change.UPDATE, [])
     operating_system: Name | None = attribute(
-        "Such as `UBUNTU_24_64`. A change reaches a worker when it is next updated or replaced.",
+        "Such as `UBUNTU_24_64`. A change reaches a worker when it is next updated or replaced. "
+        "One to or from `RHCOS` moves to a new pool, as a new machine type does.",
         Change.UPDATE,
         None,
     )
@@ -134,6 +135,9 @@ class WorkerSpec(Spec):
     )
     refuse_pod_loss: NeedsDrain = attribute(
         "Refuse to drain a pod that has no controller, or has emptyDir data.", Change.LOCAL, False
+    )
+    ignore_storage: bool = attribute(
+        "Replace workers although they hold the data of ODF or Portworx.", Change.LOCAL, False
     )
 
 

@@ -38,7 +38,7 @@ class VpcClusterSpec(VpcWorkerSpec, ClusterSpec):
         "Serve the Kubernetes API on the private network only.", Change.RECREATE, False
     )
     disable_outbound_traffic_protection: bool = attribute(
-        "Let workers reach the internet. It cannot be read back, so drift does not show.",
+        "Let workers reach the internet.",
         Change.UPDATE,
         False,
     )
@@ -81,7 +81,9 @@ class VpcCluster(InVpc, ClusterKind[VpcClusterSpec]):
 
     def own_attributes(self, live: LiveCluster, pool: Pool | None) -> dict[str, Any]:
         public = live.endpoint("publicServiceEndpointEnabled")
+        protected = live.outbound_protection
         return {
+            "disable_outbound_traffic_protection": None if protected is None else not protected,
             "vpc_id": next(iter(dig(live.body, "vpcs") or ()), None),
             "network_plugin": dig(live.body, "networkPlugin"),
             "disable_public_service_endpoint": None if public is None else not public,
@@ -94,10 +96,10 @@ class VpcCluster(InVpc, ClusterKind[VpcClusterSpec]):
 
     def apply(self, context: StepContext[VpcClusterSpec]) -> Iterator[Step]:
         yield from super().apply(context)
-        # A create sends it inline, and an adoption cannot tell whether it differs.
         disable = context.spec.disable_outbound_traffic_protection
         changed = (
             context.previous and context.previous.disable_outbound_traffic_protection != disable
         )
-        if changed and "disable_outbound_traffic_protection" in context.changes:
-            yield set_outbound_protection(self.cluster(context), protect=not disable)
+        inline = context.action == "create" and not changed  # the create call has set it
+        if "disable_outbound_traffic_protection" in context.changes and not inline:
+            yield set_outbound_protection(context.cloud, self.cluster(context), not disable)

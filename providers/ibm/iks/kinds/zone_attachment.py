@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypedDict
 from pydantic import model_validator
 
 from .....sdk.attributes import Change, attribute
+from .....sdk.checks import Check, Planned
 from .....sdk.kind import Found, OneOf, ParentMissing, Place, StepContext
 from .....sdk.losses import Loss
 from .....sdk.steps import Broken, Readiness, Ready, Step
+from ..checks.declared import of_new_zone
 from ..reads.albs import ALB_SECONDS, albs_exist, list_albs
 from ..reads.clusters import Cluster, require_cluster
 from ..reads.nodes import wait_for_nodes
@@ -94,6 +96,9 @@ class ZoneAttachment(InIksCluster[ZoneAttachmentSpec]):
         own_id = attachment_id(ref, zone.name)
         outputs = {"id": own_id, "worker_count": pool.size}
         return Found(own_id, attributes, outputs, deleting=pool.deleting)
+
+    def checks(self, planned: Planned) -> Iterable[Check]:
+        return of_new_zone(planned) if planned.action == "create" else ()
 
     def apply(self, context: StepContext[ZoneAttachmentSpec]) -> Iterator[Step]:
         ref, spec = _ref(context), context.spec

@@ -134,6 +134,15 @@ def cluster_body(cloud: "Cloud", name_or_id: str, vpc: bool) -> Any | None:
     return None
 
 
+def listed_clusters(cloud: "Cloud", vpc: bool) -> list[Any]:
+    """What the service says of each of the account's clusters of one flavour, in any region."""
+    call = _list_call(vpc)
+    entries = listing(cloud, call)
+    if entries is None:
+        raise doubt(cloud, call, "the list of clusters could not be read")
+    return [entry for entry in entries if text(entry, "state").lower() != "deleted"]
+
+
 def cluster_list(cloud: "Cloud", cluster: Cluster, call: Call) -> list[Any] | None:
     """A list of things in a cluster. None only when the cluster itself is certainly gone."""
     entries = listing(cloud, call)
@@ -171,13 +180,5 @@ def _all_listed(cloud: "Cloud", name_or_id: str) -> list[tuple[Cluster, Any]]:
 
 def _listed(cloud: "Cloud", name_or_id: str, vpc: bool) -> list[Any]:
     """A 404 alone proves nothing: the service gives one now and then for a live cluster."""
-    call = _list_call(vpc)
-    entries = listing(cloud, call)
-    if entries is None:
-        raise doubt(cloud, call, "the list of clusters could not be read")
-    return [
-        entry
-        for entry in entries
-        if name_or_id in (text(entry, "id"), text(entry, "name"))
-        and text(entry, "state").lower() != "deleted"
-    ]
+    entries = listed_clusters(cloud, vpc)
+    return [entry for entry in entries if name_or_id in (text(entry, "id"), text(entry, "name"))]

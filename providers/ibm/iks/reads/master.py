@@ -36,6 +36,20 @@ class LiveCluster:
     def deleting(self) -> bool:
         return self.state in ("deleting", "aborted", "deleted") or self.master_state == "deleting"
 
+    @property
+    def ca_rotation(self) -> str:
+        """The status of a rotation of its certificate authority that is not complete, or ""."""
+        status = text(self.body, "caCertRotationStatus.status").rstrip(".")
+        return "" if "rotation complete" in status.lower() else status
+
+    @property
+    def outbound_protection(self) -> bool | None:
+        """None if it does not say, or is from before secure-by-default networking."""
+        if text(self.body, "secureByDefault").lower() == "disabled":
+            return None
+        said = text(self.body, "outboundTrafficProtection").lower()
+        return {"enabled": True, "disabled": False}.get(said)
+
     def endpoint(self, name: str) -> Any:
         """One of the four service endpoint fields, which only the v2 shape nests."""
         return dig(self.body, f"serviceEndpoints.{name}", name)

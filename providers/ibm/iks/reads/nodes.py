@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .....sdk.bodies import dig
 from .....sdk.steps import Broken, Readiness, Ready, Step, Waiting
-from .calls import text
+from .calls import doubt, get, listing, text
 from .clusters import Cluster
 from .listings import node_bodies
 from .pools import PoolRef
@@ -57,6 +57,16 @@ def list_nodes(cloud: "Cloud", cluster: Cluster) -> list[WorkerNode]:
     """Every pool's nodes: one read then serves all the operations that wait on a cluster."""
     nodes = map(_node, node_bodies(cloud, cluster))
     return [node for node in nodes if node.state != "deleted"]
+
+
+def classic_systems(cloud: "Cloud", cluster: Cluster, ids: Collection[str]) -> dict[str, str]:
+    """The operating system of each of these classic nodes, which their usual list leaves out."""
+    call = get("/v2/classic/getWorkers", cluster=cluster.id)
+    bodies = listing(cloud, call) or ()
+    systems = {text(body, "id"): text(body, "lifecycle.actualOperatingSystem") for body in bodies}
+    if ids and not any(map(systems.get, ids)):
+        raise doubt(cloud, call, "it does not give the operating system of any worker")
+    return {id: systems.get(id, "") for id in ids}
 
 
 def pool_nodes(ref: PoolRef, zones: Collection[str] = ()) -> list[WorkerNode]:

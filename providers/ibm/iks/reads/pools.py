@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .....transport.session import Cloud
 
 DEFAULT_POOL = "default"
+COREOS = "RHCOS"
 ISOLATION = {"shared": "public", "dedicated": "private"}
 _SERVICE_PREFIXES = ("ibm-cloud.kubernetes.io/", "kubernetes.io/", "k8s.io/")
 
@@ -26,6 +27,11 @@ _SERVICE_PREFIXES = ("ibm-cloud.kubernetes.io/", "kubernetes.io/", "k8s.io/")
 def is_service_label(name: str) -> bool:
     """The service sets these itself. Node-local DNS is the one that users switch on."""
     return name.startswith(_SERVICE_PREFIXES) and "node-local-dns-enabled" not in name
+
+
+def needs_new_pool(system: str, wanted: str | None) -> bool:
+    """A pool can change its operating system within a family, but not to or from CoreOS."""
+    return bool(system and wanted) and (system == COREOS) != (wanted == COREOS)
 
 
 class Zone(BaseModel):
@@ -75,6 +81,12 @@ class Pool(BaseModel):
     @property
     def deleting(self) -> bool:
         return self.state == "deleting"
+
+    @property
+    def unbalanced(self) -> bool:
+        """The autoscaler sizes each zone by itself, so its pools are uneven by design."""
+        uneven = not (self.balanced or self.autoscaled)
+        return uneven or not all(zone.autobalance for zone in self.zones)
 
     def zone(self, name: str) -> Zone | None:
         return next((zone for zone in self.zones if zone.name == name), None)

@@ -27,6 +27,11 @@ class Minor(NamedTuple):
         return f"{self.major}.{self.minor}{'_openshift' if self.openshift else ''}"
 
     @property
+    def kubernetes(self) -> tuple[int, int]:
+        """The Kubernetes release that it is, or that this OpenShift is built on."""
+        return (1, self.minor + 13) if self.openshift else (self.major, self.minor)
+
+    @property
     def supported_skew(self) -> int:
         """How many minor versions IBM lets a node trail a master of this version."""
         return 1 if self.openshift else 2

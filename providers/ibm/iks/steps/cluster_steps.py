@@ -82,11 +82,19 @@ def enable_kms(cloud: "Cloud", cluster: Cluster, kms: KmsConfig, new_key: bool) 
     )
 
 
-def set_outbound_protection(cluster: Cluster, protect: bool) -> Step:
+def set_outbound_protection(cloud: "Cloud", cluster: Cluster, protect: bool) -> Step:
+    def protected() -> bool | None:
+        live = read_cluster(cloud, cluster.id, cluster.vpc)
+        return live.outbound_protection if live else None
+
+    def progress() -> Readiness:
+        return Ready() if protected() in (None, protect) else Waiting("it does not show yet")
+
     verb = "enable" if protect else "disable"
     body = {"cluster": cluster.id, "operation": f"{verb}-outbound-protection"}
     call = write("POST", "/network/v2/outbound-traffic-protection", body)
-    return _until_accepted(f"{verb} outbound traffic protection", call, lambda: False)
+    name = f"{verb} outbound traffic protection"
+    return replace(_until_accepted(name, call, lambda: protected() is protect), progress=progress)
 
 
 def set_image_security(cloud: "Cloud", cluster: Cluster, enforce: bool) -> Step:

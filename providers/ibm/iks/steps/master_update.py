@@ -4,10 +4,12 @@ from typing import TYPE_CHECKING, TypedDict, cast
 
 from .....sdk.series import sent_again_on_resume
 from .....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
-from .....transport.calls import Answer, Outcome, path
+from .....transport.calls import Answer, CallFailed, Outcome, path
+from ....kubernetes.api.server import ApiServer
 from ..reads.calls import write
 from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
+from ..reads.openshift import cluster_version
 from ..reads.versions import Minor
 
 if TYPE_CHECKING:
@@ -35,7 +37,28 @@ def settled_master(cloud: "Cloud", cluster: Cluster) -> LiveCluster | Waiting | 
     return live if isinstance(progress, Ready) else progress
 
 
-def update_master(cloud: "Cloud", cluster: Cluster, memo: MasterMemo, target: Minor) -> Step:
+def _objection(cloud: "Cloud", live: LiveCluster, may_call: bool) -> Waiting | Broken | None:
+    """Why IBM would block an update now, or accept it and then cancel it."""
+    if "in progress" in live.ca_rotation.lower():
+        return Waiting(live.ca_rotation)
+    if not (live.cluster.openshift and may_call):
+        return None
+    try:
+        version = cluster_version(ApiServer(cloud, live.cluster.id))
+    except CallFailed as failure:
+        if not (failure.answer.sent or failure.permanent):
+            raise  # only Moorage's own rate limit is in the way
+        return None  # an Operator may update a master, but not look inside the cluster
+    if version and version.progressing:
+        return Waiting(f"OpenShift's operators are still being updated: {version.progressing}")
+    if version and version.not_upgradeable:
+        return Broken(f"{version.objection} {version.cure} Then resume")
+    return None
+
+
+def update_master(
+    cloud: "Cloud", cluster: Cluster, memo: MasterMemo, target: Minor, may_call_kubernetes: bool
+) -> Step:
     def arrived(live: LiveCluster) -> bool:
         return (now := Minor.of(live.master_version)) is not None and now >= target
 
@@ -47,6 +70,8 @@ def update_master(cloud: "Cloud", cluster: Cluster, memo: MasterMemo, target: Mi
             return Seen() if sent else live
         if arrived(live):
             return Seen()
+        if not sent and (objection := _objection(cloud, live, may_call_kubernetes)):
+            return objection
         body = {"action": "update", "force": True, "version": str(target)}
         return Send(write("PUT", path("/v1/clusters/{}", cluster.id), body))
 

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from .....sdk.steps import Broken, Waiting
 from ..reads.clusters import Cluster
-from ..reads.nodes import WorkerNode, failure, list_nodes
+from ..reads.nodes import WorkerNode, classic_systems, failure, list_nodes
 from ..reads.pools import Pool, list_pools
+from ..reads.refusals import no_successor, rebalancing
 from ..reads.versions import Minor
 
 if TYPE_CHECKING:
@@ -43,11 +45,15 @@ class NodeSnapshot:
         master: Minor,
         outages: dict[str, Outage],
         successors: list[str],
+        with_systems: bool = False,
     ) -> None:
         self.cluster, self.master, self.outages = cluster, master, outages
         self._successors, self._moment = successors, cloud.moment
         self.pools = [pool for pool in list_pools(cloud, cluster) if not pool.deleting]
         self.nodes = {n.id: n for n in list_nodes(cloud, cluster) if not n.deleting}
+        if with_systems:
+            for id, system in classic_systems(cloud, cluster, self.nodes).items():
+                self.nodes[id] = replace(self.nodes[id], operating_system=system)
         self._systems = {pool.id: pool.operating_system for pool in self.pools}
 
     def is_outdated(self, node: WorkerNode) -> bool:
@@ -117,6 +123,14 @@ class NodeSnapshot:
         return Waiting(
             f"{len(down)} unavailable, and the limit is {limit}: {'; '.join(down[:3])}{more}"
         )
+
+    def no_successor_for(self, node: WorkerNode) -> Broken | None:
+        for pool in self.pools:
+            zone = pool.zone(node.zone) if node.belongs_to(pool.id, pool.name) else None
+            if zone and not zone.autobalance:
+                cure = rebalancing(self.cluster, pool)
+                return Broken(f"{no_successor(pool, [zone.name])} {cure} Then resume")
+        return None
 
     def next_of(self, candidates: list[WorkerNode]) -> WorkerNode:
         """Unready nodes first, since they use up the limit. Then the zone with fewest outages."""

@@ -1,4 +1,4 @@
-"""Giving a pool another machine type without losing capacity, as a few moves between pools.
+"""Giving a pool another machine type or system without losing capacity, by moves between pools.
 
 The moves are worked out from the pools that exist, so they also finish, or take back, whatever
 an earlier attempt left.
@@ -17,6 +17,7 @@ from .....errors import InvalidInput
 from .....sdk.series import section
 from .....sdk.steps import Readiness, Ready, Step
 from ....kubernetes.drain import Draining
+from ..reads.calls import given
 from ..reads.clusters import Cluster
 from ..reads.pools import Pool, PoolRef, find_pool
 from .pool_losses import pool_replacement
@@ -33,6 +34,7 @@ class ReplacementMemo(TypedDict, total=False):
     """The route. Each move also keeps a `MoveMemo` here, under "move 0", "move 1" and so on."""
 
     flavor: str  # of the new pools
+    operating_system: str  # of the new pools, if it is not their source's
     ids: dict[str, str]  # by name: the pools that existed at the start
     moves: list[list[str]]  # the names of each source and its target
     gone: list[list[Any]]  # the name and id of each pool of ours that is gone or going
@@ -71,6 +73,18 @@ class Replacement:
     unreadable: Mapping[str, Any] = field(default_factory=dict)
     # Whether a resource stands for this name, even if it has no pool under it now.
     declared: bool = False
+    operating_system: str | None = None  # None keeps the one that the pool has
+
+    def fits(self, pool: Pool, flavor: str) -> bool:
+        # IBM's docs write RHEL_9_64, and its API lists REDHAT_9_64.
+        systems = (pool.operating_system, self.operating_system)
+        distinct = {system.replace("RHEL_", "REDHAT_") for system in systems if system}
+        return pool.flavor == flavor and len(distinct) < 2
+
+    def settings(self, memo: ReplacementMemo) -> dict[str, Any]:
+        """The fields of `Pool` in which a new pool is unlike its source."""
+        system = given(operating_system=memo.get("operating_system"))
+        return {**self.unreadable, "flavor": memo["flavor"], **system}
 
     @property
     def final_name(self) -> str:
@@ -88,10 +102,10 @@ class Replacement:
         others = sorted(pools.keys() - {final}, key=lambda n: (-ready[n], n != self.name, n))
         flavor = self.flavor or next((pools[n].flavor for n in (final, *others) if n in pools), "")
         moves = [[name, final] for name in others]
-        if final in pools and pools[final].flavor != flavor:
+        if final in pools and not self.fits(pools[final], flavor):
             # The pool must be made anew, so its pods go to another pool meanwhile. A spare will do
             # if it has the wanted type, or already has more ready nodes than the pool itself.
-            fit = (n for n in others if pools[n].flavor == flavor or ready[n] > ready[final])
+            fit = (n for n in others if self.fits(pools[n], flavor) or ready[n] > ready[final])
             if via := next(fit, None):
                 moves = [[name, via] for name in others if name != via]
             else:
@@ -101,12 +115,15 @@ class Replacement:
         given_up = self._spares()
         if final != self.name and (own_id := self.objects.get(self.cluster.pool_key(self.name))):
             given_up.append(self._ref(self.name, own_id))
-        return {
+        route: ReplacementMemo = {
             "flavor": flavor,
             "ids": {name: pool.id for name, pool in pools.items()},
             "moves": moves,
             "gone": [[ref.name, ref.id] for ref in given_up if ref.name not in pools],
         }
+        if self.operating_system:
+            route["operating_system"] = self.operating_system
+        return route
 
     def steps(self, memo: ReplacementMemo) -> Iterator[Step]:
         """Takes the route in the memo, or works it out first."""
@@ -143,7 +160,7 @@ class Replacement:
                 source=self._ref(source, ids.pop(source)),
                 into=self._ref(target, ids.get(target)),
                 memo=section(memo, f"move {number}", MoveMemo({"earlier ids": list(earlier)})),
-                settings={**self.unreadable, "flavor": memo["flavor"]},
+                settings=self.settings(memo),
                 drain=self.drain,
                 # If nobody owned the name, as with a cluster's first pool, nobody does afterwards.
                 claims_target=target != self.name or owns_name,

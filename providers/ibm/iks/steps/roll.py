@@ -9,6 +9,7 @@ is room for another.
 # pyright: reportTypedDictNotRequiredAccess=false
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, count
 from typing import TYPE_CHECKING, NotRequired, TypedDict
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 from .....sdk.kind import key
 from .....sdk.losses import Loss
 from .....sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
-from .....transport.calls import Answer, Call, Outcome, path
+from .....transport.calls import Answer, Call, CallFailed, Outcome, path
 from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.clusters import Cluster
@@ -43,6 +44,7 @@ class Choice(TypedDict):
 class RollMemo(DrainMemo, total=False):
     outdated: list[str]  # the ids of the nodes to update, fixed at the start
     versions: list[str]  # that those nodes had
+    with_systems: bool  # some are classic nodes that lack only their pool's operating system
     latecomers: list[str]  # the ids of nodes that someone has added since, as outdated as those
     overtaken: bool  # someone else has removed or replaced a node that was to be updated
     gap_since: float  # the `Cloud.moment` from which the roll's end has waited for such a successor
@@ -64,7 +66,14 @@ class Roll:
     drain: Draining = Draining.ON
 
     def outdated(self) -> list[WorkerNode]:
-        return self._in_scope(self._snapshot().outdated())
+        snapshot = self._snapshot()
+        outdated = snapshot.outdated()
+        if not (self.cluster.vpc or len(outdated) == len(snapshot.nodes)):
+            # No source confirms this read, so a roll depends on it only if it shows a change.
+            with suppress(CallFailed):
+                if len(more := self._snapshot(with_systems=True).outdated()) > len(outdated):
+                    outdated, self.memo["with_systems"] = more, True
+        return self._in_scope(outdated)
 
     def loss(self, known: bool) -> Loss:
         """The nodes that it takes down. They are not known before an update of the master."""
@@ -107,9 +116,12 @@ class Roll:
         pool = find_pool(self.cloud, self.cluster, self.pool)
         return [node for node in nodes if pool and node.belongs_to(pool.id, pool.name)]
 
-    def _snapshot(self) -> NodeSnapshot:
+    def _snapshot(self, with_systems: bool = False) -> NodeSnapshot:
+        with_systems = with_systems or self.memo.get("with_systems", False)
         successors = self.memo.setdefault("successors", [])
-        return NodeSnapshot(self.cloud, self.cluster, self.master, self._outages, successors)
+        return NodeSnapshot(
+            self.cloud, self.cluster, self.master, self._outages, successors, with_systems
+        )
 
     def _list_outdated(self) -> Readiness:
         if not isinstance(live := settled_master(self.cloud, self.cluster), LiveCluster):
@@ -202,6 +214,8 @@ class Roll:
             left = snapshot.outdated(to_take)
             if candidates := [node for node in left if not _is_busy(node)]:
                 node = snapshot.next_of(candidates)
+                if broken := snapshot.no_successor_for(node):
+                    return broken
                 if not (waiting := snapshot.no_room_for(node, self.max_unavailable)):
                     choice["id"], choice["ip"] = node.id, node.ip
             else:
@@ -248,7 +262,7 @@ class Roll:
             if _is_busy(node):
                 return Waiting(f"{node_id} is {node.state}")
             # A drain can take long, and another node may have failed meanwhile.
-            failed = snapshot.update_outages()
+            failed = snapshot.update_outages() or snapshot.no_successor_for(node)
             if objection := failed or snapshot.no_room_for(node, self.max_unavailable):
                 return objection
             self.memo["sent"] = {node_id: outage}

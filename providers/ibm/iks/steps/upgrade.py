@@ -39,7 +39,8 @@ class Upgrade:
     nodes: bool  # whether to roll the worker nodes too
     pool: str | None = None
     max_unavailable: int = 1
-    drain: Draining = Draining.ON
+    drain: Draining = Draining.ON  # without it, the Kubernetes API is never called
+    ignore_storage: bool = False
 
     def master(self) -> tuple[LiveCluster, Minor]:
         live = live_cluster(self.cloud, self.cluster)
@@ -100,7 +101,9 @@ class Upgrade:
         for what, version in memo.get("stages", ()):
             if what == "master":
                 own = section(memo, f"master {version}", MasterMemo())
-                yield update_master(self.cloud, self.cluster, own, _minor(version))
+                yield update_master(
+                    self.cloud, self.cluster, own, _minor(version), bool(self.drain)
+                )
             else:
                 own = section(memo, f"workers {version}", RollMemo())
                 yield from self.roll(version, own).steps()

@@ -116,6 +116,8 @@ class LbPoolMember(LbPart[MemberSpec]):
         return {name: item[name] for name in self.outputs} | {"id": id}
 
     def prototype_under(self, spec: MemberSpec, weighted: bool) -> dict[str, Any]:
+        # IBM's sources disagree on whether a network load balancer takes one.
+        weighted = weighted and "weight" in spec.model_fields_set
         return self.prototype(spec if weighted else spec.model_copy(update={"weight": None}))
 
     def creation(self, context: StepContext[MemberSpec]) -> Send:
