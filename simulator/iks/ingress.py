@@ -45,7 +45,6 @@ def add_alb(
         alb_type=alb_type,
         zone=zone,
         vlan=vlan,
-        health="warning" if world.faults.take("alb_warning", name) else "healthy",
         wanted=enabled,
         state="enabled" if enabled else "disabled",
     )

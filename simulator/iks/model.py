@@ -106,7 +106,6 @@ class Alb(Changing):
     zone: str
     vlan: str
     ip: str = ""
-    health: str = "healthy"  # while it is enabled
     wanted: bool
     state: str
 

@@ -30,7 +30,9 @@ RefusePodLoss = Annotated[
 IgnoreStorage = Annotated[
     bool,
     Field(
-        description="Go on although the workers hold the data of ODF or Portworx.", examples=[True]
+        description="Go on although the workers hold the data of ODF or Portworx.",
+        examples=[True],
+        exclude_if=operator.not_,  # so that a request keeps the fingerprint that it had without it
     ),
 ]
 

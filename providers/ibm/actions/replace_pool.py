@@ -3,8 +3,9 @@
 # The plan fills in each key of the memo before anything reads it.
 # pyright: reportTypedDictNotRequiredAccess=false
 
+import operator
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -37,11 +38,8 @@ class ReplacePool(PoolAction):
     name = "replace-pool"
     clears_leftovers = True
     replacement_words = NEW_MACHINE_TYPE
-    flavor: Flavor | None = Field(
-        None,
-        description="The new machine type, such as bx2.8x32.",
-        max_length=100,
-        examples=["bx2.8x32"],
+    flavor: Annotated[Flavor, Field(max_length=100)] | None = Field(
+        None, description="The new machine type, such as bx2.8x32.", examples=["bx2.8x32"]
     )
     operating_system: str | None = Field(
         None,
@@ -49,6 +47,7 @@ class ReplacePool(PoolAction):
         pattern=r"^[A-Z][A-Z0-9_]*$",
         max_length=100,
         examples=["RHCOS"],
+        exclude_if=operator.not_,
     )
     new_name: str | None = Field(
         None,

@@ -44,8 +44,9 @@ def _find_alb(call: Call) -> Alb:
     return alb
 
 
-def _view(alb: Alb) -> dict[str, Any]:
+def _view(call: Call, alb: Alb) -> dict[str, Any]:
     enabled = alb.usable
+    health = "warning" if call.world.faults.take("alb_warning", alb.id) else "healthy"
     shared = {
         "albID": alb.id,
         "albType": alb.alb_type,
@@ -53,7 +54,7 @@ def _view(alb: Alb) -> dict[str, Any]:
         "zone": alb.zone,
         "enable": enabled,
         "state": alb.state,
-        "status": alb.health if enabled else "disabled" if alb.cluster.provider == CLASSIC else "",
+        "status": health if enabled else "disabled" if alb.cluster.provider == CLASSIC else "",
         "numOfInstances": "2" if enabled else "",
         "disableDeployment": False,
         "resize": False,
@@ -77,7 +78,8 @@ def list_albs(call: Call) -> Response:
             "id": cluster.id,
             f"{prefix}Hostname": names["hostname"],
             f"{prefix}SecretName": names["secretName"],
-            "alb": [_view(alb) for alb in cluster.albs.values() if call.world.visible(alb)] or None,
+            "alb": [_view(call, alb) for alb in cluster.albs.values() if call.world.visible(alb)]
+            or None,
         },
     )
 
@@ -85,7 +87,7 @@ def list_albs(call: Call) -> Response:
 @api.route("GET", "/v1/alb/albs/{albID}", "get_alb")
 @api.route("GET", "/v2/alb/getAlb", "get_alb")
 def get_alb(call: Call) -> Response:
-    return reply(200, _view(_find_alb(call)))
+    return reply(200, _view(call, _find_alb(call)))
 
 
 def _switch(call: Call, alb: Alb, on: bool) -> None:
@@ -107,7 +109,7 @@ def enable_alb(call: Call) -> Response:
         raise bad_request("The field 'enable' must be true.")
     alb.ip = fields.get("albip", "") or alb.ip
     _switch(call, alb, True)
-    return reply(201, _view(alb)) if is_v1(call) else Response(201)
+    return reply(201, _view(call, alb)) if is_v1(call) else Response(201)
 
 
 @api.route("DELETE", "/v1/alb/albs/{albID}", "disable_alb")

@@ -168,9 +168,10 @@ def test_one_pool_can_be_rolled_without_calling_kubernetes(world):
     seed(world, "classic", zones=1, version="1.35")
     world.sim.seed_pool("shop", "web")
     world.act("update-master", cluster="shop", version="1.36")
+    before = world.sim.count("kube.*")
     assert roll(world, pool="web", drain=False).state == "succeeded"
     assert list(world.sim.disruptions()) == [w.id for w in workers(world) if w.pool.name == "web"]
-    assert world.sim.count("kube.*") == 0
+    assert world.sim.count("kube.*") == before
 
 
 @both

@@ -52,6 +52,7 @@ class Doomed(Check):
 def world(redis_server):
     world = World(redis_server.client, durations=INSTANT)
     seed(world, "classic", zones=1, version="1.35")
+    world.sim.set_flavors(["b3c.4x16"])
     return world
 
 

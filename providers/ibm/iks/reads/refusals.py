@@ -1,6 +1,7 @@
 """What to do about the refusals that the Kubernetes Service is known to give."""
 
 from .....transport.calls import Answer
+from ...api.roles import give
 from .clusters import Cluster
 from .pools import Pool
 
@@ -32,7 +33,8 @@ def advise_on_capacity(answer: Answer) -> str:
     if answer.status == 403:
         return (
             "An autoscaled pool refuses this whatever the key's access: if it is one, turn it "
-            "off in the ConfigMap kube-system/iks-ca-configmap first."
+            "off in the ConfigMap kube-system/iks-ca-configmap first. If it is not: "
+            + give("Operator")
         )
     return advise(answer)
 

@@ -1,0 +1,84 @@
+from functools import partial
+
+from moorage.ledger.rate_limit import RateLimit
+from moorage.providers.ibm.api.services import TAGGING
+from moorage.simulator import Fault
+from moorage.transport.session import Client
+from support.findings import found
+from support.iks_stacks import vpc_cluster
+from support.vpc_stacks import Outsider, converge, network, said, stack, subnet, succeeded
+from support.world import World
+
+
+def test_a_destroy_names_the_endpoint_gateways_that_outlive_a_cluster(world):
+    world.sim.add_faults(Fault("endpoint_gateways_stay"))
+    zones = [{"name": "us-south-1", "subnet_id": "${front.id}"}]
+    source = stack(net=network(), front=subnet(), main=vpc_cluster(vpc_id="${net.id}", zones=zones))
+    succeeded(world.apply(source))
+    outsider = Outsider(world)
+    gateway = outsider.only("/endpoint_gateways")
+
+    run = world.destroy(source)
+    assert gateway["id"] in found(run, "endpoint-gateways").text
+    assert run.state == "failed"
+    assert f"{gateway['name']} ({gateway['id']})" in run.error
+    assert world.sim.count("vpc.delete_vpc") + world.sim.count("vpc.delete_endpoint_gateway") == 0
+
+    outsider.call("DELETE", f"/endpoint_gateways/{gateway['id']}")
+    succeeded(world.resume(run))
+    assert world.sim.inventory() == []
+
+
+def test_a_key_that_may_not_list_endpoint_gateways_still_deletes_a_vpc(world):
+    succeeded(world.apply(source := stack(net=network())))
+    world.sim.add_faults(Fault("forbidden", contains="/endpoint_gateways"))
+    assert found(succeeded(world.destroy(source)), "endpoint-gateways").level == "not_made"
+
+
+def test_outbound_protection_is_read_on_adoption_and_as_drift(world):
+    succeeded(world.apply(stack(main=vpc_cluster())))
+    world.moorage.forget("shop")
+    source = stack(main=vpc_cluster(adopt=True, disable_outbound_traffic_protection=True))
+    assert len(converge(world, source)) == 1
+    [cluster] = world.sim.inventory("cluster")
+    with world.sim.world() as state:
+        assert not state.things[cluster.id].outbound_protection
+        state.things[cluster.id].outbound_protection = True
+    assert len(converge(world, source)) == 1
+
+
+ALB = {"kind": "ibm_container_alb", "cluster": "shop", "zone": "dal10", "type": "private"}
+
+
+def test_an_alb_whose_health_is_warning_is_done_and_says_so(world):
+    world.sim.add_faults(Fault("alb_warning"))
+    world.sim.seed_cluster("shop")
+    assert "two workers" in said(succeeded(world.apply(stack(alb=ALB))))
+
+
+def test_a_classic_albs_calls_name_its_region(world, monkeypatch):
+    world.sim.seed_cluster("shop", zones=["fra02"])
+    regions, handle = set(), world.sim.handle
+
+    def noting(request):
+        if "/v1/alb/albs" in request.target:
+            regions.add((request.method, request.headers.get("x-region")))
+        return handle(request)
+
+    monkeypatch.setattr(world.sim, "handle", noting)
+    for enable in (True, False):
+        alb = ALB | {"zone": "fra02", "enable": enable}
+        succeeded(world.apply(stack(alb=alb) | {"region": "eu-de"}))
+    assert regions == {(method, "eu-de") for method in ("GET", "POST", "DELETE")}
+
+
+def test_many_tagged_resources_stay_within_taggings_own_limit(redis_server, monkeypatch):
+    world = World(redis_server.client, rate_limit=True, quotas={"vpc.vpcs": 40})
+    limit = RateLimit(world.store, "tagging", *TAGGING.rate_limit(world.settings), world.clock)
+    limited = partial(Client, limiter=lambda api: limit.take() if api is TAGGING else 0)
+    monkeypatch.setattr("support.world.Client", limited)
+    world.restart()
+    networks = {f"n{n}": network(name=f"n{n}", tags=["team:web"]) for n in range(40)}
+    succeeded(world.apply(stack(**networks)))
+    assert world.sim.count("tags.*") > 100
+    assert world.sim.count("tags.*", status=429) == 0
