@@ -19,7 +19,7 @@ _MOST_TRIED = 5
 # Each ability's name, and its work.
 _READ = ("clusters", "read clusters, pools and workers")
 _OPERATE = "change pools, and update masters and workers"
-_ADMINISTER = "drain workers, and manage clusters, manifests, add-ons and Ingress secrets"
+_ADMINISTER = "drain, create or delete clusters, or manage manifests, add-ons and Ingress secrets"
 
 
 def in_clusters(cloud: "Cloud") -> Iterator[Ability]:

@@ -10,8 +10,8 @@ from ....sdk.api import Call
 
 def give(role: str) -> str:
     return (
-        f"Give the API key's identity the {role} platform role for the Kubernetes Service, "
-        "on the cluster or its resource group."
+        f"Give the API key's identity the access that this needs: the {role} platform role for "
+        "the Kubernetes Service, on the cluster or its resource group."
     )
 
 
