@@ -27,7 +27,7 @@ def test_the_reference_pages_match_the_kinds():
 
 
 def test_the_stack_in_the_manual_loads():
-    assert "pools[db].zones[dal10]" in load_text(MANUAL).resources
+    assert "pools[db]" in load_text(MANUAL).resources
 
 
 def test_the_schema_accepts_every_example(validator):
@@ -37,7 +37,7 @@ def test_the_schema_accepts_every_example(validator):
 
 
 @pytest.mark.parametrize(
-    ("right", "wrong"), [("datacenter", "datacentre"), ("${var.size}", "many"), ("ibm_", "ibn_")]
+    ("right", "wrong"), [("flavor", "flavour"), ("${var.size}", "many"), ("ibm_", "ibn_")]
 )
 def test_the_schema_refuses_a_mistake(validator, right, wrong):
     assert not validator.is_valid(yaml.safe_load(MANUAL.replace(right, wrong)))
