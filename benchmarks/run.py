@@ -13,6 +13,7 @@ from statistics import median
 
 sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
 
+import drains
 import listing
 import provisioning
 import scale
@@ -41,6 +42,8 @@ BENCHMARKS = {
     "load-balancer": provisioning.load_balancer,
     "clusters": listing.clusters,
     "clusters-embedded": partial(listing.clusters, embedded=True),
+    "drain": drains.beside_kubectl,
+    "drain-growth": drains.growth,
     "many-waits": scale.many_waits,
     "growth": scale.growth,
     "long-history": scale.long_history,

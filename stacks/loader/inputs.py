@@ -38,6 +38,7 @@ class Inputs:
 
     def __init__(self, stack_file: Path | None, renderer: Renderer, problems: Problems) -> None:
         self._folder = stack_file.parent if stack_file else None
+        self._stack_file = stack_file
         self._parsed: dict[tuple[Path, FileParser], tuple[Any, int]] = {}
         self.renderer, self.problems = renderer, problems
         self.warnings: dict[str, None] = {}  # in order, each once
@@ -45,7 +46,8 @@ class Inputs:
     def expand(self, name: str, suffixes: tuple[str, ...], line: int) -> list[str]:
         """The files that a name, a folder or a glob stands for, in the order of their names.
 
-        Only files with these suffixes count in a folder, and its own folders do not.
+        Only files with these suffixes count in a folder, and its own folders do not. The stack's
+        own file never does.
         """
         name = name.replace("\\", "/")
         if self._folder is None or "\0" in name or os.path.isfile(self._folder / name):
@@ -64,6 +66,7 @@ class Inputs:
             Path(each)
             for each in found
             if each.lower().endswith(suffixes) and not os.path.isdir(self._folder / each)
+            if self._stack_file != self._folder / each
         ]
         if not files:
             self.problems.add(line, f"{self._folder / name} {lacks}. Check the path.")

@@ -13,6 +13,7 @@ from ....config.secret_variables import environment_without_secrets
 from ....credentials import redacted
 from ....stacks.yaml.validation import problems_in
 from ....transport.redaction import one_line
+from ..scalar_types import typed
 from .kubeconfig import Kubeconfig, Unusable
 
 TIMEOUT_SECONDS = 60
@@ -114,4 +115,4 @@ def _cluster_info(config: Kubeconfig) -> dict[str, Any]:
     for each in config.cluster.get("extensions") or ():
         if isinstance(each, dict) and each.get("name") == "client.authentication.k8s.io/exec":
             info["config"] = each.get("extension")
-    return info
+    return typed(info)

@@ -52,6 +52,10 @@ class Kubeconfig:
         if not (folder or self.token or self.key_pair):
             raise Unusable("holds neither a token nor a client certificate")
 
+    @property
+    def insecure(self) -> bool:
+        return str(self.cluster.get("insecure-skip-tls-verify")).lower() in ("true", "yes", "on")
+
     def headers(self) -> dict[str, str]:
         """For a password, and for a user that acts as another."""
         user, headers = self.user, {}
@@ -112,7 +116,7 @@ class Kubeconfig:
         # Not create_default_context: from Python 3.13 it rejects CAs that kubectl accepts.
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         authority = self.authority()
-        if self.folder and self.cluster.get("insecure-skip-tls-verify") is True:
+        if self.folder and self.insecure:
             if authority:
                 raise Unusable("has both a certificate authority and insecure-skip-tls-verify")
             context.check_hostname, context.verify_mode = False, ssl.CERT_NONE

@@ -5,11 +5,12 @@ import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import yaml
-
 from ....config.endpoints import is_ibm
 from ....credentials import remember_issued
 from ....errors import InvalidInput
+from ....stacks.limits import FILE_BYTES
+from ....stacks.yaml.composer import Unreadable
+from ....stacks.yaml.documents import compose
 from ....transport.calls import Call, CallFailed, Connection, Outcome, refusal
 from ....transport.sending import Sender
 from ....transport.sign_in import Authorization, SignIn
@@ -20,7 +21,6 @@ from .kubeconfig import Kubeconfig, Unusable
 
 # Tokens and certificates are rotated in the files that a kubeconfig names, which it does not show.
 KEPT_SECONDS = 60.0
-LONGEST_FILE = 16 * 2**20
 EXEC_RULE = (
     "has an `exec` plug-in. A worker runs one only for a connection in its own MOORAGE_CONFIG, "
     "or if the command that sent the stack started that worker"
@@ -82,7 +82,8 @@ class KubeconfigSignIn(SignIn):
             why = str(error).strip().rstrip(".")
         except (OSError, ValueError) as error:
             why = f"cannot be read on this worker: {getattr(error, 'strerror', 'it is no path')}"
-        raise InvalidInput(f"Connection {connection.name}: the kubeconfig {file} {why}.")
+        stop = "" if why.endswith("?") else "."
+        raise InvalidInput(f"Connection {connection.name}: the kubeconfig {file} {why}{stop}")
 
     def _authorization(self, connection: Connection, file: Path) -> Authorization:
         config = Kubeconfig(_parsed(file), connection.spec.context, file.parent)
@@ -99,6 +100,8 @@ class KubeconfigSignIn(SignIn):
                 lasts = math.inf if (left := given.seconds_left) is None else max(left * 0.9, 1)
             elif config.user.get("auth-provider"):
                 raise Unusable("has an `auth-provider` with no id-token. Use its `exec` plug-in")
+        if not (config.token.isascii() and config.token.isprintable()):
+            raise Unusable("gives a token with a line break or an odd character. Copy it again")
         remember_issued(config.token or headers.get("authorization", "").removeprefix("Basic "))
         transport, now = config.connections(), self.sender.clock()
         return Authorization(
@@ -113,14 +116,16 @@ class KubeconfigSignIn(SignIn):
 
 def _parsed(file: Path) -> object:
     with file.open("rb") as opened:
-        content = opened.read(LONGEST_FILE + 1)
-    if len(content) > LONGEST_FILE:
-        raise Unusable(f"is larger than {LONGEST_FILE // 2**20} MiB. Check the path")
+        content = opened.read(FILE_BYTES + 1)
     try:
-        return yaml.safe_load(content)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        # The parser's own message would quote the line, which may hold a token.
-        mark = getattr(error, "problem_mark", None)
+        read = compose(content)
+    except Unreadable as error:
+        # About a line, the reader's own message might quote a token.
+        why = f"is not YAML or JSON: see line {error.line}"
+        raise Unusable(why if error.line else f"cannot be read. {error.message}") from None
+    if lines := [line for line, _ in read.faults] or [line for _, line in read.documents[1:]]:
         raise Unusable(
-            f"is not YAML or JSON{f': see line {mark.line + 1}' if mark else ''}"
-        ) from None
+            f"has a repeated key, a tag or a second document on line {lines[0]}. To join "
+            "several files, use `kubectl config view --flatten`"
+        )
+    return read.documents[0][0] if read.documents else None

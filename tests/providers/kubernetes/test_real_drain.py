@@ -1,7 +1,6 @@
 """Drains and the autoscaler's ConfigMap against a real API server, one visit at a time."""
 
 import json
-import uuid
 
 import pytest
 
@@ -14,6 +13,7 @@ from moorage.simulator.server import environment
 from moorage.transport.calls import CallFailed, Outcome
 from moorage.transport.session import Client
 from support.kube_apiserver import RoutingTransport
+from support.kube_nodes import Node, set_budget
 from support.sim_transport import SimulatorTransport
 
 CONFIG_MAP = "/api/v1/namespaces/kube-system/configmaps/iks-ca-configmap"
@@ -74,36 +74,7 @@ def driver(server):
     driver.client.close()
 
 
-class Worker:
-    def __init__(self, server, namespace, *, labelled=True, cordoned=False):
-        self.server, self.pods = server, f"/api/v1/namespaces/{namespace}/pods"
-        self.id = f"kube-{uuid.uuid4().hex}"
-        self.ip = ".".join(map(str, (10, *uuid.uuid4().bytes[:3])))
-        labels = {drain.WORKER_ID_LABEL: self.id} if labelled else {}
-        node = {
-            "metadata": {"name": self.ip, "labels": labels},
-            "spec": {"unschedulable": cordoned},
-        }
-        server.create("/api/v1/nodes", node)
-        self.path = f"/api/v1/nodes/{self.ip}"
-
-    @property
-    def cordoned(self):
-        return self.server.get(self.path)["spec"].get("unschedulable", False)
-
-    def start(self, name, phase="Running", ready="True", **metadata):
-        spec = {"nodeName": self.ip, "containers": [{"name": "main", "image": "web"}]}
-        self.server.create(self.pods, {"metadata": {"name": name, **metadata}, "spec": spec})
-        status = {"phase": phase, "conditions": [{"type": "Ready", "status": ready}]}
-        self.server.edit(f"{self.pods}/{name}/status", {"status": status}, "kubelet")
-
-    def stop_evicted(self):
-        pods = [pod["metadata"] for pod in self.server.get(self.pods)["items"]]
-        evicted = [pod["name"] for pod in pods if "deletionTimestamp" in pod]
-        for name in evicted:
-            self.server.delete(f"{self.pods}/{name}")
-        return evicted
-
+class Worker(Node):
     def drain(self, driver):
         return driver.run(drain.drain_steps, {self.id: self.ip}, self.id)
 
@@ -111,22 +82,6 @@ class Worker:
 @pytest.fixture
 def worker(server, namespace):
     return Worker(server, namespace)
-
-
-def set_budget(server, namespace, healthy, name="web", needs=2):
-    budgets = f"/apis/policy/v1/namespaces/{namespace}/poddisruptionbudgets"
-    if not server.get(f"{budgets}/{name}"):
-        selector = {"matchExpressions": [{"key": "app", "operator": "In", "values": ["web"]}]}
-        spec = {"minAvailable": needs, "selector": selector}
-        server.create(budgets, {"metadata": {"name": name}, "spec": spec})
-    status = {
-        "observedGeneration": 1,
-        "currentHealthy": healthy,
-        "desiredHealthy": needs,
-        "expectedPods": 3,
-        "disruptionsAllowed": max(healthy - needs, 0),
-    }
-    server.edit(f"{budgets}/{name}/status", {"status": status}, "controller")
 
 
 def test_a_budget_holds_the_drain_up_by_name_until_it_allows(server, namespace, driver, worker):
