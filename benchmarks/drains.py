@@ -39,16 +39,17 @@ def _filled(server, pods, worker=None):
 
 
 def _ours(server, pods):
-    """From the request, planning included, until the cloud is asked to reboot the empty node."""
+    """From the request, planning included, until the run finds the node empty and goes on."""
     with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder), time_scale=1) as fleet:
         fleet.sim.set_kubeconfig(fleet.sim.seed_cluster("shop", size=1), server.kubeconfig)
         node = _filled(server, pods, workers(fleet)[0])
         fleet.worker()
         began = time.monotonic()
         run = fleet.moorage.act("reboot-worker", {"cluster": "shop", "worker": node.id})
-        while not fleet.sim.disruptions():
-            assert not fleet.moorage.summary(run.id).stopped, fleet.moorage.run(run.id).error
-            time.sleep(0.02)
+        while not any(each.detail.startswith("reboot worker") for each in run.operations):
+            assert not run.stopped, run.error
+            time.sleep(0.05)
+            run = fleet.moorage.run(run.id)
         seconds = time.monotonic() - began
     assert node.running == []
     server.delete(node.path)

@@ -88,6 +88,8 @@ class Found:
     unlike_parts: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
     # By attribute: the sizes that a sleep may have changed, which are then no drift.
     sizes: Mapping[str, SizeOf] = field(default_factory=dict)
+    # For a set of objects: the id of each that exists, by its key.
+    members: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

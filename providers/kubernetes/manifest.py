@@ -192,6 +192,7 @@ def _found(context: ManifestContext, present: list[tuple[ObjectId, str]], unfini
         # The documents are left out, so that they are compared with the last applied ones.
         address_attributes(context),
         {"id": uid, "objects": objects},
+        members={each.key(context): its_uid for each, its_uid in present},
         unfinished=unfinished,
     )
 

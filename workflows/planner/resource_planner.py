@@ -184,6 +184,7 @@ class ResourcePlanner:
     def take_over(self, place: Place, found: Found) -> None:
         """For an object that exists, and that another key may name too."""
         builder = self.builder
+        self.take_members(found)
         if not self.kind.grouped:
             # Such a kind's ids are those of any collection of any API, so they may coincide.
             among = key_parts(place.key)[1] if isinstance(self.kind, DescribesItsCalls) else ""
@@ -192,6 +193,17 @@ class ResourcePlanner:
             refuse_second_owner(
                 builder.owners, place.key, found.id, claimant, builder.request.reach
             )
+
+    def take_members(self, found: Found) -> None:
+        """By id, since another route gives a member another key, maybe in another account."""
+        builder = self.builder
+        new = {k: id for k, id in found.members.items() if k not in self.objects}
+        for owners in (builder.owners, *builder.owners.others()) if new else ():
+            for object_key, object_id in new.items():
+                for other_key, owner in owners.namings(object_key, object_id).items():
+                    if other_key != object_key or builder.address_of(owner) is None:
+                        whose = (owner.stack, owner.address, builder.request.reach)
+                        raise InvalidInput(owned_by_another(other_key, *whose))
 
     def _refuse_twin(self, identity: str) -> None:
         twin = self.builder.claimed.setdefault(identity, self.address)

@@ -194,6 +194,7 @@ class _Update:
         )
         if not kind.grouped and (self.adopting or place.key not in context.objects):
             context.objects[place.key] = found.id
+        planner.take_members(found)
         kind.check(context, found)
         planner.look_ahead(action, context, found)
         if action == "replace" and planner.protect:

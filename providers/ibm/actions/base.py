@@ -23,7 +23,7 @@ RefusePodLoss = Annotated[
     NeedsDrain,
     Field(
         description="Refuse to drain a pod that has no controller, or has emptyDir data.",
-        examples=[True],
+        examples=[False],
         exclude_if=operator.not_,  # a request without it keeps the fingerprint that it has had
     ),
 ]

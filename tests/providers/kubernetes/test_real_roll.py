@@ -54,7 +54,7 @@ def test_a_budget_pauses_a_roll_until_it_allows_the_eviction(world, server, name
     node.start("web-1", **GUARDED)
     set_budget(server, namespace, healthy=2)
 
-    run = world.finish(roll(world))
+    run = world.finish(roll(world, timeout="5m"))
 
     assert run.state == "paused"
     for part in (f"pod {namespace}/web-1", f"Budget {namespace}/web ", "loosen the budget"):
@@ -67,6 +67,9 @@ def test_a_budget_pauses_a_roll_until_it_allows_the_eviction(world, server, name
     world.work_for(60)
     assert not world.sim.disruptions()
     node.stop_evicted()
+    while world.finish(run).state == "paused":  # the update outlasts that timeout too
+        assert world.sim.disruptions()
+        world.moorage.resume(run.id)
     assert_rolled(world, run, node)
 
 
@@ -188,10 +191,31 @@ def test_a_worker_killed_in_mid_drain_leaves_no_node_cordoned(fleet, server, nam
     assert fleet.sim.disruptions() == ({} if then == "cancelled" else {node.id: 1})
 
 
+def test_the_plan_names_what_would_be_lost_and_the_switch_refuses_it(world, namespace, node):
+    safe = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+    node.start("bare", grace=0)
+    node.start("cache", grace=0, volumes=SCRATCH, **owned_by("ReplicaSet"))
+    node.start("web", grace=0, **owned_by("ReplicaSet"))
+    node.start("debug", grace=0, volumes=SCRATCH, annotations=safe)
+
+    plan = world.act("update-workers", cluster="shop", dry_run=True)
+    refused = world.finish(roll(world, refuse_pod_loss=True))
+
+    found = [each for each in plan.findings if each.check == "pod-losses"]
+    assert [(each.level, each.text.partition(": ")[2]) for each in found] == [
+        ("warning", f"{namespace}/bare."),
+        ("warning", f"{namespace}/cache (scratch)."),
+    ]
+    assert (refused.state, world.transport.writes) == ("failed", [])
+    assert f"{namespace}/bare" in refused.error
+    assert_rolled(world, roll(world), node)
+
+
 def test_a_pod_that_comes_after_the_plan_is_not_lost_either(world, node):
     run = roll(world, refuse_pod_loss=True)
     world.work_until(lambda: world.moorage.run(run.id).operations)
     node.start("cache", grace=0, volumes=SCRATCH, **owned_by("ReplicaSet"))
+    world.clock.sleep(60)
 
     run = world.finish(run)
 

@@ -10,6 +10,7 @@ from .....sdk.checks import Check, Concern, warn
 from .....transport.calls import path
 from ....kubernetes.api.server import ApiServer
 from ....kubernetes.budgets import selects
+from ....kubernetes.drain import WORKER_ID_LABEL
 from ..reads.clusters import Cluster
 from ..reads.nodes import WorkerNode
 from .kubernetes_access import api_server
@@ -17,15 +18,13 @@ from .kubernetes_access import api_server
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
-_ID_LABEL = "ibm-cloud.kubernetes.io/worker-id"
-
 
 def node_names(api: ApiServer, nodes: Sequence[WorkerNode]) -> set[str]:
     """What Kubernetes calls these workers. A CoreOS one is not named after its address."""
     ids = {node.id for node in nodes}
     listed = (node["metadata"] for node in api.items("/api/v1/nodes"))
     return {node.ip for node in nodes} | {
-        each["name"] for each in listed if at(each, "labels", _ID_LABEL) in ids
+        each["name"] for each in listed if at(each, "labels", WORKER_ID_LABEL) in ids
     }
 
 

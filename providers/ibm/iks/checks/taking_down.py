@@ -10,6 +10,7 @@ from ..steps.replacement import Replacement
 from .budgets import Budgets
 from .capacity import Growth
 from .kubernetes_access import KubernetesAccess
+from .pod_losses import PodLosses
 from .pools import AutoscalerEntry, Licence, Successors
 from .storage import DataFoundation, Portworx
 
@@ -25,7 +26,10 @@ def before_taking_down(
     """`replaces` is for nodes that the cloud is to make anew, as against reboot or reload."""
     if not nodes:
         return []
-    checks: list[Check] = [KubernetesAccess(cluster), Budgets(cluster, nodes)] if drain else []
+    checks: list[Check] = []
+    if drain:
+        checks += [KubernetesAccess(cluster), Budgets(cluster, nodes)]
+        checks.append(PodLosses(cluster, drain, nodes))
     if replaces and cluster.vpc:
         checks.append(Successors(cluster, nodes))
     if cluster.openshift:
