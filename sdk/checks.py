@@ -7,7 +7,7 @@ whole, and shows what they find. Findings are not part of the plan's hash.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 if TYPE_CHECKING:
     from ..transport.session import Cloud
@@ -62,7 +62,7 @@ class Check(ABC):
         """For a check that could not be made: "whether us-south-1 offers bx2.4x16"."""
 
     @abstractmethod
-    def concerns(self, cloud: "Cloud", together: Sequence[Self]) -> Iterable[Concern]:
+    def concerns(self, cloud: "Cloud", together: Sequence[Any]) -> Iterable[Concern]:
         """Reads only. `together` is each check of the plan that equals this one, itself included.
 
         Let `CallFailed` through: the check is then shown as not made, and stops nothing.

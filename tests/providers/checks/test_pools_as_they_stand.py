@@ -7,7 +7,16 @@ from moorage.simulator.kube import autoscaler, catalog
 from moorage.simulator.kube.store import Stores
 from support.findings import assert_refused, found, levels
 from support.iks_stacks import classic_pool, vpc_cluster, vpc_pool
-from support.running_clusters import PROVIDERS, cordoned, pools, seed, unbalance, versions, workers
+from support.running_clusters import (
+    PROVIDERS,
+    TROUBLES,
+    cordoned,
+    pools,
+    seed,
+    unbalance,
+    versions,
+    workers,
+)
 from support.vpc_stacks import converge, stack, succeeded
 
 OPENSHIFT = {"kube_version": "4.21_openshift", "cos_instance_crn": "crn:v1:cos", "worker_count": 2}
@@ -171,7 +180,9 @@ def test_a_move_to_coreos_takes_a_new_pool_and_keeps_capacity(world):
     assert world.sim.capacity("shop").lowest_ready == 3
 
 
-def test_replace_pool_changes_only_the_system_when_asked(world):
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_replace_pool_changes_only_the_system_when_asked(world, trouble):
+    TROUBLES[trouble](world)
     seed(world, "vpc-gen2", version="4.21_openshift")
     cluster_of(world).pools["default"].operating_system = "REDHAT_9_64"
     before = pools(world)

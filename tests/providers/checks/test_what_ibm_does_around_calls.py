@@ -1,13 +1,23 @@
 from functools import partial
 
+import pytest
+
 from moorage.ledger.rate_limit import RateLimit
 from moorage.providers.ibm.api.services import TAGGING
 from moorage.simulator import Fault
 from moorage.transport.session import Client
 from support.findings import found
 from support.iks_stacks import vpc_cluster
+from support.lb_stacks import backends, bare, members, pool
 from support.vpc_stacks import Outsider, converge, network, said, stack, subnet, succeeded
 from support.world import World
+
+
+@pytest.fixture
+def sent(world, monkeypatch):
+    requests, handle = [], world.sim.handle
+    monkeypatch.setattr(world.sim, "handle", lambda each: requests.append(each) or handle(each))
+    return requests
 
 
 def test_a_destroy_names_the_endpoint_gateways_that_outlive_a_cluster(world):
@@ -56,19 +66,13 @@ def test_an_alb_whose_health_is_warning_is_done_and_says_so(world):
     assert "two workers" in said(succeeded(world.apply(stack(alb=ALB))))
 
 
-def test_a_classic_albs_calls_name_its_region(world, monkeypatch):
+def test_a_classic_albs_calls_name_its_region(world, sent):
     world.sim.seed_cluster("shop", zones=["fra02"])
-    regions, handle = set(), world.sim.handle
-
-    def noting(request):
-        if "/v1/alb/albs" in request.target:
-            regions.add((request.method, request.headers.get("x-region")))
-        return handle(request)
-
-    monkeypatch.setattr(world.sim, "handle", noting)
     for enable in (True, False):
         alb = ALB | {"zone": "fra02", "enable": enable}
         succeeded(world.apply(stack(alb=alb) | {"region": "eu-de"}))
+    albs = [request for request in sent if "/v1/alb/albs" in request.target]
+    regions = {(request.method, request.headers.get("x-region")) for request in albs}
     assert regions == {(method, "eu-de") for method in ("GET", "POST", "DELETE")}
 
 
@@ -82,3 +86,17 @@ def test_many_tagged_resources_stay_within_taggings_own_limit(redis_server, monk
     succeeded(world.apply(stack(**networks)))
     assert world.sim.count("tags.*") > 100
     assert world.sim.count("tags.*", status=429) == 0
+
+
+@pytest.mark.parametrize("existing_pool", [False, True])
+def test_a_weight_is_sent_only_if_it_is_declared(world, sent, existing_pool):
+    web = pool(algorithm="weighted_round_robin")
+    if existing_pool:
+        converge(world, bare(web=web))
+    for hosts in (members(4), members(4, 5, 6, 7)):
+        converge(world, bare(web=web, hosts=hosts))
+    assert not any(b'"weight"' in request.body for request in sent)
+
+    for declared, weight in (({"weight": 7}, 7), ({}, 50)):
+        converge(world, bare(web=web, hosts=members(4, 5, 6, 7, **declared)))
+        assert {each["weight"] for each in backends(Outsider(world)).values()} == {weight}

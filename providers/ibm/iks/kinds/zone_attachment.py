@@ -102,7 +102,8 @@ class ZoneAttachment(InIksCluster[ZoneAttachmentSpec]):
 
     def apply(self, context: StepContext[ZoneAttachmentSpec]) -> Iterator[Step]:
         ref, spec = _ref(context), context.spec
-        zone = Zone(name=spec.zone, **{name: getattr(spec, name) or "" for name in _VLANS})
+        vlans: dict[str, Any] = {name: getattr(spec, name) or "" for name in _VLANS}
+        zone = Zone(name=spec.zone, **vlans)
         if context.action == "create":
             yield create_attachment(ref, zone, owned=bool(context.id))
         if changed := context.changes.intersection(_VLANS):

@@ -14,6 +14,7 @@ from .....sdk.steps import Broken, Look, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import path
 from ..api import Item, call, is_deleting, listing
 from .pool_member import (
+    USUAL_WEIGHT,
     LbPoolMember,
     MemberSpec,
     endpoint_of,
@@ -111,7 +112,7 @@ def _is_done(
 ) -> bool:
     weighted = is_weighted(context.spec.algorithm)
     return live.keys().isdisjoint(leaving) and all(
-        endpoint in live and (not weighted or live[endpoint].get("weight") == body.get("weight"))
+        endpoint in live and (not weighted or _weight(live[endpoint]) == _weight(body))
         for endpoint, body in wanted.items()
     )
 
@@ -137,6 +138,10 @@ def _prototype(item: Item) -> dict[str, Any]:
     return {"port": item["port"], "target": target_of(item), "weight": item.get("weight")}
 
 
+def _weight(member: Item) -> int:
+    return USUAL_WEIGHT if member.get("weight") is None else member["weight"]
+
+
 def _as_taken(context: StepContext["LbPoolSpec"], body: dict[str, Any]) -> dict[str, Any]:
-    weighs = is_weighted(context.spec.algorithm) and body.get("weight") is not None
+    weighs = is_weighted(context.spec.algorithm) and _weight(body) != USUAL_WEIGHT
     return {name: value for name, value in body.items() if weighs or name != "weight"}

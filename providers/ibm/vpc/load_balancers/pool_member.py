@@ -18,6 +18,9 @@ from .base import LbPart, place_in
 if TYPE_CHECKING:
     from .....transport.session import Cloud
 
+# IBM's default. It is left unsent, as IBM's sources disagree on whether a network load balancer
+# takes a weight at all.
+USUAL_WEIGHT = 50
 _TARGETS = ("id", "address", "fqdn")  # id first: a reserved IP shows its address as well
 
 
@@ -33,7 +36,11 @@ class MemberSpec(Spec):
     )
     target_fqdn: str = attribute("Or its domain name.", Change.UPDATE, "")
     weight: int = attribute(
-        "Its share of the traffic, under `weighted_round_robin`.", Change.UPDATE, 50, ge=0, le=100
+        "Its share of the traffic, under `weighted_round_robin`.",
+        Change.UPDATE,
+        USUAL_WEIGHT,
+        ge=0,
+        le=100,
     )
 
     @model_validator(mode="after")
@@ -116,8 +123,7 @@ class LbPoolMember(LbPart[MemberSpec]):
         return {name: item[name] for name in self.outputs} | {"id": id}
 
     def prototype_under(self, spec: MemberSpec, weighted: bool) -> dict[str, Any]:
-        # IBM's sources disagree on whether a network load balancer takes one.
-        weighted = weighted and "weight" in spec.model_fields_set
+        weighted = weighted and spec.weight != USUAL_WEIGHT
         return self.prototype(spec if weighted else spec.model_copy(update={"weight": None}))
 
     def creation(self, context: StepContext[MemberSpec]) -> Send:
