@@ -5,7 +5,7 @@
 
 import operator
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
@@ -17,7 +17,7 @@ from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
 from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
-from ..forms import POOL_NAME
+from ..forms import OPERATING_SYSTEM, POOL_NAME
 from ..iks.checks.taking_down import before_replacing
 from ..iks.kinds.base import NEW_MACHINE_TYPE
 from ..iks.kinds.values import Flavor
@@ -38,13 +38,13 @@ class ReplacePool(PoolAction):
     name = "replace-pool"
     clears_leftovers = True
     replacement_words = NEW_MACHINE_TYPE
-    flavor: Annotated[Flavor, Field(max_length=100)] | None = Field(
+    flavor: Flavor | None = Field(
         None, description="The new machine type, such as bx2.8x32.", examples=["bx2.8x32"]
     )
     operating_system: str | None = Field(
         None,
         description="The new operating system. A move to CoreOS, `RHCOS`, takes a new pool.",
-        pattern=r"^[A-Z][A-Z0-9_]*$",
+        pattern=OPERATING_SYSTEM,
         max_length=100,
         examples=["RHCOS"],
         exclude_if=operator.not_,

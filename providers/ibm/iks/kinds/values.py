@@ -13,7 +13,11 @@ from ..reads.pools import is_service_label
 
 Name = Annotated[str, StringConstraints(min_length=1)]
 Hardware = Literal["shared", "dedicated"]
-Flavor = Annotated[Name, AfterValidator(lambda flavor: flavor.removesuffix(".encrypted"))]
+Flavor = Annotated[
+    Name,
+    StringConstraints(max_length=100),
+    AfterValidator(lambda flavor: flavor.removesuffix(".encrypted")),
+]
 SortedNames = Annotated[list[Name], AfterValidator(lambda names: sorted(set(names)))]
 
 
