@@ -133,6 +133,7 @@ class Balancer(InVpc[bodies.Balancer]):
                 "name": profile,
             },
             "logging": spec.logging.given(),
+            **({"dns": spec.dns} if spec.dns else {}),
             "subnets": [subnet.reference() for subnet in self.subnets],
             "security_groups": [b.group.reference() for b in self.bindings() if b.is_listed()],
             "pools": [pool.reference() for pool in self.shown(Pool)],

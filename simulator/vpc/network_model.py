@@ -21,14 +21,19 @@ class Vpc(Resource[bodies.Vpc]):
 
     default_group: Group
 
+    @cached_property
+    def default_names(self) -> dict[str, str]:
+        """Of its default ACL and routing table, by id, once they are renamed."""
+        return {}
+
     def default_reference(self, kind: str, id: str | None = None) -> Object:
-        """ACLs and routing tables are only ever referred to; they cannot be read or changed."""
+        """ACLs and routing tables are only ever referred to; they can be renamed, and no more."""
         id = id or f"{self.id[:-4]}{'0ac1' if kind == 'network_acl' else '07ab'}"
         return {
             "crn": crn(self.account, kind.replace("_", "-"), id),
             "href": f"{self.world.base_url}/v1/{kind}s/{id}",
             "id": id,
-            "name": f"default-{id[-8:]}",
+            "name": self.default_names.get(id, f"default-{id[-8:]}"),
             "resource_type": kind,
         }
 

@@ -3,10 +3,10 @@
 from ipaddress import IPv4Network
 
 from ..http.routing import Call
-from ..messages import ApiError, Response
+from ..messages import ApiError, Response, reply
 from . import bodies
 from .endpoint_gateways import EndpointGateway
-from .model import REGION, find, in_use
+from .model import REGION, find, in_account, in_use
 from .network_model import Gateway, Group, Prefix, Rule, Subnet, Vpc
 from .protocol import api, bad_field
 from .reads import answer, check_if_match, serve_reads
@@ -56,6 +56,27 @@ def update_vpc(call: Call) -> Response:
     check_if_match(call, vpc)
     vpc.update(call, bodies.patched(call, vpc.spec, ("name", "dns")))
     return answer(call, 200, vpc)
+
+
+@api.route("PATCH", "/network_acls/{id}", "update_network_acl")
+def update_network_acl(call: Call) -> Response:
+    return _rename_default(call, in_account(call, Vpc), "network_acl")
+
+
+@api.route("PATCH", f"{VPC}/routing_tables/{{id}}", "update_vpc_routing_table")
+def update_routing_table(call: Call) -> Response:
+    return _rename_default(call, [find(call, Vpc)], "routing_table")
+
+
+def _rename_default(call: Call, vpcs: list[Vpc], kind: str) -> Response:
+    id, name = call.params["id"], bodies.patched(call, bodies.Named(), ("name",)).name
+    for vpc in vpcs:
+        if vpc.default_reference(kind)["id"] == id:
+            if name and name != vpc.default_reference(kind)["name"]:
+                vpc.default_names[id] = name
+                call.effect("update", vpc)
+            return reply(200, vpc.default_reference(kind))
+    raise ApiError(404, "not_found", f"The {kind} with ID '{id}' cannot be found.")
 
 
 @api.route("DELETE", VPC, "delete_vpc")

@@ -148,11 +148,17 @@ class _Update:
         applied -= self.ignored | self.planner.unknown
         if isinstance(self.kind, MayLeaveOut):
             applied -= self.kind.removable
-        if removed := sorted(name for name in applied if self.wanted[name] is None):
-            raise InvalidInput(
-                f"{', '.join(removed)} was removed, and has no default to go back to. "
-                "Give it a value, or list it under `ignore_changes`."
-            )
+        if not (removed := sorted(name for name in applied if self.wanted[name] is None)):
+            return
+        names, cure = ", ".join(removed), "Give it a value, or list it under `ignore_changes`."
+        if any(self.spec.change_of(name) is Change.RECREATE for name in removed):
+            try:
+                build_spec(self.kind, keep_ignored(self.spec.declared(), self.record, removed))
+            except InvalidInput:
+                # Another attribute has taken its place, so it cannot be kept.
+                raise self.planner.needs_replace(names) from None
+            cure += f" To make it again without, add --replace '{self.planner.address}'."
+        raise InvalidInput(f"{names} was removed, and has no default to go back to. {cure}")
 
     def _refuse_if_in_another_group(self) -> None:
         """It was made in the account's default group, and the stack has since named one."""
