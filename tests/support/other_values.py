@@ -77,7 +77,8 @@ OTHER_VALUES = {
     },
     "edge": {"size_per_zone": 2},
     "batch": {"cluster": "${gen2_2.id}", "vpc_id": None},  # a pool's VPC is its cluster's
-    "dal12": {"worker_pool": "theirs", "zone": "dal13"},
+    "dal12": {"worker_pool": "theirs", "zone": "dal13",
+              "cluster": together({"zone": "dal13"}, cluster="${classic2.id}")},
     "extras": {"addons": [{"name": "debug-tool"}], "manage_all_addons": False},
     "alb": {"type": "public",
             "user_ip": together({"enable": False}, enable=True, user_ip="10.1.2.3"),

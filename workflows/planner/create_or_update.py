@@ -1,7 +1,9 @@
 """Decides which way one resource goes: it is created, adopted, kept up to date or made again."""
 
+from dataclasses import replace
+
 from ...errors import InvalidInput
-from ...sdk.kind import ParentMissing
+from ...sdk.kind import Found, ParentMissing
 from ...stacks.model import Resource
 from ..model.locating import region_of, stays_in
 from ..model.record import Record
@@ -33,6 +35,7 @@ def plan_resource(builder: PlanBuilder, resource: Resource) -> None:
         keys = {record.place.key, *planner.objects}
         builder.freshness.require(resource.address, keys, record.shows_by)
     if resource.address in builder.to_replace and (exists or moved):
+        _refuse_if_taken(planner)
         return plan_recreate(planner, "asked for with --replace")
     if moved:
         where = f"It is in {region_of(record)}. " if "region" in moved else ""
@@ -51,6 +54,32 @@ def _changed_identity(planner: ResourcePlanner, record: Record) -> str:
         planner.kind.group_noun: (recorded_group or group, group or recorded_group),
     }
     return " and ".join(what for what, (before, after) in pairs.items() if before != after)
+
+
+def _refuse_if_taken(planner: ResourcePlanner) -> None:
+    """Otherwise the old object would be deleted before the new one's name proved to be taken."""
+    builder, kind = planner.builder, planner.kind
+    if planner.unknown or planner.resource.adopt or kind.grouped or kind.preexists:
+        return
+    spec = build_spec(kind, planner.attributes)
+    try:
+        place = builder.locator.place(kind, spec, planner.cluster_id)
+        owner = builder.owners.owner(place.key)
+        if (owner and builder.address_of(owner)) or builder.doomed.intersection(place.within):
+            return  # this stack's own, which may be on its way out
+        found = kind.read(replace(planner.context(spec, place), objects={}))
+    except (InvalidInput, ParentMissing):
+        return  # its parent may be yet to come
+    if found and not found.deleting and not planner.owns(found):
+        builder.freshness.require(planner.address, [place.key])
+        raise _taken(found)
+
+
+def _taken(found: Found) -> InvalidInput:
+    return InvalidInput(
+        f"It already exists, with id {found.id}, and this stack did not create it. "
+        "Choose another name, or take it over with `adopt: true`."
+    )
 
 
 def _plan_new(planner: ResourcePlanner, why: str = "") -> None:
@@ -76,7 +105,4 @@ def _plan_new(planner: ResourcePlanner, why: str = "") -> None:
         return plan_update(planner, context, found)
     if kind.preexists:
         return plan_create(planner, context, why)
-    raise InvalidInput(
-        f"It already exists, with id {found.id}, and this stack did not create it. "
-        "Choose another name, or take it over with `adopt: true`."
-    )
+    raise _taken(found)

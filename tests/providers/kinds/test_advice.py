@@ -93,6 +93,17 @@ def test_a_range_and_the_default_pass_from_one_prefix_to_another(world):
     assert all(call.status < 400 for call in world.sim.calls(write=True))
 
 
+def test_nothing_is_deleted_for_a_successor_whose_name_is_taken(world):
+    converge(world, stack(net=network()))
+    Outsider(world).make("/vpcs", name="theirs")
+
+    refused = world.apply(stack(net=network(name="theirs", classic_access=True)), replace=["net"])
+
+    assert refused.refused and "this stack did not create it" in refused.error
+    assert len(world.sim.inventory("vpc")) == 2
+    converge(world, stack(net=network(name="theirs", adopt=True)), replace=["net"])
+
+
 def test_two_resources_swap_their_names_and_keep_their_objects(world):
     converge(world, stack(net=network(), a=group("red"), b=group("blue")))
     before = {each.name: each.id for each in world.sim.inventory("security_group")}

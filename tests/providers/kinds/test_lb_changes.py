@@ -143,6 +143,24 @@ def test_any_valid_load_balancer_becomes_any_other_in_one_apply(world, outsider,
     assert all(call.status < 400 for call in world.sim.calls(write=True))
 
 
+def test_a_swap_that_is_cancelled_half_way_is_finished_by_the_next_apply(world, outsider):
+    def wired(first, second):
+        x, y = listener(default_pool=first), listener(port=81, default_pool=second)
+        return bare(a=pool("red"), b=pool("blue"), x=x, y=y)
+
+    converge(world, wired("${a.id}", "${b.id}"))
+    swapped, before = wired("${b.id}", "${a.id}"), len(writes(world))
+    run = world.moorage.apply(load(swapped))
+    world.work_until(lambda: writes(world, before))
+    world.finish(world.moorage.cancel(run.id))
+
+    converge(world, swapped)
+
+    at = f"/load_balancers/{outsider.only('/load_balancers')['id']}/listeners"
+    served = {each["port"]: each["default_pool"]["name"] for each in outsider.get(at)["listeners"]}
+    assert served == {80: "blue", 81: "red"}
+
+
 def test_a_pool_and_its_listener_change_protocol_together(world, outsider):
     converge(world, serving())
     before = len(writes(world))

@@ -39,7 +39,9 @@ class ClassicClusterSpec(ClassicWorkerSpec, ClusterSpec):
         "Order no portable subnet. The cluster then gets no ALBs.", Change.RECREATE, False
     )
     public_service_endpoint: bool | None = attribute(
-        "Serve the Kubernetes API publicly.", Change.RECREATE, None
+        "Serve the Kubernetes API publicly. Without that, it is served privately.",
+        Change.RECREATE,
+        None,
     )
     private_service_endpoint: bool | None = attribute(
         "Serve the Kubernetes API on the private network.", Change.RECREATE, None
@@ -80,6 +82,9 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
         }
 
     def create_call(self, spec: ClassicClusterSpec) -> Call:
+        private = spec.private_service_endpoint
+        if private is None and spec.public_service_endpoint is False:
+            private = True  # asked for neither endpoint, the service gives the public one
         body = given(
             name=spec.name,
             dataCenter=spec.datacenter,
@@ -90,7 +95,7 @@ class ClassicCluster(ClusterKind[ClassicClusterSpec]):
             diskEncryption=spec.disk_encryption,
             masterVersion=spec.kube_version,
             publicServiceEndpoint=spec.public_service_endpoint,
-            privateSeviceEndpoint=spec.private_service_endpoint,  # the API's own spelling
+            privateSeviceEndpoint=private,  # the API's own spelling
             podSubnet=spec.pod_subnet,
             serviceSubnet=spec.service_subnet,
             operatingSystem=spec.operating_system,
