@@ -13,8 +13,8 @@ from ...sdk.registry import kind_named
 from ..model.access_scope import AccessScope, hides
 from ..model.ownership_errors import rebuilt_under_another, taken_from_another
 from ..model.plan import Operation
-from .duplicate_owners import leave_to_other_owners
 from .interplay.blocked_deletes import refuse_blocked_deletes
+from .interplay.duplicate_owners import leave_to_other_owners
 from .plan_builder import PlanBuilder
 
 _ALLOW_IT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."

@@ -21,11 +21,11 @@ from ..model.record import Record
 from ..model.request import Request
 from .create_or_update import plan_resource
 from .deletions import plan_deletions
-from .duplicate_owners import correct_key
 from .freshness import Freshness
+from .interplay.duplicate_owners import correct_key
 from .interplay.handovers import follow_keys
 from .interplay.joint_changes import find_joint_changes, reasons_to_run
-from .ordering import inline_children, order_operations
+from .interplay.ordering import inline_children, order_operations
 from .plan_builder import PlanBuilder
 from .routes import follow_route
 

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 
-from ...errors import InvalidInput
-from ...sdk.registry import kind_named
-from ...stacks.templates.references import references, sole_reference
-from ..model.plan import Carried
-from .deletions import deletion_order
-from .interplay.joint_changes import JointChange, hand_to_parents
-from .interplay.making_way import make_way
-from .plan_builder import PlanBuilder
+from ....errors import InvalidInput
+from ....sdk.registry import kind_named
+from ....stacks.templates.references import references, sole_reference
+from ...model.plan import Carried
+from ..deletions import deletion_order
+from ..plan_builder import PlanBuilder
+from .joint_changes import JointChange, hand_to_parents
+from .making_way import make_way
 
 
 def inline_children(builder: PlanBuilder) -> None:

@@ -6,11 +6,11 @@ stack's back, or an earlier release keyed it by what the file said.
 
 from collections.abc import Iterator
 
-from ...ledger import ownership
-from ...ledger.ownership import Owner
-from ...sdk.registry import kind_named
-from ..model.ownership_errors import let_go, owned_by_another
-from .plan_builder import PlanBuilder
+from ....ledger import ownership
+from ....ledger.ownership import Owner
+from ....sdk.registry import kind_named
+from ...model.ownership_errors import let_go, owned_by_another
+from ..plan_builder import PlanBuilder
 
 
 def correct_key(builder: PlanBuilder, address: str) -> None:
