@@ -32,7 +32,7 @@ _HEADERS = {
     "user-agent": "moorage",
 }
 # UnicodeError is how the resolver rejects a host name.
-_NEVER_LEFT = (
+NEVER_LEFT = (
     httpx.ConnectError,
     httpx.ConnectTimeout,
     httpx.PoolTimeout,
@@ -113,7 +113,7 @@ class Wire:
         except _TooLate:
             message = "its time to be sent had passed"
             return Answer(call, Outcome.NOT_TAKEN, code="too late", message=message, sent=False)
-        except _NEVER_LEFT as error:
+        except NEVER_LEFT as error:
             answer = self._unanswered(outgoing, Outcome.NOT_TAKEN, NO_CONNECTION, error)
         except httpx.TimeoutException as error:
             answer = self._unanswered(outgoing, Outcome.UNKNOWN, "timeout", error)

@@ -20,6 +20,9 @@ from .exits import BAD_INPUT, FAILED, INTERRUPTED
 from .lazy_group import LazyGroup, command_from
 from .render import output
 
+# Before anything is added to it, for a command that `guard` runs.
+USERS_ENVIRONMENT = dict(os.environ)
+
 
 class _Commands(LazyGroup):
     def summaries(self) -> dict[str, str]:
@@ -66,7 +69,8 @@ def _root(
 
 def run(arguments: Sequence[str]) -> int:
     """Runs one command line and gives its exit code."""
-    output.begin(as_json="--json" in takewhile("--".__ne__, arguments))  # before parsing can fail
+    # Before parsing can fail. To `guard` it names a file, and the command may have its own.
+    output.begin(as_json="--json" in arguments and _in_order(arguments)[0] != "guard")
     try:
         _check_encoding(arguments)
         command = typer.main.get_command(_app)

@@ -57,6 +57,9 @@ class Receipt:
     def is_among(self, state_ids: Collection[Words]) -> bool:
         return any(each in state_ids for each in spelled(self.terms.spellings, self.id))
 
+    def is_called(self, name: str) -> bool:
+        return name == self.owner.address or self.is_among([words_of(name)])
+
     def close(self, store: Store) -> bool:
         return guard.close_receipt(store, self.owners, self.owner, self.stored)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from simulation import guard_seed
 from simulation.direct_redis import DirectRedis
 from simulation.one_seed import Failure, Simulation
 from support.redis_server import RedisServer
@@ -33,6 +34,8 @@ def _play(seed, trace=False):
     simulation = Simulation(_redis, seed, trace)
     try:
         simulation.run()
+        if guard_seed.is_drawn(seed):
+            simulation.totals += guard_seed.GuardSimulation(_redis, seed, trace).play().totals
     except Failure as failure:
         if trace and failure.rule == "crash":
             traceback.print_exception(failure.__cause__)

@@ -6,6 +6,8 @@ used, to keep start-up quick. For sub-commands, it may be a `typer.Typer` or a `
 
 COMMANDS: dict[str, tuple[str, str]] = {
     "demo": ("servers", "See it work on a simulated cloud. Needs no account."),
+    "guard": ("guarding", "Run Terraform, unchanged, with once-only writes."),
+    "receipts": ("guarding", "List or close what a guard made and no state holds."),
     "validate": ("changes", "Check a stack file. Needs no account."),
     "plan": ("changes", "Show what an apply would do. Never writes."),
     "apply": ("changes", "Make the cloud match a stack file."),

@@ -1,0 +1,1 @@
+"""`guard`, and the receipts that it leaves."""

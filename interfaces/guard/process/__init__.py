@@ -1,0 +1,1 @@
+"""The guard as a process: its ports, its command, and what it reads of the set-up."""

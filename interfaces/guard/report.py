@@ -1,0 +1,45 @@
+"""What a guard did, for people and for `--json`."""
+
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from ...service.guard.receipts import OpenReceipt
+
+Tally = Literal["reads", "guarded_writes", "passed_writes", "refused"]
+NO_CALLS = (
+    "No call came through the guard. If the command did reach IBM Cloud, it was not guarded: "
+    "providers before 1.34 need --single-region, and a remote run cannot be guarded."
+)
+
+
+class Report:
+    def __init__(self) -> None:
+        self.calls = Counter[Tally](reads=0, guarded_writes=0, passed_writes=0, refused=0)
+        self.runs: list[str] = []
+        self._rescues: dict[tuple[str, str], None] = {}
+        self._warnings: dict[str, None] = {}
+        self._lock = threading.Lock()
+
+    def count(self, what: Tally) -> None:
+        with self._lock:
+            self.calls[what] += 1
+
+    def rescue(self, label: str, what: str) -> None:
+        self._rescues[label, what] = None
+
+    def warn(self, text: str) -> None:
+        self._warnings[text] = None
+
+    def document(self, name: str, code: int, receipts: Sequence[OpenReceipt]) -> dict[str, Any]:
+        total = self.calls.total()
+        return {
+            "name": name,
+            "exit_code": code,
+            "calls": {"total": total, **self.calls},
+            "runs": list(self.runs),
+            "rescues": [{"object": label, "text": what} for label, what in list(self._rescues)],
+            "open_receipts": [receipt.model_dump(mode="json") for receipt in receipts],
+            "warnings": [*self._warnings, *([] if total else [NO_CALLS])],
+        }

@@ -1,0 +1,1 @@
+"""What `moorage guard` knows of the calls that IBM's Terraform provider makes."""
