@@ -38,6 +38,7 @@ def private_worker(
         Threads(THREADS),
         threading.Event(),
     )
+    app.set_default()  # or the pool's threads would look for their tasks in an empty application
     app.conf.task_queues = [Queue(info.queue, no_declare=True)]
     waker = Waker(leases, identity, pool, Chains(app, engines, pool, info.queue))
     worker = app.WorkController(  # pyright: ignore[reportCallIssue]

@@ -208,8 +208,7 @@ class GuardDriver(OperationDriver):
         if create is None:
             write.answer(reply)
         elif outcome is Outcome.ACCEPTED and (object_id := create.id_from(answer.body)):
-            if not create.shows_in_parent:
-                write.answer(reply, object_id)
+            write.accepted_id = object_id  # it is handed over once its receipt has that id
         elif outcome is Outcome.REFUSED and not after_a_lost_copy:
             write.answer(reply)
         return outcome
@@ -221,9 +220,11 @@ class GuardDriver(OperationDriver):
         attempt, write, create = self.attempt, self._write, self._create
         if create and write.reply is None:
             object_id = attempt.objects[self._key]
-            write.answer(Reply.of_json(201, create.answer(attempt.cloud, object_id)), object_id)
+            reply = write.clouds_answer if write.accepted_id == object_id else None
+            reply = reply or Reply.of_json(201, create.answer(attempt.cloud, object_id))
             if attempt.progress.found_after:
                 write.rescues[f"was {attempt.progress.found_after}"] = None
+            write.answer(reply, object_id)
         if busy := self._subject.busy:
             if waiting := busy(attempt.cloud):
                 self._memo["was_busy"] = True

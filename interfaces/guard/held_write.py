@@ -39,6 +39,7 @@ class HeldWrite:
     object_id: str = ""  # of the new object that the reply hands over
     foreign_id: str = ""  # of a namesake that is not this command's to have
     clouds_answer: Reply | None = None  # to its latest send
+    accepted_id: str = ""  # the new object's, in that answer
     # What to tell people once it is answered, each as the end of a sentence.
     rescues: dict[str, None] = field(default_factory=dict)
 

@@ -149,7 +149,7 @@ class GuardedRuns:
             return
         self._report.warn(f"The guard gave up on {write.subject.label}. {why}")
         if write.clouds_answer:
-            write.answer(write.clouds_answer)
+            write.answer(write.clouds_answer, write.accepted_id)
         else:
             write.refuse(why)
 
