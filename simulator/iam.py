@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+import uuid
 from typing import Literal
 from urllib.parse import parse_qsl
 
@@ -60,8 +61,10 @@ class Iam:
             lasts = world.scaled(fault.seconds_or(300))
         serial = len(self.refresh_tokens)
         issued = int(world.unix_time())
+        iam_id = f"iam-ServiceId-{uuid.uuid5(uuid.NAMESPACE_OID, identity.key)}"
         claims = {
-            "iam_id": "iam-ServiceId-simulated",
+            "id": iam_id,
+            "iam_id": iam_id,
             "jti": str(serial),
             "account": {"valid": True, "bss": identity.account},
             "iat": issued,

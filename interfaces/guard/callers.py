@@ -7,8 +7,8 @@ import httpx
 from ...config.settings import Credentials
 from ...credentials import remember_issued
 from ...digests import digest
+from ...providers.ibm.api.tokens import claimed_by
 from ...providers.ibm.guard.routes import APIS, TOKEN_PROBES
-from ...providers.ibm.guard.tokens import claimed_by
 from ...transport.calls import unproven
 from ...transport.session import Client, Cloud
 from ...transport.wire import NEVER_LEFT

@@ -168,7 +168,7 @@ def test_twins_and_create_before_destroy_get_the_clouds_409(fleet):
 
 def test_two_commands_at_once_with_expiring_tokens_share_nothing(fleet):
     fleet.sim.add_faults(
-        Fault("error_after_commit", route="iks.create_pool"),
+        Fault("error_after_commit", route="iks.create_pool", times=2),
         Fault("revoke_token", route="iks.list_pools", skip=4, times=2),
     )
     shared = configurations.pools(3, [])

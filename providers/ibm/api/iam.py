@@ -1,7 +1,6 @@
 """IAM tokens, renewed before they expire and after a 401."""
 
 import base64
-import json
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +13,7 @@ from ....transport.sign_in import Authorization, SignIn
 from ....transport.single_flight import SingleFlight
 from ....transport.wire import Outgoing, may_pass
 from .services import IAM, IBM_APIS
+from .tokens import claimed_by
 
 RENEW_AFTER_SHARE_OF_LIFE = 0.8
 USUAL_LIFE_SECONDS = 3600.0
@@ -51,7 +51,7 @@ class IamSignIn(SignIn):
 
     def account_id(self) -> str:
         if not self._account_id:
-            account_id = _account_claim(self._current().token)
+            account_id = claimed_by(self._current().token)[0]
             if not account_id and self._settings.cloud_id == "ibm":
                 advice = "Use an API key, or a token that was issued for an account."
                 raise refusal(TOKEN_CALL, "no account", "the IAM token names no account", advice)
@@ -148,12 +148,3 @@ def _advice(form: dict[str, str]) -> str:
     if "refresh_token" in form:
         return "Renew IBMCLOUD_IAM_REFRESH_TOKEN, or set IBMCLOUD_API_KEY, where the worker runs."
     return ""
-
-
-def _account_claim(token: str) -> str:
-    try:
-        claims = json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
-        account_id = claims["account"]["bss"]
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
-    return account_id if isinstance(account_id, str) and account_id.isprintable() else ""

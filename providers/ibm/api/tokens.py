@@ -1,4 +1,4 @@
-"""Whom a caller's token names. That means nothing until the cloud has accepted the token."""
+"""Whom an IAM token names. That means nothing until the cloud has accepted the token."""
 
 import base64
 import json
