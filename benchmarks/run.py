@@ -14,6 +14,7 @@ from statistics import median
 sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
 
 import drains
+import guarding
 import listing
 import provisioning
 import scale
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "five-pools-unscaled": partial(provisioning.five_pools, time_scale=1),
     "platform": provisioning.platform,
     "load-balancer": provisioning.load_balancer,
+    "guard": guarding.overhead,
     "clusters": listing.clusters,
     "clusters-embedded": partial(listing.clusters, embedded=True),
     "drain": drains.beside_kubectl,

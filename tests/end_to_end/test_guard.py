@@ -11,8 +11,9 @@ import termios
 
 import pytest
 
-from moorage.simulator import API_KEY, Fault
+from moorage.simulator import API_KEY, Fault, Simulator
 from moorage.simulator.iam import Iam
+from moorage.simulator.server import Server
 from moorage.simulator.terraform import configurations
 from moorage.simulator.terraform.folder import prepare
 from support.fleet import Fleet
@@ -256,3 +257,28 @@ def test_it_exits_as_its_command_did_and_leaves_it_its_input(fleet):
     reader = [sys.executable, "-c", "print(input())"]
     piped = fleet.spawn("guard", *reader, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     assert piped.communicate("yes\n")[0] == "yes\n"
+
+
+def test_each_regions_calls_go_to_its_own_endpoint(fleet):
+    vpc, main = "IBMCLOUD_IS_NG_API_ENDPOINT", {"name": "main"}
+    second = fleet.enter_context(Server(elsewhere := Simulator(time_scale=SCALE, seed=1)))
+    with fleet.sim.world() as world, elsewhere.world() as other:
+        other.service(Iam).tokens = world.service(Iam).tokens  # as one IAM serves all regions
+    by_region = {"us-south": fleet.env.pop(vpc), "eu-de": f"{second.url}/v1"}
+    (path := fleet.folder / "endpoints.json").write_text(json.dumps({vpc: {"public": by_region}}))
+    fleet.env["IBMCLOUD_ENDPOINTS_FILE_PATH"] = str(path)
+    resources = {"ibm_is_vpc.here": main, "ibm_is_vpc.there": main | {"alias": "eu"}}
+    prepare(fleet.folder, resources, eu={"region": "eu-de"})
+    elsewhere.add_faults(Fault("error_after_commit", route="vpc.create_vpc"))
+
+    assert_passes(fleet)
+
+    assert fleet.sim.count("vpc.create_vpc") == elsewhere.count("vpc.create_vpc") == 1
+
+
+def test_the_demo_fails_bare_and_passes_guarded(fleet):
+    shown = fleet.run("demo", "--guard", "--json").json
+
+    assert shown["bare"] == {"exit_code": 1, "made": 14, "orphaned": 2, "tainted": 0}
+    assert shown["guarded"] == {"exit_code": 0, "made": 20, "orphaned": 0, "tainted": 0}
+    assert fleet.sim.count() == 0

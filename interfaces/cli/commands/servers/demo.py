@@ -27,6 +27,7 @@ from ...render import output
 from ...render.plan_view import plan_lines
 from ...render.run_view import say_outcome
 from ...render.text import count, line, table
+from ..guarding.guard_demo import guard_demo
 from .demo_cases import CASES, FLAVORS
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
@@ -36,6 +37,9 @@ def demo(
     name: Annotated[
         str, typer.Argument(metavar="CASE", help=f"One of: {', '.join(CASES)}.")
     ] = "worker-pools",
+    guard: Annotated[
+        bool, typer.Option("--guard", help="Play Terraform's calls, bare and then guarded.")
+    ] = False,
     debug_http: DebugHttp = False,
     _json: Json = False,
 ) -> int:
@@ -45,6 +49,8 @@ def demo(
     """
     if name not in CASES:
         raise InvalidInput(f"There is no case {name[:60]!r}. {suggestion(name, CASES)}")
+    if guard:
+        return guard_demo(name)
     case = CASES[name]
     simulator = Simulator(time_scale=case.time_scale)
     simulator.set_flavors(FLAVORS)
