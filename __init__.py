@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .service.inventory.models import ClusterStatus
     from .service.moorage import Moorage
     from .service.runs.models import Event, Operation, OwnedStack, Plan, Run, RunSummary
-    from .stacks.loader.loading import load_file, load_text
+    from .stacks.files import load_file, load_text
 
 __all__ = [
     "ClusterStatus",
@@ -35,7 +35,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        for module in ("errors", "service.runs.models", "stacks.loader.loading", "service.moorage"):
+        for module in ("errors", "service.runs.models", "stacks.files", "service.moorage"):
             if value := getattr(import_module(f"{__name__}.{module}"), name, None):
                 return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from .keys import key
-from .leases import StoredOperation, WorkerInfo
+from .leases import PLAN, StoredOperation, WorkerInfo
 from .store import Store
 from .target import Target
 
@@ -114,6 +114,15 @@ def operations(store: Store, run_id: str, count: int) -> list[StoredOperation]:
         pipeline.hgetall(key("op", run_id, number))
     # Some are missing if a new plan has just replaced them.
     return [StoredOperation.of(each) for each in pipeline.execute() if each]
+
+
+def definition_of(store: Store, run_id: str, number: int) -> str:
+    return store.redis.hget(key("op", run_id, number), "definition")
+
+
+def progress_of(store: Store, run_id: str) -> str:
+    """Of a rollout, or of a child that has listed clusters for one."""
+    return store.redis.hget(key("op", run_id, PLAN), "progress") or "{}"
 
 
 def operation_labels(store: Store, run_id: str, numbers: Sequence[str]) -> dict[str, str]:

@@ -135,6 +135,10 @@ class Action(Spec):
         """What a cancelled operation puts back, such as cordons. It never deletes."""
         return iter(())
 
+    def is_past(self, minor: str) -> bool:
+        """Whether a master on this version is beyond its target. A rollout leaves that one be."""
+        return False
+
     def learned(self, context: StepContext[Any]) -> Mapping[str, str]:
         """What the plan could not know, by the placeholder that stands for it in `next_steps`."""
         return {}

@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from ..config.settings import Settings
 from ..stacks.model import Stack
+from ..stacks.rollouts.model import Rollout
 from .inventory.models import ClusterStatus, Selection
 from .runs.models import Event, OwnedStack, Run, RunState, RunSummary
 from .runs.requests import action_request, stack_request
@@ -37,7 +38,7 @@ class Moorage:
 
     def apply(
         self,
-        stack: Stack,
+        stack: Stack | Rollout,
         *,
         prune: bool = False,
         replace: Sequence[str] = (),
@@ -52,7 +53,7 @@ class Moorage:
 
     def destroy(
         self,
-        stack: Stack,
+        stack: Stack | Rollout,
         *,
         account: str | None = None,
         dry_run: bool = False,
@@ -138,6 +139,22 @@ class Moorage:
     def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
         """With `plan_hash`, only if that is still the run's plan."""
         return self._service.approve(run_id, plan_hash)
+
+    def skip(self, run_id: str, cluster: str) -> Run:
+        """Leave one cluster out of a rollout. If it is under way, its run is cancelled."""
+        return self._service.order(run_id, "skip", cluster)
+
+    def retry(self, run_id: str, cluster: str) -> Run:
+        """Go on with one cluster of a rollout that failed or was skipped."""
+        return self._service.order(run_id, "retry", cluster)
+
+    def override(self, run_id: str, *, lasts: str, reason: str) -> Run:
+        """Lift a run's window and freezes for a time such as `2h`. Health checks still hold."""
+        return self._service.override(run_id, lasts, reason)
+
+    def report(self, run_id: str) -> str:
+        """What a rollout has done, and who decided what, in Markdown."""
+        return self._service.report(run_id)
 
     def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:
         """What is owned in this cloud, or only by one stack or in one account."""

@@ -27,8 +27,11 @@ from .model.approvals import ApprovalRule
 from .model.connections import Connections
 from .model.hooks import Hook
 from .model.results import Result, unexpected
+from .model.rollouts.progress import LISTING, ROLLOUT
 from .model.stored import Unstorable
 from .planner.admission import Admission
+from .rollouts.admission import RolloutAdmission
+from .rollouts.listing import ListingAdmission
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +42,7 @@ LINKS: dict[str, Callable[[OperationDriver], Result]] = {
 }
 PHASES = tuple(map(str, LINKS))
 MAX_SURPRISES = 3
+_OF_ROLLOUTS = {ROLLOUT: RolloutAdmission, LISTING: ListingAdmission}
 
 
 def chain_from(phase: str) -> tuple[str, ...]:
@@ -81,7 +85,8 @@ class Engine:
                         self.connections,
                         self.hooks,
                     )
-                    return self.admission(lease, self.client, self._clock(), *settings).attempt()
+                    admission = _OF_ROLLOUTS.get(lease.run.action, self.admission)
+                    return admission(lease, self.client, self._clock(), *settings).attempt()
                 try:
                     attempt = Attempt(
                         lease,

@@ -50,7 +50,7 @@ class Started(NamedTuple):
 
 
 class Steered(NamedTuple):
-    refusal: Literal["missing", "state", "no_doubt", "expired", "own_run", "other_plan", ""] = ""
+    refusal: str = ""  # one of those that steer.lua lists
     state: str = ""  # the one that forbids the verb
 
 

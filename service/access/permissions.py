@@ -10,9 +10,11 @@ from ...errors import Forbidden, InvalidInput, NotFound
 from ...ledger import reading
 from ...ledger.ownership import Ownership
 from ...ledger.target import NO_ACCOUNT
+from ...ledger.transitions.rollouts import OrderVerb
 from ...sdk.clusters import CLUSTER_ID, locked_clusters
 from ...sdk.registry import ACTIONS, action_named
-from ...stacks.model import Stack
+from ...stacks.model import DeclaredConnection, Stack
+from ...stacks.rollouts.model import Rollout
 from ...stacks.templates.references import SECRET_MARKER, leaves
 from ...suggestions import quoted
 from ...workflows.model.access_scope import AccessScope, closed_to_limited
@@ -26,7 +28,7 @@ from ..inventory import asking
 from ..inventory.models import ClusterStatus, Selection
 from ..runs.keyless import records_of
 from ..runs.models import Event, Run, RunState, RunSummary
-from ..runs.requests import action_request, stack_request, subject_of
+from ..runs.requests import action_request, stack_request
 from ..runs.run_service import RunService, explained
 from ..runs.starting import Start, check_idempotency_key
 from ..runs.steering import no_such_run
@@ -34,6 +36,10 @@ from .connection_rules import may_use, refuse_variables, require_usable
 
 ROLES = ("viewer", "operator", "approver", "admin")  # each may do what those before it may
 _PAGE = 200
+
+
+def _declared(file: Stack | Rollout) -> Mapping[str, DeclaredConnection]:
+    return file.all_connections if isinstance(file, Rollout) else file.connections
 
 
 class GrantedService:
@@ -66,16 +72,16 @@ class GrantedService:
     def start_stack(
         self,
         action: str,
-        stack: Stack,
+        stack: Stack | Rollout,
         how: Start,
         prune: bool = False,
         replace: Sequence[str] = (),
     ) -> Run:
         """Apply or destroy a stack that the caller wrote."""
-        self.require_connections((), stack.connections)
+        self.require_connections((), _declared(stack))
         if stack.uses_secrets:
             self.require("admin", "send a stack that uses ${secret.*}")
-        if action == "apply" and self._keeps_secrets(stack):
+        if action == "apply" and isinstance(stack, Stack) and self._keeps_secrets(stack):
             self.require("admin", "keep an earlier ${secret.*} with `ignore_changes`")
         return self._start(stack_request(action, stack, self._region, prune, replace), how)
 
@@ -94,6 +100,9 @@ class GrantedService:
             self._require_listed("stack", name)  # the error would describe other people's stacks
             raise
         refuse_variables(stack.connections, variables)
+        if variables and _declared(stack) != stack.connections:
+            # The rollout may hand a variable on to a connection of one of its stacks.
+            self.require("admin", "set variables of a rollout whose stacks declare connections")
         if stack.uses_secrets and variables:
             # A variable could name the cluster or the namespace that the secret goes to.
             self.require("admin", "set variables of a stack that uses ${secret.*}")
@@ -181,6 +190,19 @@ class GrantedService:
         self._require_connections_of(self._request_of(run_id))
         return service.resume(run_id, **verdict)
 
+    def order(self, run_id: str, verb: OrderVerb, cluster: str) -> Run:
+        service = self._steering("operator", f"{verb} a cluster of", run_id)
+        self._require_connections_of(self._request_of(run_id))
+        return service.order(run_id, verb, cluster)
+
+    def override(self, run_id: str, lasts: str, reason: str) -> Run:
+        service = self._steering("admin", "override the window of", run_id)
+        return service.override(run_id, lasts, reason)
+
+    def report(self, run_id: str) -> str:
+        self.summary(run_id)
+        return self._service.report(run_id)
+
     def _steering(self, role: str, verb: str, run_id: str) -> RunService:
         self.require(role, f"{verb} a run")
         self.summary(run_id)
@@ -188,12 +210,14 @@ class GrantedService:
 
     def _start(self, request: Request, how: Start) -> Run:
         self.require_starting()
-        if request.stack:
+        if request.rollout:
+            self._require_may_roll_out(request.rollout)
+        elif request.stack:
             self._require_listed("stack", request.stack.name)
         elif self._limited and not action_named(request.action).scope:
             raise Forbidden(closed_to_limited(request.action))
         else:
-            self._require_listed("cluster", subject_of(request))
+            self._require_listed("cluster", request.subject())
         request.reach = self._reach()
         self._require_connections_of(request)
         request.may_use = may_use(self.grant)
@@ -201,6 +225,15 @@ class GrantedService:
         check_idempotency_key(key)
         how = dataclasses.replace(how, idempotency_key=key and digest([self.grant.name, key]))
         return self._service.start(request, how, within=self._accounts, resume_on_same_key=False)
+
+    def _require_may_roll_out(self, rollout: Rollout) -> None:
+        """Its clusters and stacks are judged once its plan knows them."""
+        if not self._limited or rollout.stack:
+            return
+        if not action_named(rollout.action).scope:
+            raise Forbidden(closed_to_limited(rollout.action))
+        if not self.grant.clusters:
+            self._require_listed("cluster", "*")
 
     @explained
     def _request_of(self, run_id: str) -> Request:
@@ -256,6 +289,8 @@ class GrantedService:
     @explained
     def _sees(self, run: RunSummary) -> bool:
         store = self._service.store
+        if run.rollout:
+            return self._sees_rollout(run)
         if self._accounts is not None:
             account = reading.account_of(store, run.id)
             if not self._reaches(account):
@@ -264,8 +299,8 @@ class GrantedService:
                 return False
         if run.stack is None:
             return not self._limited or self._sees_action(run, run.cluster or "")
-        if not self._lists("stack", run.stack):
-            return False
+        if not self._lists("stack", run.stack):  # a `during` stack goes with its rollout
+            return bool(run.parent) and self._sees_parent(run.parent or "")
         if self.grant.clusters is None or run.requested_by == self.grant.name:
             return True
         # Someone else's run of the stack may go further than this caller may: only its plan tells.
@@ -274,6 +309,33 @@ class GrantedService:
         if Summary.model_validate_json(reading.plan_summary_of(store, run.id)).unscoped:
             return False
         return all(self._lists("cluster", name) for _, name in locked_clusters(locks))
+
+    def _sees_parent(self, run_id: str) -> bool:
+        parent = reading.run(self._service.store, run_id)
+        return bool(parent and self._sees_rollout(self._service.summary_of(parent)))
+
+    def _sees_rollout(self, run: RunSummary) -> bool:
+        """Only one who reaches every account, cluster and stack in it."""
+        if self._accounts is None and not self._limited:
+            return True
+        rollout = self._request_of(run.id).rollout
+        if not rollout or not all(map(self._reaches, rollout.account_names)):
+            return False
+        if not self._limited:
+            return True
+        stored = reading.plan_summary_of(self._service.store, run.id)
+        if not (planned := Summary.model_validate_json(stored).rollout):
+            return run.requested_by == self.grant.name
+        if planned.unscoped or not all(self._lists("stack", name) for name in planned.stacks):
+            return False
+        if not rollout.stack and not (
+            rollout.action in ACTIONS and action_named(rollout.action).scope
+        ):
+            return False
+        listed = self.grant.clusters
+        if listed is None:
+            return bool(rollout.stack)
+        return all(id in listed or self._lists("cluster", n) for id, n in planned.clusters.items())
 
     def _shares_connections(self, run: RunSummary) -> bool:
         """To a caller who is limited to some accounts, these stand in for the account of a run."""

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...errors import InvalidInput
 from ...sdk.registry import ACTIONS
-from ...stacks.loader.loading import load_object, load_text
+from ...stacks.files import load_object, load_text
 from ...stacks.yaml.validation import explain
 from ...suggestions import quoted, suggestion
 from ..runs.models import STACK_ACTIONS, Run
@@ -40,7 +40,7 @@ class RunRequest(PlanRequest):
 
 class DestroyParams(Body):
     stack: Any = Field(
-        description="The stack itself, as an object or as YAML or JSON text. Never a path.",
+        description="The stack or rollout itself, as an object or as YAML or JSON text. Never a path.",
         json_schema_extra={"type": ["object", "string"]},
     )
     variables: dict[str, Any] | None = None

@@ -12,9 +12,10 @@ from ...credentials import remember
 from ...errors import InvalidInput, NotFound
 from ...sdk.bodies import at
 from ...sdk.registry import ACTIONS, action_named
+from ...stacks.files import load_file
 from ...stacks.loader.connections import read_connections
-from ...stacks.loader.loading import load_file
 from ...stacks.model import DeclaredConnection, Stack
+from ...stacks.rollouts.model import Rollout
 from ...stacks.yaml.documents import is_aside, read_map
 from ...stacks.yaml.problems import Problems
 from ...stacks.yaml.tree import Map, line_of
@@ -97,7 +98,7 @@ class Configuration(Section):
         file = self._folder / self.stacks[stack].file.expanduser()
         return variable in (at(read_map(file, Problems(fspath(file))), "variables") or ())
 
-    def load_stack(self, params: StackParams) -> Stack:
+    def load_stack(self, params: StackParams) -> Stack | Rollout:
         """Reads the stack's file anew, so an edit needs no restart."""
         if params.file is not None:
             return load_file(self._folder / params.file.expanduser(), params.variables)

@@ -35,6 +35,7 @@ class Change(BaseModel):
 
 class PlannedOperation(BaseModel):
     resource: str
+    stage: str | None = None  # in a rollout, where each operation is one cluster
     action: str  # create, adopt, update, replace, delete, or the name of an action
     kind: str = ""
     detail: str = ""
@@ -58,10 +59,43 @@ class Operation(PlannedOperation):
     started_at: datetime | None = None
     ended_at: datetime | None = None
     steps: list[Step] = []
+    run: str | None = None  # in a rollout: the cluster's own run, once it has one
+
+
+class ClusterView(BaseModel):
+    """One cluster of a rollout."""
+
+    label: str  # its name, with its account and region if another shares that
+    name: str
+    id: str
+    account: str  # its name, or else its id
+    region: str
+    version: str  # of its master, when the plan was made
+    # `current` had nothing to do. `queued` waits for its window, or for another run.
+    state: OperationState | Literal["current", "queued", "awaiting_approval", "skipped"]
+    route: str = ""  # what the plan does to it
+    detail: str = ""  # what it is doing or waits for, or how it ended
+    run: str | None = None
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+
+class StageView(BaseModel):
+    """One row of a rollout's grid."""
+
+    name: str
+    state: RunState | Literal["pending", "soaking", "current"]
+    terms: str  # its pace, window and soak, in words
+    detail: str = ""  # what it waits for
+    approved_by: str | None = None  # if it asked for its own approval
+    counts: dict[str, int]  # of its clusters, by state
+    clusters: list[ClusterView]
 
 
 class Plan(BaseModel):
     stack: str | None = None
+    rollout: str | None = None
+    stages: list[StageView] = []
     action: str
     account: str | None = None
     region: str | None = None
@@ -78,9 +112,12 @@ class RunSummary(BaseModel):
     action: str
     stack: str | None = None
     cluster: str | None = None  # of an action
+    rollout: str | None = None  # its name, if the run is one
+    parent: str | None = None  # the run of the rollout that started it
     state: RunState
     detail: str = ""  # what the run as a whole waits for
-    # person, interrupted, deadline, doubt, crashes, restored or changed
+    waits_until: datetime | None = None  # when the window that it waits for opens
+    # person, interrupted, deadline, doubt, crashes, restored, changed, unhealthy, rollout or child
     pause_reason: str | None = None
     settling: bool = False  # stopped, but still watching a write or tidying up
     operations_total: int = 0
@@ -98,6 +135,10 @@ class RunSummary(BaseModel):
     stopped_at: datetime | None = None
 
     @property
+    def subject(self) -> str:
+        return self.stack or self.rollout or self.cluster or ""
+
+    @property
     def stopped(self) -> bool:
         """Whether nothing more will happen until a person acts."""
         return self.state in STOPPED and not self.settling
@@ -107,6 +148,7 @@ class Run(RunSummary):
     error: str | None = None  # why it failed or paused, and what to do
     refused: bool = False  # failed while planning, on bad input: nothing was written
     operations: list[Operation] = []
+    stages: list[StageView] = []  # of a rollout
     outputs: dict[str, Any] = {}
     unpruned: list[str] = []
     notes: list[str] = []
@@ -121,7 +163,7 @@ class Run(RunSummary):
         ]
         return Plan.model_validate(
             self.model_dump(
-                include={"stack", "action", "account", "region"}
+                include={"stack", "rollout", "stages", "action", "account", "region"}
                 | {"unpruned", "notes", "warnings", "findings"}
             )
             | {"hash": self.plan_hash or "", "operations": operations}

@@ -8,9 +8,9 @@ from ...ledger.target import NO_ACCOUNT
 from ...ledger.transitions import runs
 from ...suggestions import suggestion
 from ...workflows.model.ownership_errors import GUARD_OWNER
+from ...workflows.model.request import stack_scope
 from . import views
 from .models import OwnedStack
-from .requests import stack_scope
 
 if TYPE_CHECKING:
     from .run_service import RunService

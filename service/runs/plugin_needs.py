@@ -13,11 +13,12 @@ from ...workflows.model.request import Request
 def needs_of(request: Request) -> str:
     """As a run stores them. Every worker has the built-in parts, so those are left out."""
     found: dict[str, int] = {}
-    for kind in {each.kind for each in request.stack.resources.values()} if request.stack else ():
+    action = (request.rollout or request).action
+    for kind in {each.kind for stack in request.stacks for each in stack.resources.values()}:
         if not KINDS.is_built_in(kind):
             found[KINDS.label(kind)] = request.versions.get(kind, 1)
-    if request.action in ACTIONS and not ACTIONS.is_built_in(request.action):
-        found[ACTIONS.label(request.action)] = 1
+    if action in ACTIONS and not ACTIONS.is_built_in(action):
+        found[ACTIONS.label(action)] = 1
     return encode(dict(sorted(found.items()))) if found else ""
 
 

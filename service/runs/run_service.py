@@ -15,12 +15,17 @@ from ...ledger.connection import connect
 from ...ledger.reading import StoredRun
 from ...ledger.states import PauseReason
 from ...ledger.store import Store, explained_failures
+from ...ledger.transitions.rollouts import OrderVerb
 from ...ledger.transitions.runs import SteeringVerb
 from ...suggestions import quoted
 from ...workflows.model.request import Request
+from ...workflows.model.rollouts.progress import ROLLOUT
 from ..admin.approval_rules import ApprovalRules
 from ..inventory import asking
 from ..inventory.models import ClusterStatus, Selection
+from ..rollouts import steering as rollout_steering
+from ..rollouts.views import progress_of
+from ..rollouts.wording import change_report
 from . import owned_stacks, steering, views
 from .models import Event, OwnedStack, Run, RunState, RunSummary
 from .plugin_needs import why_none_has
@@ -182,8 +187,13 @@ class RunService:
     def why_no_worker(self, run_id: str, *, name_others: bool = True) -> str | None:
         """Without `name_others`, it says nothing of the workers for other accounts."""
         run = self.stored(run_id)
-        why = self.targeting.why_no_worker(run.lane, run.cloud_label, name_others=name_others)
-        return why or why_none_has(self.store, run)
+        awaited = progress_of(self.store, run.id).at_work if run.action == ROLLOUT else []
+        by_lane = {each.lane: each for each in (run, *reading.runs(self.store, awaited))}
+        for lane, each in by_lane.items():
+            why = self.targeting.why_no_worker(lane, run.cloud_label, name_others=name_others)
+            if why := why or why_none_has(self.store, each):
+                return why
+        return None
 
     def pause(self, run_id: str, reason: PauseReason = PauseReason.PERSON) -> Run:
         return self._steer(run_id, "pause", reason=reason)
@@ -194,13 +204,35 @@ class RunService:
     def resume(
         self, run_id: str, *, assume: str | None = None, operation: str | None = None
     ) -> Run:
-        number = steering.operation_in_doubt(self.run(run_id), assume, operation)
+        run = self.run(run_id)
+        if run.rollout and assume and operation:
+            child, resource = rollout_steering.child_in_doubt(self, run, operation)
+            self.resume(child, assume=assume, operation=resource)
+            assume = operation = None
+        number = steering.operation_in_doubt(run, assume, operation)
         target = steering.target_on_resume(self.targeting, self.stored(run_id))
         self._give_rules()
         return self._steer(run_id, "resume", assume=assume, op=number, target=target)
 
     def approve(self, run_id: str, plan_hash: str | None = None) -> Run:
         return self._steer(run_id, "approve", plan_hash=plan_hash)
+
+    @explained
+    def order(self, run_id: str, verb: OrderVerb, cluster: str) -> Run:
+        """Skip or retry one cluster of a rollout."""
+        self._give_rules()
+        rollout_steering.order(self, run_id, verb, cluster)
+        return self.run(run_id)
+
+    @explained
+    def override(self, run_id: str, lasts: str, reason: str) -> Run:
+        rollout_steering.override(self, run_id, lasts, reason)
+        return self.run(run_id)
+
+    def report(self, run_id: str) -> str:
+        if not (run := self.run(run_id)).rollout:
+            raise InvalidInput(f"Run {run.id} is not a rollout, and only a rollout has a report.")
+        return change_report(run, self.events(run_id))
 
     @explained
     def stacks(self, name: str | None = None, *, account: str | None = None) -> list[OwnedStack]:

@@ -18,8 +18,8 @@ from ...ledger.transitions import runs
 from ...transport.calls import CallFailed
 from ...workflows.model.request import Request
 from ...workflows.model.results import run_error
+from ..rollouts.requests import with_accounts
 from .plugin_needs import needs_of
-from .requests import scope_of, subject_of
 from .targeting import Within
 
 if TYPE_CHECKING:
@@ -83,11 +83,12 @@ def start(
     """The run's id. `peek` changes nothing, and gives the run that would be joined, or ""."""
     check_idempotency_key(how.idempotency_key)
     store, targeting, caller = service.store, service.targeting, service.caller
+    request = with_accounts(targeting, request, how.account, within)
     target, error = targeting.any_account, None
     try:
         target = targeting.target_of(request, how.account, within)
     except CallFailed as failure:
-        text = f"While signing in for {subject_of(request)}: {failure}"
+        text = f"While signing in for {request.subject()}: {failure}"
         if within is not None or len(targeting.accounts()) > 1:
             # A run without an account could be joined or resumed from any of them.
             raise (InvalidInput if failure.permanent else Unavailable)(text) from None
@@ -95,7 +96,7 @@ def start(
         error = run_error(text, refused=False)
     new_run = runs.NewRun(
         action=request.action,
-        subject=subject_of(request),
+        subject=request.subject(),
         request=request.stored(),
         region=request.region,
         cloud_label=service.settings.cloud_label,
@@ -110,7 +111,7 @@ def start(
         target,
         new_run,
         run_id=new_run_id(),
-        scope=scope_of(request, target.cloud),
+        scope=request.scope(target.cloud),
         fingerprint=digest([request.fingerprint(), target.read_only]),
         region_stated=request.names_region,
         revive=resume_on_same_key,
@@ -135,7 +136,7 @@ def start(
             verb = "resume" if reply.state == RunState.PAUSED else "approve"
             state = reply.state.replace("_", " ")
             raise Conflict(
-                f"Run {reply.id} for {subject_of(request)} is {state}, "
+                f"Run {reply.id} for {request.subject()} is {state}, "
                 f"and this is a different request. Finish it with `moorage {verb} {reply.id}`, "
                 f"or end it with `moorage cancel {reply.id}`."
             )

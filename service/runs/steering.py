@@ -39,6 +39,12 @@ def steer(
                 f"{caller.name} asked for run {run_id}, or joined or resumed it. "
                 "Someone else must approve it."
             )
+        case "by_rollout":
+            parent = (run := reading.run(store, run_id)) and run.parent
+            raise Conflict(
+                f"Run {run_id} is part of rollout {parent}, which holds it back. Go on with "
+                f"`moorage resume {parent}`, or `moorage retry {parent} CLUSTER`."
+            )
         case "expired":
             raise Conflict(f"The time to approve run {run_id} has passed. Ask for it again.")
         case "other_plan":

@@ -68,6 +68,8 @@ class Targeting:
     def target_of(self, request: Request, account: str | None, within: Within = None) -> Target:
         """As `target`, but a request that needs no key is given the lane that all workers serve."""
         stack = request.stack
+        if request.rollout:  # only its children need keys
+            return self.any_account.without_key()
         if not request.needs_account:
             if account is not None or (stack and stack.account):
                 named = self.target(account, stack, within).account

@@ -19,22 +19,27 @@ from ...workflows.model import plan
 from ...workflows.model.findings import Finding
 from ...workflows.model.progress import Progress
 from ...workflows.model.record import Record, StackRecord
+from ...workflows.model.rollouts.progress import ROLLOUT
 from ...workflows.model.specs import values_of
+from ..rollouts.views import stages_of
 from .models import STACK_ACTIONS, Event, Operation, OwnedResource, OwnedStack, Run, RunSummary
+
+MOST_FAILURES = 10  # in a rollout's error
 
 
 def summary_of(run: StoredRun, account: str = "", region: str | None = None) -> RunSummary:
     awaits_approval = run.state == RunState.AWAITING_APPROVAL
+    subject = "stack" if run.action in STACK_ACTIONS else "cluster"
     return RunSummary.model_validate(
         vars(run)
         | {
-            "stack" if run.action in STACK_ACTIONS else "cluster": run.subject,
+            "rollout" if run.action == ROLLOUT else subject: run.subject,
             "settling": run.busy and run.state in STOPPED and not awaits_approval,
             "operations_total": run.operations,
             "operations_done": run.count_succeeded,
             "cloud": run.cloud_label,
             "account": account or None,
-            "region": region,
+            "region": None if run.action == ROLLOUT else region,
             "read_only": Target.of_lane(run.lane).read_only,
             "plan_hash": run.plan_hash or None,
             "approve_before": run.approval_until if awaits_approval else None,
@@ -51,7 +56,14 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
     troubles = [
         f"{op.resource}: {op.detail}" for op in operations if op.state in ("failed", "paused")
     ]
-    _say_what_is_awaited(operations, run.state)
+    message, stages = error.get("message"), []
+    if kept.rollout:
+        stages = stages_of(store, run, kept.rollout, stored, operations)
+        failures = [f"{op.resource}: {op.detail}" for op in operations if op.state == "failed"]
+        message = "\n".join([*failures[:MOST_FAILURES], *filter(None, [message])])
+        troubles = []
+    else:
+        _say_what_is_awaited(operations, run.state)
     succeeded = run.state == RunState.SUCCEEDED and not run.dry_run
     values = kept.values | {
         each.address: json.loads(each.values) for each in stored if succeeded and each.values
@@ -62,7 +74,8 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
         | {
             "warnings": [*kept.warnings, *(str(f) for f in findings if f.level == "warning")],
             "findings": findings,
-            "error": error.get("message") or "\n".join(troubles) or None,
+            "stages": stages,
+            "error": message or "\n".join(troubles) or None,
             "refused": error.get("refused", False),
             "operations": operations,
             "outputs": _outputs(kept.outputs, values.get) if succeeded else {},
@@ -157,6 +170,8 @@ def _operation(stored: StoredOperation) -> Operation:
             "losses": [text for text in losses.values() if text not in shown],
             "destructive": bool(planned.risk),
             "state": stored.state,
+            "stage": planned.assignment and planned.assignment.cluster.stage,
+            "run": stored.run or None,
             "detail": stored.detail or planned.summary,
             "adopted": progress.adopted,
             **times,

@@ -2,6 +2,7 @@
 
 import json
 
+from ..rollouts.wording import stage_lines
 from .models import Operation, Plan, Run, RunSummary
 
 _MOST_OPERATIONS = 15
@@ -13,7 +14,7 @@ _URGENCY = ("failed", "paused", "running", "pending", "cancelled", "succeeded")
 def headline(run: RunSummary) -> str:
     done = f", {run.operations_done} of {run.operations_total} done"
     counted = run.operations_total and run.state != "awaiting_approval"
-    subject = " ".join((run.stack or run.cluster or "").split())
+    subject = " ".join(run.subject.split())
     place = f" in {place_of(run)}" if place_of(run) else ""
     return (
         f"{run.action} {subject}: {run.state.replace('_', ' ')}{done if counted else ''} "
@@ -41,6 +42,9 @@ def report(run: Run) -> list[str]:
         lines += _first_of(cautions, run.id)
     if run.state == "succeeded" and not run.operations:
         lines.append("Nothing had to change.")
+    if run.stages:
+        later = [] if run.state == "awaiting_approval" else _first_of(cautions, run.id)
+        return [*lines, *stage_lines(run), *later]
     if (hidden := len(run.operations) - _MOST_OPERATIONS) > 0:
         destructive = sum(each.destructive for each in run.operations)
         lines.append(

@@ -163,7 +163,7 @@ class Scheduler:
         targeting = self._service.targeting
         if request is None:  # someone must tell of the trouble
             return not (targeting.accounts() or any(each.account for each in self._targets()))
-        return not request.needs_account
+        return bool(request.rollout) or not request.needs_account
 
     def _account(
         self, schedule: Schedule, state: ScheduleState, edition: Edition, request: Request | None

@@ -33,6 +33,7 @@ SETTINGS = {
 }
 _SECTIONS = ("variables", "resources", "outputs")
 _OTHER_FILES = {
+    "rollout": "a rollout. Name a stack here",
     "apiVersion": "a Kubernetes manifest. List it under `files` of a kubernetes_manifest",
     "terraform_version": "Terraform's JSON. Convert it with `moorage import`",
     "format_version": "Terraform's JSON. Convert it with `moorage import`",
@@ -42,13 +43,13 @@ Variables = Mapping[str, Any] | None
 
 def load_file(path: str | PathLike[str], variables: Variables = None) -> Stack:
     problems = Problems(fspath(path))
-    return _load(read_map(path, problems), variables or {}, Path(path), problems)
+    return load_tree(read_map(path, problems), variables or {}, Path(path), problems)
 
 
 def load_text(text: str | bytes, variables: Variables = None) -> Stack:
     """YAML or JSON. It never reads a file, so it is safe for a request from elsewhere."""
     problems = Problems("")
-    return _load(parse_map(text, problems), variables or {}, None, problems)
+    return load_tree(parse_map(text, problems), variables or {}, None, problems)
 
 
 def load_object(obj: Any, variables: Variables = None) -> Stack:
@@ -57,10 +58,10 @@ def load_object(obj: Any, variables: Variables = None) -> Stack:
     root = from_object(obj, problems)
     if not isinstance(root, Map):
         problems.stop(0, f"A stack is a map with `stack` and `resources`, not {describe(root)}.")
-    return _load(root, variables or {}, None, problems)
+    return load_tree(root, variables or {}, None, problems)
 
 
-def _load(root: Map, given: Mapping[str, Any], file: Path | None, problems: Problems) -> Stack:
+def load_tree(root: Map, given: Mapping[str, Any], file: Path | None, problems: Problems) -> Stack:
     _check_keys(root, problems)
     declared, resources, outputs = (_section(root, name, problems) for name in _SECTIONS)
     if len(resources) > limits.RESOURCES:

@@ -17,6 +17,7 @@ from ..conditions.model import (
     Conditions,
     Duration,
     Freeze,
+    Freezes,
     HealthChecks,
     Window,
     Written,
@@ -152,6 +153,34 @@ def _share(amount: str, of: int) -> float:
     return int(amount[:-1]) * of / 100 if amount.endswith("%") else int(amount)
 
 
+class InnerStack(Written):
+    """A stack that is applied for each cluster."""
+
+    stack: Any = Field(description="A file's path, or the stack itself.")
+    variables: dict[str, Any] | None = Field(None, description="They may use ${cluster.name}.")
+
+
+class AppliedStack(InnerStack):
+    prune: bool = Field(False, description="Delete what was removed from the stack.")
+
+
+class RolloutFile(Written):
+    """One change, for many clusters."""
+
+    rollout: Name = Field(description="Its name. Rollouts of one name run one after another.")
+    variables: Any = Field(None, description="Each variable's default; null makes it required.")
+    connections: Any = Field(None, description="Addresses with their credentials, by name.")
+    action: str = Field(description="Any action, or `apply`.")
+    params: Any = Field(None, description="The action's, without `cluster`.")
+    window: Annotated[Window | None, BeforeValidator(_always)] = None
+    freeze: Freezes = ()
+    healthy: HealthChecks = ()
+    during: Any = Field(
+        None, description="A stack to apply before each cluster, and destroy after."
+    )
+    stages: Annotated[tuple[Stage, ...], _SOME, Field(max_length=MOST_STAGES)]
+
+
 class Rollout(BaseModel):
     """What `load_rollout` gives. Each stage has the window that applies to it."""
 
@@ -165,13 +194,38 @@ class Rollout(BaseModel):
     healthy: HealthChecks = ()
     stages: list[Stage]
     connections: dict[str, DeclaredConnection] = {}
-    account_ids: dict[str, str] = {}  # by the names in its stages, once it is requested
+    account_names: dict[str, str] = {}  # by id. Once it is requested, its stages have only ids
     file: str = ""
     warnings: list[str] = []
 
     @property
     def stacks(self) -> list[Stack]:
         return [each for each in (self.stack, self.during) if each]
+
+    @property
+    def needs_account(self) -> bool:
+        return True
+
+    @property
+    def uses_secrets(self) -> bool:
+        return any(each.uses_secrets for each in self.stacks)
+
+    @property
+    def all_connections(self) -> dict[str, DeclaredConnection]:
+        """Also those that its stacks declare, under names that tell them apart."""
+        inner = {f"{n} of {s.name}": each for s in self.stacks for n, each in s.connections.items()}
+        return self.connections | inner
+
+    def stage_named(self, name: str) -> Stage:
+        return next(each for each in self.stages if each.name == name)
+
+    def in_words(self) -> list[str]:
+        """What holds for all of its stages."""
+        lines = Conditions(freeze=self.freeze, healthy=self.healthy).in_words()
+        if self.during:
+            name = with_facts(self.during.name, AS_WRITTEN)
+            lines.append(f"Stack {name} is applied before each cluster, and destroyed after it.")
+        return lines
 
     def conditions_of(self, stage: Stage) -> Conditions:
         return Conditions(window=stage.window, freeze=self.freeze, healthy=self.healthy)
@@ -180,5 +234,5 @@ class Rollout(BaseModel):
         """Without how its files were named or laid out."""
         cosmetic = {"file": True, "warnings": True}
         in_stack = cosmetic | {"resources": {"__all__": {"lines"}}}
-        left_out = cosmetic | {"stack": in_stack, "during": in_stack}
+        left_out = cosmetic | {"account_names": True, "stack": in_stack, "during": in_stack}
         return self.model_dump(mode="json", exclude=left_out, exclude_defaults=True)

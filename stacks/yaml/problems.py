@@ -13,8 +13,8 @@ class Problems:
         # A dict, because every instance of a for_each repeats its block's mistakes.
         self._found: dict[tuple[str, int, str], None] = {}
 
-    def __bool__(self) -> bool:
-        return bool(self._found)
+    def __len__(self) -> int:
+        return len(self._found)
 
     def add(self, line: int, message: str, file: str | None = None) -> None:
         """Note a problem. Line 0 stands for input that has no lines."""

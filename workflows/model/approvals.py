@@ -22,6 +22,7 @@ class Requirement:
     cluster: str = ""  # a pattern
 
     def covers(self, operation: Operation, account: str) -> bool:
+        account = operation.assignment.cluster.account if operation.assignment else account
         return (
             self.risk in ("all", *operation.risks)
             and self.account in ("", account)

@@ -18,6 +18,7 @@ from .connections import ConnectionAccess
 from .findings import Finding
 from .hooks import Hook
 from .record import Source
+from .rollouts.members import Assignment, RolloutSummary
 from .stored import Stored, included
 
 
@@ -56,6 +57,7 @@ class Operation(Stored):
     connections: ConnectionAccess | None = None
     conditions: Conditions | None = None  # empty, and not None, in a rollout that has none
     usual_seconds: list[float] = Field(default_factory=list)  # see `ActionPart`
+    assignment: Assignment | None = None  # in a rollout's own plan
     cluster_id: str = ""  # as the plan found it, where it could not find the place
     found_id: str = ""  # what the plan saw under that name
     destroys: list[str] = Field(default_factory=list)  # ids
@@ -78,7 +80,8 @@ class Operation(Stored):
         """What approval rules go by, for stacks and actions alike."""
         if self.losses is None:
             return {self.risk} if self.risk else set()
-        return {loss.risk for loss in self.losses}
+        of_children = self.assignment.risks if self.assignment else ()
+        return {*of_children, *(loss.risk for loss in self.losses)}
 
     def add_losses(self, losses: Iterable[Loss]) -> None:
         self.losses = [*(self.losses or ()), *losses]
@@ -127,6 +130,7 @@ class Summary(Stored):
     outputs: dict[str, Any] = {}  # in template form
     values: dict[str, dict[str, Any]] = {}  # of unchanged resources that outputs refer to
     unscoped: bool = False  # whether the stack has a kind that is closed to limited tokens
+    rollout: RolloutSummary | None = None
     # What to do once the run has succeeded. The alias is its stored name.
     next_steps: list[str] = Field(default_factory=list, alias="afterword")
 

@@ -3,11 +3,16 @@
 from typing import Any
 
 from ...digests import digest
+from ...sdk.action import Action
 from ...sdk.connections import action_needs_account, connection_named
 from ...sdk.registry import ACTIONS, action_named, kind_named
+from ...stacks.conditions.model import Conditions
+from ...stacks.conditions.parameters import TakesConditions
 from ...stacks.model import DeclaredConnection, Stack
+from ...stacks.rollouts.model import Rollout
 from .access_scope import AccessScope
 from .connections import ConnectionAccess
+from .rollouts.consent import Consent
 from .stored import Stored, included
 from .versions import kind_for, migrated, renamed
 
@@ -28,7 +33,7 @@ _FINGERPRINTED = included(
 
 
 class Request(Stored):
-    action: str  # apply, destroy, or the name of an action
+    action: str  # apply, destroy, rollout, or the name of an action
     region: str
     stack: Stack | None = None
     params: dict[str, Any] = {}
@@ -40,6 +45,36 @@ class Request(Stored):
     versions: dict[str, int] = {}  # of the stack's kinds as the requester had them, where above 1
     connections: dict[str, DeclaredConnection] = {}  # besides those at the top of its stack
     may_use: list[str] | None = None  # the connections of a caller who may not use all
+    rollout: Rollout | None = None
+    # For a rollout's child.
+    conditions: Conditions | None = None
+    consent: Consent | None = None
+
+    def subject(self) -> str:
+        """What its run is listed under: its stack or rollout, or what its action acts on."""
+        named = self.stack or self.rollout
+        return named.name if named else self._action().subject()
+
+    def scope(self, cloud: str) -> str:
+        """Runs with the same scope run one after another."""
+        if self.rollout:
+            return f"{cloud}/rollout/{self.rollout.name}"
+        if self.stack:
+            return stack_scope(cloud, self.stack.name)
+        return f"{cloud}/action/{self.region}/{self._action().queue()}"
+
+    def _action(self) -> Action:
+        return action_named(self.action).model_validate(self.params)
+
+    def conditions_of_writes(self) -> Conditions | None:
+        if self.conditions is None and self.action in ACTIONS:
+            action = self._action()
+            return (action.conditions() or None) if isinstance(action, TakesConditions) else None
+        return self.conditions
+
+    @property
+    def stacks(self) -> list[Stack]:
+        return self.rollout.stacks if self.rollout else [self.stack] if self.stack else []
 
     @property
     def needs_account(self) -> bool:
@@ -49,16 +84,19 @@ class Request(Stored):
 
     def connection_access(self, via: str = "") -> ConnectionAccess:
         """`via` is the interface that it came through."""
-        declared = self.connections | (self.stack.connections if self.stack else {})
+        file = self.stack or self.rollout
+        declared = self.connections | (file.connections if file else {})
         by_command = bool(declared) and via == "cli"
         return ConnectionAccess(declared=declared, may_use=self.may_use, by_command=by_command)
 
     def connections_named(self) -> set[str]:
-        if self.stack:
-            users = [(kind_named(r.kind), r.attributes) for r in self.stack.resources.values()]
-        else:
-            users = [(action_named(self.action), self.params)] if self.action in ACTIONS else []
-        return {name for user in users if (name := connection_named(*user))}
+        work = self.rollout or self
+        resources = (each for stack in self.stacks for each in stack.resources.values())
+        users: list[tuple[Any, Any]] = [(kind_named(r.kind), r.attributes) for r in resources]
+        users += [(action_named(work.action), work.params)] if work.action in ACTIONS else []
+        gated = self.rollout or self.conditions_of_writes()
+        checked = {each.connection for each in gated.healthy} if gated else set()
+        return checked | {name for user in users if (name := connection_named(*user))}
 
     @property
     def names_region(self) -> bool:
@@ -78,6 +116,9 @@ class Request(Stored):
 
         It is stored. So a field that format 1 lacked counts only when it is not at its default.
         """
+        if self.rollout:
+            reach = self.reach and self.reach.model_dump()
+            return digest([self.rollout.meaning(), reach])
         # The ledger compares the account and the region that a run turned out to be for.
         cosmetic = {"file": True, "warnings": True, "resources": {"__all__": {"lines"}}}
         left_out = {"region_stated": True, "may_use": True, "stack": cosmetic | {"account": True}}
@@ -86,6 +127,10 @@ class Request(Stored):
         request = self.model_copy(update={"reach": None}) if plain else self
         given = request.model_dump(mode="json", exclude=left_out, exclude_defaults=True)
         return digest(_overlaid(request.model_dump(mode="json", include=_FINGERPRINTED), given))
+
+
+def stack_scope(cloud: str, stack: str) -> str:
+    return f"{cloud}/stack/{stack}"
 
 
 def _overlaid(base: Any, over: Any) -> Any:

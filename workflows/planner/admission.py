@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,6 +20,7 @@ from ...sdk.kind import ParentMissing
 from ...sdk.registry import NotInstalled
 from ...transport.calls import CallFailed, Outcome
 from ...transport.session import Client
+from ..health.attaching import attach_conditions
 from ..model import pacing
 from ..model.approvals import ApprovalRule, publish
 from ..model.connections import Connections
@@ -29,6 +30,7 @@ from ..model.plan import Plan
 from ..model.record import Record, StackRecord
 from ..model.request import Request
 from ..model.results import Result, run_error, unexpected
+from ..model.rollouts.consent import Consent
 from ..model.stored import Unstorable
 from . import gate
 from .action_planner import plan_action
@@ -62,8 +64,11 @@ class Admission:
         if self.lease.op.crashes >= pacing.MAX_CRASHES:
             text = "Workers keep dying while they plan this run. See their logs, then resume it."
             return self._pause(text, PauseReason.CRASHES)
+        return self._guarded(self._admit)
+
+    def _guarded(self, work: Callable[[], Result]) -> Result:
         try:
-            return self._admit()
+            return work()
         except NotInstalled as lack:
             return self._leave_to_another(lack)
         except RefusedAhead as error:
@@ -109,22 +114,35 @@ class Admission:
         rules = publish(
             lease.store, target.cloud, self.approvals, f"{self.worker} via worker", "add_once"
         )
-        match gate.objection_to(lease, target, plan, rules):
+        match gate.objection_to(lease, target, plan, rules, request.consent):
             case gate.Refused(text):
                 raise InvalidInput(text)
             case gate.Withdrawn(text):
                 return self._hold(RunState.CANCELLED, text)
+            case gate.NeedsResume(text) if stored:
+                planning.begin(lease, stored, hold=RunState.PAUSED, detail=text)
+                return Result("paused", text)
             case gate.NeedsResume(text):
                 return self._pause(text, PauseReason.CHANGED)
             case gate.NeedsApproval(text):
                 state, seconds = RunState.AWAITING_APPROVAL, rules.expires_seconds
                 planning.begin(lease, stored, hold=state, expires_in=seconds, detail=text)
                 return Result("waiting", f"{_count(plan)}; waits for approval")
+        if stored and request.consent:
+            stored["consent"] = self._inherited(request.consent, stored["hash"])
         return self._begin(stored, rules, _count(plan))
+
+    def _inherited(self, consent: Consent, plan_hash: str) -> dict[str, str]:
+        """A child's plan is agreed to as its rollout's was, so that an amendment asks again."""
+        fields = {"confirmed_plan": plan_hash}
+        if consent.approved_by and self._run().approved_hash != plan_hash:
+            fields |= {"approved_hash": plan_hash, "approved_by": consent.approved_by}
+        return fields
 
     def _only_plan(self, request: Request, target: Target, ahead: Blocker | None) -> Result:
         """A scheduled drift check waits for a run of its stack, whose work is not drift."""
-        checks = self._run().requested_via == "schedule"
+        run = self._run()
+        checks = run.requested_via == "schedule" and not run.parent
         if checks and ahead:
             return self._wait_for(ahead)
         plan = self._plan(request, target)
@@ -157,6 +175,7 @@ class Admission:
         planner = plan_stack if request.stack else plan_action
         plan = planner(request, cloud, owners)
         attach_hooks(plan, self.hooks)
+        attach_conditions(plan, request, cloud, self.lease.now, self.time_scale)
         if access.declared or access.may_use is not None:
             for operation in plan.operations:
                 operation.connections = access

@@ -16,6 +16,10 @@ if args.rules_version then
   store(name, {planned = 1})
 end
 
+if args.fields.operations then  -- a new plan
+  for op = 0, tonumber(run.operations or 0) - 1 do redis.call('DEL', key('op', run.id, op)) end
+  store(name, {count_pending = 0})
+end
 for number, fields in pairs(args.operations) do
   local op = key('op', run.id, number)
   if redis.call('HSETNX', op, 'state', 'pending') == 1 then
@@ -26,6 +30,7 @@ for number, fields in pairs(args.operations) do
 end
 store(key('op', run.id, 'plan'), {progress = args.progress, orders = ''})
 for _, event in ipairs(args.events) do record_event(run, event) end
+if #args.events > 0 then announce(run.lane, 'run', run.id, 'state', 'progress') end
 
 for _, new in ipairs(args.starts) do
   -- A plan that has expired is asked for again under its id.
@@ -51,11 +56,9 @@ for _, order in ipairs(args.steers) do
 end
 
 local poked = end_lease(run, 'plan')
-if args.state == 'cancelled' then
-  cancel(run, nil, args.text)
-  return reply({})
-elseif args.fields.pause_reason == 'unhealthy' then
-  pause(run, nil, 'unhealthy')
+local reason = args.fields.pause_reason
+if reason == 'unhealthy' or reason == 'crashes' then
+  pause(run, nil, reason)
 elseif args.state then
   set_state(run, args.state, {text = args.text})
 end

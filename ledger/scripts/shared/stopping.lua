@@ -82,6 +82,7 @@ local function pause_as_unhealthy(run, text)
   local parent = run.parent and load_run(run.parent)
   if parent and can_pause(parent) then
     pause(parent, nil, 'unhealthy')
+    text = redis.call('HGET', key('run', run.id), 'subject') .. ': ' .. text
     store(key('run', parent.id), {error = cjson.encode({message = text})})
     record_event(parent, {type = 'rollout.unhealthy', text = text})
   end

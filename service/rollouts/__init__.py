@@ -1,0 +1,1 @@
+"""Requesting, steering and showing rollouts."""
