@@ -5,6 +5,7 @@ from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
 from ..errors import InvalidInput
+from ..stacks.conditions.parameters import AS_TEXT
 from ..suggestions import quoted
 
 if TYPE_CHECKING:
@@ -16,11 +17,13 @@ def is_flag(field: "FieldInfo") -> bool:
 
 
 def is_map(field: "FieldInfo") -> bool:
-    types = _types(field.annotation)
+    types = [] if AS_TEXT in field.metadata else _types(field.annotation)
     return any(issubclass(each, Mapping) or hasattr(each, "model_fields") for each in types)
 
 
 def takes_several(field: "FieldInfo") -> bool:
+    if AS_TEXT in field.metadata:  # it reads its one text itself
+        return False
     types = (each for each in _types(field.annotation) if not issubclass(each, str | bytes))
     return is_map(field) or any(issubclass(each, Sequence | Set) for each in types)
 

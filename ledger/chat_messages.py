@@ -37,3 +37,11 @@ class ChatMessages:
 
     def let_go(self, name: str, remember_seconds: int) -> None:
         self._redis.pipeline().srem(_FOLLOWED, name).expire(name, remember_seconds).execute()
+
+    def place_of(self, run_id: str, channel: str) -> dict[str, str]:
+        """Of the notification that follows a rollout. Empty until it is posted."""
+        return self._redis.hgetall(key("chat-message", run_id, channel, "notified"))
+
+    def keep_place(self, run_id: str, channel: str, place: Mapping[str, str], seconds: int) -> None:
+        name = key("chat-message", run_id, channel, "notified")
+        self._redis.pipeline().hset(name, mapping=place).expire(name, seconds).execute()

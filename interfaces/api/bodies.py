@@ -26,6 +26,15 @@ class Verdict(Body):
     operation: str | None = Field(None, description="The resource that `assume` is about.")
 
 
+class OneCluster(Body):
+    cluster: str = Field(description="Its name or id.", max_length=300)
+
+
+class Override(Body):
+    lasts: str = Field(description="For how long, from now.", examples=["2h"], max_length=30)
+    reason: str = Field(description="It goes on the record.")
+
+
 class Command(Body):
     text: str = Field(examples=["resize-pool dev default 3"])
 

@@ -10,12 +10,12 @@ from pydantic.json_schema import models_json_schema
 from ...sdk.registry import ACTIONS, action_named
 from ...service.access.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from ...service.runs.models import Event
-from .bodies import Approval, Command, Verdict
+from .bodies import Approval, Command, OneCluster, Override, Verdict
 from .problems import Problem
 
 _PLACE = "#/components/schemas/{model}"
 _STACK_HELP = {
-    "apply": "Make the cloud agree with a stack.",
+    "apply": "Make the cloud agree with a stack, or start a rollout.",
     "destroy": "Delete what a stack owns.",
 }
 
@@ -41,7 +41,18 @@ def _schemas() -> dict[str, Any]:
     params: dict[str, type[BaseModel]] = {**STACK_PARAMS, **{a: action_named(a) for a in ACTIONS}}
     plugged = [name for name in ACTIONS if not ACTIONS.is_built_in(name)]
     ours = [model for name, model in params.items() if name not in plugged]
-    models = [*ours, Approval, Command, Event, PlanRequest, Problem, RunRequest, Verdict]
+    models = [
+        *ours,
+        Approval,
+        Command,
+        Event,
+        OneCluster,
+        Override,
+        PlanRequest,
+        Problem,
+        RunRequest,
+        Verdict,
+    ]
     _, found = models_json_schema([(each, "validation") for each in models], ref_template=_PLACE)
     schemas = found["$defs"]
     for action in plugged:

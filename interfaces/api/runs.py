@@ -3,9 +3,10 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from ...service.runs.models import Run, RunState, RunSummary
-from .bodies import Approval, Content, Verdict, parsed
+from .bodies import Approval, Content, OneCluster, Override, Verdict, parsed
 from .callers import Authenticated
 from .openapi import takes
 from .problems import documented
@@ -77,3 +78,27 @@ def resume(access: Authenticated, run_id: str, content: Content) -> Run:
 def cancel(access: Authenticated, run_id: str) -> Run:
     """Stop for good. Nothing is deleted, and what was made stays owned."""
     return access.cancel(run_id)
+
+
+@router.post("/{run_id}/skip", openapi_extra=takes(OneCluster), responses=_WITH_BODY)
+def skip(access: Authenticated, run_id: str, content: Content) -> Run:
+    """Leave one cluster out of a rollout. If it is under way, its run is cancelled."""
+    return access.order(run_id, "skip", parsed(OneCluster, content).cluster)
+
+
+@router.post("/{run_id}/retry", openapi_extra=takes(OneCluster), responses=_WITH_BODY)
+def retry(access: Authenticated, run_id: str, content: Content) -> Run:
+    """Go on with one cluster of a rollout that failed or was skipped."""
+    return access.order(run_id, "retry", parsed(OneCluster, content).cluster)
+
+
+@router.post("/{run_id}/override", openapi_extra=takes(Override), responses=_WITH_BODY)
+def override(access: Authenticated, run_id: str, content: Content) -> Run:
+    """Lift a run's window and freezes for a while. It takes an administrator."""
+    return access.override(run_id, **dict(parsed(Override, content)))
+
+
+@router.get("/{run_id}/report", response_class=PlainTextResponse)
+def read_report(access: Authenticated, run_id: str) -> str:
+    """A rollout's report for a change ticket, in Markdown."""
+    return access.report(run_id)

@@ -39,7 +39,7 @@ class _Command(BaseModel):
 
 
 class _Apply(_Command):
-    """Apply a stack that the service's configuration names."""
+    """Apply a stack or rollout that the service's configuration names."""
 
     stack: str
     variables: dict[str, str] = Field(default_factory=dict)
@@ -134,6 +134,32 @@ class _Cancel(_Show):
         return _about(access, access.cancel(self.run))
 
 
+class _Skip(_Show):
+    """Leave one cluster out of a rollout."""
+
+    cluster: str
+
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
+        return _about(access, access.order(self.run, "skip", self.cluster))
+
+
+class _Retry(_Skip):
+    """Go on with one cluster of a rollout that failed or was skipped."""
+
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
+        return _about(access, access.order(self.run, "retry", self.cluster))
+
+
+class _Override(_Show):
+    """Lift a run's window and freezes for a while, on the record."""
+
+    lasts: str = Field(description="For how long, such as 2h.")
+    reason: str = Field(description="Why, in quotes.")
+
+    def run_as(self, access: GrantedService, how: Start) -> Reply:
+        return _about(access, access.override(self.run, self.lasts, self.reason))
+
+
 class _Help(_Command):
     """List the commands, or explain one."""
 
@@ -164,6 +190,9 @@ _COMMANDS: dict[str, type[_Command]] = {
     "pause": _Pause,
     "resume": _Resume,
     "cancel": _Cancel,
+    "skip": _Skip,
+    "retry": _Retry,
+    "override": _Override,
     "help": _Help,
 }
 

@@ -51,6 +51,9 @@ class Connection:
         from ...service.access.accounts import settings_for
         from ...transport.calls import CallFailed
 
+        if request.rollout:
+            self._check_rollout(request, account)
+            return
         if not request.needs_account:
             keyless = self.service.targeting.target_of(request, account).keyless
             self.start_worker(keyless=keyless)
@@ -74,6 +77,18 @@ class Connection:
                         f"{targeting.account_name(own)}, is not used."
                     )
 
+    def _check_rollout(self, request: "Request", account: str | None) -> None:
+        from ...service.access.accounts import settings_for
+        from ...service.rollouts.requests import with_accounts
+        from ...transport.calls import CallFailed
+
+        targeting = self.service.targeting
+        rollout = with_accounts(targeting, request, account).rollout
+        if rollout and self.embedded:
+            for each in rollout.account_names.keys() - targeting.served():
+                with suppress(CallFailed):  # the run will say so
+                    settings_for(each, self.settings, self.service.configuration)
+
     def open(self) -> None:
         from ...service.runs.run_service import RunService
         from ...service.runs.starting import Caller
@@ -91,7 +106,9 @@ class Connection:
     def is_keyless(self, run_id: str) -> bool:
         from ...ledger.target import Target
 
-        return Target.of_lane(self.service.stored(run_id).lane).keyless
+        run = self.service.stored(run_id)
+        # A rollout's children need keys, though it does not.
+        return Target.of_lane(run.lane).keyless and not (run.parent or run.action == "rollout")
 
     def find_worker(self, run: "Run") -> None:
         """For a command that learns only from the run that it has work for one.

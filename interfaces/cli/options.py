@@ -10,6 +10,7 @@ from .render import output
 
 if TYPE_CHECKING:
     from ...stacks.model import Stack
+    from ...stacks.rollouts.model import Rollout
 
 
 def _choose_output(as_json: bool) -> bool:
@@ -40,8 +41,14 @@ OnlyAccount = Annotated[
     str | None, typer.Option(metavar="NAME", help="Only this account's, by name or id.")
 ]
 RunId = Annotated[str, typer.Argument(metavar="RUN", help="A run's id.", show_default=False)]
+ClusterName = Annotated[
+    str, typer.Argument(metavar="CLUSTER", help="Its name or id.", show_default=False)
+]
 StackFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="A stack file.", show_default=False, readable=False)
+    Path,
+    typer.Argument(
+        metavar="FILE", help="A stack or a rollout.", show_default=False, readable=False
+    ),
 ]
 Variables = Annotated[
     list[str] | None, typer.Option("--var", metavar="NAME=VALUE", help="Set a variable.")
@@ -60,9 +67,10 @@ Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 takes 
 Host = Annotated[str, typer.Option(metavar="ADDRESS", help="The address to listen on.")]
 
 
-def load_stack(file: Path, pairs: list[str] | None, files: list[str] | None) -> "Stack":
+def load_stack(file: Path, pairs: list[str] | None, files: list[str] | None) -> "Stack | Rollout":
     """A later value wins, and any `--var` wins over any `--var-file`."""
-    from ...stacks.loader.loading import load_file, read_var_file
+    from ...stacks.files import load_file
+    from ...stacks.loader.loading import read_var_file
 
     variables = {}
     for path in files or ():

@@ -4,7 +4,7 @@ from ...errors import InvalidInput, Unavailable
 from ...ledger.states import ENDED
 from ...service.runs.models import Plan, Run
 from ...service.runs.starting import Start
-from ...service.runs.wording import place_of
+from ...service.runs.wording import in_place
 from ...workflows.model.request import Request
 from .connection import Connection
 from .exits import HAS_CHANGES
@@ -65,7 +65,7 @@ def _ask(
     if plan.operations:
         destructive = any(operation.destructive for operation in plan.operations)
         warning = "This plan deletes or replaces resources. " if destructive else ""
-        confirm(f"In {place_of(plan)}. {warning}Go ahead?")
+        confirm(f"{in_place(plan)}{warning}Go ahead?")
     return plan.hash
 
 
@@ -78,7 +78,7 @@ def _offer_to_join(run: Run) -> None:
         f"with {run.operations_done:,} of {run.operations_total:,} operations done. What is left:",
         plan_lines(left),
     )
-    confirm(f"In {place_of(run)}. Join that run?")
+    confirm(f"{in_place(run)}Join that run?")
 
 
 def _plan(connection: Connection, request: Request, account: str | None) -> Plan:

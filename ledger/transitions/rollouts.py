@@ -67,7 +67,7 @@ def advance(
     due: float | None = None,
     rules_version: str | None = None,
 ) -> Hindrance:
-    """`rules_version` starts the rollout. With a hindrance nothing is stored, and the lease stays."""
+    """`rules_version` starts the rollout. With a hindrance, nothing is stored."""
     how = {"state": state, "text": text, "due": due, "rules_version": rules_version}
     reply = lease.call("advance", progress=progress, **vars(decisions), **how)
     return Hindrance(Blocker.of(reply), "stale" in reply)

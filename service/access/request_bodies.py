@@ -40,7 +40,7 @@ class RunRequest(PlanRequest):
 
 class DestroyParams(Body):
     stack: Any = Field(
-        description="The stack or rollout itself, as an object or as YAML or JSON text. Never a path.",
+        description="The stack or rollout itself, as an object or as YAML or JSON. Never a path.",
         json_schema_extra={"type": ["object", "string"]},
     )
     variables: dict[str, Any] | None = None

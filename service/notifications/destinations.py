@@ -14,13 +14,16 @@ import standardwebhooks
 from pydantic_core import to_json
 
 from ...errors import InvalidInput
+from ...ledger.chat_messages import ChatMessages
 from ...ledger.outbox import Message
+from ...ledger.store import Store
 from ...transport.connections import Connections
 from ..configuration.loading import Configuration, read_secret
 from ..configuration.sections import Slack, Webhook
 from ..runs.models import Run
 from .notices import Notice
 from .slack_messages import run_message, slack_client, text_message
+from .slack_rollouts import post, rollout_body
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
@@ -46,10 +49,11 @@ class NotDelivered(Exception):
 class Destination(Protocol):
     address: str  # tells it from others; never stored or logged
     label: str  # for logs
+    follows_rollouts: bool  # it hears of their progress, and not only of their stops
 
     def body(self, happening: Happening) -> str: ...
 
-    def sender(self) -> Callable[[Message], None]:
+    def sender(self) -> Callable[[Message, Store], None]:
         """Raises InvalidInput if its secret is missing. The function raises NotDelivered."""
         ...
 
@@ -65,6 +69,8 @@ def destinations(configuration: Configuration) -> list[Destination]:
 
 
 class WebhookDestination:
+    follows_rollouts = False
+
     def __init__(self, webhook: Webhook, number: int) -> None:
         self.address, self._variable = webhook.url, webhook.secret_env
         self.label = f"webhook {number} ({urlsplit(webhook.url).hostname})"
@@ -74,7 +80,7 @@ class WebhookDestination:
         payload = {"type": notice.type, "timestamp": happening.at, "data": notice.data}
         return to_json(payload).decode()
 
-    def sender(self) -> Callable[[Message], None]:
+    def sender(self) -> Callable[[Message, Store], None]:
         secret = read_secret(self._variable, self.label)
         try:
             return partial(self._post, standardwebhooks.Webhook(secret))
@@ -84,7 +90,7 @@ class WebhookDestination:
                 "output of `openssl rand -base64 32`, and restart."
             ) from None
 
-    def _post(self, signer: standardwebhooks.Webhook, message: Message) -> None:
+    def _post(self, signer: standardwebhooks.Webhook, message: Message, _: Store) -> None:
         now = datetime.now(UTC)
         headers = {
             "content-type": "application/json",
@@ -102,6 +108,8 @@ class WebhookDestination:
 
 
 class SlackDestination:
+    follows_rollouts = True
+
     def __init__(self, slack: Slack, channel: str) -> None:
         self._slack, self._channel = slack, channel
         self.address, self.label = f"{slack.api_url} {channel}", f"Slack channel {channel}"
@@ -110,17 +118,19 @@ class SlackDestination:
         run, notice = happening.run, happening.notice
         if run is None:
             return json.dumps(text_message(notice.text))
+        if run.rollout or run.parent:
+            return json.dumps(rollout_body(run, notice.type.removeprefix("run.")))
         moved_on = notice.type != f"run.{run.state}"
         return json.dumps(run_message(run, f"{notice.text} earlier." if moved_on else None))
 
-    def sender(self) -> Callable[[Message], None]:
+    def sender(self) -> Callable[[Message, Store], None]:
         return partial(self._post, slack_client(self._slack))
 
-    def _post(self, client: "WebClient", message: Message) -> None:
+    def _post(self, client: "WebClient", message: Message, store: Store) -> None:
         from slack_sdk.errors import SlackApiError, SlackClientError
 
         try:
-            client.chat_postMessage(channel=self._channel, **json.loads(message.body))
+            post(client, self._channel, message.body, ChatMessages(store))
         except SlackApiError as error:
             answer = error.response
             data = getattr(answer, "data", None)

@@ -7,8 +7,9 @@ from ...digests import digest
 from ...errors import NotFound
 from ...ledger import reading
 from ...ledger.outbox import Change, Message, Outbox
-from ...ledger.states import STOPPED, RunState
+from ...ledger.states import FOLLOWS_CHILD, STOPPED, PauseReason, RunState
 from ...ledger.target import Target
+from ...workflows.model.rollouts.progress import ROLLOUT
 from ..configuration.sections import DAY
 from ..runs.models import Run, RunSummary
 from ..runs.run_service import RunService
@@ -18,6 +19,7 @@ from .notices import Notice
 log = logging.getLogger(__name__)
 
 _TROUBLES = ("run.failed", "run.paused", "run.awaiting_approval", "run.stranded")
+_CHILDS_OWN_PAUSES = (*FOLLOWS_CHILD, PauseReason.CRASHES)
 # Longer than a delivery can take; after it, a dead worker's message goes to another.
 CLAIM_SECONDS = 45
 FIRST_RETRY_SECONDS = 2
@@ -37,10 +39,12 @@ class Notifier:
 
     def tick(self) -> None:
         self._fill()
-        send = self._destination.sender()  # a worker that lacks the secret claims nothing
+        send = self._destination.sender(
+            self._store
+        )  # a worker that lacks the secret claims nothing
         while not self._quiet() and (message := self._outbox.claim(CLAIM_SECONDS)):
             try:
-                send(message)
+                send(message, self._store)
             except NotDelivered as failure:
                 self._try_later(message, failure)
             else:
@@ -65,7 +69,7 @@ class Notifier:
             notice = Notice.model_validate_json(change["notice"])
             notice.data = self._place_of(change) | notice.data
             happening = Happening(at, notice)
-        elif change["state"] in STOPPED:
+        elif self._is_told(change):
             happening = self._of_run(at, change)
             if happening.run and self._is_no_news(happening.run, change["state"]):
                 return None
@@ -75,6 +79,16 @@ class Notifier:
         milliseconds, _, sequence = change_id.partition("-")
         message_id = f"msg_{milliseconds}_{int(sequence):04}_{digest(change)[:8]}"
         return Message(message_id, self._destination.body(happening), at.timestamp())
+
+    def _is_told(self, change: Change) -> bool:
+        state, may_be_rollout = change["state"], Target.of_lane(change["lane"]).keyless
+        if state not in STOPPED and not (may_be_rollout and self._destination.follows_rollouts):
+            return False
+        run = reading.run(self._store, change["run"])
+        if run and run.parent:  # its rollout tells of the rest
+            own_pause = state == RunState.PAUSED and run.pause_reason in _CHILDS_OWN_PAUSES
+            return own_pause or state in (RunState.FAILED, RunState.AWAITING_APPROVAL)
+        return state in STOPPED or bool(run and run.action == ROLLOUT and run.operations)
 
     def _of_run(self, at: datetime, change: Change) -> Happening:
         run_id, state = change["run"], change["state"]

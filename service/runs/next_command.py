@@ -25,6 +25,10 @@ def _after_failure(run: Run) -> str:
             f"Run {run.id} failed. It stays read-only, even if resumed. To write, run the same "
             "command without MOORAGE_READ_ONLY."
         )
+    if run.rollout and run.operations:
+        return f"Run {run.id} failed. Applying its file again also does only what is left."
+    if run.parent:
+        return f"Run {run.id} failed. Go on with `moorage retry {run.parent} CLUSTER`."
     resume = f"continue with `moorage resume {run.id}`"
     if run.action != "apply":
         return f"Run {run.id} failed. Fix the cause, then {resume}."
@@ -38,7 +42,8 @@ def _after_failure(run: Run) -> str:
 
 
 def _after_pause(run: Run) -> str:
-    resume = f"moorage resume {run.id}"
+    held = run.parent and run.pause_reason in ("rollout", "unhealthy", "restored")
+    resume = f"moorage resume {run.parent if held else run.id}"
     if run.pause_reason == "doubt":
         stuck = next((op.resource for op in run.operations if op.state == "paused"), "OPERATION")
         return (
@@ -49,6 +54,8 @@ def _after_pause(run: Run) -> str:
     why = {
         "deadline": " at a deadline",
         "interrupted": " because its command was interrupted",
+        "unhealthy": " because a health check failed",
+        "rollout": " with its rollout",
         "restored": " because the ledger was restored",
     }.get(run.pause_reason or "", "")
     settling = " A write that is already out is still watched." if run.settling else ""

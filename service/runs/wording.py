@@ -28,6 +28,11 @@ def place_of(run: RunSummary | Plan) -> str:
     return ", ".join(f"{what} {name}" for what, name in parts.items() if name)
 
 
+def in_place(run: RunSummary | Plan) -> str:
+    """The sentence before a question. A rollout is in no one place."""
+    return f"In {place_of(run)}. " if place_of(run) else ""
+
+
 def report(run: Run) -> list[str]:
     """What matters most comes first, since a long report is cut short."""
     lines = [text for text in dict.fromkeys((run.error, run.detail)) if text]

@@ -29,23 +29,25 @@ def _from_text(value: Any) -> Any:
 
 def optional(description: str, example: str) -> Any:
     """Left out of a request unless it is given, so that earlier requests keep their fingerprint."""
-    return Field(None, description=description, examples=[example], exclude_if=lambda v: not v)
+    return Field(
+        None, description=description, examples=[example], kw_only=True, exclude_if=lambda v: not v
+    )
 
 
-_AS_TEXT = BeforeValidator(_from_text)
+AS_TEXT = BeforeValidator(_from_text)
 
 
 class TakesConditions(Spec):
     """For an action that may be given a window, freezes and health checks."""
 
-    window: Annotated[Window | None, _AS_TEXT] = optional(
+    window: Annotated[Window | None, AS_TEXT] = optional(
         "When nodes may be disrupted, as in a rollout file.",
         '{cron: "0 22 * * tue,thu", lasts: 5h, timezone: Europe/Berlin}',
     )
-    freeze: Annotated[Freezes | None, _AS_TEXT] = optional(
+    freeze: Annotated[Freezes | None, AS_TEXT] = optional(
         "When they may not: one freeze, or a list.", "{from: 2027-03-25, to: 2027-03-30}"
     )
-    healthy: Annotated[HealthChecks | None, _AS_TEXT] = optional(
+    healthy: Annotated[HealthChecks | None, AS_TEXT] = optional(
         "What must hold before each node: one health check, or a list.",
         "{connection: shop, get: /health}",
     )

@@ -39,7 +39,7 @@ _OPTION_TYPES: dict[str, Schema] = {
 def stack_schema() -> Schema:
     kinds = {name: kind_named(name) for name in KINDS}
     specs, shared = models_json_schema([(kind.spec, "validation") for kind in kinds.values()])
-    definitions = {name: _inside(each) for name, each in shared["$defs"].items()}
+    definitions = {name: with_other_spellings(each) for name, each in shared["$defs"].items()}
     own = {n: specs[k.spec, "validation"]["$ref"].rpartition("/")[2] for n, k in kinds.items()}
     cases = []
     for name, kind in kinds.items():
@@ -87,10 +87,10 @@ def _as_written(schema: Any) -> Any:
         others.append(rest["items"])
     if "$ref" in rest:
         others.append({"type": "array", "maxItems": 1, "items": rest})
-    return about | {"anyOf": [*map(_inside, choices), *others, _REFERENCE]}
+    return about | {"anyOf": [*map(with_other_spellings, choices), *others, _REFERENCE]}
 
 
-def _inside(schema: Schema) -> Schema:
+def with_other_spellings(schema: Schema) -> Schema:
     changed = {
         key: _as_written(schema[key]) for key in ("items", "additionalProperties") if key in schema
     }

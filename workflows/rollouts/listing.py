@@ -24,7 +24,8 @@ class ListingAdmission(Admission):
         if self.client.account_id() != account:
             return self._hold(RunState.PLANNING, "waits for a worker with its account", after=5)
         request = Request.model_validate_json(reading.request_of(lease.store, lease.run_id) or "")
-        assert (rollout := request.rollout)
+        rollout = request.rollout
+        assert rollout
         cloud = self.client.session(request.region, self.began, patient=True)
         stages = [stage for stage in rollout.stages if account in stage.account]
         clusters = [each for each in list_clusters(cloud) if each.state != "deleting"]

@@ -9,6 +9,7 @@ from rich.text import Text
 from ....service.runs.models import Change, Plan, PlannedOperation, Run
 from ....service.runs.wording import not_made, place_of
 from ....stacks.templates.references import UNKNOWN
+from .rollout_view import current_clusters, stage_heading
 from .text import count, line, value
 
 _MARKS = {
@@ -32,14 +33,21 @@ def plan_lines(plan: Plan, *, brief: bool = False) -> Text:
 
 def _lines(plan: Plan, brief: bool) -> Iterator[Text]:
     subject = f"{plan.action} of stack {plan.stack}" if plan.stack else plan.action
+    subject = f"rollout {plan.rollout}" if plan.rollout else subject
     place = f" In {place_of(plan)}." if place_of(plan) else ""
     if plan.operations:
         yield line((f"Plan for {subject}", "bold"))
         if place:
             yield line(place.lstrip())
         yield line()
-        for operation in plan.operations:
+        for operation in () if plan.stages else plan.operations:
             yield from _operation(operation, brief)
+    for stage in plan.stages:
+        yield stage_heading(stage)
+        for operation in (each for each in plan.operations if each.stage == stage.name):
+            yield from _operation(operation, brief)
+        yield from current_clusters(stage)
+    if plan.operations:
         yield line()
     for resource in plan.unpruned:
         yield line(
@@ -98,7 +106,9 @@ def _shown(data: object) -> str:
 def _totals(plan: Plan) -> str:
     actions = Counter(operation.action for operation in plan.operations)
     kinds = ", ".join(f"{actions[action]:,} to {action}" for action in _MARKS if actions[action])
-    return count(len(plan.operations), "operation") + (f": {kinds}." if kinds else ".")
+    return count(len(plan.operations), "cluster" if plan.rollout else "operation") + (
+        f": {kinds}." if kinds else "."
+    )
 
 
 def mermaid(plan: Plan) -> str:
@@ -113,6 +123,10 @@ def mermaid(plan: Plan) -> str:
         )
         lines.append(f'  op{number}["{label}"]{":::destructive" if operation.destructive else ""}')
         lines += [f"  op{needed} --> op{number}" for needed in operation.needs]
+    for place, stage in enumerate(each for each in plan.stages if each.state != "current"):
+        inside = (f"    op{n}" for n, op in enumerate(plan.operations) if op.stage == stage.name)
+        lines += [f'  subgraph stage{place}["{stage.name}"]', *inside, "  end"]
+        lines += [f"  stage{place - 1} --> stage{place}"] * bool(place)
     if any(operation.destructive for operation in plan.operations):
         lines.append("  classDef destructive stroke:#d00,stroke-width:3px")
     return "\n".join(lines)

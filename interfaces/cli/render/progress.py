@@ -14,6 +14,7 @@ from rich.text import Text
 from ....service.runs.models import Operation, Run
 from . import output
 from .plan_view import mark
+from .rollout_view import grid
 from .text import elapsed, line, state
 
 # When not all rows fit, these get the room first.
@@ -74,6 +75,9 @@ class Board:
         run = self._run
         now = (run.stopped and run.stopped_at) or datetime.now(UTC)
         room = max(console.height - _ROWS_AROUND_THE_TABLE, 3)
+        if run.stages:
+            yield Group(_heading(run, now), *grid(run, now, room))
+            return
         by_urgency = sorted(enumerate(run.operations), key=lambda op: _URGENCY.index(op[1].state))
         shown = [op for _, op in sorted(by_urgency[:room], key=lambda op: op[0])]
         hidden = Counter(op.state for _, op in by_urgency[room:])
@@ -90,7 +94,7 @@ def _heading(run: Run, now: datetime) -> Text:
     done = f"  {run.operations_done:,} of {run.operations_total:,} done" if run.operations else ""
     detail = "watching its last writes" if run.settling else run.detail
     return line(
-        (f"{run.action} {run.stack or run.cluster}  ", "bold"),
+        (f"{run.action} {run.subject}  ", "bold"),
         state(run.state),
         f"{done}  {elapsed(run.created_at, now)}  ",
         (run.id, "dim"),

@@ -13,6 +13,7 @@ from ....service.runs.stranding import why_stranded
 from ....service.runs.wording import place_of
 from . import output
 from .plan_view import cautions
+from .rollout_view import grid
 from .text import count, elapsed, line, moment, state, table, value
 
 
@@ -27,7 +28,7 @@ def runs_table(runs: Sequence[RunSummary]) -> RenderableType:
     rows = (
         (
             run.id,
-            f"{run.action} {run.stack or run.cluster}",
+            f"{run.action} {run.subject}",
             ("stranded", "red") if why_stranded(run) else state(run.state),
             f"{run.operations_done}/{run.operations_total}",
             short_place(run.account, run.region),
@@ -45,11 +46,15 @@ def say_run(run: Run, history: Sequence[Event]) -> None:
     approval = f", approved by {run.approved_by}" if run.approved_by else ""
     where = ", ".join(filter(None, (run.cloud, place_of(run))))
     output.say(
-        line((f"Run {run.id}: {run.action} {run.stack or run.cluster}", "bold"), f", {where}"),
+        line((f"Run {run.id}: {run.action} {run.subject}", "bold"), f", {where}"),
         f"Asked for by {run.requested_by} via {run.requested_via} at {moment(run.created_at)}"
         + approval,
     )
-    if run.operations:
+    if run.parent:
+        output.say(f"It is part of rollout {run.parent}.")
+    if run.stages:
+        output.say("", *grid(run, now), *([""] * bool(run.notes)), *run.notes)
+    elif run.operations:
         operations = (
             (
                 op.resource,
@@ -89,9 +94,13 @@ def say_outcome(run: Run) -> None:
     """Trouble goes to standard error, and ends with the next command."""
     if run.state == "succeeded":
         took = elapsed(run.created_at, run.stopped_at or run.created_at)
-        done = count(run.operations_total, "operation")
+        done = count(run.operations_done, "cluster" if run.rollout else "operation")
         output.say(line((f"Run {run.id} succeeded", "bold green"), f": {done} in {took}."))
         say_outputs(run.outputs)
+        if skipped := [op.resource for op in run.operations if op.state == "cancelled"]:
+            output.warn(f"These were skipped: {', '.join(skipped)}.")
+        if run.rollout and run.operations:
+            output.say(f"`moorage show {run.id} --report` prints a report for a change ticket.")
         if run.next_steps:
             output.say(line(("Next steps:", "bold")), *run.next_steps)
     elif run.state == "cancelled":

@@ -19,6 +19,9 @@ _STATE_STYLES = {
     "paused": "yellow",
     "awaiting_approval": "yellow",
     "running": "cyan",
+    "soaking": "cyan",
+    "current": "dim",
+    "skipped": "magenta",
     "pending": "dim",
     "cancelled": "magenta",
 }

@@ -43,9 +43,7 @@ class Timeline:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         run = self._run
-        yield line(
-            (f"Run {run.id}: {run.action} {run.stack or run.cluster}  ", "bold"), state(run.state)
-        )
+        yield line((f"Run {run.id}: {run.action} {run.subject}  ", "bold"), state(run.state))
         path = critical_path(run.operations, self._now)
         if not path:
             yield line("No operation has begun.")

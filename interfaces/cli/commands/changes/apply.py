@@ -15,7 +15,7 @@ def apply(
     debug_http: options.DebugHttp = False,
     _json: options.Json = False,
 ) -> int:
-    """Make the cloud match a stack file: plan, ask, run and watch.
+    """Make the cloud match a stack file, or start a rollout: plan, ask, run and watch.
 
     The same request again joins its unfinished run.
     """

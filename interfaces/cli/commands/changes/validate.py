@@ -8,12 +8,20 @@ def validate(
     variable_files: VariableFiles = None,
     _json: Json = False,
 ) -> None:
-    """Check a stack file and report all of its errors. Needs no credentials and no Redis."""
+    """Check a stack or rollout, and report all its errors. Needs no credentials and no Redis."""
+    from .....stacks.model import Stack
+
     stack = load_stack(file, variables, variable_files)
     for warning in stack.warnings:
         output.warn(warning)
+    if not isinstance(stack, Stack):
+        stages = [stage.name for stage in stack.stages]
+        return output.result(
+            {"rollout": stack.name, "stages": stages, "warnings": stack.warnings},
+            f"{file} is valid: rollout {stack.name}, with stages {', '.join(stages)}.",
+        )
     number = len(stack.resources)
-    output.result(
+    return output.result(
         {"stack": stack.name, "resources": list(stack.resources), "warnings": stack.warnings},
         f"{file} is valid: stack {stack.name}, {number:,} resource{'' if number == 1 else 's'}.",
     )

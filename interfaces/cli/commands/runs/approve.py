@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from .....errors import Conflict
-from .....service.runs.wording import place_of
+from .....service.runs.wording import in_place
 from ...connection import connected
 from ...follow import leave_going
 from ...options import Json, RunId, Yes
@@ -31,8 +31,10 @@ def approve(
                 "`moorage runs --state awaiting_approval` lists those that do."
             )
         output.say(plan_lines(run.plan()), f"{run.requested_by} asked for plan {run.plan_hash}.")
+        if run.rollout and run.detail:
+            output.say(run.detail)
         if on_a_terminal() and not yes:
-            confirm(f"In {place_of(run)}. Approve it?")
+            confirm(f"{in_place(run)}Approve it?")
         run = connection.service.approve(run_id, plan_hash or run.plan_hash)
         connection.find_worker(run)
         leave_going(connection, run)

@@ -19,12 +19,21 @@ def show(
     json_lines: Annotated[
         bool, typer.Option("--jsonl", help="Print only the history, as one JSON object a line.")
     ] = False,
+    report: Annotated[
+        bool, typer.Option("--report", help="Print a rollout's report for a change ticket.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Show one run: its operations, its history and what to do next."""
     if json_lines and (as_json or timeline):
         raise InvalidInput("--jsonl prints the history alone. Drop --json and --timeline.")
+    if report and (json_lines or timeline):
+        raise InvalidInput("--report prints the report alone. Drop --jsonl and --timeline.")
     with connected() as connection:
+        if report:
+            text = connection.service.report(run_id)
+            output.result({"report": text}, text)
+            return
         run, history = connection.service.run(run_id), connection.service.events(run_id)
         run = with_stranding(connection.service, run)
     if json_lines:
