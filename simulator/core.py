@@ -7,19 +7,30 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from typing import TypeVar, get_args
 
-from . import control, iam, iks, kube, presets, resource_groups, tagging, vpc
+from pydantic import PositiveInt
+
+from . import apps, control, iam, iks, kube, presets, resource_groups, tagging, vpc
 from .faults import Fault, Faults, unknown
 from .http.gateway import Gateway
 from .http.routing import Router
 from .iam import ACCOUNT, API_KEY, Iam, Role
-from .iks.controls import IksControls
+from .iks.controls import IksControls, named_cluster
 from .messages import Request, Response
 from .observation import CallRecord, Effect, Item
 from .resource_groups import ResourceGroups, group_id
 from .tables import DURATIONS, QUOTAS
 from .world import World
 
-APIS = (iam.api, iks.api, iks.graphql, resource_groups.api, tagging.api, vpc.api, kube.api)
+APIS = (
+    iam.api,
+    iks.api,
+    iks.graphql,
+    resource_groups.api,
+    tagging.api,
+    vpc.api,
+    kube.api,
+    apps.api,
+)
 ROUTER = Router(APIS)
 ROUTE_NAMES = frozenset(route.name for api in APIS for route in api.routes)
 CONDITIONS = frozenset(kind for api in APIS for kind in api.conditions)
@@ -115,6 +126,33 @@ class Simulator(IksControls):
         """Let this compute resource token sign in as a trusted profile, named by id or name."""
         with self.world() as world:
             world.service(Iam).profiles[profile, cr_token] = account
+
+    def seed_fleet(self, clusters: PositiveInt, size: PositiveInt = 2) -> dict[str, str]:
+        """VPC clusters in the accounts dev and prod. Returns each key, by its usual variable.
+
+        Two in five are `dev-01` and up, and the rest `prod-01` and up. Tags alternate between
+        `tier:web` and `tier:data`.
+        """
+        in_dev = max(clusters * 2 // 5, 1)
+        for name, count in (("dev", in_dev), ("prod", clusters - in_dev)):
+            account, key = apps.FLEET_ACCOUNTS[name]
+            self.add_key(key, account)
+            for number in range(1, count + 1):
+                self.seed_cluster(
+                    f"{name}-{number:02}",
+                    "vpc-gen2",
+                    size=size,
+                    version=apps.FLEET_VERSION,
+                    account=account,
+                    tags=["tier:web" if number % 2 else "tier:data"],
+                )
+        return {f"{name.upper()}_KEY": key for name, (_, key) in apps.FLEET_ACCOUNTS.items()}
+
+    def set_health(self, cluster: str, healthy: bool) -> None:
+        """Decide what `GET /apps/health/CLUSTER` answers."""
+        with self.world() as world:
+            unhealthy = world.service(apps.Apps).unhealthy
+            (unhealthy.discard if healthy else unhealthy.add)(named_cluster(world, cluster).id)
 
     def add_resource_group(self, name: str, account: str = ACCOUNT) -> str:
         with self.world() as world:

@@ -121,6 +121,7 @@ def _step(
         look=look,
         progress=progress,
         idempotent=True,
+        disrupts=not enabled,
         classify=look_again_if_stale,
         typical_seconds=60,
         timeout_seconds=20 * 60,

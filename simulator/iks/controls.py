@@ -12,6 +12,7 @@ from pydantic import NonNegativeInt
 from ...errors import Conflict, InvalidInput, NotFound
 from ..iam import ACCOUNT
 from ..resource_groups import default_group
+from ..tagging import Tags
 from ..world import World
 from . import fleet, lifecycle, versions
 from .model import VPC, Capacity, Cluster, Clusters, Pool, Worker
@@ -33,6 +34,7 @@ class IksControls(ABC):
         private_only: bool = False,
         account: str = ACCOUNT,
         resource_group: str = "",
+        tags: Sequence[str] = (),
     ) -> str:
         """Someone else's cluster, ready now, with a pool named `default`. Returns its id.
 
@@ -61,6 +63,9 @@ class IksControls(ABC):
                 public_endpoint=not private_only,
                 kubeconfig_from=float("-inf"),
             )
+            if tags:
+                attached = world.service(Tags).attached
+                attached[account, "user", cluster.crn] = {tag.lower() for tag in tags}
             flavor = flavor or ("bx2.4x16" if provider == VPC else "b3c.4x16")
             lifecycle.create_pool(
                 world, cluster, networks, name="default", flavor=flavor, size=size

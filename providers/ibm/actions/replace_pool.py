@@ -9,12 +9,15 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from ....durations import duration_seconds
 from ....errors import InvalidInput
 from ....sdk.action import ActionPart, OwnerInfo, PlanContext, Timeout
 from ....sdk.attributes import Difference
 from ....sdk.kind import Place, StepContext
 from ....sdk.series import numbered, tidying
 from ....sdk.steps import Step
+from ....stacks.conditions.model import Duration
+from ....stacks.conditions.parameters import TakesConditions, optional
 from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
 from ..forms import OPERATING_SYSTEM, POOL_NAME
@@ -32,7 +35,7 @@ from .base import Drain, IgnoreStorage, RefusePodLoss
 from .pools import PoolAction, declared_by, owner_of, pool_place, require_pool
 
 
-class ReplacePool(PoolAction):
+class ReplacePool(TakesConditions, PoolAction):
     """Give a pool another machine type or system. Old workers go once the new ones are ready."""
 
     name = "replace-pool"
@@ -74,6 +77,15 @@ class ReplacePool(PoolAction):
         max_length=100,
         examples=["cloud_pak"],
     )
+    soak: Duration | None = optional(
+        "Keep the drained pool for this long. Until then, a cancel moves the pods back.", "30m"
+    )
+
+    @model_validator(mode="after")
+    def _soaks_after_a_drain(self) -> Self:
+        if self.soak and not self.drain:
+            raise ValueError("a soak needs a drain, or the pods would stay on the old pool")
+        return self
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
@@ -156,11 +168,12 @@ class ReplacePool(PoolAction):
                 ),
                 timeout=self.timeout,
                 checks=[*before_replacing(replacement, self.ignore_storage, licence_stated)],
+                usual_seconds=replacement.usual_seconds(memo),
             )
         ]
 
     def steps(self, context: StepContext[Any]) -> Iterator[Step]:
-        return numbered(self._of(context).steps(context.memo))
+        return numbered(self._of(context).steps(context.memo, duration_seconds(self.soak or "")))
 
     def undo(self, context: StepContext[Any]) -> Iterator[Step]:
         return tidying(self._of(context).undo(context.memo))
@@ -206,6 +219,8 @@ class ReplacePool(PoolAction):
     def _summary(self, cluster: Cluster, memo: ReplacementMemo) -> str:
         moves = ", then ".join(f"{source} to {target}" for source, target in memo["moves"])
         parts = [f"moves {moves}" if moves else "finishes what an earlier run began"]
+        if self.soak and moves:
+            parts.append(f"keeps pool {memo['moves'][0][0]} for {self.soak} after its drain")
         if not self.drain:
             parts.append("without draining")
         if cluster.vpc and not memo["unreadable"]["security_groups"]:

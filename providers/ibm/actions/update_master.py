@@ -1,13 +1,14 @@
 """`update-master`."""
 
 from ....sdk.action import ActionPart, PlanContext, Timeout
+from ....stacks.conditions.parameters import TakesConditions
 from ....transport.session import Cloud
 from ..iks.reads.clusters import Cluster
 from ..iks.steps.upgrade import Upgrade
 from .versions import Version, VersionAction
 
 
-class UpdateMaster(VersionAction):
+class UpdateMaster(TakesConditions, VersionAction):
     """Update the master, one minor version at a time. The workers stay as they are."""
 
     name = "update-master"

@@ -3,6 +3,7 @@
 from pydantic import Field
 
 from ....sdk.action import ActionPart, PlanContext, Timeout
+from ....stacks.conditions.parameters import TakesConditions
 from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
@@ -12,7 +13,7 @@ from .pools import require_pool
 from .versions import MaxUnavailable, VersionAction
 
 
-class UpdateWorkers(VersionAction):
+class UpdateWorkers(TakesConditions, VersionAction):
     """Bring outdated workers to the master's version, a few at a time and spread over zones."""
 
     name = "update-workers"

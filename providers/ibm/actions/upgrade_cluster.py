@@ -1,6 +1,7 @@
 """`upgrade-cluster`."""
 
 from ....sdk.action import ActionPart, PlanContext, Timeout
+from ....stacks.conditions.parameters import TakesConditions
 from ....transport.session import Cloud
 from ...kubernetes.drain import Draining
 from ..iks.reads.clusters import Cluster
@@ -9,7 +10,7 @@ from .base import Drain, IgnoreStorage, RefusePodLoss
 from .versions import MaxUnavailable, Version, VersionAction
 
 
-class UpgradeCluster(VersionAction):
+class UpgradeCluster(TakesConditions, VersionAction):
     """Update the master, then the workers, and also on the way if they would trail too far."""
 
     name = "upgrade-cluster"

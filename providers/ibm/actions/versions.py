@@ -15,6 +15,7 @@ from ....transport.session import Cloud
 from ..iks.checks.upgrades import before_upgrading
 from ..iks.kinds import values
 from ..iks.reads.clusters import Cluster
+from ..iks.reads.versions import Minor
 from ..iks.steps.upgrade import Stage, Upgrade, UpgradeMemo
 from . import terraform
 from .base import ClusterAction
@@ -72,6 +73,7 @@ class VersionAction(ClusterAction):
                     next_steps=next_steps,
                     timeout=timeout,
                     checks=[*before_upgrading(upgrade, stage, first=not parts)],
+                    usual_seconds=upgrade.usual_seconds(stage, first=not parts),
                 )
             )
         return parts
@@ -81,6 +83,10 @@ class VersionAction(ClusterAction):
 
     def undo(self, context: StepContext[Any]) -> Iterator[Step]:
         return tidying(self._of(context).undo(context.memo))
+
+    def is_past(self, minor: str) -> bool:
+        now, target = Minor.of(minor), Minor.of(getattr(self, "version", ""))
+        return bool(now and target and now.major == target.major and now.minor > target.minor)
 
     def _of(self, context: StepContext[Any]) -> Upgrade:
         return self.upgrade(context.cloud, Cluster.from_facts(context.place.facts))

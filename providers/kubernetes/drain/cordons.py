@@ -1,6 +1,7 @@
 """Cordons nodes, and lifts the cordons that are our own."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from ....sdk.bodies import at
@@ -53,7 +54,7 @@ def uncordon_steps(
             record["lifted"] = True
             return Seen()
 
-        return _node_step(f"uncordon {node_id}", look)
+        return replace(_node_step(f"uncordon {node_id}", look), disrupts=False)
 
     for node_id, record in sorted(memo.get("cordoned", {}).items()):
         if node_ids is None or node_id in node_ids:

@@ -46,6 +46,10 @@ def simulate(
         list[str] | None,
         typer.Option("--vpc-cluster", metavar="NAME", help="Start with this VPC cluster."),
     ] = None,
+    fleet: Annotated[
+        int,
+        typer.Option(min=0, max=2000, metavar="N", help="Start with N clusters, in two accounts."),
+    ] = 0,
     _json: Json = False,
 ) -> None:
     """Serve a simulated IBM Cloud, and print the variables that point Moorage at it."""
@@ -64,8 +68,9 @@ def simulate(
         simulator.seed_cluster(name)
     for name in vpc_clusters or ():
         simulator.seed_cluster(name, "vpc-gen2")
+    keys = simulator.seed_fleet(fleet) if fleet else {}
     server = Server(simulator, host, port, url)
-    variables = server.environment()
+    variables = server.environment() | keys
     if os.environ.get("IC_API_KEY"):  # it would win over IBMCLOUD_API_KEY
         variables["IC_API_KEY"] = variables["IBMCLOUD_API_KEY"]
     exports = "\n".join(f"export {name}={shlex.quote(text)}" for name, text in variables.items())

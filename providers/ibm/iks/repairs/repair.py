@@ -7,10 +7,11 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from .....sdk.losses import Loss
-from .....sdk.steps import Broken, Readiness, Ready, Step
+from .....sdk.steps import Broken, Disruption, Readiness, Ready, Step
 from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.clusters import Cluster
 from ..reads.nodes import WorkerNode, list_nodes
+from ..steps.roll import node_seconds
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -75,8 +76,9 @@ class Repair(ABC):
         if not self.memo.get("needed"):
             return
         drain = (self.cloud, self.memo, self.cluster.id, {worker_id: self.worker["ip"]}, worker_id)
+        disruption = Disruption(worker_id, node_seconds(self.cluster))
         for step in chain(drain_steps(*drain, self.drain) if self.drain else (), [self.step()]):
-            yield replace(step, losses=lambda: [loss])
+            yield replace(step, losses=lambda: [loss], disruption=disruption)
         yield from self.undo()
 
     def undo(self) -> Iterator[Step]:

@@ -3,7 +3,18 @@
 from typing import TYPE_CHECKING, TypedDict, cast
 
 from .....sdk.series import sent_again_on_resume
-from .....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import (
+    Broken,
+    Disruption,
+    Look,
+    Readiness,
+    Ready,
+    Seen,
+    Send,
+    Sent,
+    Step,
+    Waiting,
+)
 from .....transport.calls import Answer, CallFailed, Outcome, path
 from ....kubernetes.api.server import ApiServer
 from ..reads.calls import write
@@ -18,6 +29,7 @@ if TYPE_CHECKING:
 # An update that has not begun and one that has failed both read `deployed` on the old version.
 _SHOWS_WITHIN_SECONDS = 300
 _READINGS_OF_FAILURE = 3
+MASTER_SECONDS = 1200  # how long an update usually takes
 
 # How many readings in a row have shown the old version.
 MasterMemo = TypedDict("MasterMemo", {"on the old version": int}, total=False)
@@ -100,7 +112,8 @@ def update_master(
         classify=_classify,
         # An update that failed unseen looks like a lost call, and must not be sent again unasked.
         repeatable=False,
-        typical_seconds=1200,
+        disruption=Disruption(f"master {target}", MASTER_SECONDS),
+        typical_seconds=MASTER_SECONDS,
         timeout_seconds=2 * 3600,
         quiet_seconds=_SHOWS_WITHIN_SECONDS,
     )

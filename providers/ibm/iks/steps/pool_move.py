@@ -8,8 +8,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypedDict, cast
 
+from .....sdk.series import HookPoint, section
 from .....sdk.steps import (
     Broken,
+    Disruption,
     Effect,
     Look,
     LookFunction,
@@ -28,6 +30,10 @@ from ..reads.nodes import pool_nodes, wait_for_nodes
 from ..reads.pools import Pool, PoolRef
 from .pool_steps import change_pool, create_pool, delete_pool, resize_call, set_labels, set_taints
 from .zone_steps import attach_zone
+
+# How long each usually takes.
+NEW_POOL_SECONDS = 600
+DRAIN_SECONDS = 120
 
 _KeysWithSpaces = TypedDict(
     "_KeysWithSpaces",
@@ -52,6 +58,7 @@ class MoveMemo(_KeysWithSpaces, DrainMemo, AutoscalerMemo, total=False):
     created: str  # the target's id, if this move made it
     autoscaled: list[str]  # the names of those of the two pools that were autoscaled
     workers: dict[str, str]  # the source's nodes: private IP by id
+    soaking: dict[str, str]  # the same for the target, from which a cancel moves the pods back
     late: list[LateChange]
     deleted: bool  # the delete of the source has been seen
 
@@ -84,7 +91,7 @@ class Move:
     def target(self) -> PoolRef:
         return replace(self.into, id=self.into.id or self.memo.get("created"))
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self, soak_seconds: float = 0) -> Iterator[Step]:
         source, memo = self.source, self.memo
         kube = (source.cloud, memo, source.cluster.id)
         yield Step(name=f"read pool {source.name}", progress=self._read)
@@ -106,7 +113,10 @@ class Move:
         yield self._wait(model, f"check the workers of pool {target.name}")
         if self.drain:
             yield Step(name=f"list the workers of pool {source.name}", progress=self._note_nodes)
-            yield from drain_steps(*kube, memo["workers"], f"pool {source.name}", self.drain)
+            yield from self._drain(memo["workers"], f"pool {source.name}")
+        if soak_seconds:
+            yield Step(name=f"keep pool {source.name} as a way back", progress=self._note_soak)
+            yield Step(name=f"soak pool {target.name}", soak_seconds=soak_seconds)
         # Before the drain, the autoscaler would remove the new nodes as idle. After the delete,
         # a cancel could leave no pool to show that there was autoscaling.
         for name in memo["autoscaled"][:1]:
@@ -121,9 +131,34 @@ class Move:
         kube = (self.source.cloud, self.memo, self.source.cluster.id)
         if not self.memo.get("deleted"):
             yield from uncordon_steps(*kube)
+        if not self.memo.get("handed over") and (nodes := self.memo.get("soaking")):
+            # The new pool stays, and is left open, so that a later attempt can use it.
+            back = (kube[0], section(self.memo, "way back", DrainMemo()), kube[2])
+            steps = drain_steps(*back, nodes, f"pool {self.target.name}")
+            yield from (step for step in steps if not isinstance(step, HookPoint))
+            yield from uncordon_steps(*back)
         if not self.memo.get("handed over"):
             for name in self.memo.get("autoscaler", ()):
                 yield from hand_over_steps(*kube, name, name)
+
+    def _drain(self, nodes: Mapping[str, str], label: str) -> Iterator[Step]:
+        """All at once, or node by node where a window or a health check may stop it in between."""
+        kube = (self.source.cloud, self.memo, self.source.cluster.id)
+        if self.source.cloud.window_left is None:
+            yield from drain_steps(*kube, nodes, label, self.drain)
+            return
+        for node_id, ip in sorted(nodes.items()):
+            disruption = Disruption(node_id, DRAIN_SECONDS)
+            for step in drain_steps(*kube, {node_id: ip}, node_id, self.drain):
+                yield replace(step, disruption=disruption)
+
+    def _note_soak(self) -> Readiness:
+        if self.memo.get(
+            "created"
+        ):  # the pods of a pool that was there before are not ours to move
+            nodes = pool_nodes(self.target)
+            self.memo["soaking"] = {node.id: node.ip for node in nodes if not node.arriving}
+        return Ready()
 
     def _catch_up(
         self, before: Pool, model: Pool, workers: Mapping[str, str], number: int
@@ -142,7 +177,7 @@ class Move:
         yield self._wait(model, f"check the workers of pool {target.name}")
         if workers:
             label = f"the new workers of {source.name} ({number})"
-            yield from drain_steps(*kube, workers, label, self.drain)
+            yield from self._drain(workers, label)
         if model.autoscaled:
             yield from hand_over_steps(*kube, source.name, target.name)
 

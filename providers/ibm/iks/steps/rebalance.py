@@ -10,13 +10,25 @@ from dataclasses import dataclass, replace
 from itertools import chain, count
 
 from .....sdk.losses import Loss
-from .....sdk.steps import Broken, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import (
+    Broken,
+    Disruption,
+    Look,
+    Readiness,
+    Ready,
+    Seen,
+    Send,
+    Sent,
+    Step,
+    Waiting,
+)
 from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
 from ..reads.nodes import WorkerNode, failure, pool_nodes
 from ..reads.pools import Pool, PoolRef
 from ..reads.refusals import advise_on_capacity
 from ..repairs.repair import Patient, patient, worker_loss
+from .pool_move import DRAIN_SECONDS
 
 
 class RebalanceMemo(DrainMemo):
@@ -152,10 +164,11 @@ class Rebalancing:
     def _take_out(self, worker: Patient) -> Iterator[Step]:
         ref, loss = self.ref, worker_loss(self.ref.cluster, worker)
         drain = (ref.cloud, self.memo, ref.cluster.id, {worker["id"]: worker["ip"]}, worker["id"])
+        disruption = Disruption(worker["id"], DRAIN_SECONDS)
         for step in chain(
             drain_steps(*drain, self.drain) if self.drain else (), [self._remove(worker["id"])]
         ):
-            yield replace(step, losses=lambda: [loss])
+            yield replace(step, losses=lambda: [loss], disruption=disruption)
 
     def _remove(self, worker_id: str) -> Step:
         ref, removed = self.ref, self.memo["removed"]

@@ -19,9 +19,17 @@ from .....sdk.steps import Readiness, Ready, Step
 from ....kubernetes.drain import Draining
 from ..reads.calls import given
 from ..reads.clusters import Cluster
+from ..reads.nodes import pool_nodes
 from ..reads.pools import Pool, PoolRef, find_pool
 from .pool_losses import pool_replacement
-from .pool_move import Move, MoveMemo, ready_by_zone, still_autoscaled
+from .pool_move import (
+    DRAIN_SECONDS,
+    NEW_POOL_SECONDS,
+    Move,
+    MoveMemo,
+    ready_by_zone,
+    still_autoscaled,
+)
 from .pool_steps import delete_pool
 
 if TYPE_CHECKING:
@@ -125,7 +133,7 @@ class Replacement:
             route["operating_system"] = self.operating_system
         return route
 
-    def steps(self, memo: ReplacementMemo) -> Iterator[Step]:
+    def steps(self, memo: ReplacementMemo, soak_seconds: float = 0) -> Iterator[Step]:
         """Takes the route in the memo, or works it out first."""
 
         def work_out() -> Readiness:
@@ -140,8 +148,16 @@ class Replacement:
             yield replace(step, name=f"see pool {name} go", id="", look=None, losses=None)
         # A move keeps the capacity, so growth since the plan needs no new consent: size is 0.
         loss = replace(pool_replacement(self.cluster, self.name, None), size=0)
-        for move in self._moves(memo):
-            yield from (replace(step, losses=lambda: [loss]) for step in move.steps())
+        for number, move in enumerate(self._moves(memo)):
+            # Only the first move leaves a pool of the old sort to go back to.
+            steps = move.steps(0 if number else soak_seconds)
+            yield from (replace(step, losses=lambda: [loss]) for step in steps)
+
+    def usual_seconds(self, memo: ReplacementMemo) -> list[float]:
+        """For each move: the new pool, then each node's drain."""
+        refs = (self._ref(name, pool.id) for name, pool in self.pools().items())
+        nodes = max((len(pool_nodes(ref)) for ref in refs), default=0) if self.drain else 0
+        return [NEW_POOL_SECONDS, *[DRAIN_SECONDS] * nodes] * len(memo["moves"])
 
     def undo(self, memo: ReplacementMemo) -> Iterator[Step]:
         for move in self._moves(memo):

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from .....sdk.kind import key
 from .....sdk.losses import Loss
-from .....sdk.steps import Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
+from .....sdk.steps import Disruption, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from .....transport.calls import Answer, Call, CallFailed, Outcome, path
 from ....kubernetes.drain import Draining, DrainMemo, drain_steps, uncordon_steps
 from ..reads.calls import write
@@ -183,10 +183,27 @@ class Roll:
             return [self._loss_of(self.memo.get("parts", {}))]
 
         drain = (self.cloud, self.memo, self.cluster.id, {node_id: ip}, node_id)
+        disruption = Disruption(node_id, node_seconds(self.cluster), self._in_flight)
         for step in chain(
             drain_steps(*drain, self.drain) if self.drain else (), [self._take_down(node_id)]
         ):
-            yield replace(step, losses=losses)
+            yield replace(step, losses=losses, disruption=disruption)
+
+    def _in_flight(self) -> Readiness | None:
+        snapshot = self._snapshot()
+        broken, down = snapshot.update_outages(), snapshot.describe_outages()
+        return broken or (Waiting("; ".join(down)) if down else None)
+
+    def _holds_back(self, taken: list[str]) -> Waiting | None:
+        """Why no other node goes while some are down, though the limit would allow it."""
+        if not self._outages:
+            return None
+        if taken and taken[0] in self._outages:
+            return Waiting(f"the first worker, {taken[0]}, goes alone")
+        # They come back, and are uncordoned, before the run waits for its next window.
+        if (left := self.cloud.window_left) and left() < node_seconds(self.cluster):
+            return Waiting("the window has no time for another worker")
+        return None
 
     def _choose(self, number: int) -> Step:
         """Chooses what comes next: cordons to lift, then a node to take down, or the end."""
@@ -216,7 +233,8 @@ class Roll:
                 node = snapshot.next_of(candidates)
                 if broken := snapshot.no_successor_for(node):
                     return broken
-                if not (waiting := snapshot.no_room_for(node, self.max_unavailable)):
+                waiting = snapshot.no_room_for(node, self.max_unavailable)
+                if not (waiting := waiting or self._holds_back(taken)):
                     choice["id"], choice["ip"] = node.id, node.ip
             else:
                 awaited = [*snapshot.describe_outages(), *(f"{n.id} has yet to join" for n in left)]
@@ -316,6 +334,11 @@ class Roll:
             return write("POST", "/v2/vpc/replaceWorker", body)
         target = path("/v1/clusters/{}/workers/{}", self.cluster.id, node_id)
         return write("PUT", target, {"action": "update"})
+
+
+def node_seconds(cluster: Cluster) -> float:
+    """From a node's cordon until it, or its successor, is usually ready."""
+    return 600 if cluster.vpc else 960
 
 
 def _is_busy(node: WorkerNode) -> bool:

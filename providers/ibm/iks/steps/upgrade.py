@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from math import ceil
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from .....errors import InvalidInput
@@ -13,8 +14,8 @@ from ..reads.clusters import Cluster
 from ..reads.master import LiveCluster, live_cluster
 from ..reads.nodes import list_nodes
 from ..reads.versions import Minor, offered, oldest
-from .master_update import MasterMemo, is_updating, settled_master, update_master
-from .roll import Roll, RollMemo
+from .master_update import MASTER_SECONDS, MasterMemo, is_updating, settled_master, update_master
+from .roll import Roll, RollMemo, node_seconds
 
 if TYPE_CHECKING:
     from .....transport.session import Cloud
@@ -78,6 +79,17 @@ class Upgrade:
 
     def loss(self, stage: Stage, first: bool) -> Loss:
         return self.roll(stage.version, {}).loss(known=first)
+
+    def usual_seconds(self, stage: Stage, first: bool) -> list[float]:
+        """Of each disruption in turn. After the first node, those that go together count once."""
+        if stage.what == "master":
+            return [MASTER_SECONDS]
+        nodes = (
+            self.roll(stage.version, {}).outdated()
+            if first
+            else list_nodes(self.cloud, self.cluster)
+        )
+        return [node_seconds(self.cluster)] * (1 + ceil((len(nodes) - 1) / self.max_unavailable))
 
     def losses(self) -> list[Loss]:
         stages = enumerate(self.route() if self.nodes else ())
