@@ -22,7 +22,7 @@ DRY = {"dry_run": True}
 
 def refuse_update_of(world, *names):
     ids = [each.id for each in world.sim.inventory("cluster") if each.name in names]
-    world.sim.add_faults(*(Fault("error", status=400, write=True, path=f"*{id}") for id in ids))
+    world.sim.add_faults(*(Fault("error", status=400, write=True, contains=id) for id in ids))
 
 
 def work_until_state(world, run, cluster, state="running"):

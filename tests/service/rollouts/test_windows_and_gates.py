@@ -47,7 +47,7 @@ def test_a_rollout_waits_for_its_window_without_a_call(five):
     run = wait_for_window(five, start(five, DEV, window=NIGHTLY))
     calls = five.sim.count()
     assert run.state == "queued" and "until Fri 2027-01-15 22:00 UTC" in run.detail
-    assert "it needs 2 windows" in run.notes[-1] or "it needs 1 window" in run.notes[-1]
+    assert "it needs 1 window," in run.notes[-1]
 
     five.work_for(run.waits_until.timestamp() - five.clock() - 1)
     assert five.sim.count() == calls
