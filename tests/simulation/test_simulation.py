@@ -109,8 +109,8 @@ def the_gate(monkeypatch):
 def the_gate_for_a_run_that_has_started(monkeypatch):
     objection_to = gate.objection_to
 
-    def only_at_the_start(lease, target, plan, rules):
-        return objection_to(lease, target, plan, rules) if plan else None
+    def only_at_the_start(lease, target, plan, *rest):
+        return objection_to(lease, target, plan, *rest) if plan else None
 
     monkeypatch.setattr(gate, "objection_to", only_at_the_start)
 

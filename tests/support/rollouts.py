@@ -7,6 +7,7 @@ import yaml
 
 from moorage.simulator.apps import FLEET_ACCOUNTS
 from moorage.stacks.files import load_object
+from support.running_clusters import INSTANT
 from support.two_accounts import ACCOUNTS, start_worker
 from support.world import BASE_URL
 
@@ -20,8 +21,10 @@ NIGHTLY = {"cron": "0 22 * * *", "lasts": "1h"}
 KEYS = {f"{name.upper()}_KEY": key for name, (_, key) in FLEET_ACCOUNTS.items()}
 
 
-def seed_fleet(world, folder, monkeypatch, clusters=5, size=1, **sections):
+def seed_fleet(world, folder, monkeypatch, clusters=5, size=1, quick=True, **sections):
     """By default dev-01, dev-02 and prod-01 to prod-03, and a worker with both keys."""
+    with world.sim.world() as state:
+        state.durations = state.durations | INSTANT if quick else state.durations
     for name, key in world.sim.seed_fleet(clusters, size).items():
         monkeypatch.setenv(name, key)
     path = folder / "moorage.yaml"

@@ -180,8 +180,8 @@ def test_a_cluster_is_skipped_while_it_is_under_way(five):
 
 
 def test_a_busy_cluster_is_waited_for(five):
-    grow = {"cluster": "dev-01", "pool": "default", "size": 2}
-    other = five.moorage.act("resize-pool", grow, account="dev")
+    [id] = (each.id for each in five.sim.inventory("cluster") if each.name == "dev-01")
+    other = five.moorage.act("update-master", {"cluster": id, "version": "1.35"}, account="dev")
     five.work_until(lambda: disruptive_writes(five.sim))
     five.moorage.pause(other.id)
     run = start(five, CANARY)

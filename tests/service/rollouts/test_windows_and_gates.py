@@ -4,9 +4,12 @@ import pytest
 
 from moorage.errors import Conflict, InvalidInput
 from moorage.ledger.keys import key
+from moorage.providers.kubernetes.api.protocol import KUBERNETES
 from moorage.simulator import Fault
 from moorage.stacks.model import DeclaredConnection
+from moorage.transport.calls import Call
 from moorage.workflows.model.connections import Connections
+from support import running_clusters
 from support.rollouts import (
     CANARY,
     DEV,
@@ -35,6 +38,14 @@ def cordoned(world):
     return world.sim.count("kube.patch*") - len(world.sim.disruptions())
 
 
+def nodes_with_pods(world):
+    [cluster] = world.sim.inventory("cluster")
+    cloud = world.client.session("us-south", world.clock())
+    pods = cloud.get(Call(KUBERNETES, "GET", "/api/v1/pods", cluster_id=cluster.id))["items"]
+    movable = (pod for pod in pods if "DaemonSet" not in str(pod["metadata"]))
+    return {pod["spec"].get("nodeName") for pod in movable}
+
+
 @pytest.fixture
 def shop(world):
     world.sim.seed_cluster("shop", "vpc-gen2", size=3, version="1.34")
@@ -55,7 +66,7 @@ def test_a_rollout_waits_for_its_window_without_a_call(five):
 
 
 def test_a_window_that_closes_in_mid_roll(seeded):
-    world = seeded(size=6)
+    world = seeded(size=6, quick=False)
     run = start(world, CANARY, window=NIGHTLY)
     world.work_until(lambda: changes(world.sim)[1])
     run = wait_for_window(world, run)
@@ -84,7 +95,8 @@ def test_a_window_too_short_for_a_step_is_refused(five):
     assert run.refused and "never open for long enough" in run.error
 
 
-def test_an_override_lifts_the_window_for_a_while_on_the_record(five):
+def test_an_override_lifts_the_window_for_a_while_on_the_record(seeded):
+    five = seeded(quick=False)
     run = wait_for_window(five, start(five, DEV, window=NIGHTLY))
     with pytest.raises(InvalidInput, match="Give a reason"):
         five.moorage.override(run.id, lasts="45m", reason=" ")
@@ -189,6 +201,20 @@ def test_a_pool_is_replaced_node_by_node_behind_a_check(shop):
     assert shop.sim.count("kube.patch*") == 1
     shop.sim.set_health("shop", True)
     assert shop.resume(run).state == "succeeded"
+
+
+def test_a_cancel_during_the_soak_moves_the_pods_back(shop):
+    params = {"cluster": "shop", "pool": "default", "flavor": "bx2.8x32", "new_name": "big"}
+    before = nodes_with_pods(shop)
+    run = shop.moorage.act("replace-pool", params | {"soak": "2h"})
+    shop.work_until(lambda: "soak pool big" in str(shop.moorage.run(run.id).operations))
+    assert before and not before & nodes_with_pods(shop)
+
+    assert shop.finish(shop.moorage.cancel(run.id)).state == "cancelled"
+
+    assert nodes_with_pods(shop) <= before and not running_clusters.cordoned(shop)
+    assert not shop.sim.effects("delete", "pool")
+    assert shop.act("replace-pool", **params).state == "succeeded"
 
 
 def test_a_soak_keeps_the_drained_pool(shop):
