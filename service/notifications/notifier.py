@@ -39,9 +39,7 @@ class Notifier:
 
     def tick(self) -> None:
         self._fill()
-        send = self._destination.sender(
-            self._store
-        )  # a worker that lacks the secret claims nothing
+        send = self._destination.sender()  # a worker that lacks the secret claims nothing
         while not self._quiet() and (message := self._outbox.claim(CLAIM_SECONDS)):
             try:
                 send(message, self._store)
