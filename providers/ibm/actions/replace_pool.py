@@ -82,18 +82,14 @@ class ReplacePool(TakesConditions, PoolAction):
     )
 
     @model_validator(mode="after")
-    def _soaks_after_a_drain(self) -> Self:
-        if self.soak and not self.drain:
-            raise ValueError("a soak needs a drain, or the pods would stay on the old pool")
-        return self
-
-    @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if not (self.flavor or self.operating_system):
             raise ValueError("give a flavor, an operating_system, or both")
         return self
 
     def plan(self, context: PlanContext) -> list[ActionPart]:
+        if self.soak and not self.drain:
+            raise InvalidInput("A soak needs a drain, to move the pods. Leave one of the two out.")
         cloud, cluster = context.cloud, self.find_cluster(context)
         # Half-way through a replacement, no pool has the name.
         name = old.name if (old := find_pool(cloud, cluster, self.pool)) else self.pool
