@@ -16,6 +16,7 @@ sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
 import drains
 import guarding
 import listing
+import manifests
 import provisioning
 import scale
 import throughput
@@ -46,6 +47,8 @@ BENCHMARKS = {
     "clusters-embedded": partial(listing.clusters, embedded=True),
     "drain": drains.beside_kubectl,
     "drain-growth": drains.growth,
+    "manifest": manifests.beside_kubectl,
+    "manifest-growth": manifests.growth,
     "many-waits": scale.many_waits,
     "growth": scale.growth,
     "long-history": scale.long_history,

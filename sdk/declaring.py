@@ -51,6 +51,16 @@ class TakesInstances:
     blocks_from_instances: ClassVar[Mapping[str, Mapping[str, str]]]
 
 
+class IgnoresFields(ABC):
+    """A kind for which `ignore_changes` may also name fields within its objects."""
+
+    ignored_fields_attribute: ClassVar[str]  # the attribute that is given those paths
+
+    @abstractmethod
+    def check_field_path(self, text: str, attributes: Mapping[str, Any]) -> None:
+        """Raise ValueError, with a sentence that says why, if it names no such field."""
+
+
 class HasTerraformIds(ABC):
     """A kind that Terraform does not import by its `id` output alone."""
 

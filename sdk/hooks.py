@@ -92,6 +92,14 @@ class NestingHooks(Generic[S]):
         """What the cloud would delete along with it, owned or not: a description by object key."""
         return {}
 
+    def declared_objects(self, place: Place, attributes: Mapping[str, Any]) -> Collection[str]:
+        """For a `grouped` kind: every key that its objects could have in this place.
+
+        It makes no call, and some values may not be known yet. An owned object that only another
+        resource of the stack declares is handed to that one, and not deleted.
+        """
+        return ()
+
     def overlaps(self, context: StepContext[S], found: Found) -> Mapping[str, Collection[str]]:
         """By attribute, the keys of the objects that it sets but that can be declared separately.
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from email.utils import mktime_tz, parsedate_tz
 
 from .calls import Answer, Call, Outcome
-from .redaction import Redactor, one_line
+from .redaction import Redactor, both_ends, one_line
 
 LONGEST_RETRY_AFTER_SECONDS = 300.0
 _MARKUP = re.compile(r"<[^<>]*>")
@@ -33,6 +33,8 @@ def read_answer(
             pass
     success = 200 <= status < 300
     if success and (is_json or not text):
+        if "warning" in headers:  # it is shown
+            headers = {**headers, "warning": redactor.clean(headers["warning"], call)}
         return Answer(call, Outcome.ACCEPTED, status, body, headers, is_json=is_json)
 
     if success and call.headers.get("Accept") == "text/plain":
@@ -56,7 +58,7 @@ def read_answer(
         body,
         headers,
         code=one_line(code, 80),
-        message=one_line(message),
+        message=both_ends(message),
         incident_id=one_line(incident_id or request_id, 100),
         hint=one_line(hint, 200),
         retry_after=retry_after_in(headers) * time_scale,

@@ -26,6 +26,14 @@ def one_line(text: object, limit: int = 400) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def both_ends(text: str, limit: int = 400) -> str:
+    """`one_line`, cut in the middle: a message that quotes a large value ends with its reason."""
+    if len(line := one_line(text, limit + 1)) <= limit and len(text) <= limit * 10:
+        return line
+    end = one_line(text[-limit:], limit)[-(limit // 2) :]
+    return one_line(text, limit - len(end)).removesuffix("…") + "…" + end
+
+
 def _without(value: Any, secrets: list[str]) -> Any:
     if isinstance(value, str):
         return without(value, secrets)

@@ -60,7 +60,7 @@ class Sender:
         method = api.sign_in()
         return self._sign_ins.get(method) or self._sign_ins.setdefault(method, method(self))
 
-    def read(self, call: Call, region: str) -> Answer:
+    def read(self, call: Call, region: str, *, once: bool = False) -> Answer:
         """The last answer, whatever it was. Raises CallFailed if the call cannot be sent.
 
         One of the wrong shape has an unknown outcome, and no body.
@@ -82,7 +82,7 @@ class Sender:
                 auth.rejected = True
             return answer  # pyright: ignore[reportPossiblyUnboundVariable]
 
-        return self.wire.retrying(attempt, may_pass)
+        return attempt() if once else self.wire.retrying(attempt, may_pass)
 
     def prepare(self, call: Call, region: str, after_sending: Callable[[], None]) -> Prepared:
         if self.settings.read_only:

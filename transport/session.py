@@ -220,6 +220,20 @@ class Cloud:
             asked.append(following)
             call = replace(call, query={**call.query, **following})
 
+    def rehearse(self, call: Call) -> Answer | None:
+        """The answer, whatever it is, to a write that is marked so that its API stores nothing.
+
+        None while Moorage is read-only, when nothing but reads may leave. Raises CallFailed.
+        """
+        sender = self._client._sender
+        if sender.settings.read_only:
+            return None
+        query = frozenset(call.query.items())
+        key = (call.cluster_id, call.connection, call.path, query, call.api.encode(call))
+        if (key, False) not in self._seen:
+            self._seen[key, False] = sender.read(call, self.region, once=True)
+        return self._seen[key, False]
+
     def each(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`function` of each item, for independent calls, of which several are made at once."""
         if len(items) < 2 or not self._client._concurrent:

@@ -108,7 +108,11 @@ def cluster_is_gone(context: StepContext[Any]) -> bool:
 def key_in_cluster(
     context: StepContext[Any], group: str, kind: str, namespace: str, name: str
 ) -> str:
-    return f"{_key_prefix(context.place)}/{key(group, kind, namespace, name)}"
+    return key_at(context.place, group, kind, namespace, name)
+
+
+def key_at(place: Place, group: str, kind: str, namespace: str, name: str) -> str:
+    return f"{_key_prefix(place)}/{key(group, kind, namespace, name)}"
 
 
 def address_attributes(context: StepContext[Any]) -> dict[str, Any]:

@@ -20,6 +20,10 @@ from .documents import DIGEST_ANNOTATION
 from .secrets import is_secret
 
 EDITED = "its document changed"
+_BOOKKEEPING = (
+    *(f".metadata.{name}" for name in ("managedFields", "generation", "resourceVersion")),
+    DIGEST_ANNOTATION,
+)
 
 _QUANTITY = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?)([numkMGTPE]|[KMGTPE]i)?")
 _UNITS = {
@@ -64,6 +68,25 @@ def differences(wanted: dict[str, Any], live: Any) -> list[str]:
         others = [{name: tree[name] for name in tree.keys() - {"f:data"}} for tree in others]
     owners = _Owners(ours, tuple(filter(None, others)), applied=bool(ours))
     return [path.removeprefix(".") for path in _differing(wanted, live, owners, "")]
+
+
+def unlike_values(wanted: Any, live: Any, path: str = "") -> list[str]:
+    """The paths at which `live` does not have what `wanted` says, whoever owns them."""
+    return [each.removeprefix(".") for each in _differing(wanted, live, _Owners(), path)]
+
+
+def changed_fields(before: Any, after: Any, path: str = "") -> Iterator[str]:
+    """The paths at which two versions of a stored object differ, but for its bookkeeping."""
+    if before == after or path.endswith(_BOOKKEEPING):
+        return
+    if isinstance(before or after, dict) and isinstance(after or before, dict):
+        for name in {**(before or {}), **(after or {})}:
+            yield from changed_fields(at(before, name), at(after, name), f"{path}.{name}")
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, (old, new) in enumerate(zip(before, after, strict=True)):
+            yield from changed_fields(old, new, f"{path}[{at(new, 'name') or index}]")
+    else:
+        yield path.removeprefix(".")
 
 
 def digest_of(body: Any) -> str | None:

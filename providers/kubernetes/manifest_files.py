@@ -1,9 +1,10 @@
 """The objects of a `kubernetes_manifest`, inline or from files, while its stack is read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ...sdk.declaring import IgnoresFields
 from ...stacks.loader.inputs import Inputs, ReadsFiles
 from ...stacks.templates.references import names_secret
 from ...stacks.templates.rendering import BROKEN, check_text, escaped
@@ -11,13 +12,27 @@ from ...stacks.yaml.documents import compose
 from ...stacks.yaml.problems import located
 from ...stacks.yaml.tree import Map, Seq, children, describe, items, line_of
 from . import secrets
+from .documents import flattened
+from .field_paths import FieldPath
+from .printed import why_left_out
 from .scalar_types import typed
 
 SUFFIXES = (".yaml", ".yml", ".json")  # of the files that count in a folder, as for kubectl
 
 
-class ManifestFiles(ReadsFiles):
-    loaded_attributes: ClassVar = {"documents": "Use `files`, or `manifest` for one inline object."}
+class ManifestFiles(ReadsFiles, IgnoresFields):
+    loaded_attributes: ClassVar = {
+        "documents": "Use `files`, or `manifest` for one inline object.",
+        "ignored_fields": "List them under `ignore_changes`.",
+    }
+    ignored_fields_attribute = "ignored_fields"
+
+    def check_field_path(self, text: str, attributes: Mapping[str, Any]) -> None:
+        path = FieldPath.parse(text)
+        bodies = list(flattened([attributes.get("manifest"), *attributes.get("documents", ())]))
+        readable = all(isinstance(body, dict) and "kind" in body for body in bodies)
+        if readable and not any(path.is_in(body, depth=1) for body in bodies):
+            raise ValueError("No object of this resource has such a field.")
 
     def load(self, written: Map, inputs: Inputs) -> dict[str, Any]:
         """`manifest` with its types, and `documents` read from `files`."""
@@ -43,6 +58,8 @@ def _documents(inputs: Inputs, content: bytes, path: Path, line: int) -> list[An
     for at, message in composer.faults:
         problems.add(at, message, file)
     objects = [each for document in composer.documents for each in _unlisted(*document)]
+    # `helm template` begins with these two lines for a chart in a registry.
+    objects = [each for each in objects if not _has_only(each[0], "Pulled", "Digest")]
     if not objects:
         problems.add(line, f"{path} holds no object. Take it out of `files`.")
     documents: list[Any] = []
@@ -56,6 +73,10 @@ def _documents(inputs: Inputs, content: bytes, path: Path, line: int) -> list[An
     return documents
 
 
+def _has_only(document: Any, *keys: str) -> bool:
+    return isinstance(document, Map) and tuple(document) == keys
+
+
 def _check(inputs: Inputs, document: Any, line: int, file: str) -> bool:
     if not isinstance(document, Map):
         inputs.problems.add(
@@ -64,6 +85,10 @@ def _check(inputs: Inputs, document: Any, line: int, file: str) -> bool:
             f"{describe(document)}. Write it as an indented map.",
             file,
         )
+        return False
+    if str(document.get("apiVersion")).startswith("kustomize.config.k8s.io/"):
+        message = "This is an input of Kustomize. Name a file with what `kustomize build` prints."
+        inputs.problems.add(line, message, file)
         return False
     metadata = document.get("metadata")
     needed = {
@@ -78,7 +103,12 @@ def _check(inputs: Inputs, document: Any, line: int, file: str) -> bool:
         )
         inputs.problems.add(line, message, file)
     for each, at in _unlisted(document, line):
-        _warn_of_literals(inputs, each, at, file)
+        if isinstance(each, Map) and (why := why_left_out(each)):
+            name = dict(children(each.get("metadata"))).get("name")
+            warning = f"{each.get('kind')} {name} is left out, since {why}."
+            inputs.warnings[located(file, at, warning)] = None
+        else:
+            _warn_of_literals(inputs, each, at, file)
     return not missing
 
 

@@ -9,6 +9,7 @@ from ...sdk.attributes import Change, Spec, attribute
 from . import secrets
 from .cluster_address import ClusterAddress
 from .documents import Document, documents_of
+from .field_paths import FieldPath
 
 
 class WaitFor(Spec):
@@ -43,10 +44,29 @@ class ManifestSpec(ClusterAddress):
         Change.LOCAL,
         [],
     )
+    ignored_fields: list[str] = attribute(
+        "The field paths in `ignore_changes`; filled in when the stack is read.", Change.LOCAL, []
+    )
+
+    @cached_property
+    def given(self) -> list[Document]:
+        return documents_of([self.manifest, *self.documents], self.namespace)
 
     @cached_property
     def objects(self) -> list[Document]:
-        return documents_of([self.manifest, *self.documents], self.namespace)
+        return [document for document in self.given if not document.left_out]
+
+    @cached_property
+    def ignored(self) -> list[FieldPath]:
+        return [FieldPath.parse(text) for text in self.ignored_fields]
+
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, ...], Document]:
+        return {(d.group, d.kind, d.namespace, d.name): d for d in self.objects}
+
+    def version_of(self, other: Document) -> Document | None:
+        """This spec's document for the same object."""
+        return self._by_name.get((other.group, other.kind, other.namespace, other.name))
 
     @model_validator(mode="before")
     @classmethod
@@ -59,10 +79,10 @@ class ManifestSpec(ClusterAddress):
     def _holds_objects(self) -> Self:
         if bool(self.manifest) == bool(self.files or self.documents):
             raise ValueError("give either manifest or files")
-        if not self.objects:
+        if not self.given:
             raise ValueError("there is no Kubernetes object in it")
         for wanted in self.wait_for:
-            if not any(map(wanted.covers, self.objects)):
+            if not any(map(wanted.covers, self.given)):
                 raise ValueError(
                     f"wait_for {wanted.condition} matches no object; check its kind and name"
                 )

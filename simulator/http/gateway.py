@@ -40,6 +40,8 @@ class Gateway:
             return text(404, "404 page not found\n")
         route, params = found
         call = Call(world, request, route, params, dict(parse_qsl(query, keep_blank_values=True)))
+        if route.write and route.api.dry_run_parameter in call.query:
+            route = call.route = replace(route, write=False)
         self._serial += 1
         request_id = f"00000000-0000-4000-8000-{self._serial:012x}"
         fault = None

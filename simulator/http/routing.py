@@ -86,6 +86,7 @@ class Api:
     iam: bool = True
     conditions: tuple[str, ...] = ()
     check: Callable[[Call], None] = lambda _: None
+    dry_run_parameter: str | None = None  # a write that has it stores nothing, so it is a read
     routes: list[Route] = field(default_factory=list)
 
     def route(

@@ -66,6 +66,13 @@ def check_result(place: Place, before: Stored | None, document: Object) -> None:
     for key in _IMMUTABLE_SPEC.get(kind.resource, ()):
         if before and before.spec.get(key) != spec.get(key):
             raise invalid(f"spec.{key}", "field is immutable")
+    frozen = (
+        ("data", "binaryData", "immutable") if before and before.document.get("immutable") else ()
+    )
+    for key in (*frozen, "roleRef"):
+        if before and before.document.get(key) != document.get(key):
+            why = "cannot change roleRef" if key == "roleRef" else "field is immutable"
+            raise invalid(key, why)
     if kind is catalog.BUDGET:
         budgets.check(spec)
     if kind is catalog.DEFINITION and name != f"{spec['names']['plural']}.{spec['group']}":

@@ -84,6 +84,17 @@ def managed_fields(owners: Owners, api_version: str) -> list[dict[str, Any]]:
     return entries
 
 
+def owners_in(entries: list[dict[str, Any]]) -> Owners:
+    """The reverse of `managed_fields`."""
+    return {
+        (entry["manager"], entry["operation"]): {
+            tuple(step.removeprefix("f:") for step in path if step != ".")
+            for path, _ in _leaves(entry["fieldsV1"], ())
+        }
+        for entry in entries
+    }
+
+
 def _pruned(owners: Owners) -> Owners:
     return {owner: paths for owner, paths in owners.items() if paths}
 

@@ -53,6 +53,7 @@ api = Api(
     "/kube/{cluster}",
     _render_error,
     iam=False,
+    dry_run_parameter="dryRun",
     conditions=(
         "kube_forbidden",
         "kube_webhook_down",

@@ -7,19 +7,22 @@ from ..messages import ApiError
 from .protocol import Object
 from .store import Stored
 
-_TERM = re.compile(r"\s*(!?)([\w./-]+)\s*(?:(!=|==?)\s*([\w.-]*))?\s*")
+_TERMS = re.compile(r"(?:\\.|[^,\\])+")
+# A field's value may be any text, such as the name system:viewer. A label's may not.
+_FIELD_TERM = re.compile(r"()([\w./-]+)(!=|==?)((?:\\[\\,=]|[^\\,=])*)")
+_LABEL_TERM = re.compile(r"\s*(!?)([\w./-]+)\s*(?:(!=|==?)\s*([\w.-]*))?\s*")
 
 
 def query_selects(query: dict[str, str], stored: Stored) -> bool:
     """Equality and existence only; a term with `in` is refused."""
     labels = stored.metadata.get("labels", {})
-    for parameter in ("labelSelector", "fieldSelector"):
-        for term in filter(None, query.get(parameter, "").split(",")):
-            if not (parts := _TERM.fullmatch(term)):
+    for parameter, pattern in (("labelSelector", _LABEL_TERM), ("fieldSelector", _FIELD_TERM)):
+        for term in _TERMS.findall(query.get(parameter, "")):
+            if not (parts := pattern.fullmatch(term)):
                 raise ApiError(400, "", f"unable to parse requirement {term!r}")
             negated, key, operator, wanted = parts.groups()
             value = labels.get(key) if parameter == "labelSelector" else _field(stored, key)
-            holds = value == wanted if operator else value is not None
+            holds = value == re.sub(r"\\(.)", r"\1", wanted) if operator else value is not None
             if holds == bool(negated or operator == "!="):
                 return False
     return True

@@ -1,6 +1,7 @@
 """Apply, patch, create, update, delete and evict."""
 
 import json
+import re
 from dataclasses import replace
 
 import yaml
@@ -37,7 +38,7 @@ def put(call: Call, place: Place) -> Response:
 
 @object_route("POST", "/{plural}", "create")
 def create(call: Call, place: Place) -> Response:
-    document = call.json()
+    document = {"apiVersion": place.kind.api_version, "kind": place.kind.name} | call.json()
     catalog.check(place.kind, document, whole=False)
     place = place._replace(name=(document.get("metadata") or {}).get("name") or "")
     if place.existing():
@@ -77,7 +78,11 @@ def _update(call: Call, place: Place, document: Object) -> Response:
     agent = call.request.headers.get("user-agent", "unknown").partition("/")[0]
     result = fields.overwritten(stored.document, wanted)
     manager = call.query.get("fieldManager") or agent
-    owners = fields.owners_after_update(stored.document, result, stored.owners, manager)
+    try:
+        given = fields.owners_in(document["metadata"].get("managedFields") or [])
+    except (KeyError, TypeError):
+        given = {}  # a real server ignores entries that it cannot read
+    owners = fields.owners_after_update(stored.document, result, given or stored.owners, manager)
     return _store(call, place, stored, result, owners)
 
 
@@ -128,6 +133,9 @@ def _verb(stored: Stored, document: Object) -> str:
 
 
 def _yaml_body(call: Call) -> Object:
+    # A real server reads even JSON as YAML, which has no surrogate pairs.
+    if re.search(rb"(?<!\\)(\\\\)*\\u[dD][89a-fA-F]", call.request.body):
+        raise ApiError(400, "", "error decoding YAML: found invalid Unicode character escape code")
     try:
         return call.json()
     except ApiError:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from ...errors import InvalidInput
-from ...sdk.declaring import HasShorthands, KeepsEmptyAttributes
+from ...sdk.declaring import HasShorthands, IgnoresFields, KeepsEmptyAttributes
 from ...sdk.described import DescribesItsCalls
 from ...sdk.kind import Kind
 from ...sdk.registry import kind_named
@@ -80,12 +80,14 @@ class Expansion:
                 unknown(name, unknown_name_hint(name, [*fields, *also_known]))
         for path, message in spec_errors(kind.spec, attributes, also_known, _may_quote(kind)):
             self._problems.add(line_of(written, path, block.line), f"{block.name}: {message}")
+        take_path = partial(_ignore, kind, attributes) if isinstance(kind, IgnoresFields) else None
+        ignore_changes = options.ignore_changes(fields, take_path)
         resource = Resource(
             address=address,
             kind=kind.name,
             attributes=attributes,
             timeouts=options.timeouts(),
-            ignore_changes=options.ignore_changes(fields),
+            ignore_changes=ignore_changes,
             adopt=bool(options.flag("adopt")),
             protect=options.flag("protect"),
             resource_group_name=options.resource_group_name(),
@@ -173,6 +175,11 @@ def shorthands(kind: Kind[Any]) -> Mapping[str, str]:
 
 def _may_quote(kind: Kind[Any]) -> bool:
     return not isinstance(kind, TakesSecrets)
+
+
+def _ignore(kind: IgnoresFields, attributes: dict[str, Any], path: str) -> None:
+    kind.check_field_path(path, attributes)
+    attributes.setdefault(kind.ignored_fields_attribute, []).append(path)
 
 
 def _keep_out_of_logs(attributes: Map) -> None:

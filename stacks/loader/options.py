@@ -1,6 +1,6 @@
 """What any resource may carry beside its kind's attributes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 from ...durations import DURATION_FORM, duration_seconds
@@ -18,7 +18,7 @@ OPTIONS = {
     "depends_on": "Resources to wait for, beside those that it refers to.",
     "timeout": "How long an operation may take before the run pauses, such as 90m.",
     "timeouts": "The same for each of create, update and delete.",
-    "ignore_changes": "Attributes that are set at creation and not compared afterwards.",
+    "ignore_changes": "Attributes or fields that are set at creation and not compared afterwards.",
     "adopt": "Take over a matching resource that this stack did not create.",
     "protect": "Never delete it. Remembered until it is set to false.",
     "moved_from": "Its earlier name in this file.",
@@ -64,7 +64,10 @@ class Options:
                 found[str(action)] = self._seconds(text, at)
         return found
 
-    def ignore_changes(self, attributes: Collection[str]) -> list[str]:
+    def ignore_changes(
+        self, attributes: Collection[str], take_path: Callable[[str], None] | None = None
+    ) -> list[str]:
+        """`take_path` is offered each entry that is no attribute, and may raise ValueError."""
         line = self._line("ignore_changes")
         listed = self._renderer.render(self._body.get("ignore_changes"), line, self._each)
         names: set[str] = set()
@@ -75,8 +78,14 @@ class Options:
             elif name is not None and name in attributes:
                 names.add(name)
             elif name is not None:
-                hint = suggestion(name, attributes)
-                self._problems.add(at, f"ignore_changes: no attribute {quoted(name)}. {hint}")
+                what, hint = "attribute", suggestion(name, attributes)
+                try:
+                    if take_path:
+                        take_path(name)
+                        continue
+                except ValueError as why:
+                    what, hint = "attribute or field", f"{why} {hint}"
+                self._problems.add(at, f"ignore_changes: no {what} {quoted(name)}. {hint}")
         return sorted(names)
 
     def depends_on(self) -> list[tuple[Path, int]]:

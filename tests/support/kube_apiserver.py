@@ -19,6 +19,7 @@ from filelock import FileLock
 PACKAGES = ("kubernetes-server 1.34.*", "etcd")
 PROGRAMS = ("kube-apiserver", "etcd")
 START_SECONDS = 180
+_AT_ONCE = {"gracePeriodSeconds": "0", "propagationPolicy": "Background"}
 
 
 class KubeApiServer:
@@ -53,8 +54,22 @@ class KubeApiServer:
         params = {"fieldManager": manager}
         return _body(self.http.patch(path, json=patch, headers=headers, params=params))
 
+    def apply(self, path, body, manager):
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        params = {"fieldManager": manager}
+        return _body(self.http.patch(path, json=body, headers=headers, params=params))
+
+    def end_job(self, path, outcome="Complete"):
+        """Do what the Job controller does when the last pod has ended."""
+        moment = "2027-01-05T09:00:00Z"
+        before = "SuccessCriteriaMet" if outcome == "Complete" else "FailureTarget"
+        conditions = [{"type": each, "status": "True"} for each in (before, outcome)]
+        status = {"startTime": moment, "conditions": conditions}
+        status |= {"completionTime": moment} if outcome == "Complete" else {}
+        self.edit(f"{path}/status", {"status": status}, "controller")
+
     def delete(self, path):
-        return _body(self.http.delete(path, params={"gracePeriodSeconds": "0"}))
+        return _body(self.http.delete(path, params=_AT_ONCE))
 
     def new_namespace(self):
         """Objects outlive their namespace here, so no name is ever used twice."""
@@ -93,12 +108,24 @@ class RoutingTransport(httpx.BaseTransport):
     def handle_request(self, request):
         if not str(request.url).startswith(f"{self.server.url}/"):
             return self.fallback.handle_request(request)
-        if request.method != "GET":
+        if request.method != "GET" and "dryRun" not in request.url.params:
             self.writes.append(f"{request.method} {request.url.path}")
         return self.real.handle_request(request)
 
     def close(self):
         self.real.close()
+
+
+def finish(world, run, controller):
+    """Virtual time outruns the server, so each turn gives it a moment."""
+
+    def stopped():
+        controller()
+        time.sleep(0.01)
+        return world.moorage.summary(run.id).stopped
+
+    world.work_until(stopped)
+    return world.finish(run)
 
 
 @contextmanager

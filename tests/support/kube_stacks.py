@@ -33,6 +33,33 @@ def deployment(**container):
     return document("Deployment", "web", "apps/v1", spec=spec)
 
 
+def job(name="migrate", image="migrate:1", **spec):
+    pod = {"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]}
+    return document("Job", name, "batch/v1", spec={"template": {"spec": pod}, **spec})
+
+
+def annotated(body, **annotations):
+    return body | {"metadata": body["metadata"] | {"annotations": annotations}}
+
+
+def hook(body, events, weight=0):
+    return annotated(body, **{"helm.sh/hook": events, "helm.sh/hook-weight": str(weight)})
+
+
+def crd(group, **properties):
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "x-kubernetes-preserve-unknown-fields": True,
+    }
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    names = {"kind": "Widget", "plural": "widgets"}
+    spec = {"group": group, "scope": "Cluster", "names": names, "versions": [version]}
+    return document(
+        "CustomResourceDefinition", f"widgets.{group}", "apiextensions.k8s.io/v1", spec=spec
+    )
+
+
 def apply_as_another(world, config_map):
     """As Terraform would, in the namespace `default`."""
     [cluster] = world.sim.inventory("cluster")

@@ -85,7 +85,7 @@ def _contents(builder: PlanBuilder, address: str, keys: Collection[str]) -> dict
     while containers:
         found, containers = builder.owners.contents(containers), []
         for object_key, owner in found.items():
-            child = builder.address_of(owner)
+            child = builder.handed_over.get(object_key) or builder.address_of(owner)
             if child is None:
                 whose = (owner.stack, owner.address, builder.request.reach)
                 builder.refuse(address, taken_from_another(object_key, *whose))

@@ -44,6 +44,8 @@ class PlanBuilder:
     # 1. The records are brought up to date.
     moved: dict[str, str] = field(default_factory=dict)  # the new address, for `moved_from`
     corrected: dict[str, Owner] = field(default_factory=dict)  # by the object's true key
+    handed_over: dict[str, str] = field(default_factory=dict)  # the new owner, by object key
+    taking_over: dict[str, Record] = field(default_factory=dict)  # new resources that are so given
     # The error for a resource that may not change its object, since another owns it too.
     second_owners: dict[str, str] = field(default_factory=dict)
     vacated: dict[str, str] = field(default_factory=dict)  # by key: who gives it up for another
@@ -97,7 +99,9 @@ class PlanBuilder:
     def recorded_context(self, address: str) -> StepContext[Any]:
         record = self.records[address]
         cloud = self.cloud.in_region(record.region)
-        return recorded_context(cloud, self.stack.name, address, record, self.objects[address])
+        context = recorded_context(cloud, self.stack.name, address, record, self.objects[address])
+        context.warn = partial(self.warn, address)
+        return context
 
     def address_of(self, owner: Owner) -> str | None:
         """Its address in this stack, or None if it is another stack's."""

@@ -25,6 +25,7 @@ from .freshness import Freshness
 from .interplay.duplicate_owners import correct_key
 from .interplay.handovers import follow_keys
 from .interplay.joint_changes import find_joint_changes, reasons_to_run
+from .interplay.moved_objects import follow_objects
 from .interplay.ordering import inline_children, order_operations
 from .plan_builder import PlanBuilder
 from .routes import follow_route
@@ -116,6 +117,7 @@ def _build(
             for kind in dict.fromkeys(each.kind for each in grouped):
                 builder.group_ids[kind] = kind_named(kind).group_id(cloud, stack.resource_group)
         follow_keys(builder)
+        follow_objects(builder)
         _plan_resources(builder)
         _plan_removed(builder)
         _keep_outputs(builder)

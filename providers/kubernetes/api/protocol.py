@@ -1,11 +1,16 @@
 """The Kubernetes API, as an Api."""
 
 import base64
+import json
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from ....sdk.api import Advice, Api, Call, SignIn
 from ...ibm.api.services import ADVICE
+
+# An apply is read as YAML, which rejects these characters or takes them for line breaks.
+_NOT_PLAIN_IN_YAML = re.compile(r"[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 class _Kubernetes(Api):
@@ -15,6 +20,12 @@ class _Kubernetes(Api):
     patch_type = "application/merge-patch+json"
     shapes = f"{__package__}.shapes"
     advice = ADVICE
+    denial_seconds = 120.0  # a new cluster forbids everything until its roles have been copied in
+
+    def encode(self, call: Call) -> bytes:
+        """In UTF-8, since YAML rejects the pair of escapes in which JSON would spell an emoji."""
+        text = json.dumps(call.body, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+        return _NOT_PLAIN_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
 
     def sign_in(self) -> type[SignIn]:
         from ...ibm.api.kubeconfigs import ClusterSignIn
@@ -41,6 +52,7 @@ class _Kubernetes(Api):
 class _ByKubeconfig(_Kubernetes):
     """The same API, with the address and the credentials of a call's connection."""
 
+    stale_seconds = 0.0  # an API server's own reads show every finished write
     advice = Advice(
         unreachable="Check the network, and the server in the connection's kubeconfig.",
         unauthorized="Renew the credentials in the connection's kubeconfig, where the worker runs.",

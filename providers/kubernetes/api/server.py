@@ -1,12 +1,14 @@
 """One cluster's API server: discovery, reads, and the calls that write."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from ....sdk.bodies import at
-from ....transport.calls import Answer, Call, Connection, Outcome, path, unproven
+from ....transport.calls import Answer, Call, CallFailed, Connection, Outcome, path, unproven
 from .protocol import KUBERNETES, KUBERNETES_BY_KUBECONFIG
 
 if TYPE_CHECKING:
@@ -41,8 +43,12 @@ class Route:
     namespaced: bool
 
     def path(self, namespace: str, name: str) -> str:
-        scope = path("/namespaces/{}", namespace) if self.namespaced else ""
-        return _prefix(self.api_version) + scope + path("/{}/{}", self.plural, name)
+        return self.collection(namespace) + path("/{}", name)
+
+    def collection(self, namespace: str) -> str:
+        """Without a namespace: across all of them."""
+        scope = path("/namespaces/{}", namespace) if self.namespaced and namespace else ""
+        return _prefix(self.api_version) + scope + path("/{}", self.plural)
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,18 @@ class ApiServer:
                 return Route(api_version, entry["name"], bool(entry.get("namespaced")))
         return None
 
+    def routes_in_namespaces(self) -> Iterator[tuple[str, Route]]:
+        """Each kind that lives in namespaces, at its preferred version. Some may be missed."""
+        groups = at(self.get("/apis"), "groups") or []
+        for version in [
+            "v1",
+            *(each["groupVersion"] for g in groups for each in g["versions"][:1]),
+        ]:
+            with suppress(CallFailed):  # an aggregated API may be down
+                for entry in at(self.get(_prefix(version)), "resources") or []:
+                    if entry["namespaced"] and "delete" in (entry.get("verbs") or ()):
+                        yield entry["kind"], Route(version, entry["name"], True)
+
     def any_route(self, api_version: str, kind: str) -> Route | None:
         """A route to the kind at this version, or else at another. None if no version serves it."""
         if route := self.route(api_version, kind):
@@ -100,6 +118,10 @@ class ApiServer:
 
     def apply(self, path: str, body: Any, force: bool) -> Call:
         return self._patch("apply-patch+yaml", path, body, **({"force": "true"} if force else {}))
+
+    def dry_run(self, call: Call) -> Answer | None:
+        """What the server would answer to this write. None if it may not be asked."""
+        return self.cloud.rehearse(replace(call, query={**call.query, "dryRun": "All"}))
 
     def _versions(self, api_version: str) -> list[str]:
         if not (group := api_version.rpartition("/")[0]):

@@ -5,56 +5,17 @@ import time
 
 import pytest
 
-from support.kube_apiserver import RoutingTransport
-from support.kube_stacks import all_in_redis, config_map, deployment, document, secret, stack_of
+from support.kube_apiserver import finish
+from support.kube_stacks import (
+    all_in_redis,
+    config_map,
+    crd,
+    deployment,
+    document,
+    secret,
+)
 from support.vpc_stacks import said, succeeded
 from support.world import EXAMPLES, load
-
-
-@pytest.fixture
-def sent(world, server):
-    """The writes that reach the API server, which the simulated cluster `shop` now points at."""
-    world.sim.set_kubeconfig(world.sim.seed_cluster("shop"), server.kubeconfig)
-    world.transport = RoutingTransport(server, world.transport)
-    world.restart()
-    yield world.transport.writes
-    world.transport.close()
-
-
-@pytest.fixture
-def app(namespace, sent):
-    return lambda *documents, **attributes: stack_of(*documents, namespace=namespace, **attributes)
-
-
-@pytest.fixture
-def settings(namespace):
-    return f"/api/v1/namespaces/{namespace}/configmaps/settings"
-
-
-def finish(world, run, controller):
-    """Virtual time outruns the server, so each turn gives it a moment."""
-
-    def stopped():
-        controller()
-        time.sleep(0.01)
-        return world.moorage.summary(run.id).stopped
-
-    world.work_until(stopped)
-    return world.finish(run)
-
-
-def crd(group, **properties):
-    schema = {
-        "type": "object",
-        "properties": properties,
-        "x-kubernetes-preserve-unknown-fields": True,
-    }
-    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-    names = {"kind": "Widget", "plural": "widgets"}
-    spec = {"group": group, "scope": "Cluster", "names": names, "versions": [version]}
-    return document(
-        "CustomResourceDefinition", f"widgets.{group}", "apiextensions.k8s.io/v1", spec=spec
-    )
 
 
 def test_the_worst_order_applies_and_is_deleted_in_reverse(world, server, sent, tmp_path):
@@ -237,7 +198,7 @@ def test_a_mistyped_field_fails_at_once_and_is_named(world, app, sent):
 
     assert run.state == "failed"
     assert "imagePolicy" in said(run)
-    assert len(sent) == 1
+    assert sent == []
 
 
 def test_a_retired_api_version_fails_and_names_the_one_that_is_served(world, app):

@@ -1,0 +1,1 @@
+"""The objects of a manifest in their cluster: how they are read, planned, written and awaited."""
