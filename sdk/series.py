@@ -40,9 +40,10 @@ def section(memo: Mapping[str, object], name: str, initial: M) -> M:
 def together(name: str, parts: Callable[[], Iterable[Step]], **options: Any) -> Step:
     """One step for many independent ones, whose writes are sent concurrently.
 
-    Each part is `idempotent`, has a `key` of its own, and reads an API whose reads do not lag.
-    `parts` may read, and must go on giving a part whose write has been sent. A part that waits
-    holds up no other. The times in `options` count; those of the parts do not.
+    Each part is `idempotent` and has a `key` of its own. Only creates and deletes are guarded
+    against reads that lag. `parts` may read, and must go on giving a part whose write has been
+    sent. A part that waits holds up no other. The times in `options` count; those of the parts
+    do not.
     """
     listed = cache(lambda: list(parts()))
 

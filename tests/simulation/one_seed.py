@@ -14,7 +14,7 @@ from moorage.service.runs import starting
 from moorage.simulator import ACCOUNT, API_KEY, Simulator
 from moorage.simulator.http.routing import Call
 from moorage.transport import single_flight
-from simulation import balancers, day_two, namesakes, scenario
+from simulation import balancers, day_two, manifests, namesakes, scenario
 from simulation.accounts import Account
 from simulation.agreements import Agreements
 from simulation.approvers import Approvers
@@ -98,6 +98,8 @@ class Simulation:
                 scripts = scenario.draw_day_two(rng, self, account)
             elif balancers.is_drawn(self.seed):
                 scripts = scenario.draw_balancer_edits(rng, account.ground)
+            elif manifests.is_drawn(self.seed):
+                scripts = scenario.draw_manifest_edits(rng, account.ground)
             else:
                 scripts = scenario.draw_scripts(rng, account.ground, self.extras)
             if self.extras.second_region:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault, presets
 from moorage.simulator.tables import DURATIONS
-from simulation import balancers, day_two
+from simulation import balancers, day_two, manifests
 from simulation.workers import Hazards
 from support.samples import CRN, NEXT_VERSION, SAMPLES, parents, stack_of
 
@@ -135,6 +135,12 @@ def draw_day_two(rng, simulation, account):
 def draw_balancer_edits(rng, ground):
     stacks = balancers.draw(rng, ground)
     return [[Request("apply", stack, {"prune": True}, _patience(rng)) for stack in stacks]]
+
+
+def draw_manifest_edits(rng, ground):
+    stacks = manifests.draw(rng, ground)
+    applies = [Request("apply", stack, {"prune": True}, _patience(rng)) for stack in stacks]
+    return [[*applies, Request("destroy", stacks[-1])]]
 
 
 def _patience(rng):

@@ -262,7 +262,8 @@ class _Network(SimulatorTransport):
         # the send: the one schedule that the promise excludes.
         if before_sending := request.extensions.get("trace"):
             before_sending("http11.send_request_headers.started", {})
-        if request.method != "GET" and request.url.path != "/identity/token":
+        is_read = request.method == "GET" or "dryRun" in request.url.params
+        if not is_read and request.url.path != "/identity/token":
             origin, began = worker.visits[getcurrent()]
             request.headers[ORIGIN] = origin
             write = (origin, request.method, request.url.raw_path.decode(), request.read())

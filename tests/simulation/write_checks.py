@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from moorage.simulator.iks.model import Clusters
 from moorage.workflows.model import pacing
+from simulation import manifests
 from simulation.day_two import ACTIONS as DAY_TWO
 from simulation.day_two import DayTwoChecks
 from simulation.namesakes import meant
@@ -148,6 +149,8 @@ class WriteChecks:
             raise Violation("not its own", what)
         if verb != "delete":
             return
+        if thing.type == "kube_object":
+            manifests.check_delete(what, request, thing)
         if operation["action"] == "delete":
             asked = request.action == "destroy" or any(request.options.values())
             planned = operation.get("destroys", [])

@@ -118,7 +118,8 @@ def test_a_plan_masks_what_may_be_a_secret(world, kind):
     world.sim.seed_cluster("shop")
     other = resource(config_map("other", kind="Secret"))
     run = world.plan(stack(s=resource(SECRET | {"kind": kind}), other=other))
-    assert "(sensitive)" in run.model_dump_json() and VALUE not in run.model_dump_json()
+    assert VALUE not in run.model_dump_json()
+    assert ("serves no secret" if kind == "secret" else "(sensitive)") in run.model_dump_json()
 
 
 def test_literal_values_in_a_list_are_warned_of():

@@ -97,7 +97,8 @@ class Deadly(httpx.BaseTransport):
         self.deaths, self.spared = 0, True
 
     def handle_request(self, request):
-        if request.method == "GET" or "/identity/" in request.url.path or not self.chosen(request):
+        is_read = request.method == "GET" or "dryRun" in request.url.params
+        if is_read or "/identity/" in request.url.path or not self.chosen(request):
             return self.inner.handle_request(request)
         if self.before:
             self.spared = not self.spared  # or the write would never be made

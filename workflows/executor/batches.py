@@ -84,6 +84,10 @@ def _survey(driver: OperationDriver, step: Step, *, only_sent: bool) -> _Survey:
         if only_sent and accepted is None:
             continue
         verdict = part.look(None if accepted is None else Sent({}, accepted))
+        if isinstance(verdict, Seen) and part.reads_lag and part.effect is not Effect.CHANGE:
+            unsent = accepted is None and writes.too_young_to_be_gone(attempt, part)
+            if unsent or writes.may_be_stale(driver, part):
+                verdict = Waiting(f"{part.name}: letting an earlier change show")
         survey.undecided |= accepted is False and not isinstance(verdict, Seen)
         match verdict:
             case Seen():

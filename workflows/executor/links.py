@@ -36,7 +36,7 @@ def submit(driver: OperationDriver) -> Result:
             case Broken(text):
                 raise OperationFailed(text)
             case Seen() as seen:
-                if _too_young_to_be_gone(attempt, step):
+                if attempt.intent is None and writes.too_young_to_be_gone(attempt, step):
                     return waits.wait(attempt, step, "making sure that it is gone", soon=True)
                 writes.acknowledge(driver, step, seen)
                 if step.progress:
@@ -139,16 +139,3 @@ def _succeed(attempt: Attempt, text: str) -> Result:
     # A finished run is kept for its history, which needs none of the working state.
     attempt.progress.spec, attempt.progress.memo = None, {}
     return attempt.finish(OperationState.SUCCEEDED, text)
-
-
-def _too_young_to_be_gone(attempt: Attempt, step: Step) -> bool:
-    """A list can lag behind a create. Believing it would give up an object that exists."""
-    return (
-        step.effect is Effect.DELETE
-        and step.reads_lag
-        and attempt.intent is None
-        and attempt.record is not None
-        and not attempt.progress.done
-        and attempt.reads_began
-        < attempt.record.born_at + pacing.SETTLE_SECONDS * attempt.time_scale
-    )

@@ -8,6 +8,7 @@ from ...ledger.store import encode
 from ...ledger.transitions.operations import Intended, MayStillLand, Owned, Recorded, Unsettled
 from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Call, Outcome, advice_for
+from ..model import pacing
 from ..model.ownership_errors import owned_by_another
 from ..model.progress import Intent
 from ..model.results import Result
@@ -25,10 +26,7 @@ def look(driver: OperationDriver, step: Step) -> Look:
     verdict = step.look(Sent(json.loads(intent.note), intent.accepted) if intent else None)
     verdict = held_names.review(attempt, verdict)
     if isinstance(verdict, Seen):
-        # A stale read can show the namesake that was just deleted, or the value just left.
-        me = f"{attempt.lease.run_id}/{attempt.lease.number}"
-        but_for = "" if step.effect is Effect.DELETE else me  # absence may predate our own create
-        if attempt.reads_began < attempt.owners.stale_until(driver.key_of(step), but_for):
+        if may_be_stale(driver, step):
             return Waiting(f"{step.name}: letting an earlier change show")
     elif isinstance(verdict, Send) and not (step.repeatable or intent):
         # The run that held our locks before us may have made this very call.
@@ -40,6 +38,26 @@ def look(driver: OperationDriver, step: Step) -> Look:
         if attempt.reads_began < all_shown:
             return Waiting(f"{step.name}: letting any earlier change show")
     return verdict
+
+
+def may_be_stale(driver: OperationDriver, step: Step) -> bool:
+    """A stale read can show the namesake that was just deleted, or the value just left."""
+    attempt = driver.attempt
+    me = f"{attempt.lease.run_id}/{attempt.lease.number}"
+    but_for = "" if step.effect is Effect.DELETE else me  # absence may predate our own create
+    return attempt.reads_began < attempt.owners.stale_until(driver.key_of(step), but_for)
+
+
+def too_young_to_be_gone(attempt: Attempt, step: Step) -> bool:
+    """A list can lag behind a create. Believing it would give up an object that exists."""
+    return (
+        step.effect is Effect.DELETE
+        and step.reads_lag
+        and attempt.record is not None
+        and not attempt.progress.done
+        and attempt.reads_began
+        < attempt.record.born_at + pacing.SETTLE_SECONDS * attempt.time_scale
+    )
 
 
 def send(driver: OperationDriver, step: Step, order: Send) -> Result:

@@ -24,6 +24,7 @@ def test_no_job_runs_twice(server, namespace, tmp_path):
         namespace=namespace,
         wait=False,
     )
+    source = write(tmp_path / "stack.yaml", source)
     started, doomed, over = Counter(), [], threading.Event()
 
     def controller():

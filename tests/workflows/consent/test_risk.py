@@ -73,8 +73,8 @@ def test_going_back_after_a_failed_update_counts_what_that_took_over(world):
     world.moorage.forget("earlier")
     require(world, "delete")
     assert world.apply(stack_of(mine, adopt=True)).state == "succeeded"
-    typo = document("Deploymnt", "web", "apps/v1")
-    assert world.apply(stack_of(mine, payments, typo, adopt=True)).state == "failed"
+    homeless = config_map() | {"metadata": {"name": "lost", "namespace": "nowhere"}}
+    assert world.apply(stack_of(mine, payments, homeless, adopt=True)).state == "failed"
 
     run = world.apply(stack_of(mine, adopt=True))
 
