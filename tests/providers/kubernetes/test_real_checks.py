@@ -53,7 +53,8 @@ def test_budgets_are_judged(world, server, namespace, cluster, guards, healthy, 
 
     server.delete(f"/api/v1/nodes/{node}")
     assert {each.level for each in run.findings} <= {"warning"}
-    assert [words in each for each in run.warnings if namespace in each] == [True] * bool(words)
+    said = [each.text for each in run.findings if each.check == "disruption-budgets"]
+    assert [words in text for text in said] == [True] * bool(words)
 
 
 def test_a_call_to_a_deprecated_api_shows_in_the_metrics_as_moorage_reads_them(

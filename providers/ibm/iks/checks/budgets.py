@@ -77,8 +77,9 @@ def _in_namespace(
                 "Change their selectors, so that each pod has one budget.",
             )
         else:
-            budget = next(each for each in budgets if each["metadata"]["name"] == names[0])
-            yield from _blocking(f"{namespace}/{names[0]}", budget, covered[names[0]])
+            for budget in budgets:
+                if (name := budget["metadata"]["name"]) in names:
+                    yield from _blocking(f"{namespace}/{name}", budget, covered[name])
 
 
 def _blocking(name: str, budget: Any, pods: int) -> Iterator[Concern]:

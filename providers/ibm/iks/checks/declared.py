@@ -126,7 +126,7 @@ def _wanted(values: Mapping[str, Any], names: PoolAttributes, name: str) -> Pool
         flavor=values[names.flavor] or "",
         size=size if isinstance(size, int) else 0,
         zones=tuple(
-            Zone(name=zone["name"], subnet_id=zone.get("subnet_id") or "")
+            Zone(name=str(zone["name"]), subnet_id=zone.get("subnet_id") or "")
             for zone in (zones if isinstance(zones, list) else [zones])
             if zone and zone.get("name")
         ),

@@ -42,7 +42,7 @@ class Zone(BaseModel):
     private_vlan_id: str = ""
     public_vlan_id: str = ""
     # Off after a worker was removed: a replaced one then gets no successor. Only VPC zones say.
-    autobalance: bool = Field(True, exclude=True)
+    autobalance: bool = Field(default=True, exclude=True)
 
 
 class Pool(BaseModel):
@@ -75,8 +75,7 @@ class Pool(BaseModel):
     security_groups: tuple[str, ...] = ()
     autoscaled: bool = False
     state: str = ""
-    balanced: bool = Field(True, exclude=True)  # whether each zone has the pool's size
-    licence: str = Field("", exclude=True)  # OpenShift's, which tells if there is an entitlement
+    balanced: bool = Field(default=True, exclude=True)  # whether each zone has the pool's size
 
     @property
     def deleting(self) -> bool:
@@ -184,7 +183,6 @@ def _pool(body: Any, vpc: bool) -> Pool:
         autoscaled=bool(dig(body, "autoscaleEnabled")),
         state=_state(body),
         balanced=dig(body, "isBalanced") is not False,
-        licence=text(body, "openshiftLicense"),
     )
 
 
