@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from ...service.guard.receipts import OpenReceipt
 
@@ -16,7 +16,7 @@ NO_CALLS = (
 
 class Report:
     def __init__(self) -> None:
-        self.calls = Counter[Tally](reads=0, guarded_writes=0, passed_writes=0, refused=0)
+        self.calls = Counter[Tally](dict.fromkeys(get_args(Tally), 0))
         self.runs: list[str] = []
         self._rescues: dict[tuple[str, str], None] = {}
         self._warnings: dict[str, None] = {}

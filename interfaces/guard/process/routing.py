@@ -44,7 +44,7 @@ def route(
     for service in wrapped:
         is_given = service in settings.endpoints
         region = _region_of_all(settings, project, regions, must_be_known=not is_given)
-        stated = _stated(project, "visibility") - {None}
+        stated = filter(None, _stated(project, "visibility"))
         upstream = _upstream(settings, service, region, min(stated, default=settings.visibility))
         ports.append(Port.open(upstream, _OLD_VPC_PATH if service == "vpc" else None))
         variables[VARIABLES[service]] = ports[-1].url
@@ -65,8 +65,7 @@ def route(
     return Routing(ports, variables)
 
 
-def _upstream(settings: Settings, service: str, region: str, visibility: str | None) -> Upstream:
-    visibility = visibility or settings.visibility
+def _upstream(settings: Settings, service: str, region: str, visibility: str) -> Upstream:
     path = settings.endpoints_file
     overrides = read_endpoints_file(path, visibility) if path else {}
     there = replace(settings, visibility=visibility, regional_endpoints=overrides)

@@ -111,15 +111,13 @@ def new_zone(cloud: "Cloud", body: Any, named: str = "", pool_named: str = "") -
     named = named or text(body, "cluster")
     cluster = _cluster(cloud, named)
     pool = _pool(cloud, cluster, pool_named or text(body, "workerPoolID", "workerpool"))
-    vlans = {
-        "private_vlan_id": text(body, "privateVlan"),
-        "public_vlan_id": text(body, "publicVlan"),
-    }
+    private, public = text(body, "privateVlan"), text(body, "publicVlan")
+    zone = Zone(name=name, private_vlan_id=private, public_vlan_id=public)
     zone_id = f"{cluster.id}/{pool.id}/{name}"
 
     def look(cloud: "Cloud") -> Look:
         ref = PoolRef(cloud, cluster, pool.name, pool.id)
-        step = create_attachment(ref, Zone(name=name, **vlans), owned=False)
+        step = create_attachment(ref, zone, owned=False)
         assert step.look
         return replace(seen, id=zone_id) if isinstance(seen := step.look(None), Seen) else seen
 

@@ -1,6 +1,6 @@
 """The VPC API's guarded writes. A request is read into a kind's spec, and the kind looks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -119,7 +119,7 @@ def _locate(
     return kind.label(context_in(cloud)), place, context_in
 
 
-def _values(kind: VpcKind[Any], body: Any) -> Mapping[str, Any]:
+def _values(kind: VpcKind[Any], body: Any) -> dict[str, Any]:
     ports = {name: name for name in ("port", "port_min", "port_max")}
     paths = {**ports, **kind.fields}
     values = {name: at(body, *dotted.split(".")) for name, dotted in paths.items()}
