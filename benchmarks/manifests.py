@@ -18,11 +18,15 @@ def beside_kubectl(count=300):
     with _rig() as (server, fleet):
         ours, run = _ours(server, fleet, count)
         theirs = _kubectl(server, fleet.folder, count)
+        # By default it reads the server's schema for each object, which is most of its time.
+        lean = _kubectl(server, fleet.folder, count, "--validate=false")
     return {
         "seconds": ours,
         "seconds of the run alone": run,
         "kubectl: seconds": theirs,
         "time over kubectl's": ours / theirs,
+        "kubectl --validate=false: seconds": lean,
+        "time over that": ours / lean,
     }
 
 
@@ -69,12 +73,12 @@ def _ours(server, fleet, count):
     assert finished.code == 0, finished
     _check(server, namespace, count)
     run = fleet.moorage.run(fleet.moorage.runs()[0].id)
-    return seconds, (run.ended_at - run.created_at).total_seconds()
+    return seconds, (run.stopped_at - run.created_at).total_seconds()
 
 
-def _kubectl(server, folder, count):
+def _kubectl(server, folder, count, *flags):
     namespace, file = server.new_namespace(), _file(folder, count)
-    options = [f"--kubeconfig={folder / 'config'}", f"--cache-dir={folder / 'cache'}"]
+    options = [f"--kubeconfig={folder / 'config'}", f"--cache-dir={folder / 'cache'}", *flags]
     command = ["kubectl", "apply", "--server-side", "-n", namespace, "-f", file, *options]
     began = time.monotonic()
     subprocess.run(command, check=True, capture_output=True)

@@ -100,6 +100,10 @@ class NestingHooks(Generic[S]):
         """
         return ()
 
+    def describe_object(self, object_key: str) -> str:
+        """For a `grouped` kind: one of its objects, as people know it."""
+        return object_key
+
     def overlaps(self, context: StepContext[S], found: Found) -> Mapping[str, Collection[str]]:
         """By attribute, the keys of the objects that it sets but that can be declared separately.
 

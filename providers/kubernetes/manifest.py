@@ -99,6 +99,9 @@ class Manifest(OnCluster[ManifestSpec], ManifestFiles, TakesSecrets, HasTerrafor
                     keys.add(key_at(place, version.rpartition("/")[0], kind, str(scope), name))
         return keys
 
+    def describe_object(self, object_key: str) -> str:
+        return str(ObjectId.from_key(object_key))
+
     def apply(self, context: ManifestContext) -> Iterator[Step]:
         return waves.apply_steps(context)
 

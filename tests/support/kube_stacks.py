@@ -62,16 +62,23 @@ def crd(group, **properties):
 
 def apply_as_another(world, config_map):
     """As Terraform would, in the namespace `default`."""
-    [cluster] = world.sim.inventory("cluster")
-    call = Call(
-        KUBERNETES,
+    _send_as_another(
+        world,
         "PATCH",
         f"/api/v1/namespaces/default/configmaps/{config_map['metadata']['name']}",
         {"fieldManager": "Terraform", "force": "true"},
         config_map,
-        headers={"Content-Type": "application/apply-patch+yaml"},
-        cluster_id=cluster.id,
+        {"Content-Type": "application/apply-patch+yaml"},
     )
+
+
+def delete_as_another(world, path):
+    _send_as_another(world, "DELETE", path)
+
+
+def _send_as_another(world, *call):
+    [cluster] = world.sim.inventory("cluster")
+    call = Call(KUBERNETES, *call, cluster_id=cluster.id)
     answer = world.client.session("us-south", world.clock()).prepare(call).send(lambda: True)
     assert answer.status in (200, 201), answer
 

@@ -83,6 +83,10 @@ class ApiServer:
                 return Route(api_version, entry["name"], bool(entry.get("namespaced")))
         return None
 
+    def can_scale(self, route: Route) -> bool:
+        served = at(self.get(_prefix(route.api_version)), "resources") or []
+        return any(entry["name"] == f"{route.plural}/scale" for entry in served)
+
     def routes_in_namespaces(self) -> Iterator[tuple[str, Route]]:
         """Each kind that lives in namespaces, at its preferred version. Some may be missed."""
         groups = at(self.get("/apis"), "groups") or []

@@ -16,10 +16,6 @@ from .managers import our_fields
 from .memo import ManifestContext
 from .reading import Reader
 
-# Fields that keep their value when they leave a document. The server would put the first back to
-# 1, although it is left out so that an autoscaler can take it; and it refuses to clear the second.
-KEPT_WHEN_LEFT_OUT = ("replicas", "volumeName")
-
 
 class Declared:
     def __init__(
@@ -78,10 +74,19 @@ class Declared:
     @cached_property
     def kept(self) -> list[str]:
         """The fields of `spec` that we send as they are, until another manager sets them."""
-        if not (owned := at(our_fields(self.live), "f:spec")):
-            return []
-        body = self.document.body
-        return [n for n in KEPT_WHEN_LEFT_OUT if f"f:{n}" in owned and at(body, "spec", n) is None]
+        owned, body = at(our_fields(self.live), "f:spec") or {}, self.document.body
+        left = {name for name in owned if at(body, "spec", name[2:]) is None}
+        # The server would go back to 1, though it is left out so that an autoscaler can take it.
+        if "f:replicas" in left and self.scales:
+            return ["replicas"]
+        # A bound claim's volume cannot be cleared.
+        bound = "f:volumeName" in left and self.document.kind == "PersistentVolumeClaim"
+        return ["volumeName"] if bound else []
+
+    @property
+    def scales(self) -> bool:
+        assert self.route
+        return "." not in self.identity.group or api_of(self.context).can_scale(self.route)
 
     @cached_property
     def differences(self) -> list[str]:

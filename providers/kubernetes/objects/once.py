@@ -58,7 +58,8 @@ def is_due(each: Declared) -> bool:
         return True
     if each.context.action == "create":
         return hook.runs_on("install")
-    return hook.runs_on("upgrade") and note_of(each).get("passed") != each.document.digest
+    passed = note_of(each).get("passed") == each.document.digest
+    return hook.runs_on("upgrade") and (each.key in each.context.objects or not passed)
 
 
 def pass_over(hook: Declared) -> None:

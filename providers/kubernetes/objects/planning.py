@@ -113,7 +113,8 @@ def _some_new(objects: list[Declared]) -> Iterator[Declared]:
 def _report(rehearsal: Rehearsal) -> None:
     each, answer = rehearsal.of, rehearsal.answer
     warn, previous = each.context.warn, each.previous
-    if "replicas" in each.kept and previous and at(previous.body, "spec", "replicas") is not None:
+    before, after = (at(d and d.body, "spec", "replicas") for d in (previous, each.document))
+    if each.exists and before is not None and after is None and each.scales:
         warn(
             f"spec.replicas has left {each.identity}, which stays at "
             f"{at(each.live, 'spec', 'replicas')} until something else scales it."

@@ -32,11 +32,12 @@ def follow_objects(builder: PlanBuilder) -> None:
                     declarers[where][key].append(address)
         wanted_by: dict[str, list[str]] = defaultdict(list)
         for key in builder.objects[source]:
-            for target in () if source in declarers[where][key] else declarers[where][key]:
+            for target in (each for each in declarers[where][key] if each != source):
                 wanted_by[target].append(key)
         for target, keys in wanted_by.items():
+            shared = [key for key in keys if source in declarers[where][key]]
             try:
-                _hand_over(builder, source, target, keys, foreseen.attributes(target))
+                _hand_over(builder, source, target, shared or keys, foreseen, bool(shared))
             except InvalidInput as error:
                 builder.refuse(target, str(error))
         if wanted_by and not builder.objects[source] and source not in builder.stack.resources:
@@ -69,15 +70,20 @@ class _Foresight:
 
 
 def _hand_over(
-    builder: PlanBuilder, source: str, target: str, keys: list[str], attributes: dict[str, Any]
+    builder: PlanBuilder,
+    source: str,
+    target: str,
+    keys: list[str],
+    foreseen: _Foresight,
+    still_declared: bool,
 ) -> None:
     theirs, kind = builder.records[source], builder.kind_of(target)
+    attributes = foreseen.attributes(target)
     keys = [key for key in keys if key in builder.objects[source]]
     if not keys or (place := _place_of(builder, target, theirs, attributes)) is None:
         return
     context = builder.recorded_context(source)
-    texts = kind.cascade_deletes(context)
-    what = texts.get(keys[0], keys[0]) + (f" and {len(keys) - 1} more" if keys[1:] else "")
+    what = kind.describe_object(keys[0]) + (f" and {len(keys) - 1} more" if keys[1:] else "")
     if keys[0] not in kind.declared_objects(place, attributes):
         if (theirs.connection or attributes.get("connection")) and kind.rerouted(context, place):
             raise InvalidInput(
@@ -85,6 +91,8 @@ def _hand_over(
                 f"same place. Give up {source} with `moorage forget`, and use `adopt: true`."
             )
         return  # a namesake in another place
+    if still_declared:
+        raise InvalidInput(f"It declares {what}, and so does {source}. Keep it in one of the two.")
     if {target, target.partition("[")[0]}.intersection(builder.request.replace):
         raise InvalidInput(f"It takes {what} from {source}. Apply that first, without --replace.")
     if builder.is_protected(source) and not builder.is_protected(target):
@@ -101,8 +109,12 @@ def _hand_over(
     ours = ours.model_copy(update={"notes": notes})
     (builder.records if target in builder.records else builder.taking_over)[target] = ours
     builder.plan.bookkeeping.append(ownership.put_record(target, ours.stored()))
+    unknown = contains_unknown(attributes)
     for key in keys:
-        builder.objects.setdefault(target, {})[key] = builder.objects[source].pop(key)
+        object_id = builder.objects[source].pop(key)
+        # With an unknown value it is planned as last applied, when it did not declare the object.
+        if not (target in builder.records and unknown):
+            builder.objects.setdefault(target, {})[key] = object_id
         builder.handed_over[key] = target
         builder.plan.bookkeeping.append(ownership.hand_over(key, target))
     builder.plan.summary.notes.append(f"{target} takes over {what} from {source}, in place.")
