@@ -7,7 +7,7 @@ from ...service.runs.starting import Start
 from ...service.runs.wording import in_place
 from ...workflows.model.request import Request
 from .connection import Connection
-from .exits import HAS_CHANGES
+from .exits import BAD_INPUT, HAS_CHANGES
 from .follow import see_through, updates
 from .prompts import confirm
 from .render import output
@@ -85,5 +85,7 @@ def _plan(connection: Connection, request: Request, account: str | None) -> Plan
     run = connection.service.start(request, Start(account, dry_run=True))
     *_, run = updates(connection, run.id)
     if run.state != "succeeded":
+        if run.refused and run.findings:
+            output.error_document(run.error or "", BAD_INPUT, findings=run.findings)
         raise (InvalidInput if run.refused else Unavailable)(run.error or run.detail)
     return run.plan()

@@ -111,6 +111,7 @@ def _step(
         return Send(api.merge(_PATH, {"metadata": version, "data": {_FIELD: json.dumps(edited)}}))
 
     def progress() -> Readiness:
+        assert api.cluster_id
         live = find_pool(api.cloud, require_cluster(api.cloud, api.cluster_id), pool)
         if live and live.autoscaled == enabled:
             return Ready()

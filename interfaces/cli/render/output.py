@@ -84,9 +84,9 @@ def result(value: Any, *shown: "RenderableType") -> None:
         say(*shown)
 
 
-def error_document(message: str, code: int) -> None:
+def error_document(message: str, code: int, **more: Any) -> None:
     if _mode.as_json and not _mode.documented:
-        document({"error": message, "exit_code": code})
+        document({"error": message, "exit_code": code, **more})
 
 
 def outlive_readers() -> None:

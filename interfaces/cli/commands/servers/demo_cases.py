@@ -24,6 +24,12 @@ def _a_cluster(simulator: Simulator) -> dict[str, str]:
     return {"cluster": simulator.seed_cluster("shop")}
 
 
+def _a_classic_region(simulator: Simulator) -> dict[str, str]:
+    """IBM creates a classic cluster only where the account has one already."""
+    simulator.seed_cluster("legacy")
+    return {}
+
+
 def _a_network(simulator: Simulator) -> dict[str, str]:
     grant = {"grant_type": "urn:ibm:params:oauth:grant-type:apikey", "apikey": API_KEY}
     token = simulator.handle(Request("POST", "/identity/token", {}, urlencode(grant).encode()))
@@ -49,11 +55,13 @@ CASES = {
         "Every pool create and zone attachment takes effect, then answers 500. Sending one again "
         "would fail with 409 and leave it unowned. Moorage looks, adopts it and waits.",
         0.007,
+        _a_classic_region,
     ),
     "private-alb": Case(
         "A cluster's ALBs appear long after it is ready, and a private cluster never gets a public "
         "one. Moorage waits for those that it can have, then enables one.",
         0.008,
+        _a_classic_region,
     ),
     "ingress-certificate": Case(
         "A new Ingress secret reads 404 at first, and takes minutes. Moorage waits through the "
