@@ -81,6 +81,7 @@ services:
       <<: *redis
       FLOWER_BASIC_AUTH:
       FLOWER_MAX_TASKS:
+      MOORAGE_PUBLIC_URL: ${MOORAGE_PUBLIC_URL:-http://127.0.0.1:${API_PORT:-8000}}
     volumes: ["flower:/var/lib/moorage"]
     ports: ["127.0.0.1:${FLOWER_PORT:-5555}:5555"]
     healthcheck:

@@ -18,7 +18,7 @@ MOST_ROWS = 10_000
 _LOGIN = re.compile(r"[!-9;-~]+:[ -~]+")
 _HARMLESS = re.compile(
     r"PATH|HOME|LANG|LC_\w+|TZ|TMPDIR|PYTHON\w+|(DY)?LD_LIBRARY_PATH|SSL_CERT_\w+"
-    r"|FLOWER_\w+|MOORAGE_LOG_\w+"
+    r"|FLOWER_\w+|MOORAGE_LOG_\w+|MOORAGE_PUBLIC_URL"
 )
 
 
@@ -66,6 +66,7 @@ def flower_environment(settings: Settings, env: Mapping[str, str] = os.environ) 
     return kept | {
         "MOORAGE_REDIS_URL": settings.redis_url or "",
         "MOORAGE_HOME": str(settings.home),
+        "MOORAGE_CONFIG": str(settings.config_path or ""),  # for the accounts' names
     }
 
 

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from .keys import key
 from .leases import PLAN, StoredOperation, WorkerInfo
+from .states import ENDED, RunState
 from .store import Store
 from .target import Target
 
@@ -33,6 +35,7 @@ class StoredRun(BaseModel):
     detail: str = ""
     error: str = ""  # as JSON
     pause_reason: str | None = None  # a `PauseReason`
+    planned: bool = False  # it has begun to carry out a plan
     operations: int = 0
     count_succeeded: int = 0
     plan_hash: str = ""
@@ -163,26 +166,45 @@ def dry_runs_before(store: Store, moment: float, limit: int) -> list[str]:
     return store.redis.zrangebyscore(key("dry-runs"), "-inf", moment, 0, limit)
 
 
-class Standing(NamedTuple):
-    """Three fields of a run, then four of one of its operations."""
+def newest_and_unfinished(store: Store, newest: int) -> list[str]:
+    """The ids of that many of the newest runs, and of all that have not ended. Newest first."""
+    pipeline = store.redis.pipeline().zrevrange(key("runs"), 0, newest - 1, withscores=True)
+    for state in RunState:
+        if state not in ENDED:
+            pipeline.zrange(key("runs-in", state), 0, -1, withscores=True)
+    serials = {run_id: serial for page in pipeline.execute() for run_id, serial in page}
+    return sorted(serials, key=serials.__getitem__, reverse=True)
 
-    run_state: str | None
-    planned: str | None
-    error: str | None
+
+def changed_runs(store: Store, after: str | None) -> tuple[set[str], str]:
+    """Those among the latest changes of state, and the `after` that gives only later ones."""
+    changes = store.redis.xrevrange(key("changes"), min=f"({after}" if after else "-", count=1000)
+    changed = {change["run"] for _, change in changes if "run" in change}
+    return changed, changes[0][0] if changes else after or ""
+
+
+class Standing(NamedTuple):
+    """Where an operation stands, without its large fields. What it lacks is None."""
+
     state: str | None
     phase: str | None
     chain: str | None
+    label: str | None
+    resource: str | None
     detail: str | None
+    started_at: str | None
+    ended_at: str | None
+    run: str | None  # see `StoredOperation`
 
 
-def standings(store: Store, of: Sequence[tuple[str, str]]) -> list[Standing]:
-    """Where each of these operations, given as run and number, and its run stand."""
+def standings(store: Store, of: Sequence[StoredRun]) -> dict[str, list[Standing]]:
+    """Of each operation of these runs, by the run's id."""
     pipeline = store.redis.pipeline(transaction=False)
-    for run_id, number in of:
-        pipeline.hmget(key("run", run_id), "state", "planned", "error")
-        pipeline.hmget(key("op", run_id, number), "state", "phase", "chain", "detail")
-    replies = pipeline.execute()
-    return [Standing(*run, *op) for run, op in zip(replies[::2], replies[1::2], strict=True)]
+    for each in of:
+        for number in range(each.operations):
+            pipeline.hmget(key("op", each.id, number), Standing._fields)
+    replies = map(Standing._make, pipeline.execute())
+    return {each.id: list(islice(replies, each.operations)) for each in of}
 
 
 def timer_lag(store: Store) -> float:

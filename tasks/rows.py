@@ -1,6 +1,7 @@
 """What Flower is told. Each link of a chain is one row, however often it is polled."""
 
 import logging
+import re
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from ..workflows.model.results import Result
 
 log = logging.getLogger(__name__)
 
+_ID = re.compile(r"([^.]+)\.(plan|[0-9]+)\.([0-9]+)\.(plan|submit|poll|verify)")
 # The pool reports on a task from the thread that ran it.
 _ending = threading.local()
 
@@ -21,6 +23,14 @@ _ending = threading.local()
 class Row:
     due: Due
     link: str
+
+    @classmethod
+    def from_id(cls, row_id: str) -> "Row | None":
+        """Without its label. None for a task that is no link of a run."""
+        if not (match := _ID.fullmatch(row_id)):
+            return None
+        run, op, chain, link = match.groups()
+        return cls(Due(run, op, link, "", chain), link)
 
     @property
     def id(self) -> str:

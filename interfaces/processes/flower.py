@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import signal
+import time
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -13,21 +14,22 @@ from flower.app import Flower, rewrite_handler
 from flower.options import options
 from flower.views import BaseHandler
 from flower.views.error import NotFoundErrorHandler
-from flower.views.tasks import TasksView
-from tornado import ioloop, web
+from flower.views.tasks import TasksView, TaskView
+from tornado import template, web
 
 from ...config.flower_settings import flower_options, login_source
+from ...config.links import LOCAL_API_URL, public_url, run_page
 from ...config.settings import Settings
 from ...errors import Unavailable
-from ...ledger.connection import connect
-from ...ledger.store import Store, explained_failures
+from ...service.runs.run_service import RunService
 from ...tasks.app import make_app, shared_redis_url
-from .flower_rows import Rows, recorded_outcomes
+from .flower_follower import Follower
+from .flower_rows import Rows
 from .ports import cannot_listen, url_of
 
 log = logging.getLogger(__name__)
 
-CORRECT_SECONDS = 3
+CORRECT_SECONDS = 0.5
 
 
 def run_flower(settings: Settings, host: str, port: int) -> None:
@@ -40,32 +42,37 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
 
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    store = Store(connect(shared_redis_url(settings)))
-    store.check_format()
-    flower = Viewer(make_app(settings), store)
+    console_url = public_url() or LOCAL_API_URL
+    service = RunService.connect(settings, shared_redis_url(settings))
+    flower = Viewer(make_app(settings), service, console_url)
+    loop.run_until_complete(flower.correct_rows())  # so that its first page is true
     try:
         port = flower.start_http_server() or port
     except OSError as error:
         raise cannot_listen("Flower", host, port, "--port", error) from None
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, flower.stop)
-    ioloop.PeriodicCallback(flower.correct_rows, CORRECT_SECONDS * 1000).start()
+    following = loop.create_task(flower.follow_ledger())
     log.info(
         "Flower is at %s. Its login is in %s.", url_of(host, port), login_source(settings.home)
     )
     flower.start()
+    following.cancel()
+    loop.run_until_complete(asyncio.wait([following]))
 
 
 class Viewer(Flower):
-    def __init__(self, app: Celery, store: Store) -> None:
-        super().__init__(capp=app, options=options, **urls.settings)
-        self._store = store
-        if not isinstance(self.events.state, Rows):
-            self.events.state = Rows(
-                max_tasks_in_memory=options.max_tasks, max_workers_in_memory=options.max_workers
-            )
+    def __init__(self, app: Celery, service: RunService, console_url: str) -> None:
+        super().__init__(capp=app, options=options, console_url=console_url, **urls.settings)
+        rows = self.events.state
+        if not isinstance(rows, Rows):
+            rows = Rows(max_workers_in_memory=options.max_workers)
+        rows.keep_at_most(options.max_tasks)
+        self._rows = self.events.state = rows
+        self._follower = Follower(service, options.max_tasks, console_url)
         own: list[Any] = [
             (r"/tasks", _LiveRows),
+            (r"/task/(.+)", _OneRow),
             (r"/worker/(.+)", _RowsOfWorker),
             (r"/metrics", NotFoundErrorHandler),  # it asks for no login
         ]
@@ -84,25 +91,40 @@ class Viewer(Flower):
         """Workers answer no remote control, so there is nobody to ask."""
         return asyncio.gather()
 
+    async def follow_ledger(self) -> None:
+        while True:
+            began = time.monotonic()
+            await self.correct_rows()
+            # A large run takes long to read, and reading must not slow it down.
+            rest = max(CORRECT_SECONDS, 3 * (time.monotonic() - began))
+            await asyncio.sleep(0 if self._follower.is_rebuilding else rest)
+
     async def correct_rows(self) -> None:
-        rows = self.events.state
-        assert isinstance(rows, Rows)
-        rows.trim()
-        steps = rows.open_steps()
+        heard_of, horizon = self._rows.take_runs_heard_of(), self._rows.horizon
         try:
-            with explained_failures():
-                outcomes = await asyncio.to_thread(recorded_outcomes, self._store, list(steps))
-        except Unavailable:
-            return  # the receiver of events has logged it
-        for row_id, outcome in outcomes.items():
-            rows.correct(row_id, steps[row_id], outcome)
+            readings = await asyncio.to_thread(self._follower.read, heard_of, horizon)
+            for reading in readings:
+                self._rows.correct(reading)
+        except Unavailable:  # the receiver of events has logged it
+            await asyncio.sleep(CORRECT_SECONDS)
+        except Exception:
+            log.exception("Flower could not check its rows against the ledger")
+            await asyncio.sleep(10 * CORRECT_SECONDS)
+        self._rows.trim()
 
 
-class _LiveRows(TasksView):
+class _WithAdditions(BaseHandler):
     def render_string(self, template_name: str, **kwargs: Any) -> bytes:
-        addition = (Path(__file__).parent / "flower_page.html").read_bytes()
         page = super().render_string(template_name, **kwargs)
-        return page.replace(b"</body>", addition + b"</body>")
+        addition = template.Template((Path(__file__).parent / "flower_page.html").read_bytes())
+        runs_at = run_page(self.settings["console_url"], "")
+        return page.replace(b"</body>", addition.generate(runs_at=runs_at) + b"</body>")
+
+
+class _LiveRows(_WithAdditions, TasksView): ...
+
+
+class _OneRow(_WithAdditions, TaskView): ...
 
 
 class _RowsOfWorker(BaseHandler):

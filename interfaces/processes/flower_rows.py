@@ -1,28 +1,25 @@
-"""What Flower remembers: one row per step, which says what last happened to it.
+"""What Flower remembers: one row for each run, and one for each step.
 
-Celery assumes that a task runs once, so it would keep a failure for good and show every poll
+A run's row comes from the ledger alone. A step's follows Celery's events, and the ledger corrects
+it. Celery assumes that a task runs once, so it would keep a failure for good and show every poll
 start anew. A step keeps its id through polls and resumes, and here its latest outcome wins.
 """
 
 import ast
+import heapq
 import re
 import time
-from collections.abc import Sequence
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 from flower.events import EventsState
 
-from ...ledger import reading
-from ...ledger.leases import PLAN
-from ...ledger.states import OperationState, RunState
-from ...ledger.store import Store
+from ...tasks.rows import Row
+from .flower_readings import RUN_MARK, Reading
 
-RowEnding = tuple[str, str]  # the end of an event's type, and the row's text
-
-_STEP_ID = re.compile(r"(?P<run>[^.]+)\.(?P<op>\w+)\.(?P<chain>\d+)\.(?P<link>\w+)")
 _UNDER_WAY = ("PENDING", "RECEIVED", "STARTED")
-_FINAL = ("SUCCESS", "CANCELLED", "EXPIRED")
+_FINAL = ("SUCCESS", "EXPIRED")
 
 
 class _NoMetrics:
@@ -37,11 +34,32 @@ class Rows(EventsState):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.metrics = _NoMetrics()
+        self.keep_at_most(self.max_tasks_in_memory)
+        self.horizon = 0.0  # steps that last changed up to then have been let go
+        self._runs: set[str] = set()
+        self._steps: dict[str, dict[str, Row]] = defaultdict(dict)  # by run, then by id
+        self._heard: set[str] = set()  # the rows with an event since the ledger was last asked
+        for row in list(self.tasks.data.values()):  # of a saved history
+            if step := Row.from_id(row.uuid):
+                self._steps[step.due.run][row.uuid] = step
+                self._heard.add(row.uuid)
+            elif (row.kwargs or "").startswith(RUN_MARK):
+                self._remove(row.uuid)
+
+    def keep_at_most(self, steps: int) -> None:
+        """By `trim`, since Celery's own limit would let steps push runs out."""
+        self.max_tasks_in_memory, self.tasks.limit = steps, None
 
     def event(self, event: dict[str, Any]) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         group, _, what = event["type"].partition("-")
         if group == "task":
-            row = self.tasks.data.get(event["uuid"])
+            row_id = event["uuid"]
+            if row_id in self._runs:
+                return
+            if step := Row.from_id(row_id):
+                self._steps[step.due.run][row_id] = step
+                self._heard.add(row_id)
+            row = self.tasks.data.get(row_id)
             if row and not _is_news(row, what, event):
                 if what == "received":  # its name, if Flower was not there at its start
                     row.name, row.args = event["name"], event["args"]
@@ -57,25 +75,43 @@ class Rows(EventsState):
                     event |= {"received": began, "started": began, "kwargs": "{}"}
         super().event(event)
 
-    def open_steps(self) -> dict[str, float]:
-        """The rows that may yet change, and when each last did."""
-        return {
-            row.uuid: row.timestamp
-            for row in self.tasks.data.values()
-            if row.state not in _FINAL and _STEP_ID.fullmatch(row.uuid)
-        }
+    def take_runs_heard_of(self) -> set[str]:
+        """Since the last call. An event from now on may be newer than what is read next."""
+        heard, self._heard = self._heard, set()
+        return {row_id.partition(".")[0] for row_id in heard}
 
-    def correct(self, row_id: str, as_of: float, outcome: RowEnding) -> None:
-        what, text = outcome
-        row = self.tasks.data.get(row_id)
-        state = {"succeeded": "SUCCESS", "failed": "FAILURE"}.get(what, what.upper())
-        if row and row.timestamp == as_of and row.state != state:
-            row.state, row.result, row.timestamp = state, text, time.time()
-            self.search_engine.upsert(row)
+    def correct(self, reading: Reading) -> None:
+        if reading.row:
+            self._runs.add(reading.id)
+            self._set(reading.id, **reading.row)
+        elif reading.id in self._runs:
+            self._remove(reading.id)
+        latest = set()
+        for step, at in reading.latest_steps():
+            latest.add(step.id)
+            if step.id not in self.tasks.data and at > self.horizon:
+                self._steps[reading.id][step.id] = step
+                times = dict.fromkeys(("received", "started", "timestamp"), at)
+                self._set(step.id, name=step.name, args=step.args, kwargs="{}", **times)
+        for row_id, step in self._steps.get(reading.id, {}).items():
+            row = self.tasks.data[row_id]
+            if row_id in self._heard or (row.state in _FINAL and row_id not in latest):
+                continue
+            state, text = reading.outcome_of(step)
+            first_turn = (row.state, state) == ("STARTED", "WAITING") and not reading.stranded
+            if not first_turn and not (state == row.state and state in _FINAL):
+                row.failed = row.failed if state == "FAILURE" else None
+                self._set(row_id, state=state, result=text, exception=None, traceback=None)
 
     def trim(self) -> None:
-        """Celery caps its rows and workers, but not its indexes of them."""
-        self._seen_types.intersection_update(row.name for row in self.tasks.data.values())
+        """The steps that changed longest ago go. Celery would never trim its indexes either."""
+        rows = self.tasks.data
+        if (extra := len(rows) - len(self._runs) - self.max_tasks_in_memory) > 0:
+            steps = (row for row in rows.values() if row.uuid not in self._runs)
+            for row in heapq.nsmallest(extra, steps, key=lambda row: row.timestamp or 0):
+                self.horizon = max(self.horizon, min(row.timestamp or 0, time.time()))
+                self._remove(row.uuid)
+        self._seen_types.intersection_update(row.name for row in rows.values())
         for index, kept in (
             (self.tasks_by_type, self._seen_types),
             (self.tasks_by_worker, self.workers.data.keys()),
@@ -84,36 +120,20 @@ class Rows(EventsState):
             for name in index.keys() - kept:
                 del index[name]  # pyright: ignore[reportIndexIssue]
 
+    def _set(self, row_id: str, **fields: Any) -> None:
+        row, _ = self.get_or_create_task(row_id)
+        if any(getattr(row, name) != value for name, value in fields.items()):
+            vars(row).update(fields)
+            self.search_engine.upsert(row)
 
-def recorded_outcomes(store: Store, row_ids: Sequence[str]) -> dict[str, RowEnding]:
-    """What the ledger knows of steps that have stopped. An event may have been lost, or sent
-    while Flower was down, and a step that is passed over sends none."""
-    steps = [step for row_id in row_ids if (step := _STEP_ID.fullmatch(row_id))]
-    standings = reading.standings(store, [(step["run"], step["op"]) for step in steps])
-    return {
-        step.string: outcome
-        for step, standing in zip(steps, standings, strict=True)
-        if (outcome := _recorded(step, standing))
-    }
-
-
-def _recorded(step: re.Match[str], standing: reading.Standing) -> RowEnding | None:
-    run_state, state, detail = standing.run_state, standing.state, standing.detail
-    if run_state is None:
-        return "expired", "its run is no longer in the ledger"
-    if step["link"] == PLAN:
-        if run_state in (RunState.PLANNING, RunState.QUEUED, RunState.AWAITING_APPROVAL):
-            return None
-        if standing.planned or run_state == RunState.SUCCEEDED:
-            return "succeeded", "planned"
-        return run_state, standing.error or f"the run is {run_state}"
-    if int(standing.chain or 0) > int(step["chain"]):
-        return "succeeded", "done"
-    if state == OperationState.SUCCEEDED:
-        return state, (detail or "") if step["link"] == "verify" else "done"
-    if state and state in (OperationState.FAILED, OperationState.PAUSED, OperationState.CANCELLED):
-        return (state, detail or state) if standing.phase == step["link"] else None
-    return None
+    def _remove(self, row_id: str) -> None:
+        del self.tasks.data[row_id]
+        self.search_engine.remove(row_id)
+        self._runs.discard(row_id)
+        run_id = row_id.partition(".")[0]
+        self._steps[run_id].pop(row_id, None)
+        if not self._steps[run_id]:
+            del self._steps[run_id]
 
 
 def _is_news(row: Any, what: str, event: dict[str, Any]) -> bool:

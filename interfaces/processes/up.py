@@ -16,6 +16,7 @@ from ...config.flower_settings import (
     login_file,
     login_source,
 )
+from ...config.links import PUBLIC_URL_VARIABLE, public_url
 from ...config.redis_url import display_url
 from ...config.settings import Settings
 from ...errors import Unavailable
@@ -51,6 +52,7 @@ def run_everything(settings: Settings, wanted: Addresses, say: Callable[[str], N
     configuration = load_configuration(settings.config_path)
     _check_secrets(configuration)
     flower_options(settings.home)
+    public_url()
     with (
         reserve("The API", wanted.api_host, wanted.api_port, "--api-port") as api,
         reserve("Flower", LOOPBACK, wanted.flower_port, "--flower-port") as flower,
@@ -128,7 +130,8 @@ def _start(
     folder = login_file(settings.home).parent
     keys = {key.variable: key.value for key in account_keys(configuration)}
     no_keys = dict.fromkeys(keys, "")  # empty, so that no .env file fills them
-    env = flower_environment(settings) | no_keys
+    console = {PUBLIC_URL_VARIABLE: public_url() or url_of(at.api_host, at.api_port)}
+    env = flower_environment(settings) | no_keys | console
     children.append(ChildProcess("Flower", flower, env, SERVER_GRACE_SECONDS, folder))
     api = ["api", "--host", at.api_host, "--port", str(at.api_port)]
     # Without named accounts, the API's key is how it learns the account before a worker is up.

@@ -52,7 +52,12 @@ class FlowerProcess:
         wait_for(fleet.redis.client.pubsub_numpat, "Flower's subscription")
 
     def rows(self, search=""):
-        return list(self.http.get("/api/tasks", params={"search": search}).json().values())
+        """Those of steps."""
+        found = self.http.get("/api/tasks", params={"search": search}).json()
+        return [row for row_id, row in found.items() if "." in row_id]
+
+    def runs(self):
+        return self.http.get("/api/tasks", params={"search": "kwargs:row=run"}).json()
 
     def rows_when_all(self, run, *states):
         def settled():

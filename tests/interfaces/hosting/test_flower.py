@@ -14,6 +14,7 @@ from support.hosting import POOL, FlowerProcess
 from support.redis_server import wait_for
 
 MARKUP = "<script>window.ran=1</script><img src=x onerror=window.ran=1>"
+CONSOLE = "http://127.0.0.1:9/ops"  # never opened
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +22,7 @@ def shared(tmp_path_factory):
     stopped_at = []
     clock = lambda: stopped_at[0] if stopped_at else time.monotonic()  # noqa: E731
     with Fleet(tmp_path_factory.mktemp("flower"), time_scale=0.001, clock=clock) as fleet:
+        fleet.env["MOORAGE_PUBLIC_URL"] = f"{CONSOLE}/"
         fleet.stop_cloud = lambda: stopped_at.append(time.monotonic())
         fleet.start_cloud = stopped_at.clear
         fleet.sim.seed_cluster("shop")
@@ -100,8 +102,10 @@ def test_nothing_can_be_changed_even_with_the_login(fleet, path):
 def test_no_page_shows_the_key(fleet):
     run = fleet.finish(fleet.moorage.apply(pool("private")))
     rows = fleet.flower.rows_when_all(run, "SUCCESS")
+    [plan] = wait_for(lambda: fleet.flower.rows(f"{run.id}.plan"))
     paths = ["/", "/workers?json=1", "/broker", "/api/workers?refresh=1", "/api/tasks"]
-    for path in [*paths, f"/worker/{rows[0]['worker']}", *(f"/task/{r['uuid']}" for r in rows)]:
+    paths += [f"/worker/{plan['worker']}", f"/task/{run.id}"]
+    for path in [*paths, *(f"/task/{r['uuid']}" for r in rows)]:
         page = fleet.flower.http.get(path, follow_redirects=True)
         assert page.status_code == 200, path
         assert fleet.env["IBMCLOUD_API_KEY"] not in page.text
@@ -137,6 +141,9 @@ def test_a_browser_logs_in_and_sees_live_progress_with_markup_as_text(fleet):
         fleet.start_cloud()
         rows.filter(has_text="SUCCESS").filter(has_text="2 of 2 workers ready").first.wait_for()
         assert all("live-stack" in text for text in rows.all_inner_texts())
+        expect(rows.first).to_contain_text("SUCCEEDED", timeout=90_000)
+        link = rows.first.get_by_role("link", name="Console").get_attribute("href")
+        assert link == f"{CONSOLE}/console/runs/{run.id}"
 
         page.get_by_role("link", name="live-stack live: submit", exact=True).click()
         expect(page.get_by_role("searchbox")).to_have_value(
@@ -149,7 +156,14 @@ def test_a_browser_logs_in_and_sees_live_progress_with_markup_as_text(fleet):
         failed = rows.filter(has_text="FAILURE").filter(has_text="<script>window.ran=1</script>")
         failed.wait_for()
         assert page.evaluate("window.ran") is None
+
+        page.goto(f"{fleet.flower.url}/tasks")
+        page.get_by_role("button", name="Failed").click()
+        expect(page.get_by_role("searchbox")).to_have_value("kwargs:row=run state:FAILED")
+        failed = rows.filter(has_text="FAILED").filter(has_text=f"resize-pool {MARKUP}")
         failed.locator("a[href^='/task/']").click()
+        link = page.get_by_role("link", name="Open the run in the console").get_attribute("href")
+        assert link == f"{CONSOLE}/console/runs/{odd.id}"
         assert "<script>window.ran=1</script>" in page.locator("#task-page").inner_text()
         assert page.evaluate("window.ran") is None
 
@@ -171,3 +185,40 @@ def test_links_that_a_busy_worker_ran_without_a_message_have_their_rows(tmp_path
         verifies = sum("verify" in row["name"] for row in flower.rows())
         assert messages.count(b'"task": "moorage.submit"') > 0
         assert messages.count(b'"task": "moorage.verify"') < verifies
+
+
+def test_after_kills_of_workers_and_flower_it_agrees_with_show_on_every_run(tmp_path):
+    with Fleet(tmp_path, time_scale=0.001) as fleet:
+        fleet.sim.seed_cluster("shop")
+        flower, worker = FlowerProcess(fleet), fleet.worker()
+        fleet.sim.add_faults(Fault("forbidden", route="iks.create_pool", times=1))
+        resumed = fleet.finish(fleet.moorage.apply(pool("resumed")))
+        fleet.sim.add_faults(Fault("hold", route="iks.create_pool", times=3))
+        done, paused, cancelled = (fleet.moorage.apply(pool(n)) for n in ("done", "held", "gone"))
+        wait_for(lambda: len(flower.rows("state:STARTED name:submit")) == len(fleet.sim.held()) == 3)
+        wait_for(lambda: flower.runs().get(resumed.id, {}).get("state") == "FAILED")
+        flower.stop()  # which saves those rows
+
+        flower = FlowerProcess(fleet)
+        for process in (worker, flower.process):
+            process.kill()
+            process.wait()
+        fleet.sim.release()
+        fleet.moorage.pause(paused.id)
+        fleet.moorage.cancel(cancelled.id)
+        fleet.moorage.resume(resumed.id)
+        fleet.worker()
+        unseen = fleet.finish(fleet.moorage.apply(pool("unseen")))
+        refused = fleet.moorage.act("resize-pool", {"cluster": "no", "pool": "a", "size": 1})
+        flower = FlowerProcess(fleet)
+
+        runs = (resumed, done, paused, cancelled, unseen, refused)
+        shown = [fleet.run("show", fleet.finish(run).id, "--json").json for run in runs]
+        states = {run["id"]: run["state"].upper() for run in shown}
+        assert set(states.values()) == {"SUCCEEDED", "PAUSED", "CANCELLED", "FAILED"}
+        wait_for(lambda: {key: row["state"] for key, row in flower.runs().items()} == states)
+        wait_for(lambda: not flower.rows("state:STARTED OR state:RECEIVED OR state:WAITING"))
+        assert f"`moorage resume {paused.id}`" in flower.runs()[paused.id]["result"]
+        assert shown[-1]["error"] in flower.runs()[refused.id]["result"]
+        assert flower.rows(f"{unseen.id} state:SUCCESS name:verify")
+        assert not flower.rows(f"{resumed.id} state:FAILURE")
