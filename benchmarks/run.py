@@ -52,6 +52,7 @@ BENCHMARKS = {
     "many-waits": scale.many_waits,
     "growth": scale.growth,
     "long-history": scale.long_history,
+    "flower": scale.flower,
     "more-workers": scale.more_workers,
     "recovery": scale.recovery,
     "start-up": provisioning.start_up,

@@ -1,14 +1,19 @@
 """Many waits, growth, more workers and recovery."""
 
 import random
+import tempfile
 import time
 from functools import partial
+from pathlib import Path
 from statistics import median
 
 from rig import Ours, megabytes, widgets
 
+from moorage.config.flower_settings import MOST_ROWS
 from moorage.ledger import reading
 from moorage.ledger.keys import key
+from support.fleet import Fleet
+from support.hosting import FlowerProcess
 from support.redis_server import wait_for
 
 
@@ -70,6 +75,39 @@ def long_history(count=100_000):
         return {
             name: median(_seconds(calls[1][name]) / _seconds(calls[0][name]) for _ in range(300))
             for name in calls[0]
+        }
+
+
+def flower(count=100_000):
+    """Flower's start on a long history, and how soon a new run's end then shows in it."""
+    with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
+        fleet.sim.seed_cluster("shop")
+        fleet.worker()
+
+        def resize(size):
+            params = {"cluster": "shop", "pool": "default", "size": size}
+            return fleet.finish(fleet.moorage.act("resize-pool", params))
+
+        def seconds_until_shown(run_id):
+            def state():
+                answer = window.http.get(f"/api/task/info/{run_id}")
+                return answer.is_success and answer.json()["state"]
+
+            return _seconds(partial(wait_for, lambda: state() == "SUCCEEDED"))
+
+        _copy_run(fleet.store.redis, resize(3).id, range(2, count + 1))
+        fleet.store.redis.set(key("serial"), count)
+        began = time.perf_counter()
+        window = FlowerProcess(fleet)
+        serving = time.perf_counter() - began
+        rebuilt = serving + seconds_until_shown(f"copy{max(count - MOST_ROWS + 1, 2)}")
+        lags = [seconds_until_shown(resize(size).id) for size in range(4, 13)]
+        return {
+            "seconds until it serves": serving,
+            "seconds until all is rebuilt": rebuilt,
+            "seconds until an end shows": median(lags),
+            "at worst": max(lags),
+            "MB": megabytes(window.process),
         }
 
 

@@ -77,7 +77,7 @@ class Reading:
         if state := _STOPPED_AS.get(op.state):
             return state, text
         if not self.stopped:
-            return "WAITING", text
+            return "WAITING" if text or self.stranded else "STARTED", text
         return "CANCELLED" if run.state == RunState.CANCELLED else "PAUSED", text
 
 
