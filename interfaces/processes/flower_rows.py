@@ -65,6 +65,8 @@ class Rows(EventsState):
                     row.name, row.args = event["name"], event["args"]
                     row.received = row.received or event["timestamp"]
                     self.search_engine.upsert(row)
+                elif what == "started":  # the ledger may have told of its end first
+                    row.started = row.started or event["timestamp"]
                 return
             if what not in ("received", "started"):
                 event = event | {"result": _text(what, event), "exception": None, "traceback": None}
@@ -91,7 +93,9 @@ class Rows(EventsState):
             latest.add(step.id)
             if step.id not in self.tasks.data and at > self.horizon:
                 self._steps[reading.id][step.id] = step
-                times = dict.fromkeys(("received", "started", "timestamp"), at)
+                # The ledger has no time for a step. This one sorts it after those before it.
+                seen = (reading.run and reading.run.stopped_at) or time.time()
+                times = {"received": seen, "started": seen, "timestamp": at}
                 self._set(step.id, name=step.name, args=step.args, kwargs="{}", **times)
         for row_id, step in self._steps.get(reading.id, {}).items():
             row = self.tasks.data[row_id]

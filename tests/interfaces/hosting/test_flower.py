@@ -160,6 +160,7 @@ def test_a_browser_logs_in_and_sees_live_progress_with_markup_as_text(fleet):
         page.goto(f"{fleet.flower.url}/tasks")
         page.get_by_role("button", name="Failed").click()
         expect(page.get_by_role("searchbox")).to_have_value("kwargs:row=run state:FAILED")
+        expect(page.get_by_role("button", pressed=True)).to_have_text(["Runs", "Failed"])
         failed = rows.filter(has_text="FAILED").filter(has_text=f"resize-pool {MARKUP}")
         failed.locator("a[href^='/task/']").click()
         link = page.get_by_role("link", name="Open the run in the console").get_attribute("href")
@@ -179,8 +180,8 @@ def test_links_that_a_busy_worker_ran_without_a_message_have_their_rows(tmp_path
         for name, run in zip(names, map(fleet.finish, runs), strict=True):
             links = {f"{name}-stack {name}: {link}" for link in ("submit", "poll", "verify")}
             wait_for(lambda r=run, links=links: links <= {row["name"] for row in flower.rows(r.id)})
-            rows = flower.rows_when_all(run, "SUCCESS")
-            assert all(row["started"] and row["result"] for row in rows)
+            assert all(row["result"] for row in flower.rows_when_all(run, "SUCCESS"))
+            wait_for(lambda r=run: all(row["started"] for row in flower.rows(r.id)))
         messages = b"".join(path.read_bytes() for path in fleet.redis.folder.rglob("*.aof"))
         verifies = sum("verify" in row["name"] for row in flower.rows())
         assert messages.count(b'"task": "moorage.submit"') > 0
@@ -195,7 +196,8 @@ def test_after_kills_of_workers_and_flower_it_agrees_with_show_on_every_run(tmp_
         resumed = fleet.finish(fleet.moorage.apply(pool("resumed")))
         fleet.sim.add_faults(Fault("hold", route="iks.create_pool", times=3))
         done, paused, cancelled = (fleet.moorage.apply(pool(n)) for n in ("done", "held", "gone"))
-        wait_for(lambda: len(flower.rows("state:STARTED name:submit")) == len(fleet.sim.held()) == 3)
+        wait_for(lambda: len(fleet.sim.held()) == 3)
+        wait_for(lambda: len(flower.rows("state:STARTED name:submit")) == 3)
         wait_for(lambda: flower.runs().get(resumed.id, {}).get("state") == "FAILED")
         flower.stop()  # which saves those rows
 
