@@ -194,7 +194,6 @@ class Standing(NamedTuple):
     detail: str | None
     started_at: str | None
     ended_at: str | None
-    run: str | None  # see `StoredOperation`
 
 
 def standings(store: Store, of: Sequence[StoredRun]) -> dict[str, list[Standing]]:

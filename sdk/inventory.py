@@ -41,8 +41,8 @@ class PoolStatus(BaseModel):
     zones: list[str]
     autoscaled: bool
     operating_system: str
-    key: str = Field("", exclude=True)  # its object key, by which its owner is found
-    stack: str | None = Field(None, description="The stack that owns it.")
+    key: str = Field(default="", exclude=True)  # its object key, by which its owner is found
+    stack: str | None = Field(default=None, description="The stack that owns it.")
 
 
 @dataclass(frozen=True)

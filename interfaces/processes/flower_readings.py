@@ -12,6 +12,7 @@ from ...service.runs.models import Run, RunSummary
 from ...service.runs.next_command import what_next
 from ...tasks.rows import Row
 from ...workflows.engine import chain_from
+from ...workflows.model.rollouts.progress import ROLLOUT
 
 Outcome = tuple[str, str]  # a step's state, and its text
 
@@ -37,9 +38,11 @@ class Reading:
 
     def latest_steps(self) -> Iterator[tuple[Row, float]]:
         """The step that each operation has come to, and when it last began or ended."""
+        if not self.run or self.run.action == ROLLOUT:  # its clusters have runs of their own
+            return
         for number, op in enumerate(self.operations):
             at = op.ended_at or op.started_at
-            if at and op.phase and not op.run:  # a rollout's are shown by their own runs
+            if at and op.phase:
                 due = Due(self.id, str(number), op.phase, op.label or "", op.chain or "0")
                 yield Row(due, op.phase), float(at)
 
@@ -63,7 +66,7 @@ class Reading:
     def _of_planning(self, run: StoredRun) -> Outcome:
         if run.state in (RunState.PLANNING, RunState.QUEUED, RunState.AWAITING_APPROVAL):
             return "WAITING", run.detail or f"the run is {run.state.replace('_', ' ')}"
-        if not self.stopped and any(op.run for op in self.operations):
+        if run.action == ROLLOUT and not self.stopped:
             return "WAITING", run.detail or "follows its runs"  # a rollout plans until it ends
         if run.planned or run.state == RunState.SUCCEEDED:
             return "SUCCESS", "planned"

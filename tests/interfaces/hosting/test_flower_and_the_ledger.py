@@ -18,6 +18,7 @@ from moorage.service.admin.backup import back_up, restore
 from moorage.service.admin.retention import expire_runs
 from moorage.simulator import Fault
 from moorage.tasks.rows import Row
+from support import rollouts
 from support.consent import approve, deny_one_write, edge, require, resize, stack
 from support.iks_stacks import classic_pool
 from support.running_clusters import die_at_writes
@@ -142,6 +143,19 @@ def test_it_agrees_in_the_end_whichever_events_are_lost_or_late(world, seed, mon
         states = list(window.steps(run).values())
         assert not OPEN & set(states)
         assert states.count("FAILURE") == sum(op.state == "failed" for op in run.operations)
+
+
+def test_a_rollout_and_each_of_its_runs_have_a_row(world, tmp_path, monkeypatch):
+    rollouts.seed_fleet(world, tmp_path, monkeypatch)
+    run = rollouts.roll_out(world, rollouts.CANARY, rollouts.PROD | {"approve": True})
+    window = Window(world).look()
+    assert (window[run.id].name, window[run.id].state) == ("rollout spring", "AWAITING_APPROVAL")
+    assert "1 of 4 done" in window[run.id].result
+
+    rollouts.approve(world, run)
+
+    assert list(window.look().runs().values()) == ["succeeded"] * 5
+    assert not window.steps(run)
 
 
 def test_a_step_that_a_dead_worker_began_is_not_left_started(world):
