@@ -1,7 +1,7 @@
 """One account: its key, what was in it at the start, and the checks on what happens in it."""
 
 from moorage.config.settings import Settings
-from moorage.ledger.target import Target
+from moorage.ledger.target import NO_ACCOUNT, Target
 from moorage.sdk.registry import APIS
 from moorage.service.moorage import Moorage
 from moorage.service.runs.run_service import RunService
@@ -27,5 +27,7 @@ class Account:
         )
         target = Target(self.settings.cloud_id, False, client.account_id())
         self.lane, self.estate = target.lane, target.account_key
+        keyless = Target(self.settings.cloud_id, False, NO_ACCOUNT)
+        self.keyless_lane, self.estates = keyless.lane, (self.estate, keyless.account_key)
         moorage = Moorage._around(RunService.on(simulation.store, self.settings, client))
         self.moorage = moorage.acting_as("requester", "python")

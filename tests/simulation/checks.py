@@ -141,10 +141,11 @@ class Checks(WriteChecks):
 
     def _claims(self):
         """The id of each object that the ledger says is owned, by stack, address and key."""
-        redis, estate = self.simulation.redis, self.account.estate
+        redis = self.simulation.redis
         stacks = sorted({operation["stack"] for operation in self.operations.values()})
         return {
             (stack, address, object_key): object_id
+            for estate in self.account.estates
             for stack in stacks
             for address, objects in sorted(redis.hgetall(key("objects", estate, stack)).items())
             for object_key, object_id in sorted(json.loads(objects).items())
@@ -160,7 +161,8 @@ class Checks(WriteChecks):
                 raise Violation("not its own", f"{address} of {stack} owns {label(thing)}")
         # Where the ledger has no id of the cloud's, each key stands for one object.
         keys = [k for (_, _, k), object_id in claims.items() if object_id not in things]
-        keys += self.simulation.redis.hkeys(key("intents", self.account.estate))
+        for estate in self.account.estates:
+            keys += self.simulation.redis.hkeys(key("intents", estate))
         for thing in things.values():
             if thing.id in self.makers.keys() - self.handed_over - {*claims.values()}:
                 if named := next((k for k in keys if _names(k, thing, things)), None):

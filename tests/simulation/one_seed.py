@@ -14,7 +14,7 @@ from moorage.service.runs import starting
 from moorage.simulator import ACCOUNT, API_KEY, Simulator
 from moorage.simulator.http.routing import Call
 from moorage.transport import single_flight
-from simulation import balancers, day_two, manifests, namesakes, scenario
+from simulation import balancers, day_two, manifests, namesakes, routes, scenario
 from simulation.accounts import Account
 from simulation.agreements import Agreements
 from simulation.approvers import Approvers
@@ -77,6 +77,7 @@ class Simulation:
             worker.version = OLD_PATCH
         for account in self.accounts:
             account.checks = Checks(self, account)
+        self.connections = routes.connections(self) if routes.is_drawn(seed, extras) else None
         self.scripts = self._draw_scripts()
 
         self.leases = Leases(self.store, "waking loop")
@@ -100,6 +101,8 @@ class Simulation:
                 scripts = scenario.draw_balancer_edits(rng, account.ground)
             elif manifests.is_drawn(self.seed):
                 scripts = scenario.draw_manifest_edits(rng, account.ground)
+            elif self.connections:
+                scripts = scenario.draw_rerouted(rng, account.ground)
             else:
                 scripts = scenario.draw_scripts(rng, account.ground, self.extras)
             if self.extras.second_region:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from moorage.sdk.registry import ACTIONS
 from moorage.simulator import Fault, presets
 from moorage.simulator.tables import DURATIONS
-from simulation import balancers, day_two, manifests
+from simulation import balancers, day_two, manifests, routes
 from simulation.workers import Hazards
 from support.samples import CRN, NEXT_VERSION, SAMPLES, parents, stack_of
 
@@ -141,6 +141,13 @@ def draw_manifest_edits(rng, ground):
     stacks = manifests.draw(rng, ground)
     applies = [Request("apply", stack, {"prune": True}, _patience(rng)) for stack in stacks]
     return [[*applies, Request("destroy", stacks[-1])]]
+
+
+def draw_rerouted(rng, ground):
+    """One stack or two that want the same object, and may gain resources that need a key."""
+    names = ("one", "two")[: rng.choice((1, 2))]
+    scripts = [_Author(rng, n, ground, ["settings"], ["cert", "settings"]).script() for n in names]
+    return [routes.reroute(rng, script, ground["classic"]) for script in scripts]
 
 
 def _patience(rng):

@@ -49,6 +49,8 @@ class Fleet:
         self.scheduler, self.rng = simulation.scheduler, simulation.rng
         self.in_flight = 0
         self._lanes = [account.lane for account in simulation.accounts]
+        if simulation.connections:
+            self._lanes.append(simulation.home.keyless_lane)
         self._started = 0
         self._next_claim = math.inf
         self.workers = [self._start() for _ in range(size)]
@@ -140,6 +142,7 @@ class Worker:
                 self.leases,
                 Client(account.settings, APIS, transport=_Network(self), **wiring),
                 approvals=rules,
+                connections=simulation.connections,
                 hooks=simulation.hooks.listed,
                 clock=clock,
             )

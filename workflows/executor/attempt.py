@@ -124,10 +124,11 @@ class Attempt:
         path: str,
         settle_seconds: float,
         parts: Sequence[operations.PartIntent] = (),
+        name: str = "",
     ) -> operations.Intended:
         """For `Write.open`. What the attempt has learned so far is stored with the intent."""
         self._keep_notes()
-        progress = self.progress.stored()
+        progress, text = self.progress.stored(), name or intent.step
         reply = operations.intend(
             self.lease,
             intent.model_dump(exclude_defaults=True),
@@ -142,7 +143,7 @@ class Attempt:
             changes=self.ownership_changes,
             events=[
                 *self._events,
-                {"type": "write.intended", "operation": self.lease.number, "text": intent.step},
+                {"type": "write.intended", "operation": self.lease.number, "text": text},
             ],
         )
         if isinstance(reply, operations.Recorded):

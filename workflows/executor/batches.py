@@ -171,7 +171,9 @@ def _send_round(driver: OperationDriver, step: Step, orders: list[Order]) -> lis
     attempt.progress.wrote_at = attempt.now()
     send_by = attempt.send_by()
     reply = attempt.write.open(
-        lambda: attempt.record_intent(intent, Effect.CHANGE, "", api.settle_seconds, parts)
+        lambda: attempt.record_intent(
+            intent, Effect.CHANGE, "", api.settle_seconds, parts, step.name
+        )
     )
     if not isinstance(reply, Recorded):
         return writes.held_back(attempt, step, reply)
