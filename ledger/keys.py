@@ -39,7 +39,7 @@ Stored names never change, so some are older than the words that the code uses:
 | intents:ESTATE                 | hash   | The operation with an open write, by object key       |
 | unsettled:SCOPE                | set    | The line's operations that have an open write         |
 | written:ESTATE:KEY             | hash   | Until when reads may predate an operation's write     |
-| stragglers:ESTATE:PATH         | hash   | Until when a write that was resent may still land     |
+| stragglers:ESTATE:PATH         | hash   | Until when a resent write may land. PATH may be a key |
 | owners:ESTATE                  | hash   | Stack and address, by object key                      |
 | objects:ESTATE:STACK           | hash   | Object keys and ids, by address                       |
 | resources:ESTATE:STACK         | hash   | Last applied spec and outputs, by address             |

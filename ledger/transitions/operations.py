@@ -82,12 +82,13 @@ def intend(
     changes: Sequence[OwnershipChange],
     events: Sequence[dict[str, str]],
     parts: Sequence[PartIntent] = (),
+    by_key: bool = False,
 ) -> Intended:
     write = {"intent": intent, "effect": effect, "path": path, "undoing": undoing, "parts": parts}
     times = {"send_within": send_within, "settle_seconds": settle_seconds}
     times["stale_seconds"] = stale_seconds  # of the intent that this one takes the place of
     reply = lease.call(
-        "intend", **write, **times, progress=progress, changes=changes, events=events
+        "intend", **write, **times, by_key=by_key, progress=progress, changes=changes, events=events
     )
     match reply.get("refusal"):
         case None:

@@ -148,6 +148,8 @@ class Simulation:
     def _play(self):
         rng, users = self.rng, self.users
         faults = scenario.draw_faults(rng, self.extras)
+        if self.connections:
+            faults = routes.within_the_promise(faults, self.scripts)
         self.agreements.stalest_read = sum(f.seconds for f in faults if f.kind == "stale_read")
         self.trace(self.extras)
         self.trace(self.fleet.hazards, [(f.kind, f.write, f.seconds) for f in faults])

@@ -12,14 +12,15 @@ from moorage.workflows.model.connections import Connections
 from support.kubeconfigs import kubeconfig, simulated, write
 
 SHARE_OF_SEEDS = 0.06
-CONNECTED = "shop"  # the cluster that the connection leads to
+CONNECTED = "shop"  # the name of the connection, and of its cluster
 _FOLDER = tempfile.TemporaryDirectory()
 
 
 def is_drawn(seed, extras):
-    """Only where a cluster's name means one cluster."""
+    """Only where a name means one cluster, and rules go by names: a connection has no more."""
+    plain = not any(rule.account or rule.cluster == "{classic}" for rule in extras.rules)
     alone = not (extras.second_account or extras.second_region)
-    return alone and random.Random(f"routes {seed}").random() < SHARE_OF_SEEDS
+    return plain and alone and random.Random(f"routes {seed}").random() < SHARE_OF_SEEDS
 
 
 def connections(simulation):
@@ -27,15 +28,19 @@ def connections(simulation):
     file = Path(_FOLDER.name, f"{simulation.seed}.yaml")
     write(file, kubeconfig(lab=simulated(simulation.cloud, CONNECTED)))
     lab = DeclaredConnection(type="kubeconfig", fields={"kubeconfig": str(file)})
-    return Connections({"lab": lab})
+    return Connections({CONNECTED: lab})
 
 
-def reroute(rng, script, cluster):
-    share = rng.choice((0.5, 1))
+def reroute(rng, script, cluster, share):
     for request in script:
         for resource in request.body["resources"].values():
             is_manifest = resource["kind"] == "kubernetes_manifest"
             if is_manifest and resource["cluster"] == cluster and rng.random() < share:
                 del resource["cluster"]
-                resource["connection"] = "lab"
+                resource["connection"] = CONNECTED
     return script
+
+
+def within_the_promise(faults, scripts):
+    """Rivals that race are kept apart only if both may read the cluster's identity."""
+    return [fault for fault in faults if not (scripts[1:] and "forbidden" in fault.kind)]

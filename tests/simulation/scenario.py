@@ -147,7 +147,8 @@ def draw_rerouted(rng, ground):
     """One stack or two that want the same object, and may gain resources that need a key."""
     names = ("one", "two")[: rng.choice((1, 2))]
     scripts = [_Author(rng, n, ground, ["settings"], ["cert", "settings"]).script() for n in names]
-    return [routes.reroute(rng, script, ground["classic"]) for script in scripts]
+    share = 1 if names[1:] else rng.choice((0.5, 0.5, 1))
+    return [routes.reroute(rng, script, ground["classic"], share) for script in scripts]
 
 
 def _patience(rng):

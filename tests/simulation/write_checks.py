@@ -10,7 +10,6 @@ from simulation import manifests
 from simulation.day_two import ACTIONS as DAY_TWO
 from simulation.day_two import DayTwoChecks
 from simulation.namesakes import meant
-from simulation.routes import CONNECTED
 from simulation.violation import Violation, label
 
 INLINE = {"ibm_is_lb": ("lb_pool", "lb_member", "lb_listener"), "ibm_is_lb_pool": ("lb_member",)}
@@ -29,10 +28,6 @@ class Maker:
 
 def minor(cluster):
     return "{}.{}".format(*cluster.version)
-
-
-def _cluster_named(resource, attribute):
-    return CONNECTED if attribute == "connection" else resource[attribute]
 
 
 def _original(address):
@@ -76,7 +71,7 @@ class WriteChecks:
         if "stack" not in request.body:
             return [meant(self.seeded_clusters, request.body["cluster"], request.region)]
         return [
-            meant(self.seeded_clusters, _cluster_named(resource, attribute), each.region)
+            meant(self.seeded_clusters, resource[attribute], each.region)
             for each in self._requests_of(request.body["stack"])
             for resource in each.body["resources"].values()
             for attribute in resource.keys() & {"cluster", "cluster_id", "name", "connection"}

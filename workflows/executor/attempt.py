@@ -125,6 +125,7 @@ class Attempt:
         settle_seconds: float,
         parts: Sequence[operations.PartIntent] = (),
         name: str = "",
+        by_key: bool = False,
     ) -> operations.Intended:
         """For `Write.open`. What the attempt has learned so far is stored with the intent."""
         self._keep_notes()
@@ -135,6 +136,7 @@ class Attempt:
             effect=effect,
             path=path,
             parts=parts,
+            by_key=by_key,
             undoing=self.progress.undoing,
             send_within=pacing.send_within(self.time_scale),
             settle_seconds=settle_seconds * self.time_scale,

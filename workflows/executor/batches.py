@@ -168,11 +168,12 @@ def _send_round(driver: OperationDriver, step: Step, orders: list[Order]) -> lis
         )
         for part, order in orders
     ]
+    by_key = writes.has_other_routes(orders[0][1].call)
     attempt.progress.wrote_at = attempt.now()
     send_by = attempt.send_by()
     reply = attempt.write.open(
         lambda: attempt.record_intent(
-            intent, Effect.CHANGE, "", api.settle_seconds, parts, step.name
+            intent, Effect.CHANGE, "", api.settle_seconds, parts, step.name, by_key
         )
     )
     if not isinstance(reply, Recorded):

@@ -82,8 +82,9 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
     send_by = attempt.send_by()
     # The intent goes first: if we die mid-call, the next worker knows to look before it sends.
     path = address_of(order.call)
+    by_key = has_other_routes(order.call)
     reply = attempt.write.open(
-        lambda: attempt.record_intent(intent, step.effect, path, api.settle_seconds)
+        lambda: attempt.record_intent(intent, step.effect, path, api.settle_seconds, by_key=by_key)
     )
     if not isinstance(reply, Recorded) or reply.inherited:
         return held_back(attempt, step, reply)
@@ -113,6 +114,11 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
 
 def address_of(call: Call) -> str:
     return f"{call.cluster_id}{call.path}"
+
+
+def has_other_routes(call: Call) -> bool:
+    """A cluster's objects do: through its cloud, and through any number of connections."""
+    return bool(call.cluster_id)
 
 
 def note_sent(

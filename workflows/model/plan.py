@@ -94,6 +94,8 @@ class Operation(Stored):
             # A cluster's own place has no facts, as it is in no other.
             own = [self.found_id, *self.destroys]
             names.update(filter(None, [place.facts.get("cluster_id")] if place.facts else own))
+        if place and "cluster_uid" in place.facts:  # a connection is all the name that it has
+            names.update((place.facts["connection"], place.facts["cluster_uid"]))
         self.clusters = sorted({*self.clusters, *names})
 
     def terms(self) -> dict[str, Any]:

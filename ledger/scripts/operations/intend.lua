@@ -1,7 +1,8 @@
 -- Record that a write is about to go out. From here on, whoever finds the operation must assume
 -- that it did.
 -- takes: LEASE, intent, effect, path, parts, undoing, send_within, settle_seconds, stale_seconds,
---   progress, changes, events. `parts` is one round of a batch: each has key, effect, path and again
+--   progress, changes, events, by_key. `parts` is one round of a batch: each has key, effect, path
+--   and again
 -- replies: {intent} with its times filled in; {inherited}, an abandoned run's intent;
 --   {refusal = 'stopped'}; {refusal = 'unsettled', holder, step, doubted?};
 --   {refusal = 'owned', key, stack, address}; {refusal = 'may_still_land', lands_by}
@@ -82,12 +83,18 @@ end
 
 -- A write that is harmless to repeat is resent at once, so the lost one may still land. It must
 -- not land after a different write, such as the object's deletion, and undo that.
-local function stragglers(write) return key('stragglers', run.estate, write.path or '') end
+-- With `by_key` it is known by its key too, since another route to its object has another path.
+local function stragglers(write)
+  local by_key = key('stragglers', home_of(run.estate, write.key), write.key)
+  return {key('stragglers', run.estate, write.path or ''), args.by_key and by_key or nil}
+end
 local mine = me .. '/' .. intent.step
 for _, write in ipairs(writes) do
-  for other, lands_by in pairs(load(stragglers(write))) do
-    if other ~= mine and tonumber(lands_by) > now then
-      return reply({refusal = 'may_still_land', lands_by = lands_by})
+  for _, lost in ipairs(stragglers(write)) do
+    for other, lands_by in pairs(load(lost)) do
+      if other ~= mine and tonumber(lands_by) > now then
+        return reply({refusal = 'may_still_land', lands_by = lands_by})
+      end
     end
   end
 end
@@ -96,9 +103,9 @@ intent.send_by = now + args.send_within
 intent.settled_at = intent.send_by + args.settle_seconds
 for _, write in ipairs(writes) do
   -- Of two sends, a look sees the effect of either, so the other may still be on its way.
-  if write.again then
-    redis.call('HSET', stragglers(write), mine, intent.settled_at)
-    redis.call('EXPIRE', stragglers(write), math.ceil(intent.settled_at - now) + 3600)
+  for _, lost in ipairs(write.again and stragglers(write) or {}) do
+    redis.call('HSET', lost, mine, intent.settled_at)
+    redis.call('EXPIRE', lost, math.ceil(intent.settled_at - now) + 3600)
   end
 end
 local text = cjson.encode(intent)

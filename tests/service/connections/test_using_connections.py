@@ -8,10 +8,12 @@ from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.loading import load_configuration
 from moorage.service.configuration.sections import Grant
 from moorage.service.runs.starting import Start
+from moorage.simulator import Fault
+from moorage.workflows.model.approvals import ApprovalRule, Requirement
 from moorage.workflows.model.connections import Connections
 from support.api import applying, finish, problem, serving, write_configuration
 from support.iks_stacks import classic_pool
-from support.kube_stacks import stack_of
+from support.kube_stacks import config_map, stack_of
 from support.kubeconfigs import kubeconfig, plugin, plugin_calls, simulated, through, write
 from support.notified import Jobs
 from support.running_clusters import TROUBLES
@@ -119,6 +121,26 @@ def test_a_token_uses_only_its_list_and_learns_of_no_other(world, service):
     succeeded(world.finish(apply(access(world, connections=["lab"]), through())))
 
 
+def test_a_token_that_is_limited_to_clusters_still_has_its_connections(world, service):
+    caller = access(world, stacks=["apps"], clusters=["dev"], connections=["lab"])
+
+    run = succeeded(world.finish(apply(caller, through())))
+
+    assert [each.id for each in caller.runs()] == [run.id]
+
+
+@pytest.mark.parametrize(("pattern", "state"), [("LA*", "awaiting_approval"), ("dev", "succeeded")])
+def test_an_approval_rule_knows_a_cluster_by_its_connection(world, service, pattern, state):
+    succeeded(world.apply(through()))
+    world.approvals = ApprovalRule(scoped=frozenset([Requirement("delete", cluster=pattern)]))
+    world.restart()
+
+    run = world.moorage.destroy(load(through()))
+    world.work_for(600)
+
+    assert world.moorage.summary(run.id).state == state
+
+
 def test_what_a_stack_owns_through_a_connection_is_as_closed_as_the_connection(world, service):
     succeeded(world.apply(through()))
     emptied = load({"stack": "apps", "resources": {"edge": classic_pool()}})
@@ -215,3 +237,14 @@ def test_an_unknown_connection_is_named_with_the_nearest(world, service):
 def test_a_connection_in_the_services_file_takes_no_variable(service):
     with pytest.raises(InvalidInput, match="var"):
         service(connections={"lab": {"kubeconfig": "${var.file}"}})
+
+
+def test_a_lost_write_cannot_undo_a_later_one_by_another_route(world, service):
+    blue = config_map(colour="blue")
+    world.sim.add_faults(Fault("error_lands_later", write=True, seconds=100, times=1))
+    succeeded(world.apply(through()))
+
+    succeeded(world.apply(stack_of(blue)))
+    world.work_for(300)
+
+    assert world.apply(stack_of(blue)).operations == []
