@@ -34,8 +34,15 @@ class Calendar:
             ((*each.span(self._zone), each) for each in conditions.freeze), key=lambda f: f[:2]
         )
 
-    def opening(self, now: float, needed: float) -> Opening | None:
-        """The first from `now` on that has `needed` seconds to spare. None if none ever has."""
+    def opening(self, now: float, needed: float, to_start: float = 0) -> Opening | None:
+        """The first from `now` on that has `needed` seconds to spare. None if none ever has.
+
+        One that must be waited for also needs `to_start`, or it would be missed every time.
+        """
+        first = self._first(now, needed)
+        return self._first(now, needed + to_start) if first and first.opens > now else first
+
+    def _first(self, now: float, needed: float) -> Opening | None:
         if now + needed < self._override_until:
             return Opening(now, self._override_until)
         for _ in range(_MOST_SPANS + len(self._freezes)):
@@ -65,7 +72,7 @@ class Calendar:
     def too_short(self, what: str, seconds: float) -> str:
         return (
             f"The window ({self._window}) is never open for long enough: '{what}' usually takes "
-            f"{max(seconds / 60, 1):.0f} min. Give a longer window."
+            f"{max(seconds / 60, 1):.0f} min, and a run needs 2 min to start. Lengthen it."
         )
 
     def local(self, moment: float) -> str:

@@ -33,12 +33,13 @@ CHANGE_NO_STATE = ("claim", "lease", "heartbeat", "intend", "write_lock", "take_
 
 
 class Failure(AssertionError):
-    def __init__(self, seed, cause):
+    def __init__(self, seed, cause, flags=""):
         self.rule = cause.rule if isinstance(cause, Violation) else "crash"
         text = cause if isinstance(cause, Violation) else f"{type(cause).__name__}: {cause}"
         super().__init__(
             f"Seed {seed}: {text}\n"
             f"  Replay it with: python tests/simulation/run.py --first {seed} --seeds 1 --trace"
+            + flags
         )
 
 
@@ -54,7 +55,7 @@ class Simulation:
         self.requests = {}  # by run
         self.usable_until = {}  # by id
         self.extras = extras = draw_extras(seed)
-        self.store = _WatchedStore(self)
+        self.store = WatchedStore(self)
 
         # The cloud's ids are the same for every seed, so that a loaded stack can be used again.
         durations = scenario.draw_durations(rng)
@@ -245,7 +246,7 @@ class Simulation:
             print(f"{self.scheduler.time - self._began:9.3f}", *parts)
 
 
-class _WatchedStore(Store):
+class WatchedStore(Store):
     def __init__(self, simulation):
         super().__init__(simulation.redis, simulation.scheduler.now)
         self._simulation = simulation

@@ -10,6 +10,7 @@ import time
 import traceback
 from collections import Counter
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -17,6 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from simulation import guard_seed
 from simulation.direct_redis import DirectRedis
 from simulation.one_seed import Failure, Simulation
+from simulation.rollouts.one_rollout import RolloutSimulation, is_drawn
 from support.redis_server import RedisServer
 
 PROGRESS_SECONDS = 15
@@ -30,11 +32,13 @@ def _take_server(urls):
     gc.freeze()  # or every collection would walk through all that was imported
 
 
-def _play(seed, trace=False):
-    simulation = Simulation(_redis, seed, trace)
+def _play(seed, trace=False, only_rollouts=False):
+    simulation = (RolloutSimulation if only_rollouts else Simulation)(_redis, seed, trace)
     try:
         simulation.run()
-        if guard_seed.is_drawn(seed):
+        if is_drawn(seed) and not only_rollouts:
+            simulation.totals += RolloutSimulation(_redis, seed, trace).run().totals
+        if guard_seed.is_drawn(seed) and not only_rollouts:
             simulation.totals += guard_seed.GuardSimulation(_redis, seed, trace).play().totals
     except Failure as failure:
         if trace and failure.rule == "crash":
@@ -49,6 +53,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes, each with its own Redis")
     parser.add_argument("--trace", action="store_true", help="print all that happens")
+    parser.add_argument("--rollouts", action="store_true", help="only a rollout, for every seed")
     options = parser.parse_args()
     if not options.trace:
         logging.disable()
@@ -61,10 +66,11 @@ def main():
             urls.put(stack.enter_context(RedisServer()).url)
         if options.jobs == 1:
             _take_server(urls)
-            results = (_play(seed, options.trace) for seed in seeds)
+            results = (_play(seed, options.trace, options.rollouts) for seed in seeds)
         else:
             pool = multiprocessing.Pool(options.jobs, _take_server, [urls])
-            results = stack.enter_context(pool).imap_unordered(_play, seeds, chunksize=10)
+            play = partial(_play, only_rollouts=options.rollouts)
+            results = stack.enter_context(pool).imap_unordered(play, seeds, chunksize=10)
         for done, (counts, failure) in enumerate(results, 1):
             totals += counts
             if failure:

@@ -27,6 +27,10 @@ def seed_fleet(world, folder, monkeypatch, clusters=5, size=1, quick=True, **sec
         state.durations = state.durations | INSTANT if quick else state.durations
     for name, key in world.sim.seed_fleet(clusters, size).items():
         monkeypatch.setenv(name, key)
+    return configure(world, folder, **sections)
+
+
+def configure(world, folder, **sections):
     path = folder / "moorage.yaml"
     path.write_text(yaml.safe_dump({"accounts": ACCOUNTS} | sections))
     world.restart(MOORAGE_CONFIG=str(path), IBMCLOUD_API_KEY="")

@@ -17,7 +17,8 @@ def hold_back(attempt: Attempt, step: Step) -> Result | None:
     begins = attempt.progress.disrupting != _mark(attempt, step)
     usual = step.disruption.seconds if step.disruption and begins else 0
     now = attempt.now()
-    opening = calendar.opening(now, pacing.room_for(usual, attempt.time_scale))
+    needed = pacing.room_for(usual, attempt.time_scale)
+    opening = calendar.opening(now, needed, pacing.time_to_start(attempt.time_scale))
     if opening is None:
         raise OperationFailed(calendar.too_short(step.name, usual * attempt.time_scale))
     if opening.opens > now:

@@ -40,7 +40,8 @@ def _first_wait(plan: Plan, conditions: Conditions, now: float, time_scale: floa
     calendar = Calendar(conditions)
     usual = [seconds for each in plan.operations for seconds in each.usual_seconds] or [0]
     longest = pacing.room_for(max(usual), time_scale)
-    first = calendar.opening(now, pacing.room_for(usual[0], time_scale))
-    if not (first and calendar.opening(now, longest)):
+    to_start = pacing.time_to_start(time_scale)
+    first = calendar.opening(now, pacing.room_for(usual[0], time_scale), to_start)
+    if not (first and calendar.opening(now, longest + to_start)):
         raise InvalidInput(calendar.too_short("one step", longest))
     return [f"It {calendar.waiting_for(now, first)}."] if first.opens > now else []

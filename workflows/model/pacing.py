@@ -42,6 +42,11 @@ def room_for(usual: float, time_scale: float) -> float:
     return max(usual * time_scale, 2 * send_within(time_scale))
 
 
+def time_to_start(time_scale: float) -> float:
+    """The real seconds from a window's opening until a run that waited for it can write."""
+    return max(120 * time_scale, 1.0)
+
+
 def in_words(seconds: float) -> str:
     """Rounded up to a minute, such as `2 h 5 min`."""
     hours, minutes = divmod(math.ceil(seconds / 60), 60)

@@ -37,7 +37,9 @@ class Estimate:
         self._ends = max(free) + stage.soak_seconds * self._time_scale
 
     def _opening(self, stage: Stage, calendar: Calendar, at: float, needed: float) -> Opening:
-        if (opening := calendar.opening(at, needed)) is None:
+        if (
+            opening := calendar.opening(at, needed + pacing.time_to_start(self._time_scale))
+        ) is None:
             raise InvalidInput(f"Stage {stage.name}: {calendar.too_short('one step', needed)}")
         if stage.window:
             self._windows.add(calendar.occurrence(opening.opens))

@@ -77,7 +77,7 @@ class Planning:
         children = self.children
         ids = {self._id("list", each): each for each in children.rollout.account_names}
         runs = {run.id: run for run in reading.runs(self.store, list(ids))}
-        for run_id in ids.keys() - runs.keys():
+        for run_id in (each for each in ids if each not in runs):
             children.start_listing(run_id, ids[run_id])
             self.progress.awaited.append(run_id)
         if len(runs) < len(ids) or any(map(_is_at_work, runs.values())):

@@ -172,7 +172,8 @@ class Turn:
             if rules and rules.covers([operation], ""):
                 return self._ask(questions.about_plan(progress))
             needed = pacing.room_for(operation.usual_seconds[0], self._time_scale)
-            if (opening := calendar.opening(now, needed)) is None:
+            opening = calendar.opening(now, needed, pacing.time_to_start(self._time_scale))
+            if opening is None:
                 self._visits.end(number, "failed", calendar.too_short("its first step", needed))
                 return Standing(RunState.RUNNING, due=now)
             if opening.opens > now:
