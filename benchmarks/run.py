@@ -18,6 +18,7 @@ import guarding
 import listing
 import manifests
 import provisioning
+import rollouts
 import scale
 import throughput
 from rich.console import Console
@@ -49,6 +50,7 @@ BENCHMARKS = {
     "drain-growth": drains.growth,
     "manifest": manifests.beside_kubectl,
     "manifest-growth": manifests.growth,
+    "rollout": rollouts.upgrade,
     "many-waits": scale.many_waits,
     "growth": scale.growth,
     "long-history": scale.long_history,

@@ -1,5 +1,6 @@
-"""A real Alertmanager and a real PowerDNS, on loopback, from Debian's or Ubuntu's packages."""
+"""A real Alertmanager, Prometheus and PowerDNS, on loopback, from Debian's or Ubuntu's packages."""
 
+import json
 import os
 import shutil
 import socket
@@ -37,6 +38,19 @@ def alertmanager():
 
 
 @contextmanager
+def prometheus(target):
+    """Gives its address. It scrapes `target`, a host and port, ten times a second."""
+    program = _root(("prometheus",), "debian-prometheus") / "usr/bin/prometheus"
+    job = {"job_name": "app", "scrape_interval": "100ms", "static_configs": [{"targets": [target]}]}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.yml").write_text(json.dumps({"scrape_configs": [job]}))
+        [port] = _free_ports(1)
+        flags = f"--config.file=config.yml --web.listen-address=127.0.0.1:{port}"
+        with _serving([program, *flags.split()], folder, port, "/-/ready") as url:
+            yield url
+
+
+@contextmanager
 def powerdns():
     """Gives the address of its API. It polls nobody for security notices."""
     root = _root()
@@ -59,25 +73,25 @@ def powerdns():
             yield url
 
 
-def _root():
+def _root(packages=PACKAGES, name="debian-servers"):
     """Where the packages are unpacked: once, into the user's cache, which needs no root."""
-    cache = platformdirs.user_cache_path("moorage", ensure_exists=True) / "debian-servers"
+    cache = platformdirs.user_cache_path("moorage", ensure_exists=True) / name
     with FileLock(f"{cache}.lock"):
         if not cache.exists():
-            assert shutil.which("apt-get"), f"these tests need apt, to fetch {', '.join(PACKAGES)}"
+            assert shutil.which("apt-get"), f"these tests need apt, to fetch {', '.join(packages)}"
             with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
-                _unpack(Path(scratch))
+                _unpack(Path(scratch), packages)
                 Path(scratch, "root").replace(cache)
     return cache
 
 
-def _unpack(scratch):
+def _unpack(scratch, packages):
     for folder in ("lists/partial", "archives/partial"):
         (scratch / folder).mkdir(parents=True)
     options = (f"Dir::State::Lists={scratch}/lists", f"Dir::Cache={scratch}", "Debug::NoLocking=1")
     apt = ["apt-get", "-qq", *(f"-o{option}" for option in options)]
     fetch = ["install", "--download-only", "--reinstall", "--no-install-recommends", "-y"]
-    for command in (["update"], [*fetch, *PACKAGES]):
+    for command in (["update"], [*fetch, *packages]):
         done = subprocess.run([*apt, *command], capture_output=True, text=True)
         assert done.returncode == 0, f"apt-get {command[0]} failed:\n{done.stderr}"
     for package in (scratch / "archives").glob("*.deb"):
@@ -85,7 +99,8 @@ def _unpack(scratch):
     # No flag says where its templates are. So this copy is relocated, as conda would do it: the
     # folder's name gives way to one of the same length, below where the server runs.
     program, fixed = scratch / "root" / ALERTMANAGER, TEMPLATES.encode()
-    program.write_bytes(program.read_bytes().replace(fixed, b"share".ljust(len(fixed), b"/")))
+    if program.exists():
+        program.write_bytes(program.read_bytes().replace(fixed, b"share".ljust(len(fixed), b"/")))
 
 
 @contextmanager
