@@ -52,7 +52,8 @@ def _upgrade(fleet, worker, time_scale, at_once):
     replaced = {each.parent: each.time for each in sim.effects("replace", "worker")}
     node = max(each.usable_at - replaced[each.parent] for each in sim.inventory("worker"))
     waves = sum(math.ceil(len(stage.clusters) / at_once) for stage in run.stages)
-    path = waves * (DURATIONS["iks.master_update"] * time_scale + node)
+    master = DURATIONS["iks.master_update_shows"] + DURATIONS["iks.master_update"]
+    path = waves * (master * time_scale + node)
     floor = sim.count("iks.*") / RATE_LIMIT * WINDOW_SECONDS * time_scale
     seconds = (run.stopped_at - run.created_at).total_seconds()
     return {

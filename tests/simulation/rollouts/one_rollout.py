@@ -36,7 +36,7 @@ from simulation.workers import Fleet, Hazards
 from support.world import BASE_URL
 
 RUN = "r1"
-SHARE_OF_SEEDS = 0.2
+SHARE_OF_SEEDS = 0.1
 DAY = 24 * 3600
 TROUBLED_STOPS, MOST_STOPS = 6, 30
 
@@ -61,7 +61,7 @@ class RolloutSimulation:
         self.scheduler = Scheduler()
         self.scheduler.time += rng.choice((0, 0, 600, 3500))
         self.changed, self.totals, self._last_change = Signal(self.scheduler), Counter(), "0"
-        self.store = WatchedStore(self)
+        self.store, self.calm = WatchedStore(self), False
         self._lay_ground()
         drawn = self.drawn
         required = [Requirement(drawn.rule, drawn.rule_account)] if drawn.rule else []
@@ -144,8 +144,6 @@ class RolloutSimulation:
     def _calm_down(self):
         self.cloud.clear_faults()
         self.fleet.hazards, self.calm = Hazards(), True
-
-    calm = False
 
     def _wait(self):
         """Until neither the rollout nor any child is at work."""
