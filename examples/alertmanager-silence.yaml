@@ -36,6 +36,7 @@ resources:
     outputs: {since: startsAt}
     delete:
       delete: /silence/${self.id}
+      repeatable: true  # ending it twice does no harm
 outputs:
   silence: ${silence.id}
   since: ${silence.since}

@@ -8,7 +8,7 @@ field differs only if it reads neither as wanted nor as accepted.
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeGuard
 
 from ...credentials import REDACTED, issued, spellings, without
 from ...digests import digest
@@ -97,7 +97,7 @@ def as_it_reads(
     return body
 
 
-def _is_map(value: Any) -> bool:
+def _is_map(value: Any) -> TypeGuard[dict[str, Any]]:
     return isinstance(value, dict) and not (is_marked(value) or is_marked(value, SECRET_MARKER))
 
 
@@ -124,15 +124,10 @@ def _leaves(body: Any, within: Path, path: Path = ()) -> Iterator[tuple[Path, An
 
 def _at(value: Any, path: Path) -> tuple[bool, Any]:
     for step in path:
-        if step not in (
-            range(len(value))
-            if isinstance(value, list)
-            else value
-            if isinstance(value, dict)
-            else ()
-        ):
+        parts: Any = dict(enumerate(value)) if isinstance(value, list) else value
+        if not isinstance(parts, dict) or step not in parts:
             return False, None
-        value = value[step]
+        value = parts[step]
     return True, value
 
 

@@ -14,7 +14,7 @@ from jmespath.visitor import TreeInterpreter
 from ...suggestions import suggestion
 from .texts import STAND_INS, Own, parts_of, spelled, value_of
 
-Node = dict[str, Any]
+Node = Any  # of the parsed tree: a map with `type`, `children` and perhaps `value`
 
 LONGEST = 4000
 # A value goes in as a placeholder, which is replaced only in the parsed tree.

@@ -15,7 +15,7 @@ from ...sdk.kind import ParentMissing, StepContext
 from ...transport.calls import Connection, unproven
 from ...transport.redaction import one_line
 from ...transport.session import MOST_PAGES
-from .api import call_to
+from .api import api_of, call_to
 from .connection import UrlConnection
 from .expressions import Expression, Picked, WrongShape
 from .spec import HttpSpec
@@ -67,6 +67,20 @@ class Finder:
     def connection(self) -> Connection:
         return self._context.cloud.connection(self._context.spec.connection, UrlConnection)
 
+    @property
+    def settle_seconds(self) -> float:
+        return api_of(self.connection, self._context.spec.settle_seconds).settle_seconds
+
+    def note_change(self, *, seen: bool = True) -> None:
+        """For a while, a read may still show the object that this one took the place of."""
+        api = api_of(self.connection, self._context.spec.settle_seconds)
+        seconds = api.stale_seconds + (0 if seen else api.settle_seconds)
+        self._context.notes["fresh_from"] = str(self._context.cloud.moment + seconds)
+
+    @property
+    def may_be_stale(self) -> bool:
+        return self._context.cloud.moment < float(self._context.notes.get("fresh_from", 0))
+
     @cached_property
     def live(self) -> Live | None:
         """None only when it is certainly absent."""
@@ -80,6 +94,8 @@ class Finder:
             if not matches and self._listed_ids(pages) - self._listed_ids(again):
                 raise unproven(again[0][0], "the list changed while its pages were read")
         if len(matches) > 1:
+            if self.may_be_stale and matches[0].answer is not matches[-1].answer:
+                raise unproven(matches[-1].answer, "`find` picks objects on two of the pages")
             ids = one_line(", ".join(match.id for match in matches[:5]), 200)
             raise SeveralMatches(
                 f"`find` picks {len(matches)} objects ({ids}), and must pick at most one. Remove "
@@ -157,9 +173,8 @@ class Finder:
         """The path of the next page, or None after the last."""
         pages, path = self._find.pages, answer.call.path
         if not pages:
-            links = httpx.Response(
-                200, headers={"link": answer.headers.get("link", "").encode()}
-            ).links
+            header = {b"link": answer.headers.get("link", "").encode()}
+            links = httpx.Response(200, headers=header).links
             nexts = (
                 link for link in links.values() if "next" in link.get("rel", "").lower().split()
             )

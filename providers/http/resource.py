@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import unquote
 
 from ...digests import digest
@@ -14,6 +14,7 @@ from ...sdk.losses import Loss, deletion
 from ...sdk.scope import StackScope
 from ...sdk.steps import Step
 from ...stacks.templates.references import leaves
+from ...transport.calls import unproven
 from . import drift
 from .connection import UrlConnection
 from .expressions import Expression
@@ -60,10 +61,12 @@ class HttpResource(Described, Kind[HttpSpec]):
         return Place(key(ANYWHERE, f"{url.netloc.decode()}~{digest(identity)[:16]}", label))
 
     def read(self, context: StepContext[HttpSpec]) -> Found | None:
-        spec = context.spec
-        live = Finder(context).live
-        if not live or not _is_as_found_before(context, live):
+        spec, finder = context.spec, Finder(context)
+        if not (live := finder.live) or not _is_as_found_before(context, live):
             return None
+        if context.operation_id and context.id not in (None, live.id) and finder.may_be_stale:
+            # An operation would take it for a stranger's, and give ours up as gone.
+            raise unproven(live.answer, "it gives another id than the last write did")
         wanted = spec.model_dump(mode="json")
         attributes = {name: wanted[name] for name in (*_FINDS_IT, "update")}
         if not is_current(context, live):
@@ -134,7 +137,7 @@ class IdleEdit(Check):
     def question(self) -> str:
         return f"whether the edit of {self.address} can be made"
 
-    def concerns(self, cloud: "Cloud", together: Sequence[Self]) -> Iterator[Concern]:
+    def concerns(self, cloud: "Cloud", together: Sequence[Check]) -> Iterator[Concern]:
         yield warn(
             "It exists and has no `update`, so the new body of `create` changes nothing.",
             f"Add `update`, or apply with --replace '{self.address}'.",

@@ -11,7 +11,7 @@ from ...sdk.kind import StepContext
 from ...sdk.steps import Broken, Effect, Look, Readiness, Ready, Seen, Send, Sent, Step, Waiting
 from ...transport.redaction import one_line
 from . import drift
-from .api import api_of, call_to
+from .api import call_to
 from .finding import Finder, Live, SeveralMatches
 from .jobs import Job
 from .spec import HttpSpec, Write
@@ -55,11 +55,14 @@ class Steps:
             if sent and context.id and context.id != sent.note["owned"]:
                 return Seen(context.id)  # a later run has found it, with a `find` that was mended
             if live := self._finder.live:
+                self._finder.note_change()
                 if sent or context.objects.get(context.place.key) in (live.id, ""):
                     self.memo.setdefault("made", "now" if sent else "earlier")
                 return Seen(live.id)
             if sent and (unfinished := _unfinished(job)):
                 return unfinished
+            if not sent:
+                self._finder.note_change(seen=False)
             call = self._call(self._spec.create, self._spec.create.body, None)
             return Send(call, {"owned": context.id})
 
@@ -131,7 +134,9 @@ class Steps:
 
     def _look_for_update(self, sent: Sent | None, job: Job) -> Look:
         context, spec = self._context, self._spec
-        settled = bool(sent) and context.cloud.moment > sent.note["at"] + self._settle_seconds
+        settled = (
+            bool(sent) and context.cloud.moment > sent.note["at"] + self._finder.settle_seconds
+        )
         try:
             live = self._finder.live
         except SeveralMatches:
@@ -147,6 +152,7 @@ class Steps:
             )
         if is_current(context, live) or (sent and self._shows(sent, live, settled)):
             if sent:
+                self._finder.note_change()
                 self.memo["changed"] = self._readings(live) != self.memo.get("before")
             return Seen(live.id)
         if sent and (unfinished := _unfinished(job)):
@@ -207,15 +213,12 @@ class Steps:
             only_under_key=True,
             classify=job.begin,
             typical_seconds=TYPICAL_SECONDS,
-            timeout_seconds=max(SHORTEST_TIMEOUT_SECONDS, 2 * (self._spec.settle_seconds or 0)),
+            # It may wait that long before its write and after it, and both again after a verdict.
+            timeout_seconds=max(SHORTEST_TIMEOUT_SECONDS, 5 * (self._spec.settle_seconds or 0)),
         )
 
     def _job(self, verb: str) -> Job:
         return Job(self._context, self._finder, verb)
-
-    @property
-    def _settle_seconds(self) -> float:
-        return api_of(self._finder.connection, self._spec.settle_seconds).settle_seconds
 
     def _call(self, write: Write, body: Any, live: Live | None) -> Call:
         own: Own = live.own if live else {"key": self._spec.key}

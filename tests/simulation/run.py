@@ -15,7 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from simulation import guard_seed
+from simulation import guard_seed, http_seed
 from simulation.direct_redis import DirectRedis
 from simulation.one_seed import Failure, Simulation
 from simulation.rollouts.one_rollout import RolloutSimulation, is_drawn
@@ -32,14 +32,16 @@ def _take_server(urls):
     gc.freeze()  # or every collection would walk through all that was imported
 
 
-def _play(seed, trace=False, only_rollouts=False):
-    simulation = (RolloutSimulation if only_rollouts else Simulation)(_redis, seed, trace)
+def _play(seed, trace=False, only=None):
+    simulation = (only or Simulation)(_redis, seed, trace)
     try:
         simulation.run()
-        if is_drawn(seed) and not only_rollouts:
+        if is_drawn(seed) and not only:
             simulation.totals += RolloutSimulation(_redis, seed, trace).run().totals
-        if guard_seed.is_drawn(seed) and not only_rollouts:
+        if guard_seed.is_drawn(seed) and not only:
             simulation.totals += guard_seed.GuardSimulation(_redis, seed, trace).play().totals
+        if http_seed.is_drawn(seed) and not only:
+            simulation.totals += http_seed.HttpSimulation(_redis, seed, trace).run().totals
     except Failure as failure:
         if trace and failure.rule == "crash":
             traceback.print_exception(failure.__cause__)
@@ -53,7 +55,9 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--jobs", type=int, default=1, help="processes, each with its own Redis")
     parser.add_argument("--trace", action="store_true", help="print all that happens")
-    parser.add_argument("--rollouts", action="store_true", help="only a rollout, for every seed")
+    only = partial(parser.add_argument, dest="only", action="store_const")
+    only("--rollouts", const=RolloutSimulation, help="only a rollout, for every seed")
+    only("--http", const=http_seed.HttpSimulation, help="only http_resource, for every seed")
     options = parser.parse_args()
     if not options.trace:
         logging.disable()
@@ -66,10 +70,10 @@ def main():
             urls.put(stack.enter_context(RedisServer()).url)
         if options.jobs == 1:
             _take_server(urls)
-            results = (_play(seed, options.trace, options.rollouts) for seed in seeds)
+            results = (_play(seed, options.trace, options.only) for seed in seeds)
         else:
             pool = multiprocessing.Pool(options.jobs, _take_server, [urls])
-            play = partial(_play, only_rollouts=options.rollouts)
+            play = partial(_play, only=options.only)
             results = stack.enter_context(pool).imap_unordered(play, seeds, chunksize=10)
         for done, (counts, failure) in enumerate(results, 1):
             totals += counts

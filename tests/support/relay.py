@@ -33,6 +33,7 @@ class Relay(ThreadingHTTPServer):
     - "lost": the server gets it, and the client's connection is dropped.
     - "swallowed": the server never gets it, and the connection is dropped.
     - "delayed": the connection is dropped, and the server gets it after `late_by` further calls.
+    - "late": the same, after `late_by` seconds.
     - "hung": the server gets it, and the client waits until it gives up.
     - "throttled": the server never gets it, and the answer is 429 with `Retry-After`.
     - a name in SPOILED: the server gets it, and the client gets that.
@@ -67,6 +68,8 @@ class Relay(ThreadingHTTPServer):
             self._late = [(left - 1, each) for left, each in self._late if left > 1]
             if fate == "delayed":
                 self._late.append((self.late_by, call))
+        if fate == "late":
+            threading.Timer(self.late_by, self.forward, call).start()
         for each in due:
             self.forward(*each)
         return fate
@@ -99,7 +102,7 @@ class _Handler(BaseHTTPRequestHandler):
         if fate == "throttled":
             self.answer(429, b"", [("Retry-After", "7")])
             return
-        if fate not in ("swallowed", "delayed"):
+        if fate not in ("swallowed", "delayed", "late"):
             status, body, headers = self.server.forward(*call)
         if fate is None:
             self.answer(status, body, headers)

@@ -143,3 +143,24 @@ def test_an_id_from_the_server_cannot_lead_to_another_path(world, api, id, sent)
 
     assert world.destroy(stack).state != "succeeded"
     assert api.writes[1:] == ([f"DELETE /v1/widgets/{sent}"] if sent else [])
+
+
+def test_an_old_and_a_new_object_on_pages_of_different_ages_are_read_again(world, api):
+    api.new_id_on_update = True
+    applied(world, stack_with(w=widget(body={"size": 1})))
+    stack, old = paged(api, "link"), api.widgets[1] | {"state": "ready"}
+    stack["resources"]["w"]["create"]["body"]["size"] = 2
+    applied(world, stack)
+    until = world.clock() + 20
+
+    def with_the_old_one(request, serve):
+        if "skip" not in request.url.params and world.clock() < until:
+            page = serve()
+            return httpx.Response(
+                200, json={"items": [old]}, headers={"link": page.headers["link"]}
+            )
+        return None
+
+    on_reads(api, with_the_old_one)
+
+    assert actions(world.plan(stack)) == [] and world.clock() > until

@@ -36,8 +36,8 @@ class Jobs:
 @pytest.mark.parametrize("early", [False, True])
 @pytest.mark.parametrize("job", [None, {"address": "task", "done": "percent == `100`"}])
 def test_each_write_waits_for_its_job_even_past_the_settle_window(world, api, early, job):
-    jobs = Jobs(api, 600, early=early)
-    first, second = (stack_with(w=widget(body={"size": n}, job=job)) for n in (1, 2))
+    jobs = Jobs(api, 100, early=early)
+    first, second = (stack_with(w=widget(body={"size": n}, job=job, settle="20s")) for n in (1, 2))
 
     for ask, stack in ((world.apply, first), (world.apply, second), (world.destroy, second)):
         assert actions(ask(stack))

@@ -266,3 +266,14 @@ def test_without_delete_a_destroy_says_that_the_object_stays(world, api):
 
     assert "the object stays" in str(run.operations[0].losses)
     assert run.state == "succeeded" and len(api.widgets) == 1 and world.moorage.stacks() == []
+
+
+def test_a_stale_read_of_its_former_id_does_not_make_a_destroy_give_it_up(world, api):
+    api.new_id_on_update = True
+    applied(world, stack_with(w=widget(body={"size": 1})))
+    world.clock.sleep(3600)
+    stack = stack_with(w=widget(body={"size": 2}))
+    applied(world, stack)
+    api.lag = 20
+
+    assert actions(world.destroy(stack)) and not api.widgets
