@@ -1,15 +1,13 @@
 """Independent operations on one worker: Moorage and its peers, each with its own store."""
 
-import os
-import shutil
-import socket
 import subprocess
 import sys
 
-from rig import HERE, Ours, Rig, cpu_seconds, free_port, widgets
+from rig import HERE, Ours, Rig, cpu_seconds, widgets
+from stores import start_postgres, start_temporal
 
 from moorage.config.redis_url import broker_url
-from support.redis_server import RedisServer, wait_for
+from support.redis_server import RedisServer
 
 
 def moorage(count):
@@ -19,32 +17,12 @@ def moorage(count):
 
 def dbos(count):
     with Rig() as rig:
-        data, port = rig.folder / "postgres", free_port()
-        # Postgres refuses to run as root.
-        user = {"user": "nobody"} if os.geteuid() == 0 else {}
-        rig.folder.chmod(0o777)
-        rig.spawn(_program("initdb"), "-U", "postgres", data, **user).wait()
-        server = rig.spawn(_program("postgres"), "-D", data, "-p", port, "-k", data, **user)
-        ready = [_program("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(port)]
-        wait_for(lambda: subprocess.run(ready).returncode == 0, "Postgres")
-        return _peer(rig, "on_dbos", count, server, f"postgresql://postgres@127.0.0.1:{port}/dbos")
+        return _peer(rig, "on_dbos", count, *start_postgres(rig))
 
 
 def temporal(count):
     with Rig() as rig:
-        port = free_port()
-        options = (
-            "--headless",
-            "--ip",
-            "127.0.0.1",
-            "--port",
-            port,
-            "--db-filename",
-            "temporal.db",
-        )
-        server = rig.spawn(_program("temporal"), "server", "start-dev", *options)
-        wait_for(lambda: _listens(port), "Temporal")
-        return _peer(rig, "on_temporal", count, server, f"127.0.0.1:{port}")
+        return _peer(rig, "on_temporal", count, *start_temporal(rig))
 
 
 def plain_celery(count):
@@ -94,15 +72,3 @@ def _per_operation(rig, count, seconds, worker_cpu, store_cpu):
         "store CPU ms each": 1000 * store_cpu / count,
         "calls each": sum(calls.values()) / calls["create"],
     }
-
-
-def _program(name):
-    found = shutil.which(name)
-    if not found:
-        sys.exit(f"{name} is not on PATH. See docs/performance.md for how to install the peers.")
-    return found
-
-
-def _listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
