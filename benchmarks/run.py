@@ -20,6 +20,7 @@ import manifests
 import provisioning
 import rollouts
 import scale
+import silences
 import throughput
 from rich.console import Console
 from rich.table import Table
@@ -39,6 +40,8 @@ def side_by_side(count=1000):
 
 BENCHMARKS = {
     "throughput": side_by_side,
+    "silences": silences.silences,
+    "silences-late": partial(silences.silences, late_share=silences.LATE_SHARE),
     "five-pools": provisioning.five_pools,
     "five-pools-unscaled": partial(provisioning.five_pools, time_scale=1),
     "platform": provisioning.platform,
