@@ -1,6 +1,7 @@
 """A rollout as a grid of stages by clusters, with what each waits for."""
 
 from collections import Counter
+from typing import cast
 
 from ...ledger import reading
 from ...ledger.leases import StoredOperation
@@ -10,7 +11,7 @@ from ...ledger.store import Store
 from ...workflows.model import plan
 from ...workflows.model.rollouts.members import Member, RolloutSummary
 from ...workflows.model.rollouts.progress import RolloutProgress, Visit
-from ..runs.models import ClusterView, Operation, StageView
+from ..runs.models import ClusterView, Operation, StageState, StageView
 
 _LEGS = {"before": "applying `during`: ", "work": "", "after": "removing `during`: "}
 
@@ -31,7 +32,6 @@ def stages_of(
         return []  # a new plan has just replaced this one
     progress, stages = progress_of(store, run.id), []
     children = {each.id: each for each in reading.runs(store, progress.at_work)}
-    begun = bool(progress.children or progress.passed) or not run.dry_run
     present = next((each.name for each in summary.stages if each.name not in progress.passed), "")
     for place, stage in enumerate(summary.stages):
         cells = []
@@ -47,7 +47,7 @@ def stages_of(
                 )
             elif state == "cancelled" and not operation.started_at:
                 operation.detail = "never began"
-            elif state == "pending" and begun and present:
+            elif state == "pending" and present and not run.dry_run:
                 behind = "its turn" if stage.name == present else f"stage {present}"
                 operation.detail = f"waits for {behind}"
             shown = operation.model_dump(include={"run", "detail", "started_at", "ended_at"})
@@ -87,7 +87,7 @@ def _of_child(store: Store, visit: Visit, child: StoredRun) -> tuple[str, str]:
 
 def _stage_state(
     run: StoredRun, progress: RolloutProgress, name: str, present: str, cells: list[ClusterView]
-) -> str:
+) -> StageState:
     if name in progress.passed:
         return "succeeded"
     if run.state == RunState.CANCELLED:
@@ -96,4 +96,4 @@ def _stage_state(
     if name != present or not has_started or run.state == RunState.PLANNING:
         return "pending"
     done = all(each.state in ("succeeded", "failed", "skipped", "current") for each in cells)
-    return "soaking" if done and run.state == RunState.RUNNING else run.state
+    return "soaking" if done and run.state == RunState.RUNNING else cast(StageState, run.state)

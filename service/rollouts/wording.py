@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from ..runs.models import Event, Run, StageView
+from ..runs.models import ClusterView, Event, Run, StageView
 
 _MOST_CLUSTERS = 12
 _URGENCY = ("failed", "paused", "awaiting_approval", "running", "queued")
@@ -19,7 +19,7 @@ _ON_THE_RECORD = {
     "operation.retry": "retried",
     "operation.failed": "failed",
     "rollout.unhealthy": "bad reading",
-    "rollout.stage_passed": "",
+    "rollout.stage_passed": "passed",
 }
 
 
@@ -69,7 +69,7 @@ def change_report(run: Run, history: Sequence[Event]) -> str:
         rows = (
             (
                 *(each.name, each.account, each.region, each.version, each.route),
-                each.state if each.state == "succeeded" else f"{each.state}: {each.detail}",
+                _result(each),
                 *(_time(each.started_at), _time(each.ended_at), each.run),
             )
             for each in stage.clusters
@@ -82,6 +82,12 @@ def change_report(run: Run, history: Sequence[Event]) -> str:
     )
     lines += ["", "## Record", "", *_table(("When", "What", "Cluster", "Detail", "By"), events)]
     return "\n".join(lines)
+
+
+def _result(cluster: ClusterView) -> str:
+    if cluster.state == "skipped":
+        return cluster.detail  # which says by whom
+    return cluster.state + ("" if cluster.state == "succeeded" else f": {cluster.detail}")
 
 
 def _happening(event: Event) -> str | None:

@@ -21,6 +21,7 @@ RunState = Literal[
     "succeeded",
     "cancelled",
 ]
+StageState = RunState | Literal["pending", "soaking", "current"]
 OperationState = Literal["pending", "running", "paused", "failed", "succeeded", "cancelled"]
 
 
@@ -84,7 +85,7 @@ class StageView(BaseModel):
     """One row of a rollout's grid."""
 
     name: str
-    state: RunState | Literal["pending", "soaking", "current"]
+    state: StageState
     terms: str  # its pace, window and soak, in words
     detail: str = ""  # what it waits for
     approved_by: str | None = None  # if it asked for its own approval

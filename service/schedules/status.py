@@ -63,7 +63,7 @@ def _statuses(service: RunService, schedule: Schedule) -> Iterator[tuple[str, Sc
     stated = stated_account(schedule, configuration, request)
     lanes = schedules.lanes_of(store, schedule.name)
     seen = [Target.of_lane(lane).account for lane in lanes if lane.startswith(any_account.lane)]
-    keyless = bool(request and not request.needs_account)
+    keyless = bool(request and (request.rollout or not request.needs_account))
     seen = [NO_ACCOUNT] if keyless else [account for account in seen if account != NO_ACCOUNT]
     own_edition, now = edition_id(schedule, configuration), store.now()
     for account in [stated] if stated and not keyless else seen or [""]:

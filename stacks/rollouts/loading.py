@@ -48,6 +48,11 @@ def load_rollout(
         if check.connection in connections and connections[check.connection].type != "url":
             line = line_of(root, ["healthy", number])
             problems.add(line, f"Connection {check.connection} has no `url`. Name one that has.")
+        elif work.get("stack") and check.connection in work["stack"].connections:
+            message = (
+                f"The stack declares a connection {check.connection} too, which would hide it."
+            )
+            problems.add(line_of(root, ["healthy", number]), f"{message} Rename one of the two.")
     problems.raise_if_any()
     assert written
     zone = written.window.timezone if written.window else None
@@ -130,7 +135,7 @@ class _Reader:
         if action == "apply":
             stack, written = self._stack(AppliedStack, params, "In params: ")
             return {"action": action, "stack": stack, "prune": bool(written and written.prune)}
-        if action in ACTIONS:
+        if action and action in ACTIONS:
             return {"action": action, "params": self._params(action, params)}
         if action:
             hint = ACTIONS.trouble_with(action) or suggestion(action, ["apply", *ACTIONS])

@@ -14,8 +14,8 @@ _ALWAYS = {"const": "always"}
 
 def rollout_schema() -> Schema:
     params = {"apply": AppliedStack} | {name: action_named(name) for name in ACTIONS}
-    models = [(each, "validation") for each in (RolloutFile, *params.values())]
-    places, shared = models_json_schema(models)
+    models = (RolloutFile, *params.values())
+    places, shared = models_json_schema([(each, "validation") for each in models])
     definitions = {name: with_other_spellings(each) for name, each in shared["$defs"].items()}
 
     def take(model: Any) -> Schema:

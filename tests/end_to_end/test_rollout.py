@@ -40,7 +40,7 @@ def test_a_fleet_is_upgraded_under_one_approval(tmp_path):
 
         asked = fleet.run("apply", "spring.yaml", "--yes", "--json")
         assert (asked.code, asked.json["state"]) == (3, "awaiting_approval"), asked.err
-        assert "Stage prod: 15 clusters; 5 at a time" in asked.err
+        assert "Stage prod: 15 clusters in account prod; 5 at a time" in asked.err
         run_id = asked.json["id"]
         assert fleet.run("approve", run_id, env={"LOGNAME": "someone else"}).code == 0
 

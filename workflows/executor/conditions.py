@@ -33,7 +33,7 @@ def hold_back(attempt: Attempt, step: Step) -> Result | None:
 def note_done(attempt: Attempt, step: Step) -> None:
     """Once a disruption has begun, the rest of it needs only an open window."""
     if attempt.operation.conditions and step.disruption and attempt.progress.wrote_at:
-        attempt.progress.disrupting = _mark(attempt, step)
+        attempt.progress.disrupting = _mark(attempt, step) or ""
 
 
 def soak(attempt: Attempt, step: Step) -> Result | None:

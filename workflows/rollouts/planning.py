@@ -13,7 +13,7 @@ from ...ledger import reading
 from ...ledger.reading import StoredRun
 from ...ledger.states import RunState
 from ...ledger.store import Store
-from ...sdk.attributes import Difference
+from ...sdk.losses import Risk
 from ...stacks.rollouts.model import Stage
 from ..model.findings import Finding
 from ..model.patterns import is_pattern
@@ -194,7 +194,9 @@ class Planning:
         work = planned_operations(self.store, run)
         during = planned_operations(self.store, around) if around else []
         touched = {name for each in work + during for name in each.clusters}
-        risks = {risk for each in (*work, *during) for risk in each.risks}
+        risks: set[Risk] = {risk for each in (*work, *during) for risk in each.risks}
+        if around:  # what `during` makes is deleted again, and rules about deletes apply to that
+            risks.add("delete")
         operation = Operation(
             resource=cluster.label,
             action=self.children.rollout.action,
@@ -207,8 +209,7 @@ class Planning:
                 cluster=cluster,
                 work=[Agreed.of(each) for each in work],
                 during=[Agreed.of(each) for each in during],
-                # What `during` makes is deleted again, and rules about deletes apply to that.
-                risks=sorted(risks | {"delete"} if around else risks),
+                risks=sorted(risks),
             ),
         )
         show_route(operation, work, during)
@@ -236,7 +237,7 @@ def show_route(operation: Operation, work: list[Operation], during: list[Operati
     if during:
         operation.summary += f"; meanwhile {', '.join(map(in_words, during))}"
     operation.differences = [
-        Difference(**vars(change) | {"attribute": f"{each.resource}.{change.attribute}"})
+        change.model_copy(update={"attribute": f"{each.resource}.{change.attribute}"})
         if each.kind
         else change
         for each in work

@@ -32,7 +32,12 @@ _MOST_CURRENT = 20
 def stage_heading(stage: StageView) -> Text:
     """For a plan."""
     todo = len(stage.clusters) - stage.counts.get("current", 0)
-    terms = f"{count(todo, 'cluster')}; {stage.terms}" if todo else "nothing to do"
+    accounts = ", ".join(sorted({each.account for each in stage.clusters}))
+    terms = (
+        f"{count(todo, 'cluster')} in account {accounts}; {stage.terms}"
+        if todo
+        else "nothing to do"
+    )
     return line((f"Stage {stage.name}", "bold"), f": {terms}")
 
 

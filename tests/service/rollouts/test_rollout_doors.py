@@ -10,6 +10,7 @@ from moorage.errors import Forbidden, NotFound
 from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.sections import Grant
 from moorage.service.runs.starting import Start
+from moorage.service.schedules.status import schedule_statuses
 from moorage.stacks.files import load_object
 from support import slack_standin
 from support.api import applying, finish, problem, serving, write_configuration
@@ -107,6 +108,8 @@ def test_by_a_schedule(seeded, tmp_path, monkeypatch):
 
     [run] = world.moorage.runs()
     assert (world.finish(run).state, run.requested_via) == ("succeeded", "schedule")
+    [status] = schedule_statuses(world.service)
+    assert (status.problem, status.last.run) == (None, run.id)
 
 
 @pytest.mark.parametrize("limits", [{"accounts": ["dev"]}, {"clusters": ["dev-*", "prod-01"]}])

@@ -69,7 +69,7 @@ class RolloutSimulation:
         # What `Fleet` asks of a simulation.
         self.extras, self.hooks, self.users = Extras(), SimpleNamespace(listed=()), self
         self.approvers = SimpleNamespace(a_workers_file=lambda: rules)
-        self.leases = Leases(self.store, "waking loop")
+        self.connections, self.leases = None, Leases(self.store, "waking loop")
         self.invariants = Invariants(self)
         self.fleet = Fleet(self, rng.choice((1, 2, 3)), scenario.draw_hazards(rng))
 
