@@ -54,7 +54,7 @@ def test_a_bad_successor_stops_the_roll_until_it_is_repaired(world, provider):
     run = roll(world, max_unavailable=2)
     assert run.state == "failed"
     assert "_failed" in run.error
-    assert len(world.sim.disruptions()) == 2
+    assert len(world.sim.disruptions()) == 1  # the first goes alone
     assert world.resume(run).state == "failed"
     world.sim.repair_workers()
     assert world.resume(run).state == "succeeded"
