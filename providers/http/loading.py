@@ -67,6 +67,12 @@ class Described(DescribesItsCalls, ReadsFiles, TakesSecrets):
                     "Use ${secret.NAME}, and set MOORAGE_SECRET_NAME on the worker."
                 )
                 inputs.warnings[located(inputs.problems.file, line, warning)] = None
+        keyed = {p[0]: p for p, text in texts(described) if (p[-1], text) == ("self", "key")}
+        if "find" in keyed and "create" in written and "create" not in keyed:
+            inputs.problems.add(
+                line_of(written, keyed["find"]),
+                "`find` looks for ${self.key}, which `create` does not send. Put it in the body.",
+            )
         typed = {name: _typed(value, (name,)) for name, value in described.items()}
         if isinstance(update := typed.get("update"), dict) and "body" not in update:
             update["body"] = at(typed, "create", "body")

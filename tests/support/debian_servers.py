@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import platformdirs
+import pytest
 from filelock import FileLock
 
 from support.redis_server import wait_for
@@ -78,7 +79,8 @@ def _root(packages=PACKAGES, name="debian-servers"):
     cache = platformdirs.user_cache_path("moorage", ensure_exists=True) / name
     with FileLock(f"{cache}.lock"):
         if not cache.exists():
-            assert shutil.which("apt-get"), f"these tests need apt, to fetch {', '.join(packages)}"
+            if not shutil.which("apt-get"):
+                pytest.skip(f"needs apt, to fetch {', '.join(packages)}")
             with tempfile.TemporaryDirectory(dir=cache.parent) as scratch:
                 _unpack(Path(scratch), packages)
                 Path(scratch, "root").replace(cache)

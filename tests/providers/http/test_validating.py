@@ -90,3 +90,8 @@ def test_a_credential_that_is_written_out_is_warned_of():
     [warning] = load(STACK.replace("{comment:", "{password: hunter2, comment:")).warnings
 
     assert "${secret.NAME}" in warning and "hunter2" not in warning
+
+
+def test_a_key_that_is_looked_for_must_be_sent():
+    with pytest.raises(InvalidInput, match=r"(?i)line 12: .*which `create` does not send"):
+        load(STACK.replace('{comment: "${self.key}"}', "{comment: quiet}"))
