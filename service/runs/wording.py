@@ -1,13 +1,15 @@
 """A run in a few lines of plain text, for chat."""
 
 import json
+from collections.abc import Iterable, Iterator
 
 from ..rollouts.wording import stage_lines
-from .models import Operation, Plan, Run, RunSummary
+from .models import Change, Operation, Plan, Run, RunSummary
 
 _MOST_OPERATIONS = 15
 _MOST_CHANGES = 4
 _MOST_CAUTIONS = 5
+_LONGEST_VALUE = 60
 _URGENCY = ("failed", "paused", "running", "pending", "cancelled", "succeeded")
 
 
@@ -84,15 +86,34 @@ def _operation(operation: Operation, as_plan: bool, said: str) -> list[str]:
     if as_plan and operation.losses:
         lines.append(f"  loses: {'; '.join(operation.losses)}")
     if as_plan and operation.action != "create":
+        changes = [*by_field(operation.changes)]
         lines += [
             f"  {change.attribute}: {_short(change.before)} → {_short(change.after)}"
-            for change in operation.changes[:_MOST_CHANGES]
+            for change in changes[:_MOST_CHANGES]
         ]
-        if (more := len(operation.changes) - _MOST_CHANGES) > 0:
+        if (more := len(changes) - _MOST_CHANGES) > 0:
             lines.append(f"  and {more} more")
     return lines
 
 
+def by_field(changes: Iterable[Change]) -> Iterator[Change]:
+    """In place of a map that is too long to compare by eye, its fields that differ."""
+    for change in changes:
+        before, after, fields = change.before, change.after, []
+        if isinstance(before, dict) and isinstance(after, dict) and _short(after).endswith("…"):
+            fields = [
+                Change(
+                    attribute=f"{change.attribute}.{name}",
+                    before=before.get(name),
+                    after=after.get(name),
+                    drift=change.drift,
+                )
+                for name in after | before
+                if before.get(name) != after.get(name)
+            ]
+        yield from by_field(fields) if fields else [change]
+
+
 def _short(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 60 else text[:59] + "…"
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

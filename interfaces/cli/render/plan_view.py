@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from ....service.runs.models import Change, Plan, PlannedOperation, Run
-from ....service.runs.wording import not_made, place_of
+from ....service.runs.wording import by_field, not_made, place_of
 from ....stacks.templates.references import UNKNOWN
 from .rollout_view import current_clusters, stage_heading
 from .text import count, line, value
@@ -80,7 +80,7 @@ def _operation(operation: PlannedOperation, brief: bool) -> Iterator[Text]:
     if operation.detail:
         yield line((f"      {operation.detail}", "dim"))
     if not (brief and operation.action == "create"):
-        yield from map(_change, operation.changes)
+        yield from map(_change, by_field(operation.changes))
     for taken in operation.takes:
         yield line((f"      - takes with it: {taken}", "red"))
     for loss in operation.losses:

@@ -4,21 +4,29 @@ import json
 
 import pytest
 
+from moorage.errors import Forbidden
 from moorage.interfaces.chat.commands import run_command
+from moorage.interfaces.cli.render.plan_view import plan_lines
 from moorage.service.access.permissions import GrantedService
 from moorage.service.configuration.loading import load_configuration
 from moorage.service.configuration.sections import Grant
+from moorage.service.runs.starting import Start
+from moorage.simulator import API_KEY
 from moorage.workflows.model.connections import Connections
 from support.api import applying, finish, problem, serving, write_configuration
-from support.http_runs import actions
+from support.http_runs import actions, applied
 from support.notified import Jobs
+from support.sim_transport import SimulatorTransport
 from support.widget_api import URL, widget
+from support.world import load
 
 CONNECTIONS = {"widgets": {"url": URL, "headers": {"X-API-Key": "${secret.WIDGETS}"}}}
 STACK = {
     "stack": "shop",
     "variables": {"size": 1},
-    "resources": {"w": widget(body={"size": "${var.size}", "on": True, "code": "7"})},
+    "resources": {
+        "w": widget(body={"size": "${var.size}", "on": True, "code": "7", "note": "n" * 40})
+    },
 }
 
 
@@ -58,6 +66,8 @@ def test_by_chat(world, api, configuration):
 
 
 def test_on_a_schedule(world, api, configuration, tmp_path):
+    api.fallback = SimulatorTransport(world.sim)  # for the sign-in of `Jobs`
+    world.restart(IBMCLOUD_API_KEY=API_KEY)
     schedule = {"name": "s", "cron": "@hourly", "action": "apply", "params": {"file": "shop.json"}}
     jobs = Jobs(world, tmp_path, connections=CONNECTIONS, schedules=[schedule])
     jobs.tick()
@@ -67,3 +77,21 @@ def test_on_a_schedule(world, api, configuration, tmp_path):
 
     [run] = world.moorage.runs()
     assert actions(world.finish(run)) and made(api) == '[1, true, "7"]'
+
+
+def test_a_plan_shows_the_field_that_changes(world, configuration):
+    applied(world, STACK)
+
+    shown = plan_lines(world.plan(STACK, {"size": "2"}).plan()).plain
+
+    assert "~ update.body.size: 1 -> 2\n" in shown and "code" not in shown
+
+
+@pytest.mark.parametrize("text", ["${secret.WIDGETS}", "${self.key}:${secret.WIDGETS}"])
+def test_only_an_administrator_puts_a_secret_in_a_body(world, configuration, text):
+    grant = Grant(name="ana", role="operator", connections=["widgets"])
+    ana = GrantedService(world.service, world.service.configuration, grant, "api")
+    stack = load(STACK | {"resources": {"w": widget(body={"note": text})}})
+
+    with pytest.raises(Forbidden, match="secret"):
+        ana.start_stack("apply", stack, Start())
