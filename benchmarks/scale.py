@@ -78,7 +78,7 @@ def long_history(count=100_000):
         }
 
 
-def flower(count=100_000):
+def flower(count=12_000):
     """Flower's start on a long history, and how soon a new run's end then shows in it."""
     with tempfile.TemporaryDirectory() as folder, Fleet(Path(folder)) as fleet:
         fleet.sim.seed_cluster("shop")
