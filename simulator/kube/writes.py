@@ -38,7 +38,8 @@ def put(call: Call, place: Place) -> Response:
 
 @object_route("POST", "/{plural}", "create")
 def create(call: Call, place: Place) -> Response:
-    document = {"apiVersion": place.kind.api_version, "kind": place.kind.name} | call.json()
+    document: Object = {"apiVersion": place.kind.api_version, "kind": place.kind.name}
+    document |= call.json()
     catalog.check(place.kind, document, whole=False)
     place = place._replace(name=(document.get("metadata") or {}).get("name") or "")
     if place.existing():

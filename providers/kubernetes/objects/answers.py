@@ -13,6 +13,7 @@ from .identity import few
 _IMMUTABLE = re.compile(
     r"immutable|cannot change roleRef|may not change|may not be changed|updates to .* forbidden"
 )
+_CLASH = re.compile(r"only allowed|may not be specified when|may only be")
 _WARNING = re.compile(r'299 \S+ "((?:[^"\\]|\\.)*)"')
 _LASTING_DENIALS = ("denied the request", "denied request", "violates PodSecurity")
 
@@ -43,7 +44,8 @@ def is_conflict(answer: Answer) -> bool:
 
 def invalid_fields(answer: Answer) -> list[Any]:
     """The causes of a refusal by the kind's own rules, as opposed to a policy's."""
-    return [cause for cause in causes(answer) if answer.status == 422 and at(cause, "field")]
+    by_kind = answer.status == 422 and not any(text in answer.message for text in _LASTING_DENIALS)
+    return [cause for cause in causes(answer) if by_kind and at(cause, "field")]
 
 
 def is_immutable(cause: Any) -> bool:
@@ -54,7 +56,7 @@ def is_immutable(cause: Any) -> bool:
 def rules_out_field(cause: Any) -> bool:
     """Whether the field may not be there at all, given the rest of the object."""
     forbidden = at(cause, "reason") == "FieldValueForbidden"
-    return (forbidden or "only allowed" in str(at(cause, "message"))) and not is_immutable(cause)
+    return bool(forbidden or _CLASH.search(str(at(cause, "message")))) and not is_immutable(cause)
 
 
 def advice(answer: Answer) -> str:

@@ -44,6 +44,7 @@ def apply_step(each: Declared) -> Step:
         idempotent=not is_job,
         repeatable=not is_job,
         only_under_key=True,
+        leaves_no_trace=is_job and once.lifetime(each.document.body) is not None,
         reads_lag=not api_of(context).connection,
         id_from=uid_of,
         classify=lambda answer: _classify(each, answer),

@@ -9,7 +9,7 @@ from ....transport.calls import Call
 from ..api.server import Route
 from ..cluster_address import api_of
 from ..documents import Document
-from ..drift import differences
+from ..drift import EDITED, differences, digest_of
 from ..field_paths import FieldPath
 from .identity import ObjectId, is_leaving, uid_of
 from .managers import our_fields
@@ -90,7 +90,10 @@ class Declared:
 
     @cached_property
     def differences(self) -> list[str]:
-        return differences(self.wanted, self.live)
+        fields, previous = differences(self.wanted, self.live), self.previous
+        # One that was adopted without a write has no digest to show that a field has left.
+        edited = previous and previous.digest != self.document.digest and not digest_of(self.live)
+        return fields or ([EDITED] if edited else [])
 
     @property
     def copies_live_values(self) -> bool:

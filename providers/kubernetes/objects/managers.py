@@ -23,6 +23,7 @@ _TOOLS = frozenset(
         *("kubectl-last-applied", "before-first-apply", "helm", "Terraform", "HashiCorp"),
     }
 )
+_POD_SPECS = ("spec.template.spec", "spec.jobTemplate.spec.template.spec")
 _STEP = re.compile(r"\[(\d+)\]|([^.\[\]]+)")
 
 Fields = dict[str, Any]  # a `fieldsV1` tree, in which `{}` means "all of this"
@@ -33,19 +34,20 @@ def our_fields(live: Any) -> Fields | None:
     return next((entry.get("fieldsV1") for entry in _entries(live) if _is_ours(entry)), None)
 
 
-def handed_over(live: Any, before: Any, wanted: Any, clashing: Iterable[str] = ()) -> list[Any]:
+def handed_over(live: Any, before: Any, wanted: Any, refusals: Iterable[Any] = ()) -> list[Any]:
     """The object's new `managedFields`, or nothing if they can stay.
 
-    `before` is the object as we last declared it, if we have. `clashing` are the paths, as the
-    server spells them, of undeclared fields that have to go.
+    `before` is the object as we last declared it, if we have. `refusals` are the server's
+    causes for fields that may not stand together. Those of them that are not declared have to go.
     """
     entries = deepcopy(_entries(live))
-    ours = next(filter(_is_ours, entries), None)
+    ours: Any = next(filter(_is_ours, entries), None)
     if ours is None:
-        ours = {"manager": FIELD_MANAGER, "operation": "Apply", "fieldsType": "FieldsV1"}
-        ours |= {"apiVersion": wanted["apiVersion"], "fieldsV1": {}}
-        entries.append(ours)
-    defaults = [path for text in clashing if (path := _path_of(text, live, wanted))]
+        names = {"manager": FIELD_MANAGER, "operation": "Apply", "fieldsType": "FieldsV1"}
+        entries.append({**names, "apiVersion": wanted["apiVersion"], "fieldsV1": {}})
+        ours = entries[-1]
+    defaults = [path for cause in refusals for path in _ruled_out(cause, live, wanted)]
+    defaults += _copies_of_what_has_left(live, before, wanted)
     for entry in entries:
         fields, is_tool = entry.get("fieldsV1") or {}, entry.get("manager") in _TOOLS
         # Any other manager that applies says that it still wants its fields.
@@ -130,17 +132,33 @@ def _child(value: Any, name: str) -> Any:
     return next((item for item in items if all(item.get(n, v) == v for n, v in key.items())), None)
 
 
-def _path_of(text: str, live: Any, wanted: Any) -> Path | None:
-    """None unless the object has such a field, and its document does not."""
+def _ruled_out(cause: Any, live: Any, wanted: Any) -> Iterator[Path]:
+    """The field that the cause names or, if that is declared, its rivals beside it."""
     trees, path = [entry.get("fieldsV1") or {} for entry in _entries(live)], ()
-    for index, field in _STEP.findall(text):
-        name = f"f:{field}"
+    *parents, (_, field) = _STEP.findall(cause["field"]) or [("", "")]
+    for index, parent in parents:
+        name = f"f:{parent}"
         if index:
-            item = live[int(index)] if isinstance(live, list) and int(index) < len(live) else None
-            name = next((n for tree in trees for n in tree if item and _child(live, n) is item), "")
+            item = wanted[int(index)] if int(index) < len(wanted or ()) else None
+            names = (name for tree in trees for name in tree)
+            name = next((name for name in names if item and _child(wanted, name) is item), "")
         live, wanted, path = _child(live, name), _child(wanted, name), (*path, name)
         trees = [tree[name] for tree in trees if name in tree]
-    return path if live is not None and wanted is None else None
+    message, declared = str(cause.get("message")), at(wanted, field) is not None
+    for name, value in live.items() if isinstance(live, dict) else ():
+        rival = f"`{name}`" in message or ("more than 1" in message and isinstance(value, dict))
+        if at(wanted, name) is None and (rival if declared else name == field):
+            yield (*path, f"f:{name}")
+
+
+def _copies_of_what_has_left(live: Any, before: Any, wanted: Any) -> Iterator[Path]:
+    """The server copies a pod's account to an older field, and back again once it is removed."""
+    for steps in (path.split(".") for path in _POD_SPECS):
+        present, old, new = (at(each, *steps) for each in (live, before, wanted))
+        account = at(old, "serviceAccountName")
+        has_left = account and not (at(new, "serviceAccountName") or at(new, "serviceAccount"))
+        if has_left and at(present, "serviceAccount") == account:
+            yield tuple(f"f:{name}" for name in (*steps, "serviceAccount"))
 
 
 def _cut(fields: Fields, path: Path) -> Fields | None:

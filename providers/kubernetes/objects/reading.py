@@ -52,7 +52,7 @@ class Reader:
         query, items, whole = {"limit": str(min(most, PAGE))}, [], False
         with suppress(CallFailed):
             while not whole and len(items) < most:
-                page = self._api.get(collection, **query)
+                page: Any = self._api.get(collection, **query) or {}
                 if not isinstance(at(page, "items"), list):
                     break
                 items += page["items"]

@@ -11,6 +11,7 @@ from ....transport.calls import Answer, Outcome
 from ..cluster_address import api_of
 from ..documents import CRD
 from ..drift import changed_fields
+from ..printed import without
 from . import answers
 from .declared import Declared
 from .discovery import is_built_in
@@ -52,7 +53,9 @@ class Rehearsal:
         """The fields that would change, if the server has told."""
         if not (self.answer and self.answer.outcome is Outcome.ACCEPTED and self.answer.body):
             return []
-        stored, result = ({**each, "status": None} for each in (self.of.live, self.answer.body))
+        stored, result = (
+            without(each or {}, ["status"]) for each in (self.of.live, self.answer.body)
+        )
         return list(changed_fields(stored, result))
 
 
@@ -71,15 +74,15 @@ def _rehearse(each: Declared) -> Rehearsal:
         return Rehearsal(each, None, handover)
     causes = answers.invalid_fields(answer)
     clashing = [
-        cause["field"]
+        cause
         for cause in causes
         if each.exists and answers.rules_out_field(cause)
-        if handed_over(each.live, before, each.wanted, [cause["field"]]) != handover
+        if handed_over(each.live, before, each.wanted, [cause]) != handover
     ]
     immutable = [cause["field"] for cause in causes if each.exists and answers.is_immutable(cause)]
-    # Before a handover, the dry run still has the fields that the real apply will remove.
-    others = {cause["field"] for cause in causes} - {*clashing, *immutable}
-    invalid = answers.is_typo(answer) or bool(others and not handover)
     if clashing:
         handover = handed_over(each.live, before, each.wanted, clashing)
+    # Before a handover, the dry run still has the fields that the real apply will remove.
+    others = {cause["field"] for cause in causes} - {*immutable}
+    invalid = answers.is_typo(answer) or bool(others and not handover)
     return Rehearsal(each, answer, handover, list(dict.fromkeys(immutable)), invalid)

@@ -148,3 +148,62 @@ def test_a_plan_names_the_fields_that_an_edit_changes(world, app):
     [planned] = world.plan(app(deployment(image="web:2"), wait=False)).operations
 
     assert planned.detail.endswith("(spec.template.spec.containers[web].image)")
+
+
+def pod_with(**fields):
+    body = deployment()
+    body["spec"]["template"]["spec"] |= fields
+    return body
+
+
+def service(**spec):
+    return document("Service", "web", spec={"ports": [{"port": 80}], **spec})
+
+
+FROM_NAME = {"valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}
+EDITS = {
+    "an account leaves": (pod_with(serviceAccountName="admin"), deployment()),
+    "a default source gives way": (
+        pod_with(volumes=[{"name": "v"}]),
+        pod_with(volumes=[{"name": "v", "secret": {"secretName": "a"}}]),
+    ),
+    "a probe changes its kind": (
+        deployment(livenessProbe={"httpGet": {"port": 80}}),
+        deployment(livenessProbe={"exec": {"command": ["true"]}}),
+    ),
+    "a value becomes a reference": (
+        deployment(env=[{"name": "A", "value": "1"}]),
+        deployment(env=[{"name": "A", **FROM_NAME}]),
+    ),
+    "a type leaves": (service(type="LoadBalancer"), service()),
+    "an affinity leaves": (service(sessionAffinity="ClientIP"), service()),
+}
+
+
+@pytest.mark.parametrize("tool", [None, "kubectl-client-side-apply"])
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edit_ends_as_a_new_object_would(world, server, namespace, app, edit, tool):
+    before, after = EDITS[edit]
+    root = "/api/v1" if before["kind"] == "Service" else "/apis/apps/v1"
+    folder = f"{root}/namespaces/{{}}/{before['kind'].lower()}s"
+    if tool:
+        made_by(server, tool, f"{folder.format(namespace)}/web", before)
+    succeeded(world.apply(app(before, wait=False, adopt=True)))
+
+    run = succeeded(world.apply(app(after, wait=False)))
+
+    new = server.create(folder.format(server.new_namespace()), after)["spec"]
+    live = server.get(f"{folder.format(namespace)}/web")["spec"]
+    addresses = {"clusterIP": None, "clusterIPs": None}
+    assert live | addresses == new | addresses
+    assert not (run.warnings or run.operations[0].destructive)
+
+
+@pytest.mark.parametrize("edit", ["a probe changes its kind", "a value becomes a reference"])
+def test_an_adoption_clears_what_its_document_rules_out(world, server, app, web, edit):
+    before, after = EDITS[edit]
+    made_by(server, "helm", web, before)
+
+    succeeded(world.apply(app(after, wait=False, adopt=True)))
+
+    assert not world.plan(app(after, wait=False)).operations
