@@ -309,3 +309,25 @@ def test_the_example_from_the_command_line_with_no_key(tmp_path, server):
     assert (seen["AWS_PROFILE"], seen["PROFILE"]) == ("mine", "lab")
     assert json.loads(seen["KUBERNETES_EXEC_INFO"])["spec"] == {"interactive": False}
     assert [name for name in seen if name.startswith(("MOORAGE_", "IBMCLOUD_"))] == []
+
+
+def test_a_shared_worker_with_no_key_runs_only_the_plugins_of_its_own_file(tmp_path, server):
+    write(
+        tmp_path / "config", kubeconfig(lab=(real(server)[0], plugin(tmp_path, token=server.token)))
+    )
+    declared = {"lab": {"kubeconfig": "config"}}
+    service = write(tmp_path / "service.yaml", {"connections": declared})
+    namespace = server.new_namespace()
+    own, named = (
+        write(tmp_path / f"{number}.yaml", through(declared=each, namespace=namespace))
+        for number, each in enumerate((declared, None))
+    )
+
+    with Fleet(tmp_path, time_scale=0.05, env={"IBMCLOUD_API_KEY": ""}) as fleet:
+        fleet.worker(env={"MOORAGE_CONFIG": str(service)})
+        refused = fleet.run("apply", own, "--yes")
+        assert (refused.code, plugin_calls(tmp_path)) == (2, [])
+        assert fleet.run("apply", named, "--yes").code == 0
+        assert fleet.sim.calls() == []
+
+    assert server.get(f"/api/v1/namespaces/{namespace}/configmaps/settings")

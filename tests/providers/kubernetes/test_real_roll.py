@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from moorage.errors import InvalidInput
+from support.iks_stacks import classic_pool
 from support.kube_apiserver import RoutingTransport
 from support.kube_nodes import Node, owned_by, set_budget
 from support.redis_server import wait_for
@@ -231,3 +232,23 @@ def test_a_pod_that_comes_after_the_plan_is_not_lost_either(world, node):
 def test_refusing_losses_needs_a_drain(world):
     with pytest.raises(InvalidInput, match="needs a drain"):
         roll(world, refuse_pod_loss=True, drain=False)
+
+
+def test_a_stack_refuses_losses_too(world, server, namespace):
+    def stack(**changes):
+        return {"stack": "shop", "resources": {"edge": classic_pool(size_per_zone=1, **changes)}}
+
+    seed(world, "classic", zones=1)
+    succeeded(world.apply(stack()))
+    world.transport = RoutingTransport(server, world.transport)
+    world.restart()
+    world.sim.set_kubeconfig("shop", server.kubeconfig)
+    node = Node(server, namespace, workers(world)[-1])
+    node.start("bare")
+
+    run = world.apply(stack(machine_type="c3c.16x16", refuse_pod_loss=True))
+
+    server.delete(node.path)
+    world.transport.close()
+    assert (run.refused, run.state) == (True, "failed")
+    assert f"{namespace}/bare" in run.error
