@@ -62,7 +62,8 @@ def _get(context, path):
 
 
 def register():
-    registry.providers().append(registry.Provider(__name__, kinds={"widget": f"{__name__}:Widget"}))
+    kinds = {"widget": f"{__name__}:Widget"}
+    registry.providers().append(registry.Provider(__name__, kinds=kinds, needs_account=True))
 
 
 if __name__ == "__main__":

@@ -236,6 +236,12 @@ def live_guards(store: Store) -> dict[str, float]:
     return {each.name: until for each, until in alive if Target.of_lane(each.lane).guard}
 
 
+def last_heartbeats(store: Store) -> dict[str, float]:
+    """Until when the last heartbeat of each worker counts, or counted."""
+    stored = map(json.loads, store.redis.hvals(key("workers")))
+    return {each["name"]: each["alive_until"] for each in stored}
+
+
 def _alive_until(store: Store) -> dict[WorkerInfo, float]:
     now = store.now()
     stored = [json.loads(text) for _, text in sorted(store.redis.hgetall(key("workers")).items())]

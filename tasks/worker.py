@@ -23,6 +23,7 @@ from ..config.settings import EMBEDDED, Reader, Settings
 from ..errors import Unavailable
 from ..ledger.connection import connect
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
+from ..ledger.presence import CHECK_SECONDS, Presence
 from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
 from ..sdk import registry
@@ -139,6 +140,7 @@ def run_worker(
         repeat(partial(sign_in, key), SIGN_IN_SECONDS, draining)
     # Heartbeats go on while the pool drains, or a slow call's lease would pass to another worker.
     repeat(heartbeat, HEARTBEAT_SECONDS, stopped)
+    repeat(Presence(store, name).check, CHECK_SECONDS, stopped)
     repeat(waker.wake_due, 0, draining)
     repeat(partial(take_survey, store, identity), 0, draining)
     repeat(calls.flush, COUNTING_SECONDS, draining)

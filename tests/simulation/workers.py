@@ -13,6 +13,7 @@ import redis
 from greenlet import getcurrent
 
 from moorage.errors import Unavailable
+from moorage.ledger import presence, reading
 from moorage.ledger.keys import key
 from moorage.ledger.leases import HEARTBEAT_SECONDS, LEASE_SECONDS, Leases, WorkerInfo
 from moorage.ledger.rate_limit import RateLimit
@@ -63,6 +64,19 @@ class Fleet:
         worker.dead = True
         self.simulation.note("crashes", worker.name)
         self.workers[self.workers.index(worker)] = self._start()
+        self.may_miss(worker)
+
+    def may_miss(self, worker):
+        """The others may see its connection close, and also take a frozen one for dead."""
+        if self.rng.random() < 0.5:
+            self.scheduler.spawn(self._take_over, worker.name, after=presence.GONE_SECONDS)
+
+    def _take_over(self, name):
+        store = self.simulation.store
+        if alive_until := reading.last_heartbeats(store).get(name):
+            presence.take_over(store, name, alive_until)
+            self.simulation.note("is taken for dead", name)
+            self.watch_the_ledger()
 
     def watch_the_ledger(self):
         """Stands in for the waking loop's many claims that find nothing due."""
@@ -204,6 +218,7 @@ class Worker:
             seconds = LEASE_SECONDS + rng.choice((5, 60, LONGEST_FREEZE)) * rng.random()
             self.frozen_until = max(self.frozen_until, self.scheduler.time + seconds)
             self.simulation.note("freezes", self.name, round(seconds))
+            self.fleet.may_miss(self)
         elif self.happens(hazards.stall):
             pause = rng.uniform(0, 2 * LEASE_SECONDS)  # one thread alone; heartbeats go on
         self.sleep(pause)

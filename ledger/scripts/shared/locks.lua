@@ -89,10 +89,18 @@ local function leave_lock_queues(run)
     redis.call('ZREM', key('lock-queue', run.estate, mode, name), run.id)
     wake_waiters('lock:' .. name)
   end
+  wake_waiters('place:' .. run.id)
 end
 
 -- A place in a queue lapses unless renewed, so a run with no worker holds nobody up for long.
 local function join_lock_queues(run, locks)
+  local earlier = cjson.decode(redis.call('HGET', key('run', run.id), 'queued_for') or '{}')
+  for name, mode in pairs(earlier) do
+    if locks[name] ~= mode then  -- its new plan does without this one
+      leave_lock_queues(run)
+      break
+    end
+  end
   store(key('run', run.id), {queued_for = cjson.encode(locks)})
   for name, mode in pairs(locks) do
     local queue = key('lock-queue', run.estate, mode, name)
@@ -100,6 +108,24 @@ local function join_lock_queues(run, locks)
     redis.call('ZADD', queue, now + 300, run.id)
     redis.call('EXPIRE', queue, 3600)
   end
+end
+
+-- The last of the earlier runs that wait for this lock, and that must have it before this one.
+local function nearest_in_queue(run, name, mode)
+  if redis.call('HEXISTS', key('lock', run.estate, mode, name), run.id) == 1 then return end
+  local nearest, its_serial = nil, 0
+  for _, rival in ipairs(rival_modes(mode)) do
+    local queue = key('lock-queue', run.estate, rival, name)
+    for _, id in ipairs(redis.call('ZRANGEBYSCORE', queue, now, '+inf')) do
+      local other = pick(key('run', id), 'state', 'serial', 'queued_for')
+      local serial = tonumber(other.serial or 0)
+      local waiting = other.queued_for and (other.state == 'queued' or other.state == 'planning')
+      if waiting and serial > its_serial and serial < tonumber(run.serial) then
+        nearest, its_serial = id, serial
+      end
+    end
+  end
+  return nearest
 end
 
 local function wait_for_locks(run, locks, obstacle)
@@ -113,10 +139,13 @@ local function wait_for_locks(run, locks, obstacle)
     end
   end
   -- It does not queue behind a run that waits for a person, or it would block the fix for that run.
+  local before
   if waits_for_a_person(obstacle.state) then
     leave_lock_queues(run)
   else
     join_lock_queues(run, locks)
+    before = nearest_in_queue(run, obstacle.label, locks[obstacle.label])
   end
-  wait_on('lock:' .. obstacle.label, run, 'plan')
+  -- Each run that is woken plans again, so a lock that comes free wakes only the head of its queue.
+  wait_on(before and 'place:' .. before or 'lock:' .. obstacle.label, run, 'plan')
 end
