@@ -1,10 +1,12 @@
 """Time and calls for real kinds, against the simulator at scaled real durations."""
 
+import random
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from moorage.simulator import vpc
 from moorage.simulator.tables import DURATIONS
@@ -40,9 +42,14 @@ def _apply(fleet, stack):
     return run, (run.stopped_at - run.created_at).total_seconds(), *spent
 
 
+def _five_pools(cluster):
+    pool = partial(classic_pool, cluster=cluster, zones=3)
+    pools = {f"p{n}": pool(worker_pool_name=f"p{n}") for n in range(5)}
+    return load({"stack": cluster, "resources": pools})
+
+
 def five_pools(time_scale=0.1):
-    pools = {f"p{n}": classic_pool(worker_pool_name=f"p{n}", zones=3) for n in range(5)}
-    stack = load({"stack": "pools", "resources": pools})
+    stack = _five_pools("shop")
     with _fleet(time_scale) as fleet:
         fleet.sim.seed_cluster("shop", zones=CLASSIC_ZONES)
         _, seconds, reads, _ = _apply(fleet, stack)
@@ -52,6 +59,39 @@ def five_pools(time_scale=0.1):
         "reads": reads,
         "second apply: reads": reads_again,
         "second apply: writes": writes_again,
+    }
+
+
+class _Varying(dict):
+    """The simulator's durations: each run has its own pace, and each worker strays from that."""
+
+    pace, rng = 1.0, random.Random(0)
+
+    def __getitem__(self, name):
+        return super().__getitem__(name) * self.pace * self.rng.uniform(0.9, 1.1)
+
+
+def five_pools_varying(time_scale=0.1, runs=4):
+    """One run after another in one ledger. The cloud's own time is that of its slowest worker."""
+    figures = []
+    with _fleet(time_scale) as fleet:
+        with fleet.sim.world() as cloud:
+            durations = cloud.durations = _Varying(DURATIONS)
+        for number in range(runs):
+            cluster, durations.pace = f"shop{number}", durations.rng.uniform(0.85, 1.15)
+            fleet.sim.seed_cluster(cluster, zones=CLASSIC_ZONES)
+            known = {each.id for each in fleet.sim.inventory()}
+            _, seconds, reads, _ = _apply(fleet, _five_pools(cluster))
+            created = {effect.id: effect.time for effect in fleet.sim.effects("create")}
+            new = [each for each in fleet.sim.inventory() if each.id not in known]
+            own = max(each.usable_at - created[each.id] for each in new if each.id in created)
+            figures.append((seconds / own, reads))
+    (first_ratio, first_reads), *later = figures
+    return {
+        "first run: time over the cloud's own": first_ratio,
+        "first run: reads": first_reads,
+        "later runs: time over the cloud's own": mean(ratio for ratio, _ in later),
+        "later runs: reads": mean(reads for _, reads in later),
     }
 
 

@@ -43,6 +43,7 @@ BENCHMARKS = {
     "silences": silences.silences,
     "silences-late": partial(silences.silences, late_share=silences.LATE_SHARE),
     "five-pools": provisioning.five_pools,
+    "five-pools-varying": provisioning.five_pools_varying,
     "five-pools-unscaled": partial(provisioning.five_pools, time_scale=1),
     "platform": provisioning.platform,
     "load-balancer": provisioning.load_balancer,

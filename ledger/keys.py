@@ -66,6 +66,7 @@ Stored names never change, so some are older than the words that the code uses:
 | workers                        | hash   | The workers that are alive                            |
 | worker-has:NAME                | hash   | The version of each kind and action of a worker       |
 | present:NAME                   | string | That a worker listens on the channel of this name     |
+| durations:ESTATE:WAIT          | list   | How long that sort of wait has lately taken           |
 | counters                       | hash   | Metrics                                               |
 | rate:NAME                      | list   | The times of the latest calls under a rate limit      |
 """

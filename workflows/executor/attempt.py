@@ -61,6 +61,8 @@ class Attempt:
         self.calendar = None if conditions is None else Calendar(conditions, run.override_until)
         self.closes_at = inf  # of the window in which its write was let through
 
+        # When the last attempt began, if that one had to wait.
+        self.parked_at = (self.progress.counted_to or 0) if self.progress.parked_for else 0
         self._count_time(run.resumed_at)
         ready_at = max(stored.ready_at, run.resumed_at)
         self.read_since(max(self.progress.fresh_after, ready_at, lease.now - OLDEST_READ_SECONDS))

@@ -76,10 +76,11 @@ def poll(driver: OperationDriver) -> Result:
     match step.progress() if step.progress else Ready():
         case Ready(text):
             progress.result = text or progress.result
+            waits.note_result(attempt, step)
             _complete(driver, step)
             return attempt.advance(Phase.VERIFY, text or f"{step.name}: done")
         case Waiting(text):
-            return waits.wait(attempt, step, text)
+            return waits.wait_for_result(attempt, step, text)
         case Broken(text):
             raise OperationFailed(text)
 

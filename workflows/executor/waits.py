@@ -1,5 +1,6 @@
 """Putting an operation aside until its next look, or pausing it when its deadline has passed."""
 
+from ...ledger import durations
 from ...ledger.states import OperationState, PauseReason
 from ...sdk.steps import Step
 from ...transport.calls import Answer
@@ -8,6 +9,8 @@ from ..model.results import Result
 from .attempt import Attempt
 
 DEFAULT_TIMEOUT_SECONDS = Step.timeout_seconds
+# Shorter waits take so few polls that there is nothing to learn.
+LEARNED_FROM_SECONDS = 60
 
 
 def wait(attempt: Attempt, step: Step, text: str, *, soon: bool = False) -> Result:
@@ -15,6 +18,31 @@ def wait(attempt: Attempt, step: Step, text: str, *, soon: bool = False) -> Resu
     waited = attempt.seconds_since(attempt.progress.waiting_since)
     gap = pacing.retry_gap(waited) if soon else pacing.poll_gap(waited, step.typical_seconds)
     return _past_deadline(attempt, step, text) or attempt.retry_in(text, gap)
+
+
+def wait_for_result(attempt: Attempt, step: Step, text: str) -> Result:
+    """The same, for a step's `progress`, by how long such waits have taken before."""
+    lease, waited = attempt.lease, attempt.seconds_since(attempt.progress.waiting_since)
+    name = _name_of_wait(attempt, step)
+    seen = durations.recent(lease.store, lease.run.account_key, name) if name else ()
+    gap = pacing.learned_gap(waited, step.typical_seconds, seen)
+    return _past_deadline(attempt, step, text) or attempt.retry_in(text, gap)
+
+
+def note_result(attempt: Attempt, step: Step) -> None:
+    """Learns the time of the last look that came too early, which a late look cannot inflate."""
+    lease, since = attempt.lease, attempt.progress.waiting_since
+    name = _name_of_wait(attempt, step)
+    if name and attempt.parked_at > since >= lease.run.resumed_at:
+        seconds = (attempt.parked_at - since) / attempt.time_scale
+        durations.note(lease.store, lease.run.account_key, name, lease.run_id, seconds)
+
+
+def _name_of_wait(attempt: Attempt, step: Step) -> str | None:
+    """A step's id names its object. What it expects tells it from the operation's other steps."""
+    if step.typical_seconds < LEARNED_FROM_SECONDS or not step.progress:
+        return None
+    return f"{attempt.operation.kind}/{attempt.operation.action}/{step.typical_seconds:g}"
 
 
 def retry(

@@ -1,6 +1,7 @@
 """How long to wait. All figures are real-cloud seconds, before MOORAGE_TIME_SCALE."""
 
 import math
+from collections.abc import Sequence
 
 from ...transport.api import Api
 
@@ -10,13 +11,33 @@ MAX_SENDS = 5
 MAX_CRASHES = 5
 # A wait for a lock is ended by its release; this only covers a wake-up that went missing.
 LOCK_RECHECK_SECONDS = 60.0
+LONGEST_GAP = 64.0
+POLLS_IN_SPAN = 24
 
 
 def poll_gap(waited: float, typical: float) -> float:
     """Sparse while the result is unlikely; then about a fortieth of the time spent, so that
     looking late adds a few percent at worst."""
     early = min(max(waited / 2, typical / 60), typical / 8)
-    return min(max(early if waited < typical / 4 else 1 + waited / 40, 1.0), 64.0)
+    return min(max(early if waited < typical / 4 else 1 + waited / 40, 1.0), LONGEST_GAP)
+
+
+def learned_gap(waited: float, typical: float, seen: Sequence[float]) -> float:
+    """Dense in the span in which such waits have been `seen` to end, and sparse before it.
+
+    The fewer have been seen, the wider the span is taken to be.
+    """
+    usual = poll_gap(waited, typical)
+    if not seen:
+        return usual
+    ordered, outliers, margin = sorted(seen), len(seen) // 10, 0.03 + 0.25 / len(seen)
+    first, last = ordered[outliers] * (1 - margin), ordered[-1 - outliers] * (1 + margin)
+    if waited > last:
+        return usual
+    dense = min(usual, max((last - first) / POLLS_IN_SPAN, waited / 200, 1.0))
+    # An end that comes sooner than any before it is still seen within about a tenth of its time.
+    sparse = min(max(usual, waited / 10), LONGEST_GAP)
+    return max(min(sparse, 0.7 * (first - waited)), dense)
 
 
 def retry_gap(waited: float) -> float:
