@@ -6,10 +6,9 @@ import os
 import secrets
 import socket
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from celery import signals
@@ -24,14 +23,13 @@ from ..errors import Unavailable
 from ..ledger.connection import connect
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
 from ..ledger.presence import CHECK_SECONDS, Presence
-from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store, explained_failures
 from ..sdk import registry
 from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter
 from ..service.configuration.loading import load_configuration
 from ..service.runs.run_service import RunService
-from ..transport.api import Api
+from ..transport.limiter import shared_limiter
 from ..transport.session import Client
 from ..workflows.engine import Engine
 from ..workflows.model.connections import Connections
@@ -81,7 +79,7 @@ def run_worker(
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"
     calls = CallCounter(store)
     new_client = partial(
-        Client, apis=APIS, limiter=_limiter(store, settings), on_answer=calls.count
+        Client, apis=APIS, limiter=shared_limiter(store, settings), on_answer=calls.count
     )
     keys = worker_keys(settings, configuration, new_client) if with_keys else []
     identity = WorkerIdentity(name, settings, configuration, keys, store)
@@ -160,15 +158,3 @@ def run_worker(
             leases.sign_off(identity.infos()[0], pool.unstarted())
             calls.flush()
     return worker.exitcode or 0
-
-
-def _limiter(store: Store, settings: Settings) -> Callable[[Api], float]:
-    @cache
-    def limit_of(api: Api) -> RateLimit | None:
-        if not (terms := api.rate_limit(settings)):
-            return None
-        calls, seconds = terms
-        name = f"{settings.cloud_id}/{api.name}"
-        return RateLimit(store, name, calls, seconds * settings.time_scale)
-
-    return lambda api: limit.take() if (limit := limit_of(api)) else 0

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import httpx
-import tenacity
 
 from ..config.settings import Settings
 from ..errors import InvalidInput
@@ -129,8 +128,9 @@ class Wire:
         """The last answer of a few quick attempts."""
         give_up_at, scale = self._clock() + RETRY_BUDGET_SECONDS, self._settings.time_scale
         first = attempt()
-        if not again(first):  # the usual case, which need not pay for tenacity's set-up
+        if not again(first):  # the usual case, which need not pay for tenacity's import and set-up
             return first
+        import tenacity
 
         def latest(state: tenacity.RetryCallState) -> Answer:
             return state.outcome.result() if state.outcome else first

@@ -3,8 +3,10 @@
 What takes long to import is imported once the worker is starting, so that the two overlap.
 """
 
+import os
+import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -38,6 +40,7 @@ class Connection:
         self._traced = 0
         self._keyless = False  # its run needs no key, so its worker is given none
         self._has_worker = False
+        self.plans_here = False  # it starts a worker only if one attempt of its own is not enough
 
     @property
     def has_key(self) -> bool:
@@ -100,8 +103,28 @@ class Connection:
         """For a command that was `connected` without one."""
         if not self._has_worker:
             self._keyless = keyless
-            self.hold(worker=True)
-            self.warn_of_weak_redis()
+            if not (self.plans_here and (keyless or self.has_key)):
+                self.hold(worker=True)
+                self.warn_of_weak_redis()
+
+    def plan(self, run_id: str) -> None:
+        """Sees to it that someone plans this dry run. Starting a worker would take longest."""
+        if not self.plans_here:
+            return
+        from ...config.logs import set_up_logging
+        from ...ledger.reading import live_workers
+        from ...service.runs.own_plan import plan_here
+
+        self.plans_here = False
+        # One that is at work may have a configuration of its own, with hooks for the plan.
+        if not live_workers(self.service.store):
+            set_up_logging(
+                os.environ | {"MOORAGE_LOG_FORMAT": "text", "MOORAGE_LOG_LEVEL": "error"}
+            )
+            with redirect_stdout(sys.stderr):  # a plug-in may print
+                if plan_here(self.service, run_id):
+                    return
+        self.start_worker(keyless=self._keyless)
 
     def is_keyless(self, run_id: str) -> bool:
         from ...ledger.target import Target

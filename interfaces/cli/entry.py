@@ -111,7 +111,8 @@ def main() -> NoReturn:
 
 def _start_quickly() -> None:
     # Imports make many lasting objects. Collecting less often saves `validate` 17 ms of CPU.
-    gc.set_threshold(50_000)
+    # A plan is over before its garbage could matter.
+    gc.set_threshold(500_000 if sys.argv[1:2] == ["plan"] else 50_000)
     # Pydantic's search for plugins reads every installed package's metadata, for 3 ms of CPU.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # httpx imports its own command line unless that fails, for 25 ms of CPU.

@@ -83,6 +83,7 @@ def _offer_to_join(run: Run) -> None:
 
 def _plan(connection: Connection, request: Request, account: str | None) -> Plan:
     run = connection.service.start(request, Start(account, dry_run=True))
+    connection.plan(run.id)
     *_, run = updates(connection, run.id)
     if run.state != "succeeded":
         if run.refused and run.findings:

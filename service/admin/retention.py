@@ -6,7 +6,6 @@ from ...ledger import outbox, reading
 from ...ledger.states import ENDED
 from ...ledger.store import Store
 from ...ledger.transitions.runs import expire
-from ..notifications.notifier import GIVE_UP_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +33,8 @@ def expire_runs(store: Store, keep_seconds: float) -> int:
 
 
 def expire_notifications(store: Store) -> None:
+    from ..notifications.notifier import GIVE_UP_SECONDS  # slow, and `plan` imports this module
+
     for destination, owed in outbox.drop_unserved(store, GIVE_UP_SECONDS).items():
         log.warning(
             "No worker has had notification destination %s for 7 days. It is forgotten, with "

@@ -67,6 +67,7 @@ def server_command(program: str, socket_path: Path) -> list[str]:
         # Plain commands load in any version of Redis or Valkey; their snapshots do not.
         "aof-use-rdb-preamble": "no",
         "save": "",
+        "hz": "50",  # it notices SIGTERM only this often a second, and a command waits for its end
         "maxmemory-policy": "noeviction",
     }
     return [program, *(word for name, value in options.items() for word in (f"--{name}", value))]

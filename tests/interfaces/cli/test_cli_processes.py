@@ -33,6 +33,19 @@ def stuck_apply(fleet, **options):
     return process
 
 
+def test_a_plan_on_its_own_redis_starts_a_worker_only_if_it_must_try_again(embedded):
+    logs = embedded.folder / "home" / "logs"
+    alone = embedded.run("plan", "stack.json", "--json")
+    assert (alone.code, alone.err, list(logs.glob("worker*"))) == (0, "", [])
+
+    embedded.sim.add_faults(Fault("rate_limited", route="iks.list_pools", seconds=100, times=1))
+    helped = embedded.run("plan", "stack.json", "--json")
+
+    assert list(logs.glob("worker*"))
+    assert helped.json["hash"] == alone.json["hash"]
+    assert len(alone.json["operations"]) == 2
+
+
 def test_ctrl_c_pauses_an_embedded_run_and_the_same_command_finishes_it(embedded):
     process = stuck_apply(embedded)
     process.send_signal(signal.SIGINT)

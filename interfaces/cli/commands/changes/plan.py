@@ -26,7 +26,14 @@ def plan(
     settings = read_settings(debug_http)
     stack = options.load_stack(file, variables, variable_files)
     action = "destroy" if destroy else "apply"
-    with connected(settings, worker=stack.needs_account) as connection:
+    from .....stacks.model import Stack
+
+    alone = not (settings.redis_url or settings.config_path or settings.debug_http)
+    here = (
+        alone and isinstance(stack, Stack) and bool(settings.credentials or not stack.needs_account)
+    )
+    with connected(settings, worker=stack.needs_account and not here) as connection:
+        connection.plans_here = here
         from .....service.runs.requests import stack_request
         from ...plan_and_start import show_plan
 
