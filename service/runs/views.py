@@ -39,7 +39,7 @@ def summary_of(run: StoredRun, account: str = "", region: str | None = None) -> 
             "operations_done": run.count_succeeded,
             "cloud": run.cloud_label,
             "account": account or None,
-            "region": None if run.action == ROLLOUT else region,
+            "region": None if run.action == ROLLOUT or Target.of_lane(run.lane).keyless else region,
             "read_only": Target.of_lane(run.lane).read_only,
             "plan_hash": run.plan_hash or None,
             "approve_before": run.approval_until if awaits_approval else None,

@@ -59,8 +59,8 @@ def test_a_stack_with_no_ibm_resource_needs_no_key_and_calls_only_its_cluster(
     world.restart(IBMCLOUD_API_KEY="")
     trouble(world)
 
-    succeeded(world.apply(through()))
-    assert objects(world) == 1
+    run = succeeded(world.apply(through()))
+    assert (objects(world), run.account, run.region) == (1, None, None)
     succeeded(world.destroy(through()))
 
     assert objects(world) == 0

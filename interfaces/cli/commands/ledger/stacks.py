@@ -42,7 +42,8 @@ def _say_stack(stack: OwnedStack, account: str, *, with_resources: bool) -> None
         )
         return
     owned = count(len(stack.resources), "resource")
-    output.say(line((stack.stack, "bold"), f": {owned} in {stack.region}, account {account}"))
+    where = f"in {stack.region}, account {account}" if account else "in no account"
+    output.say(line((stack.stack, "bold"), f": {owned} {where}"))
     if with_resources:
         rows = (
             (
