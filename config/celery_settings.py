@@ -2,21 +2,25 @@
 
 from typing import Any
 
-from .redis_url import CONNECT_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, broker_ssl, broker_url
+from .broker import TRANSPORT
+from .redis_url import CONNECT_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, broker_url, parse_address
 
 # Every worker reads this queue, for requests from other Celery applications.
 REQUESTS_QUEUE = "moorage"
 
 
 def celery_settings(redis_url: str) -> dict[str, Any]:
+    address = parse_address(redis_url)
     return {
         "broker_url": broker_url(redis_url),
-        "broker_use_ssl": broker_ssl(redis_url),
+        "broker_transport": TRANSPORT,
+        "broker_use_ssl": address.tls,
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,
         "broker_pool_limit": 64,
         "broker_transport_options": {
+            "address": address,
             # Celery would hold a dead worker's messages for an hour; our timers resend in seconds.
             "ack_emulation": False,
             "priority_steps": [0],

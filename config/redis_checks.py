@@ -16,9 +16,14 @@ def check_server(client: redis.Redis) -> None:
     told = _ask(lambda: client.info("server")) or _ask(lambda: _info_from_database_0(client))
     # Valkey names its mode differently, and gives the version of Redis that it matches.
     mode = told.get("redis_mode") or told.get("server_mode")
-    if mode in ("cluster", "sentinel"):
+    if mode == "sentinel":
         raise Unavailable(
-            f"This Redis runs in {mode} mode, which Moorage does not support. "
+            "This Redis runs in sentinel mode. Set MOORAGE_REDIS_URL to "
+            "redis+sentinel://HOST:PORT,HOST:PORT/SERVICE/DB, with each Sentinel's address."
+        )
+    if mode == "cluster":
+        raise Unavailable(
+            "This Redis runs in cluster mode, which Moorage does not support. "
             "Point MOORAGE_REDIS_URL at a single primary."
         )
     if is_too_old(version := str(told.get("redis_version", ""))):

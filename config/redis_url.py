@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
-from redis.connection import parse_url
-
 from ..errors import InvalidInput
 
 CONNECT_TIMEOUT_SECONDS = 5.0
@@ -21,6 +19,17 @@ _CERTIFICATE_CHECKS = {
 _TLS_FILES = ("ssl_ca_certs", "ssl_certfile", "ssl_keyfile")
 _TLS_OPTIONS = (*_TLS_FILES, "ssl_cert_reqs", "ssl_check_hostname")
 _OPTIONS = ("db", "virtual_host", "username", "password")
+_SENTINEL_OPTIONS = ("sentinel_username", "sentinel_password")
+_SOCKET_SCHEMES = ("unix", "redis+socket")
+_SENTINEL_SCHEMES = ("redis+sentinel", "rediss+sentinel")
+_SENTINEL_FORM = "redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/SERVICE/0"
+
+Server = tuple[str, int]
+
+
+def host_and_port(server: Server) -> str:
+    host, port = server
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 @dataclass(frozen=True)
@@ -31,20 +40,32 @@ class RedisAddress:
     db: int
     username: str
     password: str = field(repr=False)
-    tls: dict[str, Any] | None
+    tls: dict[str, Any] | None = field(hash=False)
+    # With Sentinels, `host` and `port` are the first one's, and only stand in for the primary's.
+    sentinels: tuple[Server, ...] = ()
+    service: str = ""
+    sentinel_username: str = ""
+    sentinel_password: str = field(default="", repr=False)
+
+    @property
+    def scheme(self) -> str:
+        return "rediss" if self.tls else "redis"
+
+    @property
+    def login(self) -> str:
+        login = f"{quote(self.username, safe='')}:{quote(self.password, safe='')}@"
+        return login if self.username or self.password else ""
 
     def url(self, login: str = "") -> str:
         if self.socket_path:
             return f"redis+socket://{login}{quote(self.socket_path)}?virtual_host={self.db}"
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return f"{'rediss' if self.tls else 'redis'}://{login}{host}:{self.port}/{self.db}"
+        return f"{self.scheme}://{login}{host_and_port((self.host, self.port))}/{self.db}"
 
 
 def broker_url(url: str) -> str:
     """The same Redis as Celery spells it. With TLS, also set `broker_use_ssl=broker_ssl(url)`."""
     address = parse_address(url)
-    login = f"{quote(address.username, safe='')}:{quote(address.password, safe='')}@"
-    return address.url(login if address.username or address.password else "")
+    return address.url(address.login)
 
 
 def broker_ssl(url: str) -> dict[str, Any] | None:
@@ -55,6 +76,9 @@ def broker_ssl(url: str) -> dict[str, Any] | None:
 def display_url(url: str) -> str:
     """Where Redis is, with no password: for errors and logs."""
     address = parse_address(url)
+    if address.sentinels:
+        servers = ",".join(map(host_and_port, address.sentinels))
+        return f"{address.scheme}+sentinel://{servers}/{quote(address.service)}/{address.db}"
     return address.socket_path or address.url()
 
 
@@ -62,7 +86,7 @@ def _bad(problem: str) -> InvalidInput:
     # Nothing of the URL is quoted: in a malformed one, any part may be the password.
     return InvalidInput(
         f"MOORAGE_REDIS_URL {problem}. Use redis://:PASSWORD@HOST:6379/0, rediss://… for TLS, "
-        "or unix:///PATH, and percent-encode any of / ? # @ in the password."
+        f"unix:///PATH or {_SENTINEL_FORM}, and percent-encode any of / ? # @ in the password."
     )
 
 
@@ -70,44 +94,65 @@ def parse_address(url: str) -> RedisAddress:
     """Checks first, since redis-py passes over a bad database or a repeated option."""
     if re.search("[\ud800-\udfff]", url):
         raise _bad("is not UTF-8")
-    if "sentinel" in url.partition(":")[0].lower() and "://" in url:
-        raise _bad("is for Sentinel, which Moorage does not support: name the primary itself")
+    if url.lower().startswith("sentinel://"):
+        raise _bad("names Sentinels as Celery does, which leaves out the service")
     try:
         parts = urlsplit(url)
-        port = parts.port
-        (parts.hostname or "").encode("idna")  # as the socket will
     except ValueError:
         raise _bad("has a bad host or port") from None
-    if parts.scheme not in ("redis", "rediss", "unix", "redis+socket"):
+    is_socket, by_sentinels = parts.scheme in _SOCKET_SCHEMES, parts.scheme in _SENTINEL_SCHEMES
+    if not (is_socket or by_sentinels or parts.scheme in ("redis", "rediss")):
         raise _bad("is not a Redis URL")
-    is_socket = parts.scheme in ("unix", "redis+socket")
-    if parts.fragment or bool(parts.hostname) == is_socket or (is_socket and not parts.path):
+    hosts = parts.netloc.rpartition("@")[2]
+    servers = [
+        _server(each, 26379 if by_sentinels else 6379)
+        for each in (hosts.split(",") if by_sentinels else [hosts])
+    ]
+    named = all(host for host, _ in servers)
+    if parts.fragment or named == is_socket or (is_socket and not parts.path):
         raise _bad("names no server")
-    if port == 0 or not re.fullmatch(r"[\w.:%-]*", parts.hostname or ""):
-        raise _bad("has a bad host or port")
     if is_socket and "\0" in unquote(parts.path):
         raise _bad("has a bad path")
-    pairs = parse_qsl(parts.query)
+    pairs, has_tls = parse_qsl(parts.query), parts.scheme.startswith("rediss")
     options = dict(pairs)
     if len(options) < len(set(pairs)):
         raise _bad("gives an option twice")
-    allowed = _OPTIONS + _TLS_OPTIONS if parts.scheme == "rediss" else _OPTIONS
+    allowed = _OPTIONS + _SENTINEL_OPTIONS * by_sentinels + _TLS_OPTIONS * has_tls
     if set(options) - set(allowed):
         raise _bad(f"has an option other than {', '.join(allowed)}")
-    in_path = "" if is_socket else parts.path.strip("/")
+    service, in_path = "", "" if is_socket else parts.path.strip("/")
+    if by_sentinels:
+        service, _, in_path = in_path.partition("/")
+        if not service:
+            raise _bad("lacks the name of the service that the Sentinels watch")
     db = options.get("db") or options.get("virtual_host") or in_path or "0"
     if not (db.isdecimal() and len(db) < 10):
         raise _bad("has a database that is not a number")
-    given = parse_url(f"{'unix' if is_socket else 'redis'}://{parts.netloc}{parts.path}")
     return RedisAddress(
-        socket_path=given.get("path", ""),
-        host=parts.hostname or "",
-        port=given.get("port", 6379),
+        socket_path=unquote(parts.path) if is_socket else "",
+        host=servers[0][0],
+        port=servers[0][1],
         db=int(db),
-        username=given.get("username") or options.get("username", ""),
-        password=given.get("password") or options.get("password", ""),
-        tls=_tls(options) if parts.scheme == "rediss" else None,
+        username=unquote(parts.username or "") or options.get("username", ""),
+        password=unquote(parts.password or "") or options.get("password", ""),
+        tls=_tls(options) if has_tls else None,
+        sentinels=tuple(dict.fromkeys(servers)) if by_sentinels else (),
+        service=unquote(service),
+        sentinel_username=options.get("sentinel_username", ""),
+        sentinel_password=options.get("sentinel_password", ""),
     )
+
+
+def _server(text: str, usual_port: int) -> Server:
+    try:
+        parts = urlsplit(f"//{text.strip()}")
+        host, port = parts.hostname or "", parts.port
+        host.encode("idna")  # as the socket will
+    except ValueError:
+        raise _bad("has a bad host or port") from None
+    if port == 0 or not re.fullmatch(r"[\w.:%-]*", host):
+        raise _bad("has a bad host or port")
+    return host, port or usual_port
 
 
 def _tls(options: dict[str, str]) -> dict[str, Any]:

@@ -206,7 +206,9 @@ def remember_environment(env: Mapping[str, str]) -> None:
     with suppress(ValueError):
         redis = urlsplit(env.get("MOORAGE_REDIS_URL", "").strip())
         password = redis.password or ""
-        remember(password, unquote(password), *parse_qs(redis.query).get("password", ()))
+        options = parse_qs(redis.query)
+        remember(password, unquote(password), *options.get("password", ()))
+        remember(*options.get("sentinel_password", ()))
 
 
 def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.environ) -> None:

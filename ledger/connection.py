@@ -8,6 +8,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from ..config.redis_primary import connection_class
 from ..config.redis_url import CONNECT_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, parse_address
 
 _MOST_CONNECTIONS = 10_000  # redis-py raises at its limit instead of waiting
@@ -56,7 +57,7 @@ def connect(url: str) -> redis.Redis:
     )
     if address.tls:
         where |= {"ssl": True, **address.tls}
-    return _WarmRedis(
+    client = _WarmRedis(
         **where,
         db=address.db,
         username=address.username or None,
@@ -69,3 +70,5 @@ def connect(url: str) -> redis.Redis:
         protocol=2,
         decode_responses=True,
     )
+    client.connection_pool.connection_class = connection_class(address)
+    return client

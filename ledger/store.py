@@ -13,6 +13,7 @@ import redis
 from redis.exceptions import NoScriptError
 
 from ..config.redis_checks import check_server
+from ..config.redis_primary import NoPrimary, NotPrimary
 from ..credentials import redacted
 from ..errors import Unavailable
 from .keys import FORMAT, key
@@ -30,13 +31,10 @@ _BASE = _SCRIPTS / "shared" / "base.lua"
 _REFUSALS = {
     "^OutOfMemory|OOM ": "is at its maxmemory. Raise it, or free memory",
     "MISCONF": "cannot write to its disk. Free space there",
-    "^ReadOnly|READONLY|^MasterDown|MASTERDOWN": (
-        "is a read-only replica. Point MOORAGE_REDIS_URL at the primary"
-    ),
     "NOREPLICAS": "has fewer replicas than its min-replicas-to-write. Bring them back",
     r"\bBUSY ": "is busy with a script, such as a backup or a restore. Wait for it to end",
     "^NoPermission|ACL failure|user executing the script": (
-        "denies this user a command or a key. Give it the ACL `~* &* +@all`"
+        "denies this user a command or a key. Give it the ACL `~* &* +@all -@admin`"
     ),
     "DB index is out of range": "has no such database. Check the number in MOORAGE_REDIS_URL",
     "not allowed in cluster mode|^Moved|^ClusterDown": (
@@ -87,6 +85,15 @@ def explained_failures() -> Iterator[None]:
     except redis.BusyLoadingError as error:
         raise Unavailable(
             "Redis is still loading its data. Try again in a moment; runs then carry on."
+        ) from error
+    except NotPrimary as error:
+        raise Unavailable(
+            "Redis is a read-only replica. If it is failing over, try again in a moment; if not, "
+            "point MOORAGE_REDIS_URL at the primary. Until then nothing new is sent to the cloud."
+        ) from error
+    except NoPrimary as error:
+        raise Unavailable(
+            f"No Sentinel names a primary: {error}. Check MOORAGE_REDIS_URL."
         ) from error
     except (redis.ConnectionError, redis.TimeoutError) as error:
         raise Unavailable(
@@ -141,8 +148,8 @@ class Store:
         except (redis.RedisError, ValueError, AttributeError) as error:  # or replies of other types
             raise Unavailable(
                 "The server does not work as Moorage needs Redis to: "
-                f"{redacted(str(error))[:200]!r}. Point MOORAGE_REDIS_URL at a single primary, "
-                "and not at a Sentinel or another service."
+                f"{redacted(str(error))[:200]!r}. Point MOORAGE_REDIS_URL at the primary, "
+                "and not at another service. Sentinels take a redis+sentinel:// URL."
             ) from None
         if stored > FORMAT:
             raise Unavailable(

@@ -52,8 +52,13 @@ def test_a_command_says_so_too(sentinel, tmp_path, command):
 @pytest.mark.parametrize(
     ("url", "cause"),
     [
-        ("redis+sentinel://:hunter22@a:26379,b:26379/main/0", "is for Sentinel"),
-        ("sentinel://:hunter22@a:26379;sentinel://b:26379", "is for Sentinel"),
+        ("redis+sentinel://:hunter22@a:26379,b:26379", "lacks the name of the service"),
+        ("redis+sentinel://:hunter22@a:26379,/main/0", "names no server"),
+        ("redis+sentinel://:hunter22@a:26379;b:26379/main/0", "bad host or port"),
+        ("redis+sentinel://:hunter22@a,b/main/first", "not a number"),
+        ("redis+sentinel://a,b/main?ssl_cert_reqs=none&password=hunter22", "option other than"),
+        ("redis://a?sentinel_password=hunter22", "option other than"),
+        ("sentinel://:hunter22@a:26379;sentinel://b:26379", "as Celery does"),
         ("redis://:hunter22@a:1,b:2/0", "bad host or port"),
         ("redis://:hunter22@a,b/0", "bad host or port"),
         ("redis://:hunter22@a..b", "bad host or port"),
