@@ -1,10 +1,11 @@
 """Celery's Redis transport, on connections that stay with the primary."""
 
+from dataclasses import replace
 from typing import Any
 
 from kombu.transport import TRANSPORT_ALIASES, redis
 
-from .redis_primary import connection_class
+from .redis_primary import connection_class, sentinels_of
 from .redis_url import RedisAddress
 
 TRANSPORT = "moorage"
@@ -23,6 +24,14 @@ class Channel(redis.Channel):
 
 class Transport(redis.Transport):
     Channel = Channel
+
+
+def primary_url(address: RedisAddress) -> str:
+    """Where the primary is now, with the password, for a client that takes only a plain URL."""
+    if address.sentinels:
+        host, port = sentinels_of(address).primary()
+        address = replace(address, host=host, port=port)
+    return address.url(address.login)
 
 
 # Celery's log shows the transport's name as the broker's scheme, where a class's path reads badly.

@@ -14,7 +14,7 @@ def celery_settings(redis_url: str) -> dict[str, Any]:
     return {
         "broker_url": broker_url(redis_url),
         "broker_transport": TRANSPORT,
-        "broker_use_ssl": address.tls,
+        "broker_use_ssl": address.tls,  # without these, Celery would accept any certificate
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,

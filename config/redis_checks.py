@@ -8,7 +8,10 @@ import redis
 from ..errors import Unavailable
 from .redis_version import OLDEST_REDIS, is_too_old
 
-Verdict = tuple[Literal["ok", "warning", "problem", "untold"], str]
+# What is `untold` is a warning from `doctor`, and none at each start.
+Status = Literal["ok", "warning", "problem", "untold"]
+Verdict = tuple[Status, str]
+_OR_A_REPLICA = "or, where a service does not allow that, add a replica"
 
 
 def check_server(client: redis.Redis) -> None:
@@ -63,19 +66,31 @@ def _ask(question: Callable[[], Any]) -> dict[str, Any]:
 
 
 def _persistence(told: dict[str, Any]) -> Verdict:
+    # Managed services rely on replicas, and most let nobody change these settings.
+    replicated = told.get("connected_slaves")
+    if told.get("aof_enabled") == 0 and replicated:
+        return "untold", (
+            "Redis keeps no append-only file, so the ledger lasts only while a server with a copy "
+            "is up. Set appendonly yes if you can, and run `moorage backup` on a schedule."
+        )
     if told.get("aof_enabled") == 0:
         return "problem", (
             "Redis keeps no append-only file, so a restart may lose runs and ownership. "
-            "Set appendonly yes and appendfsync always."
+            f"Set appendonly yes and appendfsync always {_OR_A_REPLICA}."
         )
     if told.get("aof_last_write_status", "ok") != "ok":
         return "problem", "Redis cannot write its append-only file. Free space on its disk."
-    if (fsync := told.get("appendfsync")) is None:
-        return "untold", "Redis does not say how it persists. Make sure appendfsync is always."
+    fsync = told.get("appendfsync")
+    if replicated and fsync != "always":
+        return "ok", "Redis keeps an append-only file, and a replica has what that may lack."
+    if fsync is None:
+        return "untold", (
+            f"Redis does not say how it persists. Make sure appendfsync is always {_OR_A_REPLICA}."
+        )
     if fsync != "always":
         return "warning", (
             f"Redis may lose its latest writes in a crash (appendfsync is {fsync}). "
-            "Set it to always."
+            f"Set it to always {_OR_A_REPLICA}."
         )
     return "ok", "Every write is on disk before Redis answers."
 

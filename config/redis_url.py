@@ -63,14 +63,9 @@ class RedisAddress:
 
 
 def broker_url(url: str) -> str:
-    """The same Redis as Celery spells it. With TLS, also set `broker_use_ssl=broker_ssl(url)`."""
+    """The same Redis as Celery spells it. `celery_settings` adds TLS and the Sentinels."""
     address = parse_address(url)
     return address.url(address.login)
-
-
-def broker_ssl(url: str) -> dict[str, Any] | None:
-    """Without these options Celery would accept any certificate."""
-    return parse_address(url).tls
 
 
 def display_url(url: str) -> str:

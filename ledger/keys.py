@@ -67,6 +67,7 @@ Stored names never change, so some are older than the words that the code uses:
 | worker-has:NAME                | hash   | The version of each kind and action of a worker       |
 | present:NAME                   | string | That a worker listens on the channel of this name     |
 | durations:ESTATE:WAIT          | list   | How long that sort of wait has lately taken           |
+| replication                    | hash   | The replicas that were seen, and the primary's id     |
 | counters                       | hash   | Metrics                                               |
 | rate:NAME                      | list   | The times of the latest calls under a rate limit      |
 """

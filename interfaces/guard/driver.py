@@ -112,7 +112,10 @@ class GuardDriver(OperationDriver):
             self._handovers.close_deleted(owners, subject.deletes)
             self._young.forget(subject.deletes)
         self._try.caller.to_send[self._write.run_id] = self._try.call
-        self._write.sent = True
+        self._write.sent += 1
+
+    def write_held_back(self) -> None:
+        self._write.sent -= 1
 
     def finish(self) -> Ready | Waiting:
         return Ready()

@@ -33,7 +33,7 @@ class HeldWrite:
     latest: Try
     settled: Signal  # set once it has a reply
     started: bool = False  # whether the ledger has been asked for its run
-    sent: bool = False  # whether a copy may have gone out
+    sent: int = 0  # how many copies may have gone out
     left_at: float | None = None  # since when no try has waited for it
     reply: Reply | None = None
     object_id: str = ""  # of the new object that the reply hands over

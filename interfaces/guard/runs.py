@@ -133,9 +133,14 @@ class GuardedRuns:
             if run is None or unplanned or write.run_id != run_id:
                 self._end(run_id, RunState.CANCELLED, CALLER_GONE)
                 if run is None and write.run_id == run_id:
-                    write.refuse("Redis has lost this write's run. Run the command again.")
+                    self._make_up_for_loss(write)
             elif run.state in STOPPED and not run.busy:
                 self._conclude(write, run)
+
+    def _make_up_for_loss(self, write: HeldWrite) -> None:
+        """A failover can lose a run, but only until its write is about to be sent."""
+        if write.sent or write.is_given_up(self._around.clock()) or not self.start(write):
+            write.refuse("Redis has lost this write's run. Run the command again.")
 
     def _conclude(self, write: HeldWrite, run: reading.StoredRun) -> None:
         why = views.run_of(self._store, run, views.summary_of(run)).error or run.detail

@@ -17,8 +17,10 @@ from flower.views.error import NotFoundErrorHandler
 from flower.views.tasks import TasksView, TaskView
 from tornado import template, web
 
+from ...config.broker import primary_url
 from ...config.flower_settings import flower_options, login_source
 from ...config.links import LOCAL_API_URL, public_url, run_page
+from ...config.redis_url import display_url, parse_address
 from ...config.settings import Settings
 from ...errors import Unavailable
 from ...service.runs.run_service import RunService
@@ -64,6 +66,7 @@ def run_flower(settings: Settings, host: str, port: int) -> None:
 class Viewer(Flower):
     def __init__(self, app: Celery, service: RunService, console_url: str) -> None:
         super().__init__(capp=app, options=options, console_url=console_url, **urls.settings)
+        self._redis_url = shared_redis_url(service.settings)
         rows = self.events.state
         if not isinstance(rows, Rows):
             rows = Rows(max_workers_in_memory=options.max_workers)
@@ -79,6 +82,15 @@ class Viewer(Flower):
         if options.url_prefix:
             own = [rewrite_handler(handler, options.url_prefix) for handler in own]
         self.add_handlers(r".*", own)
+
+    @property
+    def broker_uri(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return display_url(self._redis_url)
+
+    @property
+    def broker_uri_with_password(self) -> str:  # pyright: ignore[reportIncompatibleVariableOverride]
+        """For the page of queues, which makes its own connection each time."""
+        return primary_url(parse_address(self._redis_url))
 
     def find_handler(self, request: Any, **kwargs: Any) -> Any:
         """Whatever routes a later Flower adds, only reads get through."""

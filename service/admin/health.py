@@ -1,4 +1,4 @@
-"""What `moorage doctor` checks. Every check only reads, and a finding says what to do."""
+"""What `moorage doctor` checks. No check changes a run, and a finding says what to do."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +23,7 @@ from ..configuration.loading import Configuration, load_configuration
 from ..configuration.sections import Account
 from ..runs.run_service import RunService
 from ..runs.stranding import stranded_runs
+from . import replicas
 
 Ping = Callable[[Sequence[WorkerInfo]], Iterable[str]]
 
@@ -54,8 +55,14 @@ def check_configuration(settings: Settings) -> Finding:
     return Finding("configuration", "ok", f"{settings.config_path} is valid ({counts}).")
 
 
-def check_durability(store: Store) -> Iterator[Finding]:
-    for check, (status, detail) in durability(store.redis).items():
+def check_durability(store: Store, shared_url: str | None = None) -> Iterator[Finding]:
+    verdicts = durability(store.redis)
+    if shared_url:
+        found = replicas.describe(store)
+        verdicts["replicas"] = found.status, found.detail
+        if sentinels := replicas.check_sentinels(shared_url):
+            verdicts["sentinels"] = sentinels
+    for check, (status, detail) in verdicts.items():
         yield Finding(check, "warning" if status == "untold" else status, detail)
 
 

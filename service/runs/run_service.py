@@ -1,6 +1,7 @@
 """Starts, reads and steers runs. The Python API, the command line, the HTTP API, chat, the Celery
 task, schedules and notifications all use this one class, which is not public."""
 
+import logging
 import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
@@ -9,12 +10,13 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
 from ...config.settings import Settings
-from ...errors import InvalidInput
+from ...errors import InvalidInput, NotFound, Unavailable
 from ...ledger import reading
 from ...ledger.connection import connect
 from ...ledger.reading import StoredRun
 from ...ledger.states import PauseReason
 from ...ledger.store import Store, explained_failures
+from ...ledger.transitions import replicas
 from ...ledger.transitions.rollouts import OrderVerb
 from ...ledger.transitions.runs import SteeringVerb
 from ...suggestions import quoted
@@ -38,6 +40,15 @@ if TYPE_CHECKING:
 
 P = ParamSpec("P")
 R = TypeVar("R")
+
+log = logging.getLogger(__name__)
+
+# Long enough to outlast a hiccup, and short enough for a person who waits for the answer.
+REPLICA_SECONDS = 5.0
+UNREPLICATED = (
+    "Redis's replicas have not confirmed this request, so a failover now could undo it. "
+    "See `moorage replicas`."
+)
 
 
 def explained(method: Callable[P, R]) -> Callable[P, R]:
@@ -91,7 +102,9 @@ class RunService:
         """`options` are those of `starting.start`."""
         if not how.dry_run:
             self._give_rules()
-        return self.run(start(self, request, how, **options))
+        run_id = start(self, request, how, **options)
+        # A schedule's slot is stored with its run, so it would fire again.
+        return self.run(run_id) if how.dry_run or options.get("turn") else self._kept(run_id)
 
     @explained
     def twin(self, request: Request, how: Start) -> Run | None:
@@ -222,12 +235,12 @@ class RunService:
         """Skip or retry one cluster of a rollout."""
         self._give_rules()
         rollout_steering.order(self, run_id, verb, cluster)
-        return self.run(run_id)
+        return self._kept(run_id)
 
     @explained
     def override(self, run_id: str, lasts: str, reason: str) -> Run:
         rollout_steering.override(self, run_id, lasts, reason)
-        return self.run(run_id)
+        return self._kept(run_id)
 
     def report(self, run_id: str) -> str:
         if not (run := self.run(run_id)).rollout:
@@ -253,7 +266,22 @@ class RunService:
 
     def _steer(self, run_id: str, verb: SteeringVerb, **details: Any) -> Run:
         steering.steer(self.store, self.stored(run_id).id, verb, self.caller, **details)
-        return self.run(run_id)
+        return self._kept(run_id)
+
+    def _kept(self, run_id: str) -> Run:
+        """The run, once the replicas have what was just asked of it, or else with a warning."""
+        awaited = replicas.replication(self.store).awaited
+        lack = awaited and replicas.confirm(self.store, awaited, REPLICA_SECONDS).lack
+        try:
+            run = self.run(run_id)  # only now, so that it shows what a failover in between has left
+        except NotFound:
+            if not awaited:
+                raise
+            raise Unavailable("Redis failed over, and lost this request. Send it again.") from None
+        if not lack:
+            return run
+        log.warning("%s", UNREPLICATED, extra={"run": run_id})
+        return run.model_copy(update={"warnings": [*run.warnings, UNREPLICATED]})
 
     def _give_rules(self) -> None:
         """Puts this process's approval rules in the ledger: the planning worker may lack them."""

@@ -3,12 +3,13 @@ import subprocess
 import time
 from contextlib import contextmanager
 
-import kombu
 import pytest
 import redis
+from celery import Celery
 
+from moorage.config.celery_settings import celery_settings
 from moorage.config.redis_checks import durability_warnings
-from moorage.config.redis_url import broker_ssl, broker_url, display_url
+from moorage.config.redis_url import display_url
 from moorage.errors import InvalidInput
 from moorage.interfaces.processes.private_redis.server import find_server
 from moorage.ledger.connection import connect
@@ -50,7 +51,8 @@ def directory(tmp_path_factory):
 
 
 def through_celery(url):
-    with kombu.Connection(broker_url(url), ssl=broker_ssl(url)) as connection:
+    app = Celery(set_as_current=False, config_source=celery_settings(url))
+    with app.connection() as connection:
         return connection.channel().client.get("key")
 
 

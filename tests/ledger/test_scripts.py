@@ -13,7 +13,7 @@ from moorage.service.runs import models
 LEDGER = Path(keys.__file__).parent
 FILES = sorted(LEDGER.glob("scripts/*/*.lua"))
 SCRIPTS = [file for file in FILES if file.parent.name != "shared"]
-LUA = {"assert", "ipairs", "next", "pairs", "tonumber", "unpack", "function"}
+LUA = {"assert", "ipairs", "next", "pairs", "tonumber", "type", "unpack", "function"}
 KEYWORDS = {"and", "or", "not", "if", "in", "return"}
 
 each_script = pytest.mark.parametrize("script", SCRIPTS, ids=lambda file: file.stem)

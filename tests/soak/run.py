@@ -1,6 +1,7 @@
 """The soak: real workers and a real Redis under chaos, judged from the cloud's side.
 
 python tests/soak/run.py --operations 1000 --kills 100
+python tests/soak/run.py --operations 1000 --failovers 50
 """
 
 import argparse
@@ -10,24 +11,28 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from soak.chaos import Chaos
+from soak.failovers import Failovers
 from soak.lifecycle import requests
 
 from moorage import Unavailable
+from moorage.service.runs.run_service import UNREPLICATED
 from support.fleet import Fleet
+from support.redis_server import wait_for
+from support.replicated_redis import SentinelGroup
 
 QUOTAS = {"vpc.vpcs": 1000, "vpc.load_balancers": 1000, "iks.clusters": 1000}
 
 
 class Team:
-    def __init__(self, fleet, name, totals):
+    def __init__(self, fleet, name, totals, stages):
         self.fleet, self.name, self.totals = fleet, name, totals
-        self.stages = requests(fleet.moorage, name)
+        self.stages = stages(fleet.moorage, name)
         self.stage, self.started = 0, {}
 
     def advance(self):
@@ -47,7 +52,10 @@ class Team:
     def _run(self, request, key):
         moorage, started = self.fleet.moorage, self.started
         if key not in started:
-            started[key] = request(idempotency_key=key).id
+            if UNREPLICATED in (run := request(idempotency_key=key)).warnings:
+                self.totals["requests sent again, as no replica confirmed them"] += 1
+                raise Unavailable(UNREPLICATED)
+            started[key] = run.id
         summary = moorage.summary(started[key])  # raises if the run was lost
         if summary.stopped and summary.state != "succeeded":
             self._give_a_verdict(moorage.run(summary.id))
@@ -71,17 +79,24 @@ class Team:
         assert not unusable, f"succeeded, but not usable: {unusable}"
 
 
-def soak(folder, operations, kills, teams, seed, time_scale, gap, minutes):
+def soak(
+    folder, operations, kills, failovers, teams, seed, time_scale, gap, minutes, stages=requests
+):
     rng, totals = random.Random(seed), Counter()
-    with Fleet(folder, time_scale=time_scale, seed=seed, quotas=QUOTAS) as fleet:
+    with ExitStack() as stack:
+        group = stack.enter_context(SentinelGroup(folder)) if failovers else None
+        fleet = stack.enter_context(
+            Fleet(folder, time_scale, redis=group, seed=seed, quotas=QUOTAS)
+        )
         fleet.sim.add_mix(0.2)
-        chaos, active, made = Chaos(fleet, rng), [], 0
+        chaos = Failovers(fleet, rng, failovers) if failovers else Chaos(fleet, rng)
+        active, made = [], []
         began = next_blow = next_report = time.monotonic()
         while True:
-            wanted = totals["operations"] < operations or chaos.kills < kills
+            wanted = totals["operations"] < operations or chaos.kills < (failovers or kills)
             while wanted and len(active) < teams:
-                made += 1
-                active.append(Team(fleet, f"team{made}", totals))
+                made.append(Team(fleet, f"team{len(made) + 1}", totals, stages))
+                active.append(made[-1])
             if not active:
                 break
             now = time.monotonic()
@@ -100,7 +115,19 @@ def soak(folder, operations, kills, teams, seed, time_scale, gap, minutes):
                 print(f"{totals['operations']} operations, {chaos.kills} kills", file=sys.stderr)
                 next_report = now + 30
             time.sleep(0.2)
+        for run_id in (each for team in made for each in team.started.values()):
+            assert _state_at_rest(fleet, run_id) == "succeeded", run_id
         return {**totals, **chaos.done, **judge(fleet), "seconds": round(time.monotonic() - began)}
+
+
+def _state_at_rest(fleet, run_id):
+    """A failover can take back a run's last steps, which it then makes again."""
+
+    def stopped():
+        with suppress(Unavailable):
+            return (summary := fleet.moorage.summary(run_id)).stopped and summary.state
+
+    return wait_for(stopped, f"run {run_id}")
 
 
 def judge(fleet):
@@ -117,6 +144,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--operations", type=int, default=1000, help="at least this many")
     parser.add_argument("--kills", type=int, default=100, help="at least this many")
+    parser.add_argument("--failovers", type=int, default=0, help="of Redis, in place of the kills")
     parser.add_argument("--teams", type=int, default=14, help="how many work at once")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--time-scale", type=float, default=0.004)

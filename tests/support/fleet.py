@@ -34,7 +34,9 @@ class Finished:
 class Fleet(ExitStack):
     """With `embedded`, there is no shared Redis, and each command starts its own."""
 
-    def __init__(self, folder, time_scale=0.002, embedded=False, env=None, **simulator_options):
+    def __init__(
+        self, folder, time_scale=0.002, embedded=False, env=None, redis=None, **simulator_options
+    ):
         super().__init__()
         self.folder = folder
         self.sim = Simulator(time_scale=time_scale, **simulator_options)
@@ -42,7 +44,7 @@ class Fleet(ExitStack):
         self.env = self.server.environment() | {"MOORAGE_HOME": str(folder / "home")} | (env or {})
         self.logs = []
         if not embedded:
-            self.redis = self.enter_context(RedisServer(durable=True))
+            self.redis = redis or self.enter_context(RedisServer(durable=True))
             self.env["MOORAGE_REDIS_URL"] = self.redis.url
             self.store = Store(self.redis.client)
             self.moorage = Moorage._around(RunService.on(self.store, Settings.from_env(self.env)))

@@ -57,6 +57,7 @@ class Attempt:
         self.cancelled = run.state == RunState.CANCELLED
         self.halted = run.state != RunState.RUNNING or stored.state != OperationState.RUNNING
         self.lets_go = False  # of its write lock
+        self._unreplicated: str | None = None  # an intent that the commit is to take back
         conditions = self.operation.conditions
         self.calendar = None if conditions is None else Calendar(conditions, run.override_until)
         self.closes_at = inf  # of the window in which its write was let through
@@ -128,6 +129,7 @@ class Attempt:
         parts: Sequence[operations.PartIntent] = (),
         name: str = "",
         by_key: bool = False,
+        repeatable: bool = True,
     ) -> operations.Intended:
         """For `Write.open`. What the attempt has learned so far is stored with the intent."""
         self._keep_notes()
@@ -139,6 +141,7 @@ class Attempt:
             path=path,
             parts=parts,
             by_key=by_key,
+            looked_at=None if repeatable else self.reads_began,
             undoing=self.progress.undoing,
             send_within=pacing.send_within(self.time_scale),
             settle_seconds=settle_seconds * self.time_scale,
@@ -154,6 +157,10 @@ class Attempt:
             self._saved = (progress, reply.intent, Phase.POLL)
             if not reply.inherited:
                 self.ownership_changes, self._events = [], []
+        elif isinstance(reply, operations.Unreplicated) and reply.stored:
+            self._saved = (progress, self.intent.stored() if self.intent else "", Phase.SUBMIT)
+            self.ownership_changes, self._events, self._unreplicated = [], [], reply.stored
+            self.log("write.not_taken", f"{text}: not sent, as {reply.why}")
         return reply
 
     def advance(self, phase: Phase, text: str) -> Result:
@@ -226,6 +233,7 @@ class Attempt:
             self.ownership_changes,
             self.counters,
             let_go=self.lets_go,
+            builds_on=self._unreplicated,
             former_key=self.progress.former_key or None,
             stale_seconds=self.write.stale_seconds * self.time_scale,
             **how,

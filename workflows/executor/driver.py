@@ -45,6 +45,10 @@ class OperationDriver(ABC):
     @abstractmethod
     def before_write(self) -> None: ...
 
+    def write_held_back(self) -> None:
+        """The write that `before_write` announced is not sent after all."""
+        return
+
     @abstractmethod
     def finish(self) -> Ready | Waiting:
         """Compare what exists with what was asked, and if they agree, record it."""

@@ -1,7 +1,7 @@
 """Why a write takes effect once, even if its answer is lost or its worker dies.
 
-1. An intent is stored in the ledger before the write is sent (`open`). From then on, every worker
-   assumes that the write may have happened.
+1. An intent is stored in the ledger before the write is sent (`open`), and if Redis has replicas,
+   on one of those. From then on, every worker assumes that the write may have happened.
 2. Only a clear refusal proves that it did not (`answered`). After any other answer, or none, the
    operation looks at the cloud until it sees the effect (`seen`).
 3. A look that finds nothing proves nothing until the settle window has passed. Even then, only a

@@ -5,14 +5,22 @@ import json
 from ...ledger import ownership
 from ...ledger.states import OperationState, PauseReason, Phase
 from ...ledger.store import encode
-from ...ledger.transitions.operations import Intended, MayStillLand, Owned, Recorded, Unsettled
+from ...ledger.transitions.operations import (
+    Intended,
+    MayStillLand,
+    NewPrimary,
+    Owned,
+    Recorded,
+    Unreplicated,
+    Unsettled,
+)
 from ...sdk.steps import Effect, Look, Seen, Send, Sent, Step, Waiting
 from ...transport.calls import Answer, Call, Outcome, advice_for
 from ..model import pacing
 from ..model.ownership_errors import owned_by_another
 from ..model.progress import Intent
 from ..model.results import Result
-from . import conditions, consent, held_names, restored, waits
+from . import conditions, consent, failover, held_names, restored, waits
 from .attempt import Attempt, OperationFailed
 from .driver import OperationDriver
 from .write_protocol import Absence
@@ -84,9 +92,12 @@ def send(driver: OperationDriver, step: Step, order: Send) -> Result:
     path = address_of(order.call)
     by_key = has_other_routes(order.call)
     reply = attempt.write.open(
-        lambda: attempt.record_intent(intent, step.effect, path, api.settle_seconds, by_key=by_key)
+        lambda: attempt.record_intent(
+            intent, step.effect, path, api.settle_seconds, by_key=by_key, repeatable=step.repeatable
+        )
     )
     if not isinstance(reply, Recorded) or reply.inherited:
+        driver.write_held_back()
         return held_back(attempt, step, reply)
 
     answer = prepared.send(lambda: attempt.clock() < send_by)
@@ -250,6 +261,8 @@ def held_back(attempt: Attempt, step: Step, reply: Intended) -> Result:
                     f"--assume done|not-done '{doubted}'`"
                 )
             return waits.retry(attempt, step, text)
+        case Unreplicated() | NewPrimary():
+            return failover.hold_back(attempt, step, reply)
         case MayStillLand(until):
             text = f"{step.name}: an earlier write to it went unanswered, and may still arrive"
             return attempt.retry_at(text, until)

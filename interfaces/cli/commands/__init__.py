@@ -31,6 +31,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "backup": ("ledger", "Write the whole ledger to a file."),
     "restore": ("ledger", "Load a backup. Unfinished runs come back paused."),
     "repair": ("ledger", "Mend the damaged file of a command's own Redis."),
+    "replicas": ("ledger", "Show Redis's replicas, or go on without them."),
     "import": ("changes", "Print a stack from Terraform's JSON or a live cluster."),
     "terraform": ("changes", "Print Terraform's import blocks for what a stack owns."),
     "worker": ("servers", "Run one worker on a shared Redis."),

@@ -1,7 +1,8 @@
 -- End an attempt: save what it learned, release the lease, and set the next due time or end the
 -- operation. Ownership and the release of dependants change in this same step.
 -- takes: LEASE, fields, changes, events, counters, let_go, stale_seconds, former_key?, state?,
---   due?, chained?, amendment?, window? (the `at` and `text` of one that it waits for)
+--   due?, chained?, amendment?, window? (the `at` and `text` of one that it waits for),
+--   builds_on? (an intent that this attempt stored, and that no replica confirmed)
 -- replies: {}; {refusal = 'owned', key, stack, address}
 -- uses: running intents
 
@@ -9,6 +10,10 @@ if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
 local name = key('op', run.id, args.op)
 local op = pick(name, 'stack', 'intent_key', 'dependants', 'state')
+-- A failover that lost the intent also lost what was stored with it, which this would lack.
+if args.builds_on and redis.call('HGET', name, 'intent') ~= args.builds_on then
+  return reply({refusal = 'fenced'})
+end
 local rival = first_rival(run.estate, op.stack, args.changes)
 if rival then return reply(rival) end
 

@@ -3,10 +3,13 @@
 -- takes: LEASE, intent, effect, path, parts, undoing, send_within, settle_seconds, stale_seconds,
 --   progress, changes, events, by_key. `parts` is one round of a batch: each has key, effect, path
 --   and again
--- replies: {intent} with its times filled in; {inherited}, an abandoned run's intent;
+--   Also looked_at?, for a write that may not be repeated: when the look before it began
+-- replies: {intent, awaited}, with its times filled in, and how many replicas it must now reach;
+--   {refusal = 'no_replica'}; {refusal = 'replica_left'}; {refusal = 'new_primary', shown_by};
+--   {inherited}, an abandoned run's intent;
 --   {refusal = 'stopped'}; {refusal = 'unsettled', holder, step, doubted?};
 --   {refusal = 'owned', key, stack, address}; {refusal = 'may_still_land', lands_by}
--- uses: history intents
+-- uses: history intents replication
 
 if not holds_lease(args) then return reply({refusal = 'fenced'}) end
 local run = load_run(args.run)
@@ -99,6 +102,15 @@ for _, write in ipairs(writes) do
   end
 end
 
+local replication = note_replication()
+if replication.alone then return reply({refusal = 'no_replica'}) end
+if replication.left_at and replication.awaited > 0 then return reply({refusal = 'replica_left'}) end
+if args.looked_at and replication.took_over_at then
+  -- The promoted replica may lack an intent for this very write. If so, its effect shows by then.
+  local shown_by = replication.took_over_at + args.send_within + args.settle_seconds
+  if args.looked_at < shown_by then return reply({refusal = 'new_primary', shown_by = shown_by}) end
+end
+
 intent.send_by = now + args.send_within
 intent.settled_at = intent.send_by + args.settle_seconds
 for _, write in ipairs(writes) do
@@ -112,4 +124,4 @@ local text = cjson.encode(intent)
 take_intent(text)
 change_ownership(run.estate, op.stack, args.changes)
 for _, event in ipairs(args.events) do record_event(run, event) end
-return reply({intent = text})
+return reply({intent = text, awaited = replication.awaited})

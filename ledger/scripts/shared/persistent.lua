@@ -1,8 +1,9 @@
 -- The keys that a backup holds and a restore replaces. The rest describes live processes, expires
--- by itself, or holds notifications, which a restore must neither repeat nor lose.
+-- by itself, describes this Redis, or holds notifications, which a restore must neither repeat nor
+-- lose.
 
 local LEFT_OUT = {workers = true, changes = true, destinations = true, outbox = true,
-  ['outbox-due'] = true}
+  ['outbox-due'] = true, replication = true}
 
 local function family_of(name) return name:match('^moorage:([^:]*)') end
 

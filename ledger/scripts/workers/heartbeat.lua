@@ -2,8 +2,9 @@
 -- still holds.
 -- takes: entries, configured (accounts), leases, seconds, has? (kinds and actions)
 -- replies: {}
--- uses: timers
+-- uses: timers replication
 
+note_replication()
 for _, lease in ipairs(args.leases) do
   if holds_lease(lease) then extend_lease(load_run(lease.run), lease.op, args.seconds) end
 end

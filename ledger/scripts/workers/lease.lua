@@ -25,7 +25,8 @@ if op.lease_until then
   end
 end
 
-op.token = redis.call('HINCRBY', name, 'token', 1)
+-- By a random step: a failover can lose a lease, and the next must not get the same token.
+op.token = redis.call('HINCRBY', name, 'token', 1 + math.floor(args.jitter * 1e6))
 store(name, {worker = args.worker, poked = '', started_at = op.started_at or now})
 extend_lease(run, args.op, args.seconds)
 local attempt = {now = now, run = run, op = op}

@@ -84,7 +84,7 @@ def _redis_and_workers(
             workers = [replace(each, problem="") for each in here]
         else:
             yield health.Finding("redis", "ok", f"{display_url(url)} answers.")
-            yield from health.check_durability(store)
+            yield from health.check_durability(store, settings.redis_url)
         if connection.embedded and not workers and not own_worker:
             yield health.Finding("workers", "ok", "None is running. Each command starts its own.")
         else:
