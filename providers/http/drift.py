@@ -116,7 +116,7 @@ def _leaves(body: Any, within: Path, path: Path = ()) -> Iterator[tuple[Path, An
     if _is_map(body) and body:
         for name, value in body.items():
             yield from _leaves(value, within, (*path, name))
-    elif (*path, 0) == within[: len(path) + 1]:
+    elif isinstance(body, list) and (*path, 0) == within[: len(path) + 1]:
         yield from _leaves(body[0], within, (*path, 0))
     elif path or body is not None:
         yield path, body
