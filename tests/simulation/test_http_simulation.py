@@ -35,7 +35,7 @@ def test_the_promise_holds_for_http_resources(redis):
 @pytest.mark.parametrize(
     ("owner", "name", "result", "rules"),
     [
-        (Finder, "_next", None, ("twice", "orphan", "left behind")),
+        (Finder, "_next", None, ("twice", "orphan", "left behind", "failed for nothing")),
         (drift, "differing", [], ("not as declared",)),
     ],
 )
