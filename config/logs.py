@@ -39,6 +39,8 @@ def set_up_logging(env: Mapping[str, str] = os.environ) -> None:
     # Libraries stay at warnings: below that, they log addresses, headers and message bodies.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("moorage").setLevel(level.upper())
+    # No format here shows them, and every line would look them up.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging.captureWarnings(True)
     threading.excepthook = _log_crash  # Python's own would print the traceback as it is
 

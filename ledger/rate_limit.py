@@ -9,6 +9,8 @@ from .store import Store
 LARGEST_LOT = 64  # a lot is the slots that are taken at once
 # So a lot holds at most a hundredth of the limit, and costs at most a fortieth of the rate.
 LOTS_IN_LIMIT, KEEPS_IN_WINDOW = 100, 40
+# A busy worker needs this long to use a lot, even where MOORAGE_TIME_SCALE shortens the window.
+SHORTEST_KEEP_SECONDS = 0.25
 
 
 class RateLimit:
@@ -25,7 +27,8 @@ class RateLimit:
     ) -> None:
         self._store, self._clock = store, clock
         self._most = min(max(limit // LOTS_IN_LIMIT, 1), LARGEST_LOT)
-        self._keep = window_seconds / KEEPS_IN_WINDOW if self._most > 1 else 0
+        keep = max(window_seconds / KEEPS_IN_WINDOW, min(SHORTEST_KEEP_SECONDS, window_seconds / 8))
+        self._keep = keep if self._most > 1 else 0
         self._terms = {"name": name, "limit": limit, "window": window_seconds, "keep": self._keep}
         self._lot, self._spare, self._kept_until = 1, 0, 0.0
         self._lock, self._refilling = threading.Lock(), threading.Lock()

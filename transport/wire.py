@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -95,9 +96,7 @@ class Wire:
                 v.isascii() and v.isprintable() and v == v.strip() for v in headers.values()
             ):
                 raise ValueError
-            return httpx.Request(
-                call.method, url, headers=headers, content=content, extensions={"timeout": limits}
-            )
+            return _request(call.method, _parsed(url), headers, content or b"", limits)
         except (ValueError, httpx.InvalidURL):
             message = "its address or a header holds a character that HTTP cannot carry"
             raise refusal(call, "bad request", message, "Check the ids and names.") from None
@@ -165,6 +164,24 @@ class Wire:
             logging.getLogger(__name__).warning(
                 "Could not record %s: %s", answer.call, type(error).__name__
             )
+
+
+_parsed = lru_cache(maxsize=1024)(httpx.URL)  # a wait reads the same address again and again
+
+
+def _request(
+    method: str, url: httpx.URL, headers: dict[str, str], content: bytes, limits: dict[str, float]
+) -> httpx.Request:
+    """Given a stream, httpx adds no headers itself, which takes it longer than all else here."""
+    own = {"host": url.netloc.decode()}
+    if content or method in ("POST", "PUT", "PATCH"):
+        own["content-length"] = str(len(content))
+    stream = httpx.ByteStream(content)
+    request = httpx.Request(
+        method, url, headers=own | headers, stream=stream, extensions={"timeout": limits}
+    )
+    request.read()
+    return request
 
 
 def may_pass(answer: Answer) -> bool:
