@@ -1,12 +1,16 @@
 """Time and calls for real kinds, against the simulator at scaled real durations."""
 
 import random
+import signal
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
+
+import psutil
+from rig import cpu_seconds, family, megabytes
 
 from moorage.simulator import vpc
 from moorage.simulator.tables import DURATIONS
@@ -18,12 +22,12 @@ POOL_SECONDS = sum(DURATIONS[f"iks.worker_{stage}"] for stage in ("listed", "pro
 
 
 @contextmanager
-def _fleet(time_scale, **options):
+def _fleet(time_scale, worker=True, **options):
     with (
         tempfile.TemporaryDirectory() as folder,
         Fleet(Path(folder), time_scale, **options) as fleet,
     ):
-        if not options:
+        if worker and not options:
             fleet.worker()
         yield fleet
 
@@ -155,6 +159,39 @@ def load_balancer():
         return {"provisioning cycles": sum(vpc.cycles(fleet.sim).values())}
 
 
+def queue_growth(short=25, long=100):
+    """Runs of one stack that are all requested before the worker looks at any."""
+    with _fleet(0.001, worker=False) as fleet:
+        fleet.sim.seed_cluster("shop")
+        processes = fleet.worker(), fleet.redis.process
+
+        def cost(count):
+            name = f"q{count}"
+            processes[0].send_signal(signal.SIGSTOP)
+            for number in range(count):
+                pool = classic_pool(worker_pool_name=name, zones=0, labels={"n": str(number)})
+                run = fleet.moorage.apply(load({"stack": name, "resources": {"pool": pool}}))
+            before = cpu_seconds(*processes)
+            processes[0].send_signal(signal.SIGCONT)
+            assert fleet.finish(run).state == "succeeded"
+            return cpu_seconds(*processes) - before
+
+        cost(2)  # or the short queue would pay for the imports
+        few = cost(short)
+        return {f"CPU for {long} runs over that for {short}": cost(long) / few}
+
+
+def _peak_megabytes(process):
+    """Of a command and all that it starts, together."""
+    peak = 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in family(process)))
+        time.sleep(0.01)
+    assert process.returncode == 0
+    return peak / 1e6
+
+
 def start_up():
     file = EXAMPLES / "worker-pools.yaml"
     with _fleet(1.0, embedded=True) as fleet:
@@ -169,7 +206,10 @@ def start_up():
             "validate": ["validate", file],
             "embedded plan": ["plan", file],
         }
-        return {
+        figures = {
             f"{name}, s": median(seconds(*words) for _ in range(3))
             for name, words in commands.items()
         }
+        figures["embedded plan, MB"] = _peak_megabytes(fleet.spawn("plan", file))
+    with _fleet(1.0, worker=False) as fleet:
+        return figures | {"idle worker, MB": megabytes(fleet.worker())}

@@ -52,6 +52,13 @@ class Ours(Rig):
 
     def __init__(self, workers=1, latency=0.0, time_scale=POLL_SECONDS, threads=32):
         super().__init__(latency)
+        try:
+            self._start(workers, time_scale, threads)
+        except BaseException:
+            self.close()  # no `with` block has it yet
+            raise
+
+    def _start(self, workers, time_scale, threads):
         self.redis = self.enter_context(RedisServer(durable=True))
         self.env = {
             "IBMCLOUD_API_KEY": "benchmark-key",

@@ -28,9 +28,9 @@ from rich.table import Table
 RATE = "operations a second"
 
 
-def side_by_side(count=1000):
+def side_by_side(count=1000, names=tuple(throughput.CONTENDERS)):
     """One round. A ratio compares neighbours in time, so that the machine's moods cancel out."""
-    results = {name: measure(count) for name, measure in throughput.CONTENDERS.items()}
+    results = {name: throughput.CONTENDERS[name](count) for name in names}
     figures = {
         f"{name}: {what}": value for name, each in results.items() for what, value in each.items()
     }
@@ -38,8 +38,19 @@ def side_by_side(count=1000):
     return figures | {f"Moorage over {name}": ours / each[RATE] for name, each in results.items()}
 
 
+def against_dbos():
+    figures = side_by_side(names=("Moorage", "DBOS on Postgres", "No engine"))
+    return {what: value for what, value in figures.items() if "over" in what or RATE in what}
+
+
+def redis_cpu():
+    return {"ms an operation": throughput.moorage(1000)["store CPU ms each"]}
+
+
 BENCHMARKS = {
     "throughput": side_by_side,
+    "against-dbos": against_dbos,
+    "redis-cpu": redis_cpu,
     "silences": silences.silences,
     "silences-late": partial(silences.silences, late_share=silences.LATE_SHARE),
     "five-pools": provisioning.five_pools,
@@ -60,7 +71,9 @@ BENCHMARKS = {
     "long-history": scale.long_history,
     "flower": scale.flower,
     "more-workers": scale.more_workers,
+    "queue-growth": provisioning.queue_growth,
     "recovery": scale.recovery,
+    "false-takeovers": scale.false_takeovers,
     "start-up": provisioning.start_up,
 }
 

@@ -1,6 +1,9 @@
 """Many waits, growth, more workers and recovery."""
 
+import os
 import random
+import signal
+import sys
 import tempfile
 import time
 from functools import partial
@@ -154,3 +157,18 @@ def recovery():
         moved = [event["at"] for event in events if event["type"] == "operation.recovered"]
         assert rig.calls()["create"] == 108, "a create was repeated"
         return {"seconds": max(moved) - killed_at}
+
+
+def false_takeovers(count=200, frozen_seconds=6):
+    """Two live workers beside four busy processes a core, one of them also frozen for a while."""
+    with Ours(2, latency=0.2) as rig:
+        for _ in range(4 * os.cpu_count()):
+            rig.spawn(sys.executable, "-c", "while True: pass")
+        run = rig.moorage.apply(widgets("w", count))
+        wait_for(lambda: rig.calls()["create"] >= count / 2)
+        rig.workers[0].send_signal(signal.SIGSTOP)
+        time.sleep(frozen_seconds)
+        rig.workers[0].send_signal(signal.SIGCONT)
+        rig.finish([run])
+        events = reading.events(rig.store, run.id)
+        return {"operations taken": sum(e["type"] == "operation.recovered" for e in events)}
