@@ -5,16 +5,19 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
 import yaml
 from rig import cpu_seconds, megabytes
 
 from moorage.config.settings import RATE_LIMIT
+from moorage.ledger.rate_limit import RateLimit
 from moorage.simulator.tables import DURATIONS
 from moorage.stacks.files import load_object
 from support.fleet import Fleet
-from support.redis_server import wait_for
-from support.rollouts import HEALTHY, changes, written
-from support.two_accounts import ACCOUNTS
+from support.redis_server import RedisServer, wait_for
+from support.rollouts import CANARY, DEV, HEALTHY, PROD, changes, seed_fleet, written
+from support.two_accounts import ACCOUNTS, start_worker
+from support.world import BASE_URL, World
 
 WINDOW_SECONDS = 10
 
@@ -35,36 +38,54 @@ def upgrade(count=500, time_scale=0.05, at_once=50):
 
 
 def _upgrade(fleet, worker, time_scale, at_once):
-    file = written(
-        {"name": "canary", "account": "dev", "clusters": ["dev-01"]},
-        {"name": "dev", "account": "dev", "at_once": at_once},
-        {"name": "prod", "account": "prod", "at_once": at_once},
-        healthy=HEALTHY,
-        connections={"shop": {"url": f"{fleet.server.url}/apps"}},
-    )
-    run, most_memory = fleet.moorage.apply(load_object(file)), 0
+    run, most_memory = fleet.moorage.apply(_file(fleet.server.url, at_once)), 0
     while not fleet.moorage.summary(run.id).stopped:
         most_memory = max(most_memory, megabytes(worker))
         time.sleep(0.5)
-    run, sim = fleet.moorage.run(run.id), fleet.sim
+    return _figures(fleet.moorage.run(run.id), fleet.sim, time_scale, at_once) | {
+        "worker CPU seconds": cpu_seconds(worker),
+        "worker MB": most_memory,
+        "Redis MB": fleet.redis.client.info("memory")["used_memory"] / 1e6,
+    }
+
+
+def upgrade_in_virtual_time(count=500, at_once=50):
+    """The same at real durations, where a scaled run would magnify the worker's own CPU time."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        RedisServer() as redis,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        world = seed_fleet(World(redis.client), Path(folder), patch, count, quick=False)
+        limit = RateLimit(world.store, "iks", RATE_LIMIT, WINDOW_SECONDS, world.clock)
+        world.restart()
+        start_worker(world, limiter=lambda api: limit.take() if api.name == "iks" else 0)
+        run = world.moorage.apply(_file(BASE_URL, at_once))
+        return _figures(world.finish(run), world.sim, 1, at_once)
+
+
+def _file(url, at_once):
+    stages = (CANARY, DEV | {"at_once": at_once}, PROD | {"at_once": at_once})
+    connections = {"shop": {"url": f"{url}/apps"}}
+    return load_object(written(*stages, healthy=HEALTHY, connections=connections))
+
+
+def _figures(run, sim, time_scale, at_once):
     assert run.state == "succeeded", run.error
     assert {*changes(sim)[0].values(), *changes(sim)[1].values()} == {1}
     replaced = {each.parent: each.time for each in sim.effects("replace", "worker")}
     node = max(each.usable_at - replaced[each.parent] for each in sim.inventory("worker"))
+    stages = ("iks.master_update_shows", "iks.master_update", "kube.pod_delete")
+    before = sum(DURATIONS[each] for each in stages) * time_scale
     waves = sum(math.ceil(len(stage.clusters) / at_once) for stage in run.stages)
-    master = DURATIONS["iks.master_update_shows"] + DURATIONS["iks.master_update"]
-    path = waves * (master * time_scale + node)
     floor = sim.count("iks.*") / RATE_LIMIT * WINDOW_SECONDS * time_scale
     seconds = (run.stopped_at - run.created_at).total_seconds()
+    planning = (run.operations[0].started_at - run.created_at).total_seconds()
     return {
-        "time over the critical path": seconds / path,
+        "time over the critical path": seconds / waves / (before + node),
         "time over the rate limit's floor": seconds / floor,
-        "share spent planning": (run.operations[0].started_at - run.created_at).total_seconds()
-        / seconds,
+        "share spent planning": planning / seconds,
         "calls for each cluster": sim.count("iks.*") / len(run.operations),
-        "worker CPU seconds": cpu_seconds(worker),
-        "worker MB": most_memory,
-        "Redis MB": fleet.redis.client.info("memory")["used_memory"] / 1e6,
     }
 
 

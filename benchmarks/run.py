@@ -66,6 +66,7 @@ BENCHMARKS = {
     "manifest": manifests.beside_kubectl,
     "manifest-growth": manifests.growth,
     "rollout": rollouts.upgrade,
+    "rollout-virtual": rollouts.upgrade_in_virtual_time,
     "many-waits": scale.many_waits,
     "growth": scale.growth,
     "long-history": scale.long_history,

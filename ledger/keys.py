@@ -54,6 +54,7 @@ Stored names never change, so some are older than the words that the code uses:
 | survey:ID:replies              | list   | What the worker has found since the asker last looked |
 | chat-message:ID:CHANNEL        | hash   | The chat message that shows a run in a channel        |
 | chat-message:ID:CHANNEL:turn   | string | That a process is updating it                         |
+| chat-message:ID:CHANNEL:notified | hash | The notification that follows a rollout               |
 | chat-messages                  | set    | The keys of those that are being kept current         |
 | destinations                   | hash   | How far each destination has read `changes`           |
 | outbox:DEST                    | hash   | Undelivered messages                                  |

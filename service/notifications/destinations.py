@@ -130,7 +130,7 @@ class SlackDestination:
         from slack_sdk.errors import SlackApiError, SlackClientError
 
         try:
-            post(client, self._channel, message.body, ChatMessages(store))
+            post(client, self._channel, message, ChatMessages(store))
         except SlackApiError as error:
             answer = error.response
             data = getattr(answer, "data", None)

@@ -100,7 +100,8 @@ class ProgressMessages:
     def _bring_up_to_date(self, name: str, kept: Mapping[str, str]) -> bool:
         """Whether the message is final."""
         summary, now = self._service.summary(kept.get("run", "")), self._store.now()
-        at_rest = summary.stopped and kept.get("summary") == summary.model_dump_json()
+        still = summary.stopped or (summary.rollout and summary.waits_until)
+        at_rest = still and kept.get("summary") == summary.model_dump_json()
         too_soon = kept.get("state") == summary.state and not summary.stopped
         if not at_rest and not (too_soon and now - float(kept["at"]) < _UPDATE_GAP_SECONDS):
             summary = self._show(name, kept, summary.id, now)

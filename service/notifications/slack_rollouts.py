@@ -4,7 +4,9 @@ an edit alerts nobody."""
 import json
 from typing import TYPE_CHECKING, Any
 
+from ...digests import digest
 from ...ledger.chat_messages import ChatMessages
+from ...ledger.outbox import Message
 from ..runs.models import Run
 from ..runs.wording import headline
 from .slack_messages import run_message, text_message
@@ -28,24 +30,33 @@ def rollout_body(run: Run, state: str) -> dict[str, Any]:
     return body
 
 
-def post(client: "WebClient", channel: str, text: str, messages: ChatMessages) -> None:
-    from slack_sdk.errors import SlackApiError
-
-    body = json.loads(text)
+def post(client: "WebClient", channel: str, message: Message, messages: ChatMessages) -> None:
+    body = json.loads(message.body)
     if _FOLLOWS not in body:
         client.chat_postMessage(channel=channel, **body)
         return
-    place = messages.place_of(body[_FOLLOWS], channel)
-    if place and "main" in body:
-        try:
-            client.chat_update(channel=place["channel"], ts=place["ts"], **body["main"])
-        except SlackApiError as error:
-            if error.response.get("error") not in _GONE:
-                raise
-            place = {}
-    if not place and "main" in body:
-        posted = client.chat_postMessage(channel=channel, **body["main"])
-        place = {"channel": str(posted["channel"]), "ts": str(posted["ts"])}
-        messages.keep_place(body[_FOLLOWS], channel, place, _REMEMBERED_SECONDS)
-    elif "reply" in body:
-        client.chat_postMessage(channel=channel, thread_ts=place.get("ts"), **body["reply"])
+    kept = messages.place_of(body[_FOLLOWS], channel)
+    # A message that had to be sent again must not put back an earlier state.
+    if (main := body.get("main")) and message.id > kept.get("id", ""):
+        if not (kept and _update(client, kept, main)):
+            posted = client.chat_postMessage(channel=channel, **main)
+            kept = {"channel": str(posted["channel"]), "ts": str(posted["ts"])}
+            body.pop("reply", None)  # a new message alerts people by itself
+        kept |= {"id": message.id, "digest": digest(main)}
+        messages.keep_place(body[_FOLLOWS], channel, kept, _REMEMBERED_SECONDS)
+    if "reply" in body:
+        client.chat_postMessage(channel=channel, thread_ts=kept.get("ts"), **body["reply"])
+
+
+def _update(client: "WebClient", kept: dict[str, str], main: dict[str, Any]) -> bool:
+    """False if the message is gone."""
+    from slack_sdk.errors import SlackApiError
+
+    try:
+        if kept["digest"] != digest(main):
+            client.chat_update(channel=kept["channel"], ts=kept["ts"], **main)
+    except SlackApiError as error:
+        if error.response.get("error") not in _GONE:
+            raise
+        return False
+    return True

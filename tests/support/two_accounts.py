@@ -25,11 +25,16 @@ def workers_in(sim):
     return tuple(sum(w.account == each for w in sim.inventory("worker")) for each in (DEV, PROD))
 
 
-def start_worker(world):
+def start_worker(world, **options):
     """Makes the world's links go the way that a real worker's do. Gives its identity."""
     configuration = world.service.configuration
     connect = partial(
-        Client, apis=APIS, transport=world.transport, clock=world.clock, sleep=world.clock.sleep
+        Client,
+        apis=APIS,
+        transport=world.transport,
+        clock=world.clock,
+        sleep=world.clock.sleep,
+        **options,
     )
     keys = worker_keys(world.settings, configuration, connect)
     identity = WorkerIdentity("worker", world.settings, configuration, keys, world.store)

@@ -154,7 +154,12 @@ def test_one_slack_message_follows_it_and_a_bad_reading_is_told(five, tmp_path, 
         five.finish(run)
         jobs.tick()
         five.sim.set_health("dev-02", True)
-        five.resume(run)
+        five.moorage.resume(run.id)
+        slack.refusals.append((500, "internal_error", {}))
+        jobs.notifiers[-1].tick()  # this update is sent again, after the last
+        five.finish(run)
+        jobs.tick()
+        five.clock.sleep(60)
         jobs.tick()
 
     main, reply = slack.messages.values()

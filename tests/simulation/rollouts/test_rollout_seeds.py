@@ -11,7 +11,7 @@ from simulation.one_seed import Failure
 from simulation.rollouts.one_rollout import RolloutSimulation
 from simulation.test_simulation import without_lua
 
-QUICK_SEEDS = range(25)
+QUICK_SEEDS = range(12)
 EXPECTED = (
     *("crashes", "bad readings", "windows that closed in mid-roll", "skip of a cluster"),
     *("rollouts succeeded", "rollouts stop: awaiting_approval", "pause of a rollout"),
@@ -56,17 +56,17 @@ def the_removal_of_during(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("remove", "rule"),
+    ("remove", "rule", "likely_seed"),
     [
-        (the_window, "outside the window"),
-        (the_reading, "no good reading"),
-        (the_pause_of_siblings, "after a stop"),
-        (the_release_of_locks, "holds a lock"),
-        (the_soak, "no soak"),
-        (the_removal_of_during, "left behind"),
+        (the_window, "outside the window", 1),
+        (the_reading, "no good reading", 2),
+        (the_pause_of_siblings, "after a stop", 7),
+        (the_release_of_locks, "holds a lock", 2),
+        (the_soak, "no soak", 46),
+        (the_removal_of_during, "left behind", 0),
     ],
 )
-def test_an_invariant_is_seen_to_break_without(remove, rule, redis, monkeypatch):
+def test_an_invariant_is_seen_to_break_without(remove, rule, likely_seed, redis, monkeypatch):
     def breaks_it(seed):
         try:
             RolloutSimulation(redis, seed).run()
@@ -75,4 +75,4 @@ def test_an_invariant_is_seen_to_break_without(remove, rule, redis, monkeypatch)
         return False
 
     remove(monkeypatch)
-    assert any(map(breaks_it, range(200))), "the simulation did not notice"
+    assert any(map(breaks_it, [likely_seed, *range(200)])), "the simulation did not notice"

@@ -112,6 +112,7 @@ def update_master(
         classify=_classify,
         # An update that failed unseen looks like a lost call, and must not be sent again unasked.
         repeatable=False,
+        only_under_key=True,
         disruption=Disruption(f"master {target}", MASTER_SECONDS),
         typical_seconds=MASTER_SECONDS,
         timeout_seconds=2 * 3600,
