@@ -186,6 +186,11 @@ def test_a_worker_killed_in_mid_drain_leaves_no_node_cordoned(fleet, server, nam
         set_budget(server, namespace, healthy=3)
     fleet.worker()
 
+    def stopped():
+        node.stop_evicted()  # an eviction that the kill cut short leaves its pod to the kubelet
+        return fleet.moorage.summary(run.id).stopped
+
+    wait_for(stopped, "the run")
     assert fleet.finish(run).state == then
     assert not node.cordoned
     assert ("web-7" in node.running) == (then == "cancelled")
