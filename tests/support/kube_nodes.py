@@ -44,7 +44,8 @@ class Node:
         pods = [pod["metadata"] for pod in self.server.get(self.pods)["items"]]
         evicted = [pod["name"] for pod in pods if "deletionTimestamp" in pod]
         for name in evicted:
-            self.server.delete(f"{self.pods}/{name}")
+            answer = self.server.http.delete(f"{self.pods}/{name}?gracePeriodSeconds=0")
+            assert answer.status_code in (200, 404), answer.text  # it may have gone by itself
         return evicted
 
 
