@@ -114,12 +114,16 @@ def test_a_value_that_a_tool_has_changed_since_is_not_taken_unasked(world, serve
 
 def test_a_field_that_a_controller_takes_can_be_left_to_it(world, server, namespace, app, sent):
     path = f"/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations/{namespace}"
+    rule = {"apiGroups": ["mesh.example.com"], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    rule |= {"resources": ["routes"]}
+    taken = {"failurePolicy": "Fail", "rules": [rule | {"resources": ["routes", "gates"]}]}
     check = {
         "name": "check.mesh.example.com",
         "failurePolicy": "Ignore",
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
         "clientConfig": {"service": {"name": "mesh", "namespace": namespace}},
+        "rules": [rule],
     }
     vendor = document(
         "ValidatingWebhookConfiguration",
@@ -128,9 +132,9 @@ def test_a_field_that_a_controller_takes_can_be_left_to_it(world, server, namesp
         webhooks=[check],
     )
     succeeded(world.apply(app(vendor)))
-    server.edit(path, {"webhooks": [check | {"failurePolicy": "Fail"}]}, "mesh")
+    server.edit(path, {"webhooks": [check | taken]}, "mesh")
     assert "failurePolicy" in world.plan(app(vendor)).operations[0].detail
-    ignoring = {"ignore_changes": ["webhooks[*].failurePolicy"]}
+    ignoring = {"ignore_changes": ["webhooks[*].failurePolicy", "webhooks[*].rules"]}
 
     assert not succeeded(world.apply(app(vendor, **ignoring))).operations
     assert len(sent) == 1
@@ -140,6 +144,7 @@ def test_a_field_that_a_controller_takes_can_be_left_to_it(world, server, namesp
     succeeded(world.apply(app(newer, force_conflicts=True, **ignoring)))
     [live] = server.get(path)["webhooks"]
     assert (live["failurePolicy"], live["timeoutSeconds"]) == ("Fail", 3)
+    assert live["rules"][0]["resources"] == ["routes", "gates"]
 
 
 def test_a_plan_names_the_fields_that_an_edit_changes(world, app):
