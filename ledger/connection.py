@@ -1,6 +1,7 @@
 """The Redis client that the ledger uses."""
 
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -8,11 +9,14 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from ..config.redis_pipelining import Command, Pipeliner
 from ..config.redis_primary import connection_class
 from ..config.redis_url import CONNECT_TIMEOUT_SECONDS, REPLY_TIMEOUT_SECONDS, parse_address
 
 _MOST_CONNECTIONS = 10_000  # redis-py raises at its limit instead of waiting
 _WARM_SECONDS = 0.02  # less than a restart of Redis takes
+# What every attempt sends. redis-py gives their replies as they come.
+_PIPELINED = frozenset(("EVALSHA", "HGET"))
 
 
 class _WarmRedis(redis.Redis):
@@ -24,8 +28,11 @@ class _WarmRedis(redis.Redis):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self._warm: list[tuple[Any, float]] = []
+        self._pipeliner = Pipeliner(self._exchange)
 
     def execute_command(self, *command: Any, **options: Any) -> Any:
+        if command[0] in _PIPELINED:
+            return self._pipeliner.execute(command)
         connection = self._connection()
         try:
             connection.send_command(*command)
@@ -34,6 +41,23 @@ class _WarmRedis(redis.Redis):
             raise
         except BaseException:
             connection.disconnect()  # or the next command might read this one's reply
+            raise
+        finally:
+            self._warm.append((connection, time.monotonic()))
+
+    def _exchange(self, commands: Sequence[Command]) -> Iterator[Any]:
+        connection = self._connection()
+        try:
+            packed = (piece for each in commands for piece in connection.pack_command(*each))
+            connection.send_packed_command([b"".join(packed)])
+            for _ in commands:
+                try:
+                    reply = connection.read_response()
+                except redis.ResponseError as refusal:
+                    reply = refusal
+                yield reply
+        except BaseException:
+            connection.disconnect()
             raise
         finally:
             self._warm.append((connection, time.monotonic()))

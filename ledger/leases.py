@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from .store import Store
 from .target import Target
 
-# How long the operations of a frozen or cut-off worker stand still. See also `presence.py`.
+# How long the operations of a frozen or cut-off worker stand still. See also `Presence`.
 LEASE_SECONDS = 10.0
 HEARTBEAT_SECONDS = LEASE_SECONDS / 4
 # How long a published message may take to arrive before it is published again.

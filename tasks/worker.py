@@ -22,8 +22,8 @@ from ..config.settings import EMBEDDED, Reader, Settings
 from ..errors import Unavailable
 from ..ledger.connection import connect
 from ..ledger.leases import HEARTBEAT_SECONDS, Leases
-from ..ledger.presence import CHECK_SECONDS, Presence
 from ..ledger.store import Store, explained_failures
+from ..ledger.transitions.presence import CHECK_SECONDS, Presence
 from ..sdk import registry
 from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter

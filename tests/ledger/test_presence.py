@@ -6,8 +6,8 @@ from moorage.errors import Unavailable
 from moorage.ledger import reading
 from moorage.ledger.keys import key
 from moorage.ledger.leases import HEARTBEAT_SECONDS, Lease, Leases, WorkerInfo
-from moorage.ledger.presence import CHECK_SECONDS, Presence
 from moorage.ledger.store import Fenced, explained_failures
+from moorage.ledger.transitions.presence import CHECK_SECONDS, Presence
 from support.iks_stacks import classic_pool
 from support.redis_server import wait_for
 from support.world import load

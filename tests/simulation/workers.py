@@ -13,11 +13,12 @@ import redis
 from greenlet import getcurrent
 
 from moorage.errors import Unavailable
-from moorage.ledger import presence, reading
+from moorage.ledger import reading
 from moorage.ledger.keys import key
 from moorage.ledger.leases import HEARTBEAT_SECONDS, LEASE_SECONDS, Leases, WorkerInfo
 from moorage.ledger.rate_limit import RateLimit
 from moorage.ledger.store import Store
+from moorage.ledger.transitions import presence
 from moorage.providers.ibm.api.services import IBM_APIS
 from moorage.sdk.registry import APIS
 from moorage.transport.session import Client

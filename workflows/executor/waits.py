@@ -1,7 +1,7 @@
 """Putting an operation aside until its next look, or pausing it when its deadline has passed."""
 
-from ...ledger import durations
 from ...ledger.states import OperationState, PauseReason
+from ...ledger.transitions import durations
 from ...sdk.steps import Step
 from ...transport.calls import Answer
 from ..model import pacing

@@ -12,10 +12,10 @@ from typing import Any
 
 from redis.exceptions import NoPermissionError
 
-from . import reading
-from .keys import key
-from .leases import CLAIM_SECONDS, LEASE_SECONDS
-from .store import Store
+from .. import reading
+from ..keys import key
+from ..leases import CLAIM_SECONDS, LEASE_SECONDS
+from ..store import Store
 
 log = logging.getLogger(__name__)
 

@@ -1,7 +1,7 @@
 """How long each sort of wait has lately taken in an account. Only poll gaps depend on it."""
 
-from .keys import key
-from .store import Store
+from ..keys import key
+from ..store import Store
 
 MOST_KEPT = 20
 KEPT_SECONDS = 90 * 24 * 3600
