@@ -19,6 +19,12 @@ class ChatMessages:
         step.hset(name, mapping={"run": run_id, "asked_in": channel, "user": user})
         step.sadd(_FOLLOWED, name).execute()
 
+    def watch_buttons(self, run_id: str, channel: str, ts: str, buttons: str) -> None:
+        """Of a notification, which is updated only when its buttons are to change."""
+        name = key("chat-message", run_id, f"{channel}/{ts}")
+        fields = {"run": run_id, "channel": channel, "ts": ts, "buttons": buttons}
+        self._redis.pipeline().hset(name, mapping=fields).sadd(_FOLLOWED, name).execute()
+
     def followed(self) -> list[str]:
         return sorted(self._redis.smembers(_FOLLOWED))
 

@@ -13,6 +13,7 @@ import httpx
 import standardwebhooks
 from pydantic_core import to_json
 
+from ...config.links import public_url, run_page
 from ...errors import InvalidInput
 from ...ledger.chat_messages import ChatMessages
 from ...ledger.outbox import Message
@@ -37,6 +38,12 @@ class Happening:
     notice: Notice
     run: Run | None = None  # as it stands now, which may be a later state
 
+    @property
+    def link(self) -> str | None:
+        """To the page of the run that it is about, if it is about one."""
+        run_id = self.notice.data.get("id") if self.notice.type.startswith("run.") else None
+        return run_page(base, run_id) if run_id and (base := public_url()) else None
+
 
 class NotDelivered(Exception):
     def __init__(self, why: str, headers: Mapping[str, Any] | None = None) -> None:
@@ -60,6 +67,7 @@ class Destination(Protocol):
 
 def destinations(configuration: Configuration) -> list[Destination]:
     wanted = configuration.notifications
+    public_url()  # a bad one is refused now, and not as each message is made
     found: list[Destination] = [
         WebhookDestination(webhook, number) for number, webhook in enumerate(wanted.webhooks, 1)
     ]
@@ -77,7 +85,8 @@ class WebhookDestination:
 
     def body(self, happening: Happening) -> str:
         notice = happening.notice
-        payload = {"type": notice.type, "timestamp": happening.at, "data": notice.data}
+        link = {"url": happening.link} if happening.link else {}
+        payload = {"type": notice.type, "timestamp": happening.at, "data": notice.data | link}
         return to_json(payload).decode()
 
     def sender(self) -> Callable[[Message, Store], None]:
@@ -117,7 +126,7 @@ class SlackDestination:
     def body(self, happening: Happening) -> str:
         run, notice = happening.run, happening.notice
         if run is None:
-            return json.dumps(text_message(notice.text))
+            return json.dumps(text_message(notice.text, happening.link))
         if run.rollout or run.parent:
             return json.dumps(rollout_body(run, notice.type.removeprefix("run.")))
         moved_on = notice.type != f"run.{run.state}"
@@ -130,7 +139,8 @@ class SlackDestination:
         from slack_sdk.errors import SlackApiError, SlackClientError
 
         try:
-            post(client, self._channel, message, ChatMessages(store))
+            takes_clicks = bool(self._slack.signing_secret_env or self._slack.app_token_env)
+            post(client, self._channel, message, ChatMessages(store), takes_clicks)
         except SlackApiError as error:
             answer = error.response
             data = getattr(answer, "data", None)

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any
 
+from ...config.links import public_url, run_page
 from ...ledger.states import ENDED
 from ..configuration.loading import read_secret
 from ..configuration.sections import Slack
@@ -33,19 +34,22 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
-def text_message(text: str) -> dict[str, Any]:
+def text_message(text: str, link: str | None = None) -> dict[str, Any]:
     """The arguments of `chat.postMessage`: the first line, and the rest in a code block."""
     first, _, rest = text.partition("\n")
     blocks = [_section(_fitted(first))]
     if rest.strip():
         unfenced = rest.replace("```", "'''")
         blocks.append(_section(f"```\n{_fitted(unfenced)}\n```"))
+    if link:
+        blocks.append(_section(f"<{escape(link).replace('|', '%7C')}|Open in the console>"))
     return {"text": _fitted(first), "blocks": blocks}
 
 
 def run_message(run: Run, note: str | None = None, block_id: str = "buttons") -> dict[str, Any]:
     """A run as it stands, with the buttons that its state allows."""
-    message = text_message("\n".join([headline(run), *filter(None, [note]), *report(run)]))
+    text, base = "\n".join([headline(run), *filter(None, [note]), *report(run)]), public_url()
+    message = text_message(text, base and run_page(base, run.id))
     buttons = []
     if run.state == "awaiting_approval":
         # With the hash, a click on an old message cannot approve a newer plan.
@@ -57,12 +61,14 @@ def run_message(run: Run, note: str | None = None, block_id: str = "buttons") ->
     return message
 
 
+def buttons_of(message: dict[str, Any]) -> list[str]:
+    """Each as its verb and its value."""
+    elements = (each for block in message["blocks"] for each in block.get("elements", ()))
+    return [f"{each['action_id']} {each['value']}" for each in elements]
+
+
 def offers(message: dict[str, Any], button: dict[str, Any]) -> bool:
-    return any(
-        (each["action_id"], each["value"]) == (button["action_id"], button["value"])
-        for block in message["blocks"]
-        for each in block.get("elements", ())
-    )
+    return f"{button['action_id']} {button['value']}" in buttons_of(message)
 
 
 def _fitted(text: str) -> str:

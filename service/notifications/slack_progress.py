@@ -17,7 +17,7 @@ from ...ledger.store import explained_failures
 from ..runs.models import RunSummary
 from ..runs.run_service import RunService
 from ..runs.stranding import why_stranded, with_stranding
-from .slack_messages import KEPT_CURRENT, TIMEOUT_SECONDS, run_message
+from .slack_messages import KEPT_CURRENT, TIMEOUT_SECONDS, buttons_of, run_message
 
 log = logging.getLogger(__name__)
 
@@ -100,12 +100,26 @@ class ProgressMessages:
     def _bring_up_to_date(self, name: str, kept: Mapping[str, str]) -> bool:
         """Whether the message is final."""
         summary, now = self._service.summary(kept.get("run", "")), self._store.now()
+        if "buttons" in kept:
+            return self._mend_buttons(name, kept, summary)
         still = summary.stopped or (summary.rollout and summary.waits_until)
         at_rest = still and kept.get("summary") == summary.model_dump_json()
         too_soon = kept.get("state") == summary.state and not summary.stopped
         if not at_rest and not (too_soon and now - float(kept["at"]) < _UPDATE_GAP_SECONDS):
             summary = self._show(name, kept, summary.id, now)
         return summary.stopped and summary.state in ENDED
+
+    def _mend_buttons(self, name: str, kept: Mapping[str, str], summary: RunSummary) -> bool:
+        """Of a notification. Whether it has none left."""
+        standing = digest([summary.state, summary.plan_hash])
+        if kept.get("standing") == standing:
+            return False
+        message = run_message(self._service.run(summary.id))
+        buttons = buttons_of(message)
+        if digest(buttons) != kept["buttons"]:
+            self._client.chat_update(channel=kept["channel"], ts=kept["ts"], **message)
+        self._messages.update(name, {"standing": standing, "buttons": digest(buttons)})
+        return not buttons
 
     def _show(self, name: str, kept: Mapping[str, str], run_id: str, now: float) -> RunSummary:
         run = self._service.run(run_id)

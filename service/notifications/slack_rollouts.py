@@ -9,7 +9,7 @@ from ...ledger.chat_messages import ChatMessages
 from ...ledger.outbox import Message
 from ..runs.models import Run
 from ..runs.wording import headline
-from .slack_messages import run_message, text_message
+from .slack_messages import buttons_of, run_message, text_message
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
@@ -30,10 +30,20 @@ def rollout_body(run: Run, state: str) -> dict[str, Any]:
     return body
 
 
-def post(client: "WebClient", channel: str, message: Message, messages: ChatMessages) -> None:
+def post(
+    client: "WebClient", channel: str, message: Message, messages: ChatMessages, takes_clicks: bool
+) -> None:
+    """With `takes_clicks`, an API serves Slack, and it takes away buttons that no longer apply."""
+
+    def post_new(new: dict[str, Any], **where: Any) -> None:
+        posted = client.chat_postMessage(channel=channel, **where, **new)
+        if takes_clicks and (buttons := buttons_of(new)):
+            run_id, place = buttons[0].split()[1], (str(posted["channel"]), str(posted["ts"]))
+            messages.watch_buttons(run_id, *place, digest(buttons))
+
     body = json.loads(message.body)
     if _FOLLOWS not in body:
-        client.chat_postMessage(channel=channel, **body)
+        post_new(body)
         return
     kept = messages.place_of(body[_FOLLOWS], channel)
     # A message that had to be sent again must not put back an earlier state.
@@ -45,7 +55,7 @@ def post(client: "WebClient", channel: str, message: Message, messages: ChatMess
         kept |= {"id": message.id, "digest": digest(main)}
         messages.keep_place(body[_FOLLOWS], channel, kept, _REMEMBERED_SECONDS)
     if "reply" in body:
-        client.chat_postMessage(channel=channel, thread_ts=kept.get("ts"), **body["reply"])
+        post_new(body["reply"], thread_ts=kept.get("ts"))
 
 
 def _update(client: "WebClient", kept: dict[str, str], main: dict[str, Any]) -> bool:
