@@ -69,6 +69,11 @@ Stored names never change, so some are older than the words that the code uses:
 | present:NAME                   | string | That a worker listens on the channel of this name     |
 | durations:ESTATE:WAIT          | list   | How long that sort of wait has lately taken           |
 | replication                    | hash   | The replicas that were seen, and the primary's id     |
+| logins, sign-in-links          | hash   | The console's, by the hash of each, with their ends   |
+| consoles                       | hash   | Where each API that is running can be reached         |
+| people                         | hash   | The name of each OIDC user, by issuer and subject     |
+| people-names                   | set    | Those names, in lower case                            |
+| click:DIGEST                   | string | That a form of the console has just been sent         |
 | counters                       | hash   | Metrics                                               |
 | rate:NAME                      | list   | The times of the latest calls under a rate limit      |
 """

@@ -112,11 +112,18 @@ def account_of_request_key(store: Store, request_key: str) -> str | None:
 
 
 def operations(store: Store, run_id: str, count: int) -> list[StoredOperation]:
+    return [*some_operations(store, run_id, range(count)).values()]
+
+
+def some_operations(
+    store: Store, run_id: str, numbers: Sequence[int]
+) -> dict[int, StoredOperation]:
     pipeline = store.redis.pipeline(transaction=False)
-    for number in range(count):
+    for number in numbers:
         pipeline.hgetall(key("op", run_id, number))
+    found = zip(numbers, pipeline.execute(), strict=True)
     # Some are missing if a new plan has just replaced them.
-    return [StoredOperation.of(each) for each in pipeline.execute() if each]
+    return {number: StoredOperation.of(each) for number, each in found if each}
 
 
 def definition_of(store: Store, run_id: str, number: int) -> str:

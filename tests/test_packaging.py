@@ -8,6 +8,7 @@ import pytest
 from hatchling import build
 
 ROOT = Path(__file__).parents[1]
+ENDINGS = ("py", "lua", "html", "css", "js", "svg")
 
 
 def files_in(*patterns):
@@ -21,7 +22,7 @@ def _in_the_root(monkeypatch):
 
 def test_every_package_is_in_the_wheel_and_nothing_else_is(tmp_path):
     tops = [folder.name for folder in ROOT.iterdir() if (folder / "__init__.py").exists()]
-    source = files_in(*(f"{top}/**/*.{end}" for top in tops for end in ("py", "lua", "html")))
+    source = files_in(*(f"{top}/**/*.{end}" for top in tops for end in ENDINGS))
 
     with zipfile.ZipFile(tmp_path / build.build_wheel(str(tmp_path))) as wheel:
         built = {name.removeprefix("moorage/") for name in wheel.namelist()}

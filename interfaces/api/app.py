@@ -9,6 +9,7 @@ from threading import Thread
 
 from fastapi import FastAPI
 
+from ...config.links import public_url
 from ...config.settings import Settings
 from ...errors import MoorageError
 from ...ledger.store import explained_failures
@@ -18,6 +19,7 @@ from ...service.runs.run_service import RunService
 from ...service.runs.starting import Caller
 from ...transport.calls import CallFailed
 from ..chat.slack_app import SlackApp
+from ..console.app import add_console, warm_up
 from . import clusters, events, new_runs, runs, slack_events
 from .openapi import describe_bodies
 from .probes import monitoring_router
@@ -28,18 +30,26 @@ log = logging.getLogger(__name__)
 
 
 def create_app(
-    settings: Settings, configuration: Configuration, service: RunService | None = None
+    settings: Settings,
+    configuration: Configuration,
+    service: RunService | None = None,
+    *,
+    own: bool = False,
 ) -> FastAPI:
-    """Raises if a secret that the configuration names is not set, or Redis cannot be reached."""
+    """Raises if a secret that the configuration names is not set, or Redis cannot be reached.
+
+    `own` is for a command that serves its user a console, with no token and behind no proxy.
+    """
     tokens = ApiTokens(configuration)
-    for warning in tokens.warnings:
+    for warning in () if own else tokens.warnings:
         log.warning("%s", warning)
     service = (service or RunService.connect(settings)).for_others(configuration)
     replace(service, caller=Caller.local("api")).rules.tighten()
     slack = SlackApp.if_configured(service, configuration)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        Thread(target=warm_up, args=[app.state.site], daemon=True).start()
         Thread(target=_learn_account, args=[service], daemon=True).start()
         with slack or nullcontext():
             yield
@@ -51,7 +61,7 @@ def create_app(
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,
         redirect_slashes=False,
-        docs_url=None,  # that page would run a third party's script where people paste tokens
+        docs_url=None,  # the console serves its own, which loads no third party's script
         redoc_url=None,
     )
     app.state.service = service
@@ -64,6 +74,7 @@ def create_app(
     if slack and slack.by_http:
         app.include_router(slack_events.router)
     app.include_router(monitoring_router(service, settings))
+    add_console(app, service, tokens, None if own else public_url())
     app.add_middleware(RequestLog)
     answer_errors_with_problems(app)
     describe_bodies(app)

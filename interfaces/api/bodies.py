@@ -5,12 +5,12 @@ from typing import Annotated, Literal, TypeVar
 
 from fastapi import Depends, HTTPException, Request
 from pydantic import BaseModel, Field
-from starlette.requests import ClientDisconnect
 
 from ...service.access.request_bodies import Body, checked
 from ...stacks.yaml.documents import parse_map
 from ...stacks.yaml.problems import Problems
 from .callers import Authenticated
+from .limits import read_limited
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -37,25 +37,6 @@ class Override(Body):
 
 class Command(Body):
     text: str = Field(examples=["resize-pool dev default 3"])
-
-
-async def read_limited(request: Request) -> bytes:
-    """Counted as it arrives, since a chunked body declares no length."""
-    limit = int(request.app.state.service.configuration.api.max_body)
-    too_large = HTTPException(
-        413, f"The body is over {limit:,} bytes. Send less, or have `api.max_body` raised."
-    )
-    if int(request.headers.get("content-length") or 0) > limit:
-        raise too_large
-    content = bytearray()
-    try:
-        async for chunk in request.stream():
-            content += chunk
-            if len(content) > limit:
-                raise too_large
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short. Send it again.") from None
-    return bytes(content)
 
 
 async def _content(request: Request, _: Authenticated) -> bytes:

@@ -11,6 +11,7 @@ from ...sdk.registry import ACTIONS, action_named
 from ...service.access.request_bodies import STACK_PARAMS, PlanRequest, RunRequest
 from ...service.runs.models import Event
 from .bodies import Approval, Command, OneCluster, Override, Verdict
+from .examples import EXAMPLES
 from .problems import Problem
 
 _PLACE = "#/components/schemas/{model}"
@@ -22,7 +23,8 @@ _STACK_HELP = {
 
 def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
     """A route's `openapi_extra`."""
-    content = {"application/json": {"schema": _reference(model.__name__)}}
+    examples = {name: {"value": value} for name, value in EXAMPLES[model].items()}
+    content = {"application/json": {"schema": _reference(model.__name__), "examples": examples}}
     return {"requestBody": {"required": required, "content": content}}
 
 

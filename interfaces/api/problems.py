@@ -15,7 +15,8 @@ from ...errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound,
 from ...stacks.yaml.validation import in_plain_words
 
 MEDIA_TYPE = "application/problem+json"
-_STATUSES = [(NotFound, 404), (Conflict, 409), (Forbidden, 403), (InvalidInput, 422)]
+UNEXPECTED = "Moorage did not expect this. The API's log has the details; please report it."
+_STATUSES = {NotFound: 404, Conflict: 409, Forbidden: 403, InvalidInput: 422, Unavailable: 503}
 _METHODS = ("GET", "HEAD", "POST")
 
 
@@ -37,14 +38,21 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {each: {"description": HTTPStatus(each).phrase, "content": content} for each in statuses}
 
 
+def status_of(error: MoorageError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
+def describe_invalid(error: RequestValidationError) -> str:
+    return "\n".join(
+        f"{in_plain_words(each, ' '.join(map(str, each['loc'])))}." for each in error.errors()
+    )
+
+
 def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(MoorageError)
     async def _explained(_: Request, error: MoorageError) -> Response:
-        if isinstance(error, Unavailable):
-            return problem(503, str(error), {"Retry-After": "5"})
-        return problem(
-            next((s for kind, s in _STATUSES if isinstance(error, kind)), 500), str(error)
-        )
+        headers = {"Retry-After": "5"} if isinstance(error, Unavailable) else None
+        return problem(status_of(error), str(error), headers)
 
     @app.exception_handler(HTTPException)
     async def _refused(request: Request, error: HTTPException) -> Response:
@@ -57,16 +65,11 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def _invalid(_: Request, error: RequestValidationError) -> Response:
-        lines = (
-            f"{in_plain_words(each, ' '.join(map(str, each['loc'])))}." for each in error.errors()
-        )
-        return problem(422, "\n".join(lines))
+        return problem(422, describe_invalid(error))
 
     @app.exception_handler(Exception)
     async def _unexpected(_: Request, error: Exception) -> Response:
-        return problem(
-            500, "Moorage did not expect this. The API's log has the details; please report it."
-        )
+        return problem(500, UNEXPECTED)
 
 
 def _methods_at(request: Request) -> list[str]:

@@ -6,6 +6,8 @@ import time
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from ..console.rendering import POLL_HEADER
+
 log = logging.getLogger("moorage.api")
 
 _PROBES = ("/healthz", "/readyz", "/metrics")
@@ -28,10 +30,13 @@ class RequestLog:
 
 def _record(scope: Scope, answer: Message, seconds: float) -> None:
     # No query and no header: a careless client may put a token in either.
-    path, status = scope["path"][:200], answer["status"]
+    path, status = scope["path"].removeprefix(scope.get("root_path", ""))[:200], answer["status"]
     fields: dict[str, object] = {"status": status, "seconds": round(seconds, 3)}
-    location = Headers(raw=list(answer.get("headers", ()))).get("location", "")
+    # The console's redirects lead to pages, and to a sign-in provider.
+    headers = Headers(raw=list(answer.get("headers", ())))
+    location = headers.get("location", "") if status < 300 else ""
     if run := scope.get("path_params", {}).get("run_id") or location.rpartition("/")[2]:
         fields["run"] = run[:40]
-    level = logging.DEBUG if path in _PROBES else logging.INFO
+    is_routine = path in _PROBES or (POLL_HEADER in Headers(scope=scope) and "/v1/" not in path)
+    level = logging.DEBUG if is_routine and scope["method"] == "GET" else logging.INFO
     log.log(level, "%s %s", scope["method"], path, extra=fields)

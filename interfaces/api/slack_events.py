@@ -5,7 +5,7 @@ from fastapi.concurrency import run_in_threadpool
 from slack_bolt import BoltRequest
 from slack_bolt.adapter.starlette.handler import to_starlette_response
 
-from .bodies import read_limited
+from .limits import read_limited
 
 router = APIRouter(include_in_schema=False)
 

@@ -96,6 +96,8 @@ def _check_secrets(configuration: Configuration) -> None:
     """Here the API and the only worker share one environment, so it must hold all of them."""
     ApiTokens(configuration)
     account_keys(configuration)
+    if oidc := configuration.console.oidc:
+        read_secret(oidc.client_secret_env, "signing in with OpenID Connect")
     for destination in destinations(configuration):
         destination.sender()
     if slack := configuration.slack:
@@ -180,7 +182,8 @@ def _directory(settings: Settings, services: Services, at: Addresses) -> str:
     return "\n".join(
         [
             "Moorage is up. Ctrl-C stops it.",
-            f"  API     {api}  (/openapi.json, /readyz, /metrics)",
+            f"  API     {api}  (/docs, /readyz, /metrics)",
+            f"  Console {public_url() or api}  (`moorage console` signs you in)",
             f"  Flower  {flower}",
             f"  Login   {login}",
             f"  Worker  serves {settings.cloud_label}{logs}",

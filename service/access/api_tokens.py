@@ -1,6 +1,7 @@
 """The API's bearer tokens, read from the variables that the configuration names."""
 
 import hashlib
+import hmac
 
 from ...errors import InvalidInput
 from ..configuration.loading import Configuration, read_secret
@@ -32,6 +33,14 @@ class ApiTokens:
     def find(self, presented: str) -> Token | None:
         return self._by_digest.get(_digest(presented))
 
+    def proof(self, presented: str, secret: str) -> str:
+        """What a login keeps of its token. Without the login's own secret it tests no guess."""
+        return _proof(_digest(presented), secret)
+
+    def proven(self, proof: str, secret: str) -> Token | None:
+        known = self._by_digest.items()
+        return next((token for digest, token in known if _proof(digest, secret) == proof), None)
+
     def _add(self, token: Token) -> None:
         value = read_secret(token.token_env, f"the token {token.name}")
         if not (value.isascii() and value.isprintable()):
@@ -44,6 +53,10 @@ class ApiTokens:
             raise InvalidInput(
                 f"{twin.token_env} and {token.token_env} hold the same token. Give each its own."
             )
+
+
+def _proof(digest: bytes, secret: str) -> str:
+    return hmac.new(secret.encode(), digest, "sha256").hexdigest()
 
 
 def _digest(token: str) -> bytes:

@@ -25,6 +25,7 @@ from ...workflows.model.approvals import ApprovalRule, Requirement
 from ..access.accounts import spelled_id
 from ..runs.models import STACK_ACTIONS
 from .account_checks import check_accounts
+from .console import Console
 from .hooks import Hooks, check_hooks
 from .sections import (
     Account,
@@ -63,6 +64,7 @@ class Configuration(Section):
     notifications: Notifications = Notifications()
     retention: Annotated[Retention, _short_for("runs")] = Retention()
     api: ApiLimits = ApiLimits()
+    console: Console = Console()
 
     _folder: Path = PrivateAttr(default_factory=Path)
 
@@ -171,6 +173,7 @@ def _naming_accounts(root: Map) -> Iterator[tuple[Map, str]]:
     for *path, field in [
         ("tokens", "accounts"),
         ("slack", "users", "accounts"),
+        ("console", "oidc", "groups", "accounts"),
         ("approvals", "rules", "accounts"),
         ("schedules", "account"),
     ]:
@@ -183,6 +186,7 @@ def _check_unique(root: Map, problems: Problems) -> None:
         ("tokens", "token_env"),
         ("schedules", "name"),
         ("slack", "users", "id"),
+        ("console", "oidc", "groups", "name"),
     ]:
         first: dict[str, Map] = {}
         for entry in _entries(root, *path):

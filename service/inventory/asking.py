@@ -74,7 +74,7 @@ def clusters(
             f"There is no cluster {quoted(selection.name or '')}. `moorage clusters` lists them."
             + (f" {OR_OUT_OF_REACH}" if limited else "")
         )
-    _add_runs(service, rows, viewer)
+    add_runs(service, rows, viewer)
     return sorted(rows, key=lambda row: (row.account, row.name, row.region))
 
 
@@ -182,7 +182,7 @@ def _gather(asked: list[_Asked], report: Progress) -> None:
             each.withdraw()
 
 
-def _add_runs(service: "RunService", rows: list[ClusterStatus], viewer: Viewer) -> None:
+def add_runs(service: "RunService", rows: list[ClusterStatus], viewer: Viewer) -> None:
     """A run works in the clusters that its plan locks."""
     at_work: dict[tuple[str, str, str], list[RunInCluster]] = defaultdict(list)
     for state in _AT_WORK:

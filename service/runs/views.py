@@ -48,7 +48,17 @@ def summary_of(run: StoredRun, account: str = "", region: str | None = None) -> 
 
 
 def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
-    stored = reading.operations(store, run.id, run.operations)
+    return run_from(store, run, summary, reading.operations(store, run.id, run.operations))
+
+
+def run_from(
+    store: Store,
+    run: StoredRun,
+    summary: RunSummary,
+    stored: list[StoredOperation],
+    whole: bool = True,
+) -> Run:
+    """With only some of its operations, it leaves out what would need the others."""
     operations = [_operation(each) for each in stored]
     kept = plan.Summary.model_validate_json(reading.plan_summary_of(store, run.id))
     error = json.loads(run.error or "{}")
@@ -62,9 +72,9 @@ def run_of(store: Store, run: StoredRun, summary: RunSummary) -> Run:
         failures = [f"{op.resource}: {op.detail}" for op in operations if op.state == "failed"]
         message = "\n".join([*failures[:MOST_FAILURES], *filter(None, [message])])
         troubles = []
-    else:
+    elif whole:
         _say_what_is_awaited(operations, run.state)
-    succeeded = run.state == RunState.SUCCEEDED and not run.dry_run
+    succeeded = whole and run.state == RunState.SUCCEEDED and not run.dry_run
     values = kept.values | {
         each.address: json.loads(each.values) for each in stored if succeeded and each.values
     }

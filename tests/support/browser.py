@@ -35,16 +35,22 @@ def pytest_terminal_summary(terminalreporter):
 
 
 @contextmanager
-def logged_in_page(login, **options):
+def chromium():
     from playwright.sync_api import sync_playwright
 
     assert find_browser(), "Install Chromium: no browser is on PATH."
-    username, _, password = login.partition(":")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_browser(), args=QUIET)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def logged_in_page(login, **options):
+    username, _, password = login.partition(":")
+    with chromium() as browser:
         page = browser.new_page(
             http_credentials={"username": username, "password": password}, **options
         )
         page.set_default_timeout(90_000)
         yield page
-        browser.close()

@@ -37,6 +37,7 @@ COMMANDS: dict[str, tuple[str, str]] = {
     "worker": ("servers", "Run one worker on a shared Redis."),
     "schema": ("changes", "Print a JSON Schema of stack files, for editors."),
     "up": ("servers", "Run Redis, a worker, the API and Flower on this machine."),
+    "console": ("servers", "Sign in to the console, in a browser."),
     "flower": ("servers", "Serve Flower, to watch runs in a browser."),
     "doctor": ("ledger", "Check Redis, the workers, the key and the configuration."),
     "plugins": ("ledger", "List the plug-ins here and on each worker."),

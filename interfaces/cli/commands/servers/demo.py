@@ -3,7 +3,7 @@
 import tempfile
 import textwrap
 from collections import Counter
-from contextlib import chdir
+from contextlib import ExitStack, chdir
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +13,7 @@ import typer
 
 from .....config.settings import Settings
 from .....errors import InvalidInput
+from .....service.runs.models import Run
 from .....service.runs.requests import stack_request
 from .....service.runs.starting import Start
 from .....simulator import Simulator
@@ -28,7 +29,9 @@ from ...render.plan_view import plan_lines
 from ...render.run_view import say_outcome
 from ...render.text import count, line, table
 from ..guarding.guard_demo import guard_demo
+from .console import Open, offer_link, own_console, stay_up
 from .demo_cases import CASES, FLAVORS
+from .demo_console import start_others_runs, write_configuration
 
 EXAMPLES = Path(__file__).parents[4] / "examples"
 
@@ -40,6 +43,10 @@ def demo(
     guard: Annotated[
         bool, typer.Option("--guard", help="Play Terraform's calls, bare and then guarded.")
     ] = False,
+    console: Annotated[
+        bool, typer.Option("--console", help="Watch it in the console, which stays up afterwards.")
+    ] = False,
+    opens: Open = True,
     debug_http: DebugHttp = False,
     _json: Json = False,
 ) -> int:
@@ -51,6 +58,8 @@ def demo(
         raise InvalidInput(f"There is no case {name[:60]!r}. {suggestion(name, CASES)}")
     if guard:
         return guard_demo(name)
+    if console and _json:
+        raise InvalidInput("--console stays up, so it has no one result. Leave out --json.")
     case = CASES[name]
     simulator = Simulator(time_scale=case.time_scale)
     simulator.set_flavors(FLAVORS)
@@ -68,17 +77,28 @@ def demo(
             f"The cloud is simulated, and runs {1 / case.time_scale:.0f} times as fast.\n",
         )
         settings = Settings.from_env(server.environment() | {"MOORAGE_HOME": home})
-        with connected(replace(settings, debug_http=debug_http), worker=True) as connection:
-            run = connection.service.start(stack_request("apply", stack, settings.region), Start())
+        rules = write_configuration(Path(home)) if console else None
+        settings = replace(settings, debug_http=debug_http, config_path=rules)
+        with connected(settings, worker=True) as connection, ExitStack() as serving:
+            service = connection.service
+            if console:
+                offer_link(service, serving.enter_context(own_console(connection, 0)), opens=opens)
+            run = service.start(stack_request("apply", stack, settings.region), Start())
             run = show_progress(connection, run, partial(plan_lines, brief=True))
-    report = _what_the_cloud_did(simulator, *before)
+            _say_result(run, name, _what_the_cloud_did(simulator, *before))
+            if console:
+                start_others_runs(simulator, service)
+                stay_up(connection, "\nThe console stays up, with two more runs that need you.")
+    return exit_code(run)
+
+
+def _say_result(run: Run, name: str, report: dict[str, Any]) -> None:
     output.result(run.model_dump(mode="json") | {"case": name, "simulator": report})
     if run.state == "succeeded":
         say_outcome(run)
     else:  # with no advice to resume it, as its ledger is gone
         output.error(f"The demo's run is {run.state}, which is a bug. {run.error or ''}")
     _say_report(report)
-    return exit_code(run)
 
 
 def _what_the_cloud_did(

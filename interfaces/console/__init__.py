@@ -1,0 +1,1 @@
+"""The console: pages for people, which the API serves beside its JSON."""

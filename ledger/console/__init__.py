@@ -1,0 +1,1 @@
+"""What only the console keeps in the ledger, or reads from it."""
