@@ -7,6 +7,7 @@ x-redis: &redis
 # The API needs these as well: a run is taken only by a worker for the same cloud.
 x-cloud: &cloud
   MOORAGE_CONFIG: ${MOORAGE_CONFIG_DIR:+/etc/moorage/moorage.yaml}
+  MOORAGE_PUBLIC_URL: &public-url ${MOORAGE_PUBLIC_URL:-http://127.0.0.1:${API_PORT:-8000}}
   MOORAGE_READ_ONLY:
   MOORAGE_TIME_SCALE:
   IBMCLOUD_REGION:
@@ -81,7 +82,7 @@ services:
       <<: *redis
       FLOWER_BASIC_AUTH:
       FLOWER_MAX_TASKS:
-      MOORAGE_PUBLIC_URL: ${MOORAGE_PUBLIC_URL:-http://127.0.0.1:${API_PORT:-8000}}
+      MOORAGE_PUBLIC_URL: *public-url
     volumes: ["flower:/var/lib/moorage"]
     ports: ["127.0.0.1:${FLOWER_PORT:-5555}:5555"]
     healthcheck:
