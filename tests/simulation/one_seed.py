@@ -10,11 +10,12 @@ from unittest.mock import patch
 from moorage.ledger.keys import key
 from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
+from moorage.ledger.transitions import replicas
 from moorage.service.runs import starting
 from moorage.simulator import ACCOUNT, API_KEY, Simulator
 from moorage.simulator.http.routing import Call
 from moorage.transport import single_flight
-from simulation import balancers, day_two, manifests, namesakes, routes, scenario
+from simulation import balancers, day_two, manifests, namesakes, replica, routes, scenario
 from simulation.accounts import Account
 from simulation.agreements import Agreements
 from simulation.approvers import Approvers
@@ -30,6 +31,7 @@ from simulation.workers import ORIGIN, Fleet, Hazards
 from support.world import BASE_URL
 
 CHANGE_NO_STATE = ("claim", "lease", "heartbeat", "intend", "write_lock", "take_slot", "rules")
+CHANGE_NO_STATE += ("replicas",)
 
 
 class Failure(AssertionError):
@@ -56,6 +58,8 @@ class Simulation:
         self.usable_until = {}  # by id
         self.extras = extras = draw_extras(seed)
         self.store = WatchedStore(self)
+        self.replica = replica.Replica(self, replica.is_drawn(seed))
+        self.replica.attach()
 
         # The cloud's ids are the same for every seed, so that a loaded stack can be used again.
         durations = scenario.draw_durations(rng)
@@ -136,6 +140,7 @@ class Simulation:
             patches.enter_context(self.hooks.installed())
             for owner, name, value in (
                 (Call, "effect", effect),
+                (replicas, "confirm", self.replica.confirm),
                 (single_flight, "Future", cooperative_future(self.scheduler)),
                 (starting, "new_run_id", lambda: f"r{next(numbers)}"),
             ):
@@ -165,7 +170,7 @@ class Simulation:
         self.trace("the faults stop")
         self.totals["spoiled answers"] += sum(c.fault == "spoiled" for c in self.cloud.calls())
         self.cloud.clear_faults()
-        self.fleet.hazards = Hazards()
+        self.fleet.hazards, self.replica.chance = Hazards(), 0
         users.see_to_the_rest()
         self._check_at_rest()
         if rng.random() < 0.2:
@@ -254,6 +259,7 @@ class WatchedStore(Store):
     def call(self, script, **arguments):
         arguments = {name: value for name, value in arguments.items() if value is not None}
         reply = super().call(script, **arguments)
+        self._simulation.replica.after(script)
         self._simulation.transition(script, arguments, reply)
         goes_on = script == "commit" and "due" in arguments
         if "amendment" in arguments or not (goes_on or script in CHANGE_NO_STATE):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from moorage.ledger import store
+from moorage.ledger.transitions import operations
 from moorage.sdk.registry import ACTIONS
 from moorage.sdk.steps import Send
 from moorage.transport.session import Client
@@ -15,6 +16,7 @@ from moorage.workflows.executor.write_protocol import Write
 from moorage.workflows.model import locating
 from moorage.workflows.planner import gate
 from moorage.workflows.planner.admission import Admission
+from simulation import replica
 from simulation.direct_redis import DirectRedis
 from simulation.extras import draw_extras
 from simulation.one_seed import Failure, Simulation
@@ -27,6 +29,7 @@ EXTRAS = (
     *("effects that needed approval", "effects that were confirmed", "wrong confirmations"),
     *("effects in a second account", "effects in a second region", "spoiled answers"),
     *("hooks answered", "hooks unanswered"),
+    *("failovers", "intents that no replica confirmed"),
     *("plans amended", "refusals", "revivals", "waits for the limiter"),
 )
 
@@ -153,6 +156,12 @@ def the_hooks(monkeypatch):
     monkeypatch.setattr(hooks, "_at", lambda *_: ())
 
 
+def the_wait_for_a_replica(monkeypatch):
+    monkeypatch.setattr(
+        operations, "_replicated", lambda _, it, *__: operations.Recorded(it, False)
+    )
+
+
 ONCE = ("twice", "orphan", "left behind")
 # What is removed, the rules that must then break, and what a seed needs to have a chance.
 REMOVALS = [
@@ -170,13 +179,15 @@ REMOVALS = [
     (the_wait_before_superseding, ("refused too late",), ("confirming",)),
     (the_reason_for_a_wait, ("no reason",), ()),
     (the_hooks, ("hook skipped",), ()),
+    (the_wait_for_a_replica, ONCE, ("replica",)),
 ]
 
 
 @pytest.mark.parametrize(("remove", "rules", "extras"), REMOVALS)
 def test_the_promise_is_seen_to_break_without(remove, rules, extras, redis):
     def has_a_chance(seed):
-        return all(getattr(draw_extras(seed), name) for name in extras)
+        drawn = vars(draw_extras(seed)) | {"replica": replica.is_drawn(seed)}
+        return all(drawn[name] for name in extras)
 
     def breaks_it(seed):
         with pytest.MonkeyPatch.context() as monkeypatch:

@@ -211,6 +211,7 @@ class Worker:
         hazards, rng, pause = self.fleet.hazards, self.rng, self.rng.random() * 0.004
         if self.dead:
             raise Death
+        self.simulation.replica.may_be_promoted(NEAR_A_WRITE if getcurrent() in self.writing else 1)
         if self.happens(hazards.steer):
             self.simulation.users.meddle()
         if self.happens(hazards.crash):

@@ -28,6 +28,7 @@ from simulation import scenario
 from simulation.extras import OTHER_ACCOUNT, OTHER_KEY, Extras
 from simulation.one_seed import Failure, WatchedStore
 from simulation.outsiders import OLD_PATCH
+from simulation.replica import Replica
 from simulation.rollouts.drawing import draw
 from simulation.rollouts.invariants import Invariants
 from simulation.scheduler import Scheduler, Signal, cooperative_future
@@ -62,6 +63,7 @@ class RolloutSimulation:
         self.scheduler.time += rng.choice((0, 0, 600, 3500))
         self.changed, self.totals, self._last_change = Signal(self.scheduler), Counter(), "0"
         self.store, self.calm = WatchedStore(self), False
+        self.replica = Replica(self, exists=False)
         self._lay_ground()
         drawn = self.drawn
         required = [Requirement(drawn.rule, drawn.rule_account)] if drawn.rule else []
