@@ -84,6 +84,16 @@ def test_neither_password_is_shown(group):
         assert SERVICE in text and PASSWORD not in text and SENTINEL_PASSWORD not in text
 
 
+def test_another_application_reaches_the_queue_by_celerys_own_spelling(group):
+    urls = (f"sentinel://moorage:{PASSWORD}@{HOST}:{port}/0" for port in group.sentinel_ports)
+    options = {"master_name": SERVICE, "sentinel_kwargs": {"password": SENTINEL_PASSWORD}}
+    with Celery(
+        set_as_current=False, broker=";".join(urls), broker_transport_options=options
+    ) as app:
+        app.send_task("moorage.start", queue="moorage")
+    assert group.client.llen("moorage") == 1
+
+
 def test_a_sentinel_that_is_down_is_passed_over_and_reported(group):
     url = group.url.replace("@", f"@{HOST}:{(down := free_port())},")
     assert Moorage(url).runs() == []

@@ -12,7 +12,9 @@ from moorage.ledger.store import Fenced, Store
 from moorage.ledger.transitions import admin, operations, replicas
 from moorage.service.admin.replicas import describe
 from moorage.service.runs import run_service
+from moorage.simulator.terraform import configurations
 from moorage.workflows.executor import failover
+from simulation.guards import Bench, Command, Folder
 from support.fleet import Fleet
 from support.iks_stacks import classic_pool
 from support.kube_stacks import config_map, stack_of
@@ -186,6 +188,28 @@ def test_a_promoted_replica_knows_that_it_should_have_one_too(group, monkeypatch
     world.work_until(lambda: world.sim.count(CREATE))
     group.enter_context(Node()).follow(group.replica)
     assert replicas.replication(world.store).awaited
+
+
+def test_a_guarded_write_is_held_and_outlives_the_loss_of_its_run(group):
+    bench = Bench(group.primary.client)
+    bench.sim.seed_cluster("shop")
+    group.stall()
+
+    def fail_over_once_a_write_has_waited(_):
+        client = bench.redis
+        if client is group.primary.client and client.hget("moorage:replication", "waits"):
+            assert not bench.sim.effects()
+            group.fail_over()
+            bench.redis = bench.store.redis = command.leases.store.redis = group.replica.client
+
+    bench.before_call = fail_over_once_a_write_has_waited
+    group.primary.client.hdel("moorage:replication", "waits")
+    command = Command(bench, Folder(configurations.pools(1)))
+    bench.run(lambda: command.run("apply"))
+
+    assert bench.redis is group.replica.client
+    assert command.passed and not command.report["open_receipts"]
+    assert bench.sim.count(CREATE) == 1
 
 
 def test_an_administrator_lets_a_primary_go_on_alone(group, tmp_path):

@@ -69,10 +69,11 @@ class Team:
         self.totals["pauses for a call that may not be repeated"] += 1
 
     def _check_usable(self):
+        moorage = self.fleet.moorage
         owned = {
             object_id
-            for suffix in ("vpc", "classic")
-            for resource in self.fleet.moorage.stacks(f"{self.name}-{suffix}")[0].resources
+            for run_id in self.started.values()
+            for resource in moorage.stacks(moorage.summary(run_id).stack)[0].resources
             for object_id in resource.objects.values()
         }
         unusable = [i for i in self.fleet.sim.inventory() if i.id in owned and not i.usable]
