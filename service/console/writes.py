@@ -47,7 +47,7 @@ def writes_of(operation: Operation, events: Sequence[Event]) -> list[Write]:
         if not write.answer:
             is_out = write is writes[-1] and operation.state == "running" and not write.outcome
             write.answer = "none yet" if is_out else "none on record: its worker stopped mid-call"
-        if write.outcome in ("accepted", "found") and (end := ends.get(write.step)):
+        if write.outcome == "accepted" and (end := ends.get(write.step)):
             write.settled.append(f"Its step was done {_later(write, end)}.")
     return writes
 

@@ -79,7 +79,7 @@ for (const form of document.querySelectorAll("form.try")) {
 }
 
 function openTarget() {
-  document.querySelector("details:target")?.setAttribute("open", "");
+  document.getElementById(location.hash.slice(1))?.closest("details")?.setAttribute("open", "");
 }
 addEventListener("hashchange", openTarget);
 openTarget();

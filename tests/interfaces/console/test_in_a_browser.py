@@ -124,10 +124,10 @@ def test_a_run_goes_from_a_cluster_through_its_plan_and_an_approval_to_its_end(s
     button(approver.locator(f"#card-{run_id}"), "Approve").dblclick()
 
     expect(asker.locator("#state")).to_have_text("Succeeded")
-    expect(asker.locator(".opened")).to_contain_text("resizeWorkerPool", use_inner_text=True)
+    expect(asker.locator(".opened")).to_contain_text("Accepted.", use_inner_text=True)
     expect(asker.locator("summary")).to_be_focused()
     expect(approver.locator("#facts")).to_contain_text("Approved byana")
-    assert scene.fleet.sim.count("iks.resize*", write=True) == 1
+    assert len(scene.fleet.sim.effects("resize")) == 1
 
 
 def test_an_open_page_withholds_approve_when_the_plan_changes(scene, open_page):
@@ -177,7 +177,7 @@ def test_after_kills_in_mid_run_the_page_says_so_and_then_agrees_with_the_rest(s
     page.goto("/console/runs")
     page.get_by_label("Search").fill("half-typed")
     flower = FlowerProcess(fleet)
-    fleet.sim.add_faults(Fault("hold", route="iks.resize*", write=True, times=1))
+    fleet.sim.add_faults(Fault("hold", route="iks.*", method="PATCH", times=1))
     run_id = scene.start("resize-pool", cluster="shop", pool="web", size=2)
     wait_for(fleet.sim.held, "the write")
     expect(page.locator(f"#row-{run_id}")).to_contain_text("Running")
