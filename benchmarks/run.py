@@ -13,6 +13,7 @@ from statistics import median
 
 sys.path.insert(1, str(Path(__file__).parents[1] / "tests"))
 
+import console
 import drains
 import guarding
 import listing
@@ -71,6 +72,8 @@ BENCHMARKS = {
     "growth": scale.growth,
     "long-history": scale.long_history,
     "flower": scale.flower,
+    "console": console.long_history,
+    "console-large-run": console.large_run,
     "more-workers": scale.more_workers,
     "queue-growth": provisioning.queue_growth,
     "recovery": scale.recovery,
