@@ -27,6 +27,8 @@ def celery_settings(redis_url: str) -> dict[str, Any]:
             # The timeout of its blocking read, which a stopping worker waits out.
             "polling_interval": 0.1,
             "socket_connect_timeout": CONNECT_TIMEOUT_SECONDS,
+            # Flower only listens, and would never notice that a server has vanished.
+            "socket_keepalive": True,
             "socket_timeout": REPLY_TIMEOUT_SECONDS,
         },
         "task_default_queue": REQUESTS_QUEUE,

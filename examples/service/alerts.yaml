@@ -10,6 +10,15 @@ groups:
         annotations:
           summary: The API is down, or cannot use Redis. Run `moorage doctor`.
 
+      - alert: MoorageReplicaIsMissing
+        expr: >-
+          max(moorage_redis_replicas{state="in_touch"})
+          < max(moorage_redis_replicas{state="remembered"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis has lost a replica. With none, nothing is sent. Run `moorage replicas`.
+
       - alert: MoorageNoWorker
         expr: max(moorage_workers{state="ready"}) == 0
         for: 2m

@@ -22,6 +22,7 @@ from prometheus_client.utils import floatToGoString
 from ...ledger import reading
 from ...ledger.counters import DURATION_BUCKETS, add_counts, all_counts
 from ...ledger.store import Store, explained_failures
+from ...ledger.transitions.replicas import replication
 from ...transport.calls import Answer
 from ..runs.models import RunState
 
@@ -65,6 +66,7 @@ class _Ledger(Collector):
             "How long due work has waited for a worker.",
             reading.timer_lag(self._store),
         )
+        yield self._replicas()
         counters = all_counts(self._store)
         yield CounterMetricFamily(
             "moorage_adoptions",
@@ -79,6 +81,13 @@ class _Ledger(Collector):
         for state, count in reading.runs_by_state(self._store, get_args(RunState)).items():
             runs.add_metric([state], count)
         return runs
+
+    def _replicas(self) -> Metric:
+        known = replication(self._store)
+        replicas = GaugeMetricFamily("moorage_redis_replicas", "Of Redis.", labels=["state"])
+        replicas.add_metric(["in_touch"], known.in_touch or 0)
+        replicas.add_metric(["remembered"], known.remembered)
+        return replicas
 
     def _workers(self) -> Metric:
         # A worker has an entry for each of its accounts, and may be in both states.

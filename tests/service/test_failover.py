@@ -10,6 +10,7 @@ from moorage.ledger import reading
 from moorage.ledger.leases import Leases
 from moorage.ledger.store import Fenced, Store
 from moorage.ledger.transitions import admin, operations, replicas
+from moorage.service.admin.metrics import exposition
 from moorage.service.admin.replicas import describe
 from moorage.service.runs import run_service
 from moorage.simulator.terraform import configurations
@@ -214,6 +215,8 @@ def test_a_guarded_write_is_held_and_outlives_the_loss_of_its_run(group):
 
 def test_an_administrator_lets_a_primary_go_on_alone(group, tmp_path):
     group.lose_the_replica()
+    metrics = exposition(group.world.store).decode()
+    assert '{state="in_touch"} 0.0' in metrics and '{state="remembered"} 1.0' in metrics
     with Fleet(tmp_path, redis=group.primary) as fleet:
         checks = {each["check"]: each for each in fleet.run("doctor", "--json").json["checks"]}
         assert checks["replicas"]["status"] == "problem"
