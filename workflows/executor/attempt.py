@@ -22,6 +22,7 @@ from .write_protocol import Write
 
 # However long a message waited, a shared read is never older than this, in real seconds.
 OLDEST_READ_SECONDS = 2.0
+LEEWAY_SECONDS = 0.25
 MOST_WARNINGS = 20
 READ_ONLY = (
     "Moorage is read-only, so it does not record what a stack owns. To do that, unset "
@@ -176,8 +177,8 @@ class Attempt:
         self._commit(text, due=self.lease.now)
         return Result("done", text)
 
-    def retry_at(self, text: str, until: float) -> Result:
-        self.progress.fresh_after = until
+    def retry_at(self, text: str, until: float, leeway: float = 0) -> Result:
+        self.progress.fresh_after = until - leeway
         # From now, so that an attempt during which the worker froze does not pass for a long wait.
         self.progress.parked_for = round(max(until - self.now(), 0), 3)
         self._commit(text, due=until)
@@ -185,7 +186,8 @@ class Attempt:
 
     def retry_in(self, text: str, gap: float, at_least: float = 0) -> Result:
         due = pacing.on_the_beat(self.now() + at_least, gap, self.time_scale)
-        return self.retry_at(text, due)
+        # Those that fall due together get their leases a little apart, and must still share a read.
+        return self.retry_at(text, due, min(max(due - self.now(), 0) / 4, LEEWAY_SECONDS))
 
     def suspend(self, text: str | None = None) -> Result:
         """Nothing more is due until someone wakes the operation."""

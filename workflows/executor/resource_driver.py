@@ -8,6 +8,7 @@ from ...errors import InvalidInput
 from ...ledger import ownership
 from ...ledger.ownership import Owner
 from ...sdk.attributes import Spec
+from ...sdk.clusters import InCluster
 from ...sdk.kind import Child, Found, Place, StepContext
 from ...sdk.registry import kind_named
 from ...sdk.steps import Ready, Step, Waiting
@@ -90,7 +91,7 @@ class ResourceDriver(OperationDriver):
             attempt.progress.spec = keep_ignored(attributes, kept, operation.ignore_changes)
         if operation.place is None:
             locator = Locator(attempt.cloud, attempt.owners, operation.reach, operation.stack)
-            located = locator.place(self.kind, self._spec(), operation.cluster_id)
+            located = locator.place(self.kind, self._spec_to_locate(), operation.cluster_id)
             consent.check_place(attempt, located)
             attempt.progress.place = located
         if not self.kind.grouped:
@@ -152,6 +153,15 @@ class ResourceDriver(OperationDriver):
             attributes = self.operation.attributes
             attributes = attributes if self.deleting else resolve(attributes, self._values)
         return build_spec(self.kind, attributes)
+
+    def _spec_to_locate(self) -> Spec:
+        """With the id of the cluster that the plan found by name, which spares listing them all."""
+        spec, kind, operation = self._spec(), self.kind, self.operation
+        if operation.action == "create" and operation.cluster_id and isinstance(kind, InCluster):
+            named = operation.attributes.get(kind.cluster_attribute)
+            if named and not references(named):
+                return spec.model_copy(update={kind.cluster_attribute: operation.cluster_id})
+        return spec
 
     def _is_ours(self, found: Found) -> bool:
         return self.kind.grouped or self.kind.preexists or self.context.id in (None, found.id)

@@ -12,7 +12,7 @@ MAX_CRASHES = 5
 # A wait for a lock is ended by its release; this only covers a wake-up that went missing.
 LOCK_RECHECK_SECONDS = 60.0
 LONGEST_GAP = 64.0
-POLLS_IN_SPAN = 24
+POLLS_IN_SPAN = 36
 
 
 def poll_gap(waited: float, typical: float) -> float:
@@ -30,7 +30,7 @@ def learned_gap(waited: float, typical: float, seen: Sequence[float]) -> float:
     usual = poll_gap(waited, typical)
     if not seen:
         return usual
-    ordered, outliers, margin = sorted(seen), len(seen) // 10, 0.03 + 0.25 / len(seen)
+    ordered, outliers, margin = sorted(seen), len(seen) // 10, 0.03 + 0.2 / len(seen)
     first, last = ordered[outliers] * (1 - margin), ordered[-1 - outliers] * (1 + margin)
     if waited > last:
         return usual

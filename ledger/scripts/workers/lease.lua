@@ -26,9 +26,10 @@ if op.lease_until then
 end
 
 -- By a random step: a failover can lose a lease, and the next must not get the same token.
-op.token = redis.call('HINCRBY', name, 'token', 1 + math.floor(args.jitter * 1e6))
-store(name, {worker = args.worker, poked = '', started_at = op.started_at or now})
-extend_lease(run, args.op, args.seconds)
+op.token = (op.token or 0) + 1 + math.floor(args.jitter * 1e6)
+store(name, {token = string.format('%d', op.token), worker = args.worker, poked = op.poked and '',
+  lease_until = now + args.seconds, started_at = not op.started_at and now or nil})
+schedule(run, args.op, now + args.seconds)
 local attempt = {now = now, run = run, op = op}
 if op.stack then
   attempt.record = redis.call('HGET', key('resources', run.estate, op.stack), op.address) or nil
