@@ -29,9 +29,9 @@ from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter
 from ..service.configuration.loading import load_configuration
 from ..service.runs.run_service import RunService
-from ..transport.limiter import shared_limiter
 from ..transport.session import Client
 from ..workflows.engine import Engine
+from ..workflows.limiter import shared_limiter
 from ..workflows.model.connections import Connections
 from .app import make_app, shared_redis_url
 from .chains import Chains

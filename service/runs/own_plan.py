@@ -6,9 +6,9 @@ from dataclasses import replace
 from ...ledger.leases import PLAN, Leases
 from ...ledger.target import Target
 from ...sdk import registry
-from ...transport.limiter import shared_limiter
 from ...transport.session import Client
 from ...workflows.engine import Engine
+from ...workflows.limiter import shared_limiter
 from ...workflows.model.connections import Connections
 from ..admin.retention import expire_dry_runs
 from .run_service import RunService

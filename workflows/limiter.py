@@ -6,7 +6,7 @@ from functools import cache
 from ..config.settings import Settings
 from ..ledger.rate_limit import RateLimit
 from ..ledger.store import Store
-from .api import Api
+from ..transport.api import Api
 
 
 def shared_limiter(store: Store, settings: Settings) -> Callable[[Api], float]:
