@@ -79,7 +79,7 @@ def _verdict(store: Store, known: Replication) -> Verdict:
             f"{known.in_touch} of {known.remembered} are in touch. Bring the rest back, or if they "
             "are gone for good, run `moorage replicas --forget`."
         )
-    return "ok", f"The record of each write reaches {tried} before the write is sent."
+    return "ok", f"{tried} confirmed a trial. No write is sent until its record is there too."
 
 
 def check_sentinels(url: str) -> Verdict | None:

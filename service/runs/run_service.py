@@ -262,7 +262,9 @@ class RunService:
 
     @explained
     def forget(self, stack: str, resource: str | None, *, account: str | None) -> list[str]:
-        return owned_stacks.forget(self, stack, resource, account)
+        forgotten = owned_stacks.forget(self, stack, resource, account)
+        self._replicate()  # or after a failover, a destroy could delete what was to be spared
+        return forgotten
 
     def _steer(self, run_id: str, verb: SteeringVerb, **details: Any) -> Run:
         steering.steer(self.store, self.stored(run_id).id, verb, self.caller, **details)
@@ -270,18 +272,19 @@ class RunService:
 
     def _kept(self, run_id: str) -> Run:
         """The run, once the replicas have what was just asked of it, or else with a warning."""
-        awaited = replicas.replication(self.store).awaited
-        lack = awaited and replicas.confirm(self.store, awaited, REPLICA_SECONDS).lack
+        warnings = self._replicate()
         try:
             run = self.run(run_id)  # only now, so that it shows what a failover in between has left
         except NotFound:
-            if not awaited:
-                raise
-            raise Unavailable("Redis failed over, and lost this request. Send it again.") from None
-        if not lack:
-            return run
-        log.warning("%s", UNREPLICATED, extra={"run": run_id})
-        return run.model_copy(update={"warnings": [*run.warnings, UNREPLICATED]})
+            raise Unavailable("Redis has lost this run, as a failover can. Ask again.") from None
+        return run.model_copy(update={"warnings": run.warnings + warnings}) if warnings else run
+
+    def _replicate(self) -> list[str]:
+        awaited = replicas.replication(self.store).awaited
+        if not (awaited and replicas.confirm(self.store, awaited, REPLICA_SECONDS).lack):
+            return []
+        log.warning("%s", UNREPLICATED)
+        return [UNREPLICATED]
 
     def _give_rules(self) -> None:
         """Puts this process's approval rules in the ledger: the planning worker may lack them."""

@@ -240,6 +240,14 @@ def test_a_request_that_no_replica_has_is_taken_with_a_warning(group, monkeypatc
     assert paused.state == "paused" and paused.warnings == [run_service.UNREPLICATED]
 
 
+def test_so_is_a_forget(group, monkeypatch, caplog):
+    group.world.apply(stack())
+    monkeypatch.setattr(run_service, "REPLICA_SECONDS", 0.01)
+    group.stall()
+    assert group.world.moorage.forget("shop")
+    assert caplog.messages == [run_service.UNREPLICATED]
+
+
 @pytest.mark.parametrize(("noticed", "pages"), [(True, 1), (False, 2)])
 def test_a_new_primary_looks_before_it_sends_what_may_not_be_repeated(group, noticed, pages):
     world = group.world
