@@ -6,6 +6,8 @@ import pytest
 from support.browser import pytest_collection_modifyitems, pytest_terminal_summary  # noqa: F401
 from support.fleet import Fleet
 from support.redis_server import RedisServer
+from support.shell import bare_shell  # noqa: F401
+from support.surveys import listen  # noqa: F401
 from support.world import World
 
 

@@ -12,7 +12,10 @@ from moorage.transport.session import Client
 
 @pytest.fixture
 def listen(world, monkeypatch):
-    """Starts what answers `clusters` on a worker, for the world as it is now configured."""
+    """Starts what answers `clusters` on a worker, for the world as it is now configured.
+
+    That gives its heartbeat, to be called again once virtual time has passed.
+    """
     monkeypatch.setattr(surveys, "LISTEN_SECONDS", 0.02)
     stop, threads = threading.Event(), []
 
@@ -23,7 +26,8 @@ def listen(world, monkeypatch):
         identity = WorkerIdentity("surveyor", world.settings, configuration, keys, world.store)
         for key in keys:
             identity.sign_in(key)
-        Leases(world.store, "surveyor").heartbeat(*identity.infos())
+        heartbeat = partial(Leases(world.store, "surveyor").heartbeat, *identity.infos())
+        heartbeat()
 
         def serve():
             while not stop.is_set():
@@ -31,6 +35,7 @@ def listen(world, monkeypatch):
 
         threads.append(threading.Thread(target=serve))
         threads[-1].start()
+        return heartbeat
 
     yield start
     stop.set()
