@@ -95,3 +95,10 @@ def test_when_redis_drops_everyone_each_has_time_to_come_back(pair):
     assert not pair.due_after(2.5)
     pair.busy.check()
     assert not pair.due_after(4)
+
+
+def test_nobody_is_taken_for_dead_just_after_a_failover(pair, world):
+    pair.disconnect()
+    pair.redis.hset(key("replication"), "changed_at", world.clock())
+
+    assert not pair.due_after(9.5)

@@ -157,10 +157,9 @@ class ResourceDriver(OperationDriver):
     def _spec_to_locate(self) -> Spec:
         """With the id of the cluster that the plan found by name, which spares listing them all."""
         spec, kind, operation = self._spec(), self.kind, self.operation
-        if operation.action == "create" and operation.cluster_id and isinstance(kind, InCluster):
-            named = operation.attributes.get(kind.cluster_attribute)
-            if named and not references(named):
-                return spec.model_copy(update={kind.cluster_attribute: operation.cluster_id})
+        found = operation.cluster_id if operation.action == "create" else ""
+        if found and isinstance(kind, InCluster) and kind.cluster_attribute in operation.attributes:
+            return spec.model_copy(update={kind.cluster_attribute: found})
         return spec
 
     def _is_ours(self, found: Found) -> bool:

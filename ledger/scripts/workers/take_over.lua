@@ -9,12 +9,16 @@ local function release(run, number)
   local op = pick(name, 'worker', 'lease_until', 'crashes')
   if op.lease_until and op.worker == args.worker then
     redis.call('HSET', name, 'lease_until', now - 1)
-    schedule(run, number, now)
+    schedule(run, number, now - args.claim_seconds)  -- ahead of a backlog: a write may be open
   elseif not op.lease_until and not op.crashes then
     -- A claim names no worker, so whatever may be one is looked at early. That costs a read.
     schedule(run, number, now)
   end
 end
+
+-- After a failover or a restart, live workers need a while to find Redis again.
+local changed_at = tonumber(redis.call('HGET', key('replication'), 'changed_at'))
+if changed_at and now < changed_at + args.claim_seconds then return reply({taken = false}) end
 
 local taken, horizon = false, now + args.claim_seconds
 for field, stored in pairs(load(key('workers'))) do
