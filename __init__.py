@@ -1,4 +1,4 @@
-"""Durable provisioning workflows for IBM Cloud Kubernetes.
+"""Durable provisioning workflows for IBM Cloud and Kubernetes.
 
 The names in `__all__` are the public Python API. They load on first use, to keep start-up quick.
 """

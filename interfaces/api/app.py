@@ -56,7 +56,7 @@ def create_app(
 
     app = FastAPI(
         title="Moorage",
-        summary="Durable provisioning workflows for IBM Cloud Kubernetes",
+        summary="Durable provisioning workflows for IBM Cloud and Kubernetes",
         version=version("moorage"),
         lifespan=lifespan,
         generate_unique_id_function=lambda route: route.name,

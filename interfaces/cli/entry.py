@@ -57,7 +57,7 @@ def _root(
     ] = False,
     as_json: Annotated[bool, typer.Option("--json", hidden=True)] = False,
 ) -> None:
-    """Durable provisioning workflows for IBM Cloud Kubernetes.
+    """Durable provisioning workflows for IBM Cloud and Kubernetes.
 
     Start with `moorage demo`. `moorage COMMAND --help` explains a command.
     """
