@@ -18,7 +18,6 @@ from ..yaml.tree import Map, builtin, describe, line_of, texts
 from ..yaml.validation import explain
 
 NAME = re.compile(r"\w[\w.-]{0,99}")
-_VARIABLE = re.compile(r"""\bvar(?:\.|\[["']?)([\w-]+)""")
 
 
 def read_connections(
@@ -42,12 +41,12 @@ def read_connections(
                 line, f"{quoted(name)} cannot name a connection. Use letters, digits, _ . -"
             )
         elif type_name := _type_of(name, written, line, problems):
+            renderer.variables_read.clear()
             fields = _fields(name, written, line, CONNECTION_TYPES[type_name], renderer, problems)
             if fields is not None:
                 _find_files(name, fields, CONNECTION_TYPES[type_name], folder, line, problems)
-                used = {each for _, text in texts(written) for each in _VARIABLE.findall(text)}
                 found[str(name)] = DeclaredConnection(
-                    type=type_name, fields=fields, variables=sorted(used)
+                    type=type_name, fields=fields, variables=sorted(renderer.variables_read)
                 )
     return found
 

@@ -53,6 +53,7 @@ class Renderer:
         self._spent = 0
         # To check once all resources are known: the reference, its line, and if it is hidden.
         self.referred: dict[tuple[Path, int, bool], None] = {}
+        self.variables_read: set[str] = set()  # however a reference spelled their names
 
     def spend(self, values: int, line: int) -> None:
         """Count values before they are made, so that too many are refused at once."""
@@ -187,6 +188,8 @@ class Renderer:
             if root == "var":
                 raise InvalidInput(f"`variables` does not declare {quoted(name)}. {hint}")
             raise InvalidInput(f"`each` has no {quoted(name)}. {hint}")
+        if root == "var":
+            self.variables_read.add(name)
         if scope[name] == BROKEN or (root == "var" and scope[name] is None):
             raise _AlreadyReported
         segments = tuple(segment._replace(text=escape(segment.text)) for segment in path[2:])

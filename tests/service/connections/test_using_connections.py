@@ -248,3 +248,19 @@ def test_a_lost_write_cannot_undo_a_later_one_by_another_route(world, service):
     world.work_for(300)
 
     assert world.apply(stack_of(blue)).operations == []
+
+
+@pytest.mark.parametrize(
+    "reference",
+    ['var."host"', "var[ host ]", "var[ 'host' ]", 'var["h\\u006fst"]', "var[var.which]"],
+)
+def test_no_spelling_lets_a_requesters_variable_into_a_connection(
+    world, service, tmp_path, reference
+):
+    own = {"url": f"http://${{{reference}}}", "headers": {"Key": "${secret.KEY}"}}
+    variables = {"host": "127.0.0.1:9", "which": "host"}  # never dialled: no resource uses it
+    write(tmp_path / "apps.yaml", through(declared={"own": own}) | {"variables": variables})
+    service(stacks={"apps": "apps.yaml"})
+
+    with pytest.raises(Forbidden, match="'host' is part of connection own"):
+        run_command(access(world, connections=["own", "lab"]), "apply apps host=127.0.0.1:10")
