@@ -26,6 +26,8 @@ from .texts import filled
 
 RENEW_AFTER_SHARE_OF_LIFE = 0.8
 _PRIVATE_HEADER = re.compile("auth|token|key|secret|cookie|password", re.IGNORECASE)
+# A header may hold several, as `Cookie: a=1; b=2` and `Authorization: Token token="1", user=2` do.
+_LONG_VALUE = re.compile(r"""[^\s,;="']{8,}(?![^\s,;="']|=[^=\s,;])""")
 
 
 class ConnectionSignIn(SignIn):
@@ -115,10 +117,12 @@ def _headers(spec: UrlConnection) -> dict[str, str]:
                 "Check its value in the connection, and its secret where the worker runs."
             )
         if value and _PRIVATE_HEADER.search(name):  # one from ${secret.NAME} is private already
-            _private(value.split()[-1])
+            for part in (value.split()[-1], *_LONG_VALUE.findall(value)):
+                _private(part)
     if spec.basic:
-        password = _private(filled(spec.basic.password))
-        headers["authorization"] = _basic(filled(spec.basic.username), password)
+        user, password = filled(spec.basic.username), filled(spec.basic.password)
+        _private(password or user)  # some APIs take their key as the user's name
+        headers["authorization"] = _basic(user, password)
     return headers
 
 

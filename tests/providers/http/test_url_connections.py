@@ -3,6 +3,7 @@
 import base64
 import gzip
 import ssl
+import uuid
 
 import httpx
 import pytest
@@ -133,6 +134,19 @@ def test_a_credential_that_the_server_echoes_is_not_shown(server):
 
     with pytest.raises(CallFailed, match=r"\[redacted\] may not"):
         Caller(server, headers={"X-Who": NAMED}).get()
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["Token token={}, user=bob", 'Token key="{}" v=1', "sid={}; theme=dark", "a={}==; b=2", None],
+)
+def test_nor_is_one_part_of_a_credential_that_is_written_out(server, form):
+    part = uuid.uuid4().hex
+    server.script("/v1/things", (403, {"error": f"{part} may not"}))
+    given = {"headers": {"Cookie": form.format(part)}} if form else {"basic": {"username": part}}
+
+    with pytest.raises(CallFailed, match=r"\[redacted\] may not"):
+        Caller(server, **given).get()
 
 
 def test_a_read_follows_a_redirect_on_its_own_host(server):
