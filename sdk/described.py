@@ -3,17 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..digests import digest
 
+if TYPE_CHECKING:
+    from .kind import StepContext
+
 
 class DescribesItsCalls(ABC):
-    """An optional base class. The planner then does three more things:
+    """An optional base class. The planner then does four more things:
 
     - It sets the spec's `key`, which is unique to the resource and stays when that is renamed.
     - It calls `read` with the new spec too, since an edit may change how the object is read.
     - It takes an update to change the outputs, the id included.
+    - It deletes no object that another resource of the stack finds in another way.
     """
 
     @abstractmethod
@@ -23,6 +27,10 @@ class DescribesItsCalls(ABC):
     @abstractmethod
     def named_outputs(self, attributes: Mapping[str, Any]) -> Collection[str]:
         """The outputs that the entry itself declares."""
+
+    @abstractmethod
+    def is_same_object(self, going: "StepContext[Any]", staying: "StepContext[Any]") -> bool:
+        """Whether two resources that find an object of the same id find the same one."""
 
 
 def new_key(stack: str, address: str, taken: Collection[str]) -> str:

@@ -90,6 +90,25 @@ class HttpResource(Described, Kind[HttpSpec]):
         if context.spec.delete:
             yield Steps(context).delete(context.spec.delete)
 
+    def is_same_object(self, going: StepContext[HttpSpec], staying: StepContext[HttpSpec]) -> bool:
+        """Equal answers alone do not show it: one user reads the same in each of two groups."""
+        finders = Finder(going), Finder(staying)
+        old, new = (finder.live for finder in finders)
+        if not (old and new and old.id == new.id):
+            return False
+        if going.spec.connection != staying.spec.connection:
+            # Other credentials may lead to another tenant of the same server.
+            hosts = {finder.connection.spec.origin for finder in finders}
+            if len(hosts) > 1 or old.body != new.body:
+                return False
+        if going.spec.delete and staying.spec.delete:
+            return _deletion(finders[0], going, old) == _deletion(finders[1], staying, new)
+        routes = {live.answer.call.path.partition("?")[0] for live in (old, new)}
+        return old.body == new.body and any(
+            all(f"{route}/".startswith(f"{parent.rstrip('/')}/") for route in routes)
+            for parent in routes
+        )
+
     def losses(self, context: StepContext[HttpSpec]) -> Iterable[Loss]:
         if context.action != "delete" or context.spec.delete:
             return ()
@@ -127,6 +146,14 @@ def _is_as_found_before(context: StepContext[HttpSpec], live: Live) -> bool:
     # Another collection, or another server, may have an object of the same id.
     same_server = len({finder.connection.spec.url for finder in finders}) == 1
     return bool(earlier and same_server and (earlier.id, earlier.body) == (live.id, live.body))
+
+
+def _deletion(finder: Finder, context: StepContext[HttpSpec], live: Live) -> list[Any]:
+    """The call that would delete it, with secrets masked."""
+    write = context.spec.delete
+    assert write
+    url = finder.connection.spec.url + path_of(getattr(write, write.method), live.own)
+    return [write.method, url, filled([write.body, write.headers], live.own, masked=True)]
 
 
 @dataclass(frozen=True)

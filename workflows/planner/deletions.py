@@ -15,6 +15,7 @@ from ..model.ownership_errors import rebuilt_under_another, taken_from_another
 from ..model.plan import Operation
 from .interplay.blocked_deletes import refuse_blocked_deletes
 from .interplay.duplicate_owners import leave_to_other_owners
+from .interplay.still_declared import leave_to_other_finders, refuse_blind_moves
 from .plan_builder import PlanBuilder
 
 _ALLOW_IT = "Declare it with `protect: false` to allow that, or give it up with `moorage forget`."
@@ -22,6 +23,7 @@ _ALLOW_IT = "Declare it with `protect: false` to allow that, or give it up with 
 
 def plan_deletions(builder: PlanBuilder) -> None:
     leave_to_other_owners(builder)
+    leave_to_other_finders(builder)
     contents = {a: _contents(builder, a, builder.objects[a]) for a in sorted(builder.to_delete)}
     for address, inside in contents.items():
         if builder.is_protected(address):
@@ -36,6 +38,7 @@ def plan_deletions(builder: PlanBuilder) -> None:
     for address, inside in contents.items():
         if address not in builder.taken_by:
             _add(builder, address, inside)
+    refuse_blind_moves(builder)
     for operation in builder.plan.operations:
         operation.losses = [_after_growth(loss, builder.sizes) for loss in operation.losses or ()]
 

@@ -87,7 +87,7 @@ class ResourcePlanner:
         self, before: Mapping[str, Any], after: Mapping[str, Any], drifted: Collection[str]
     ) -> list[Difference]:
         old = self.kind.shown({name: value for name, value in before.items() if value is not None})
-        new = self.kind.shown({name: _spelled_out(after[name]) for name in before})
+        new = self.kind.shown({name: spelled_out(after[name]) for name in before})
         return [
             Difference(
                 attribute=name, before=old.get(name), after=new.get(name), drift=name in drifted
@@ -139,7 +139,7 @@ class ResourcePlanner:
         if context:
             attributes = context.spec.model_dump(mode="json")
         else:
-            attributes = so_far(self.kind, _spelled_out(self.attributes, unknown=None))
+            attributes = so_far(self.kind, spelled_out(self.attributes, unknown=None))
         earlier = self.builder.planned
         refers_to = {
             name: earlier[other]
@@ -237,9 +237,9 @@ class ResourcePlanner:
             raise InvalidInput(owned_by_another(place.key, owner.stack, owner.address, reach))
 
 
-def _spelled_out(value: Any, unknown: str | None = UNKNOWN.value) -> Any:
+def spelled_out(value: Any, unknown: str | None = UNKNOWN.value) -> Any:
     if isinstance(value, Mapping):
-        return {_spelled_out(name): _spelled_out(item, unknown) for name, item in value.items()}
+        return {spelled_out(name): spelled_out(item, unknown) for name, item in value.items()}
     if isinstance(value, list):
-        return [_spelled_out(item, unknown) for item in value]
+        return [spelled_out(item, unknown) for item in value]
     return unknown if value is UNKNOWN else value

@@ -177,6 +177,38 @@ def test_what_exists_is_refused_unless_adopted_and_has_one_owner(world, api):
     assert "belongs to w of stack shop" in world.apply(rival).error
 
 
+@pytest.mark.parametrize("at_once", [True, False])
+@pytest.mark.parametrize("changes", [{}, {"delete": None}])
+@pytest.mark.parametrize(
+    "find", [{"get": "/widgets/www"}, {"get": "/widgets?all=1", "pick": "items[?name=='www']"}]
+)
+def test_an_object_that_is_found_in_another_way_is_not_pruned(world, api, find, changes, at_once):
+    old, new = named("www"), widget(find=find, body={"name": "www"}, adopt=True, **changes)
+    applied(world, stack_with(old=old))
+    if not at_once:
+        applied(world, stack_with(old=old, new=new))
+        refused = world.apply(stack_with(old=old, new=new), replace=["old"])
+        assert "the object that new declares too" in refused.error
+
+    run = applied(world, stack_with(new=new), prune=True)
+
+    assert "old is given up and not deleted" in run.notes[0]
+    assert api.writes == ["POST /v1/widgets"]
+    assert actions(world.plan(stack_with(new=new), prune=True)) == []
+
+
+def test_a_namesake_that_another_call_deletes_is_pruned(world, api):
+    def member(group):
+        find = {"get": f"/widgets?group={group}", "pick": "items[?name=='bob']"}
+        leave = {"delete": f"/widgets/${{self.id}}?group={group}"}
+        return widget(find=find, body={"name": "bob"}, delete=leave, adopt=True)
+
+    api.add(name="bob")
+    applied(world, stack_with(a=member("a"), b=member("b")))
+
+    assert actions(world.plan(stack_with(b=member("b")), prune=True)) == [("delete", "a")]
+
+
 def test_objects_with_one_id_are_not_taken_for_each_other(world, api):
     api.add(name="a", zone="z")
     api.add(name="b", zone="z")

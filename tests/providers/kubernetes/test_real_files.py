@@ -142,6 +142,25 @@ def test_a_namespace_that_moves_keeps_its_uid_and_contents(world, server, namesp
     assert server.get(path) is None and world.moorage.stacks() == []
 
 
+@pytest.mark.parametrize("prune", [False, True])
+def test_an_object_that_may_be_moving_under_an_unknown_name_is_not_deleted(
+    world, server, app, settings, prune
+):
+    def stack(**resources):
+        made = {name: app(each)["resources"]["app"] for name, each in resources.items()}
+        return app(config_map()) | {"resources": made}
+
+    succeeded(world.apply(stack(app=config_map())))
+    before, rest = server.get(settings), {} if prune else {"app": config_map("other")}
+    rest["first"] = config_map("first")
+    name = "${first.objects[0].uid}"
+
+    refused = world.apply(stack(**rest, late=config_map(name)), prune=prune)
+
+    assert "It may declare ConfigMap" in refused.error and server.get(settings) == before
+    succeeded(world.plan(stack(**rest, late=document("ServiceAccount", name)), prune=prune))
+
+
 def test_many_objects_are_read_by_a_few_lists_and_written_once(world, server, app, settings, sent):
     inner, reads = world.transport.handle_request, []
 

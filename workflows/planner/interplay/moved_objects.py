@@ -80,7 +80,7 @@ def _hand_over(
     theirs, kind = builder.records[source], builder.kind_of(target)
     attributes = foreseen.attributes(target)
     keys = [key for key in keys if key in builder.objects[source]]
-    if not keys or (place := _place_of(builder, target, theirs, attributes)) is None:
+    if not keys or (place := place_of(builder, target, theirs, attributes)) is None:
         return
     context = builder.recorded_context(source)
     what = kind.describe_object(keys[0]) + (f" and {len(keys) - 1} more" if keys[1:] else "")
@@ -120,7 +120,7 @@ def _hand_over(
     builder.plan.summary.notes.append(f"{target} takes over {what} from {source}, in place.")
 
 
-def _place_of(
+def place_of(
     builder: PlanBuilder, address: str, like: Record, attributes: dict[str, Any]
 ) -> Place | None:
     """None for a new resource whose place does not exist yet."""
