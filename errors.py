@@ -23,3 +23,8 @@ class Forbidden(InvalidInput):
 
 class Unavailable(MoorageError):
     """Redis, or a program that Moorage needs, cannot be reached or refuses to work."""
+
+
+# A worker gives one of these as the reason why it has not signed in, when it has no key to try.
+NO_KEY = "there is no IBM Cloud API key"
+ONLY_KEYLESS = "It serves only what needs no key."

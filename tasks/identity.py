@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ..config.settings import Settings
-from ..errors import InvalidInput
+from ..errors import ONLY_KEYLESS, InvalidInput
 from ..ledger import reading
 from ..ledger.leases import WorkerInfo
 from ..ledger.store import Store
@@ -81,7 +81,7 @@ class WorkerIdentity:
         infos = [replace(self._info, lane=target.lane) for target in self.targets()]
         if lacking := [key.problem for key in self.keys if not key.account]:
             infos.append(replace(self._info, problem=" ".join(filter(None, lacking))))
-        return infos or [replace(self._info, problem="It serves only what needs no key.")]
+        return infos or [replace(self._info, problem=ONLY_KEYLESS)]
 
     def targets(self) -> list[Target]:
         accounts = dict.fromkeys(key.account for key in self.keys if key.account)

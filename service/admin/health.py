@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from time import monotonic
 from typing import Literal
 
 from ...config.redis_checks import durability
 from ...config.settings import Settings
-from ...errors import InvalidInput, MoorageError
+from ...errors import NO_KEY, ONLY_KEYLESS, InvalidInput, MoorageError
 from ...ledger import reading
 from ...ledger.leases import WorkerInfo
 from ...ledger.store import Store
@@ -66,10 +66,18 @@ def check_durability(store: Store, shared_url: str | None = None) -> Iterator[Fi
         yield Finding(check, "warning" if status == "untold" else status, detail)
 
 
-def check_workers(settings: Settings, workers: Sequence[WorkerInfo], ping: Ping) -> Finding:
+def check_workers(
+    settings: Settings, workers: Sequence[WorkerInfo], ping: Ping, needs_key: bool | None = True
+) -> Finding:
     if not workers:
         text = f"No worker serves {settings.cloud_label}. Start `moorage worker` or `moorage up`."
         return Finding("workers", "problem", text)
+    workers = [
+        replace(each, problem="")
+        if each.problem == ONLY_KEYLESS or (NO_KEY in each.problem and not needs_key)
+        else each
+        for each in workers
+    ]
     # A worker has an entry for each of its accounts.
     answered = set(ping(list({worker.name: worker for worker in workers}.values())))
     troubles = [
@@ -99,7 +107,9 @@ def check_runs(service: RunService, *, embedded: bool) -> Finding:
     return Finding("runs", "problem", " ".join(troubles))
 
 
-def check_cloud(settings: Settings, workers: Sequence[WorkerInfo]) -> Iterator[Finding]:
+def check_cloud(
+    settings: Settings, workers: Sequence[WorkerInfo], needs_key: bool | None = True
+) -> Iterator[Finding]:
     """The keys that are here, what each can do, each configured account, and the endpoints."""
     try:
         configuration = load_configuration(settings.config_path)
@@ -119,7 +129,13 @@ def check_cloud(settings: Settings, workers: Sequence[WorkerInfo]) -> Iterator[F
             signed_in.setdefault(account := client.account_id(), client)
             return account
 
-        yield _check_credentials(settings, configuration, served, sign_in, bool(keys))
+        if settings.credentials or keys or served or needs_key:
+            yield _check_credentials(settings, configuration, served, sign_in, bool(keys))
+        else:
+            text = "Without an IBM key, only what uses connections or plug-ins can run."
+            cure = "For IBM Cloud, set IBMCLOUD_API_KEY where the workers run."
+            status = "warning" if needs_key is None else "ok"
+            yield Finding("credentials", status, f"{text} {cure}")
         for name, account in configuration.accounts.items():
             try:
                 if key := keys.get(name):

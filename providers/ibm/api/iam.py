@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from ....credentials import remember_issued
+from ....errors import NO_KEY
 from ....transport.calls import Call, CallFailed, Outcome, refusal
 from ....transport.sending import Sender
 from ....transport.sign_in import Authorization, SignIn
@@ -75,7 +76,7 @@ class IamSignIn(SignIn):
         given = self._settings.credentials
         if given is None:
             advice = "Set IBMCLOUD_API_KEY where the worker runs, or try `moorage demo`."
-            raise refusal(TOKEN_CALL, "no credentials", "there is no IBM Cloud API key", advice)
+            raise refusal(TOKEN_CALL, "no credentials", NO_KEY, advice)
         if given.cr_token_file:
             profile = {"profile_name": given.profile_name}
             if given.profile_id:

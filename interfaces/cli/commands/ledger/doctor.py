@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +19,12 @@ if TYPE_CHECKING:
     from .....service.admin.health import Finding
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@dataclass
+class _Known:
+    workers: "list[WorkerInfo]"
+    needs_key: bool | None
 
 
 def doctor(
@@ -46,6 +52,7 @@ def doctor(
 def _findings(own_worker: bool, debug_http: bool) -> "Iterator[Finding]":
     from .....sdk import registry
     from .....service.admin import health
+    from .....service.admin.key_need import needs_key
     from ...connection import read_settings
 
     try:
@@ -56,39 +63,41 @@ def _findings(own_worker: bool, debug_http: bool) -> "Iterator[Finding]":
     if not own_worker:
         yield health.check_configuration(settings)
         yield from (health.Finding("plug-ins", "warning", text) for text in registry.problems())
-    workers = []
+    known = _Known([], own_worker or needs_key(settings))
     try:
-        yield from _redis_and_workers(settings, own_worker, workers)
+        yield from _redis_and_workers(settings, own_worker, known)
     except MoorageError as error:
         yield health.Finding("redis", "problem", str(error))
     if not own_worker:
-        yield from health.check_cloud(settings, workers)
+        yield from health.check_cloud(settings, known.workers, known.needs_key)
 
 
 def _redis_and_workers(
-    settings: "Settings", own_worker: bool, workers: "list[WorkerInfo]"
+    settings: "Settings", own_worker: bool, known: _Known
 ) -> "Iterator[Finding]":
-    """Fills `workers`, which the cloud's checks need even if a later one here fails."""
+    """Fills `known`, which the cloud's checks need even if a later one here fails."""
     from .....config.redis_url import display_url
     from .....service.admin import health
+    from .....service.admin.key_need import needs_key
     from .....tasks.app import make_app
     from .....tasks.ping import answering
     from ...connection import connected
 
     with connected(settings) as connection:
         url, store = connection.services.url, connection.service.store
-        workers += health.workers_for(settings, store)
+        workers = known.workers = health.workers_for(settings, store)
         if own_worker:
             # Restarting a worker whose key is refused would mend nothing.
             here = (each for each in workers if each.name.startswith(f"{socket.gethostname()}-"))
             workers = [replace(each, problem="") for each in here]
         else:
+            known.needs_key = needs_key(settings, store)
             yield health.Finding("redis", "ok", f"{display_url(url)} answers.")
             yield from health.check_durability(store, settings.redis_url)
         if connection.embedded and not workers and not own_worker:
             yield health.Finding("workers", "ok", "None is running. Each command starts its own.")
         else:
             ping = partial(answering, make_app(replace(settings, redis_url=url)), store)
-            yield health.check_workers(settings, workers, ping)
+            yield health.check_workers(settings, workers, ping, known.needs_key)
         if not own_worker:
             yield health.check_runs(connection.service, embedded=connection.embedded)
