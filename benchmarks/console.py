@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
+from rig import cpu_seconds
+
 from moorage.ledger.keys import key
 from support.api import ENVIRONMENT, applying, bearer, pool_stack, resize, spawn_api
 from support.api import write_configuration as configure
@@ -24,7 +26,7 @@ def long_history(count=100_000):
         fleet.api_process.kill()
         _copy_runs(fleet.store.redis, done, failed, count)
         began = time.perf_counter()
-        _, api = spawn_api(fleet)
+        fleet.api_process, api = spawn_api(fleet)
         api.get("/console/runs", headers=bearer("ana")).raise_for_status()
         first = time.perf_counter() - began
         pages = {
@@ -43,7 +45,7 @@ def long_history(count=100_000):
             "limited token: needs you": ("team", "/"),
             "limited token: runs": ("team", "/console/runs"),
         }
-        figures = {f"ms: {name}": _milliseconds(api, *page) for name, page in pages.items()}
+        figures = _costs(fleet, api, pages)
         lags = _lags(fleet, api)
         return figures | {
             "seconds from the API's start to its first page": first,
@@ -59,7 +61,7 @@ def large_run(count=5000):
         _copy_operations(fleet.store.redis, run_id, count)
         api, path = fleet.api, f"/console/runs/{run_id}"
         queries = {"first page": "", "last page": "?page=999", "search": "?q=pool-4242"}
-        figures = {f"ms: {n}": _milliseconds(api, "ana", path + q) for n, q in queries.items()}
+        figures = _costs(fleet, api, {name: ("ana", path + q) for name, q in queries.items()})
         with _page(api) as page:
             began = time.perf_counter()
             page.goto(path)
@@ -90,13 +92,19 @@ def _page(api):
         yield browser.new_page(base_url=str(api.base_url), extra_http_headers=bearer("ana"))
 
 
-def _milliseconds(api, who, path):
-    def once():
-        began = time.perf_counter()
-        api.get(path, headers=bearer(who)).raise_for_status()
-        return (time.perf_counter() - began) * 1000
-
-    return median(once() for _ in range(REQUESTS))
+def _costs(fleet, api, pages):
+    """Each page's time, and the CPU that the API and Redis spent on it."""
+    figures, servers = {}, (fleet.api_process, fleet.redis.process)
+    for name, (who, path) in pages.items():
+        api.get(path, headers=bearer(who))
+        times, cpu = [], cpu_seconds(*servers)
+        for _ in range(REQUESTS):
+            began = time.perf_counter()
+            api.get(path, headers=bearer(who)).raise_for_status()
+            times.append(time.perf_counter() - began)
+        figures[f"ms: {name}"] = median(times) * 1000
+        figures[f"CPU ms: {name}"] = (cpu_seconds(*servers) - cpu) / REQUESTS * 1000
+    return figures
 
 
 def _lags(fleet, api):
@@ -115,20 +123,27 @@ def _lags(fleet, api):
     return lags
 
 
+_COPY_RUNS = """
+for serial = tonumber(ARGV[3]), tonumber(ARGV[4]) do
+  local fails = serial % 100 == 0
+  local source, copy = ARGV[fails and 2 or 1], 'copy' .. serial
+  local subject = 'cluster-' .. serial % 1000
+  for _, name in ipairs({'moorage:run:%s', 'moorage:events:%s', 'moorage:op:%s:0'}) do
+    redis.call('COPY', name:format(source), name:format(copy))
+  end
+  redis.call('HSET', 'moorage:run:' .. copy, 'serial', serial, 'subject', subject)
+  local state = fails and 'failed' or 'succeeded'
+  for _, index in ipairs({'runs', 'runs-in:' .. state, 'runs-of:' .. subject}) do
+    redis.call('ZADD', 'moorage:' .. index, serial, copy)
+  end
+end
+"""
+
+
 def _copy_runs(redis, done, failed, count):
-    redis.config_set("appendonly", "no")  # only to fill it quickly
-    pipeline = redis.pipeline(transaction=False)
-    for serial in range(3, count + 1):
-        source, state = (done, "succeeded") if serial % 100 else (failed, "failed")
-        copy, subject = f"copy{serial}", f"cluster-{serial % 1000}"
-        for name in ("run:{}", "events:{}", "op:{}:0"):
-            pipeline.copy(key(name.format(source)), key(name.format(copy)))
-        pipeline.hset(key("run", copy), mapping={"serial": serial, "subject": subject})
-        for index in ("runs", f"runs-in:{state}", f"runs-of:{subject}"):
-            pipeline.zadd(key(index), {copy: serial})
-        if serial % 1000 == 0:
-            pipeline.execute()
-    pipeline.set(key("serial"), count).execute()
+    for first in range(3, count + 1, 2000):
+        redis.eval(_COPY_RUNS, 0, done, failed, first, min(first + 1999, count))
+    redis.set(key("serial"), count)
 
 
 def _copy_operations(redis, run_id, count):

@@ -58,5 +58,5 @@ def add_console(app: FastAPI, service: RunService, tokens: ApiTokens, public: st
 def warm_up(site: Site) -> None:
     """So that the first visitor does not wait. If it fails, their page says why."""
     with suppress(MoorageError), explained_failures():
-        site.catalog.refresh()
+        site.catalog.current()
     compile_templates()

@@ -9,6 +9,7 @@ from ..keys import key
 from ..store import Store
 
 _PAGE = 2000
+_FIRST_PAGE = 60  # often all that is wanted
 # As the scripts' `lower`, which knows no other letters.
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -48,16 +49,23 @@ def count_and_serial(store: Store, run_id: str) -> tuple[int, float | None]:
 
 
 def serials_in(store: Store, state: str) -> Iterator[int]:
-    """Of the runs in a state, newest first."""
-    index, newest, size = key("runs-in", state), "+inf", 50
-    while page := store.redis.zrevrangebyscore(index, newest, "-inf", 0, size, withscores=True):
+    """Of the runs in a state, highest first."""
+    return _serials(store, key("runs-in", state))
+
+
+def serials_listed_as(store: Store, name: str) -> Iterator[int]:
+    """Highest first. They include the actions that named a cluster of this name by its id."""
+    return _serials(store, key("runs-of", name))
+
+
+def _serials(store: Store, index: str) -> Iterator[int]:
+    newest, size = "+inf", _FIRST_PAGE
+    while True:
+        page = store.redis.zrevrangebyscore(index, newest, "-inf", 0, size, withscores=True)
         yield from (int(serial) for _, serial in page)
+        if len(page) < size:
+            return
         newest, size = f"({int(page[-1][1])}", _PAGE
-
-
-def ids_listed_as(store: Store, name: str) -> set[str]:
-    """These include the actions that named a cluster of this name by its id."""
-    return set(store.redis.zrange(key("runs-of", name), 0, -1))
 
 
 def outline(store: Store, run_id: str, count: int) -> list[Outlined]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from heapq import merge
+from itertools import dropwhile, groupby, islice
 
 from ...errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound
 from ...ledger import reading
@@ -26,7 +27,7 @@ from ..runs.starting import Start
 from ..runs.stranding import stranded_runs
 from ..schedules.requests import scheduled_request
 from ..schedules.status import ScheduleStatus, Slot, schedule_statuses
-from .catalog import Catalog
+from .catalog import Catalog, Listing
 from .sheets import Sheet, Wanted, sheet_of
 
 GUARD = "guard"  # the action of a write that `moorage guard` saw through
@@ -72,6 +73,9 @@ class ConsoleAccess(GrantedService):
     @explained
     def search(self, catalog: Catalog, search: Search, limit: int) -> list[RunSummary]:
         """Newest first."""
+        return self._search(catalog.current(), search, limit)
+
+    def _search(self, listing: Listing, search: Search, limit: int) -> list[RunSummary]:
         store, words = self._service.store, search.text.lower().split()
         account = None
         if search.account:
@@ -80,22 +84,24 @@ class ConsoleAccess(GrantedService):
         def fits(label: Label) -> bool:
             said = f"{label.action} {label.subject} {label.requested_by}".lower()
             return (
-                not search.name
-                and all(word in said for word in words)
+                all(word in said for word in words)
                 and search.action in ("", label.action)
                 and (account is None or label.account in ("", account))
                 and self._may_see(label)
             )
 
-        exact = search.name or search.text.strip()
-        # Most runs have succeeded, so reading all those ids would narrow nothing.
+        # Most runs have succeeded, so that state's index would narrow nothing.
         is_narrow = search.state not in ("", RunState.SUCCEEDED)
-        ids = catalog.find(
-            fits,
-            also={exact.lower(), *browsing.ids_listed_as(store, exact)} if exact else (),
-            among=browsing.serials_in(store, search.state) if is_narrow else None,
-            before=self._serial_of(search.before) if search.before else None,
-        )
+        among = browsing.serials_in(store, search.state) if is_narrow else None
+        serials = iter(()) if search.name else listing.find(fits, among)
+        if exact := search.name or search.text.strip():
+            _, of_that_id = browsing.count_and_serial(store, exact.lower())
+            named = browsing.serials_listed_as(store, exact)
+            merged = merge(serials, named, [int(of_that_id)] if of_that_id else [], reverse=True)
+            serials = (serial for serial, _ in groupby(merged))
+        if search.before:
+            serials = dropwhile(self._serial_of(search.before).__le__, serials)
+        ids = listing.ids_of(serials)
         found = (
             self._service.summary_of(run)
             for page in iter(lambda: list(islice(ids, min(limit, _RUNS_IN_A_READ))), [])
@@ -123,7 +129,8 @@ class ConsoleAccess(GrantedService):
     def waiting_for_people(self, catalog: Catalog, limit: int) -> dict[str, list[RunSummary]]:
         """Up to `limit` in each state, and as many under `stranded`."""
         states = (RunState.AWAITING_APPROVAL, RunState.PAUSED, RunState.FAILED)
-        found = {str(each): self.search(catalog, Search(state=each), limit) for each in states}
+        listing = catalog.current()
+        found = {str(each): self._search(listing, Search(state=each), limit) for each in states}
         # Its rollout is listed, and resuming that is the cure.
         found["paused"] = [r for r in found["paused"] if r.pause_reason != PauseReason.ROLLOUT]
         stranded = (self._service.summary_of(run) for run, _ in stranded_runs(self._service))

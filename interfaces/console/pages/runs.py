@@ -1,5 +1,6 @@
 """What needs a person, the list of runs, and one run."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Literal, get_args
@@ -60,7 +61,7 @@ class Shown:
 def shown(request: Request, access: ConsoleAccess, run_id: str, wanted: Wanted) -> Shown:
     sheet = access.sheet(run_id, wanted)
     run = sheet.run
-    seen = dict(each.partition(":")[::2] for each in request.headers.get(POLL_HEADER, "").split())
+    seen = dict(re.findall(r"(\w+):(\w+)", request.headers.get(POLL_HEADER, "")))
     return Shown(
         sheet,
         buttons=set() if sheet.is_plan else access.buttons(run),
