@@ -1,22 +1,29 @@
 # docs/deploying.md explains the variables, and how to rehearse on the simulator.
 name: moorage
 
-x-redis: &redis
-  MOORAGE_REDIS_URL: redis://redis:6379/0
+# Settings come through `env_file`, where a later file wins. A name under `environment` would win
+# over all of them, even with no value. `raw` keeps Compose from expanding a `$` in a secret.
+x-files:
+  - &shared {path: "${MOORAGE_ENV_DIR:-.}/.env", required: false, format: raw}
+  - &settings deploy/compose/settings.list
 
-# The API needs these as well: a run is taken only by a worker for the same cloud.
-x-cloud: &cloud
-  MOORAGE_CONFIG: ${MOORAGE_CONFIG_DIR:+/etc/moorage/moorage.yaml}
-  MOORAGE_PUBLIC_URL: &public-url ${MOORAGE_PUBLIC_URL:-http://127.0.0.1:${API_PORT:-8000}}
-  MOORAGE_READ_ONLY:
-  MOORAGE_TIME_SCALE:
-  IBMCLOUD_REGION:
-  IBMCLOUD_VISIBILITY:
-  IBMCLOUD_IAM_API_ENDPOINT:
-  IBMCLOUD_CS_API_ENDPOINT:
-  IBMCLOUD_IS_NG_API_ENDPOINT:
-  IBMCLOUD_GT_API_ENDPOINT:
-  IBMCLOUD_RESOURCE_MANAGEMENT_API_ENDPOINT:
+# Only workers call the cloud, so a key in .env goes no further.
+x-no-keys: &no-keys
+  IC_API_KEY: ""
+  IBMCLOUD_API_KEY: ""
+  BM_API_KEY: ""
+  BLUEMIX_API_KEY: ""
+  IC_IAM_TOKEN: ""
+  IBMCLOUD_IAM_TOKEN: ""
+  IC_IAM_REFRESH_TOKEN: ""
+  IBMCLOUD_IAM_REFRESH_TOKEN: ""
+
+x-configuration: &configuration
+  type: bind
+  source: ${MOORAGE_CONFIG_DIR:-./examples}
+  target: /etc/moorage
+  read_only: true
+  bind: {create_host_path: false}
 
 x-moorage: &moorage
   build: .
@@ -50,11 +57,12 @@ services:
     <<: *moorage
     command: [worker]
     deploy: {replicas: 2}
-    environment:
-      <<: [*redis, *cloud]
-      IBMCLOUD_API_KEY:
-    env_file: [{path: worker.env, required: false}]
-    volumes: &configuration ["${MOORAGE_CONFIG_DIR:-./examples}:/etc/moorage:ro"]
+    env_file:
+      - *shared
+      - *settings
+      - deploy/compose/keys.list
+      - {path: "${MOORAGE_ENV_DIR:-.}/worker.env", required: false, format: raw}
+    volumes: [*configuration]
     # Longer than a write may take (150 s), so that a stopping worker hears its answer.
     stop_grace_period: 3m
     healthcheck:
@@ -66,28 +74,31 @@ services:
   api:
     <<: *moorage
     command: [api, --host, 0.0.0.0, --port, "8000"]
-    environment:
-      <<: [*redis, *cloud]
-    env_file: [{path: api.env, required: false}]
-    volumes: *configuration
+    environment: *no-keys
+    env_file:
+      - *shared
+      - *settings
+      - {path: "${MOORAGE_ENV_DIR:-.}/api.env", required: false, format: raw}
+    volumes: [*configuration]
     ports: ["127.0.0.1:${API_PORT:-8000}:8000"]
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, &get "import sys, httpx; httpx.get(sys.argv[1], timeout=10, trust_env=False).raise_for_status()", "http://127.0.0.1:8000/readyz"]
+      test: [CMD, python, -c, "import sys, httpx; httpx.get(sys.argv[1], timeout=10, trust_env=False).raise_for_status()", "http://127.0.0.1:8000/readyz"]
 
   flower:
     <<: *moorage
     command: [flower, --host, 0.0.0.0, --port, "5555"]
-    environment:
-      <<: *redis
-      FLOWER_BASIC_AUTH:
-      FLOWER_MAX_TASKS:
-      MOORAGE_PUBLIC_URL: *public-url
-    volumes: ["flower:/var/lib/moorage"]
+    environment: *no-keys
+    env_file:
+      - deploy/compose/login.list
+      - *shared
+      - *settings
+      - {path: "${MOORAGE_ENV_DIR:-.}/flower.env", required: false, format: raw}
+    volumes: [*configuration, "flower:/var/lib/moorage"]
     ports: ["127.0.0.1:${FLOWER_PORT:-5555}:5555"]
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, *get, "http://127.0.0.1:5555/healthcheck"]
+      test: [CMD, python, -c, &listens "import socket, sys; socket.create_connection(('127.0.0.1', sys.argv[1]), 5)", "5555"]
 
   simulator:
     <<: *moorage
@@ -98,7 +109,7 @@ services:
       MOORAGE_TIME_SCALE:
     healthcheck:
       <<: *health
-      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8080), 5)"]
+      test: [CMD, python, -c, *listens, "8080"]
 
 volumes:
   redis:
