@@ -7,7 +7,10 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 # What a source archive needs beside the package, so that its tests can run.
-_FOR_TESTS = ("tests", "benchmarks", "docs", "examples", "CONTRIBUTING.md", "constraints.txt")
+_FOR_TESTS = (
+    *("tests", "benchmarks", "docs", "examples", "deploy"),
+    *("CONTRIBUTING.md", "constraints.txt", "Dockerfile", "docker-compose.yml"),
+)
 
 
 class FindSource(BuildHookInterface):

@@ -23,7 +23,6 @@ def celery_settings(redis_url: str) -> dict[str, Any]:
             "address": address,
             # Celery would hold a dead worker's messages for an hour; our timers resend in seconds.
             "ack_emulation": False,
-            "priority_steps": [0],
             # The timeout of its blocking read, which a stopping worker waits out.
             "polling_interval": 0.1,
             "socket_connect_timeout": CONNECT_TIMEOUT_SECONDS,

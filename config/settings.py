@@ -51,6 +51,8 @@ KUBERNETES_ENDPOINTS = ("default", "private", "vpe", "link")
 EMBEDDED = "MOORAGE_EMBEDDED"
 # Set for a guarded command: what the variables that the guard changed held before, as a query.
 GUARDED = "MOORAGE_GUARDED"
+# Set by the Compose file, which passes values on as they are written, with any quotes.
+RAW_ENV = "MOORAGE_RAW_ENV"
 # Calls in 10 s. IKS allows 200 from one address; the rest is left for people and other tools.
 RATE_LIMIT = 150
 READ_TIMEOUT_SECONDS = 60.0
@@ -213,6 +215,8 @@ def remember_environment(env: Mapping[str, str]) -> None:
 
 def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.environ) -> None:
     """Add a file's variables to `env`, if it exists. One already set, by any alias, wins."""
+    if env.pop(RAW_ENV, ""):
+        _read_as_written(env)
     try:
         data = path.read_bytes()
         utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
@@ -231,6 +235,15 @@ def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.en
         if name not in taken:
             # The file's own bytes, as a shell would pass them on whatever the locale is.
             env[os.fsdecode(name.encode())] = os.fsdecode(value.encode())
+
+
+def _read_as_written(env: MutableMapping[str, str]) -> None:
+    """Takes off quotes and comments, so that a line means what it would in a .env file."""
+    for name, written in list(env.items()):
+        if written.lstrip().startswith(("'", '"', *_TYPOGRAPHIC_QUOTES)) or "#" in written:
+            env.update(_assignments(f"{name}={written}", Path("Compose's environment")))
+        else:
+            env[name] = written.strip()
 
 
 def _assignments(text: str, path: Path) -> Iterator[tuple[str, str]]:

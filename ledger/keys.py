@@ -66,6 +66,7 @@ Stored names never change, so some are older than the words that the code uses:
 | recent-accounts:LANE           | zset   | Until when each account counts as one of several      |
 | workers                        | hash   | The workers that are alive                            |
 | worker-has:NAME                | hash   | The version of each kind and action of a worker       |
+| worker-format:NAME             | string | The format that a worker reads, if it is above 1      |
 | present:NAME                   | string | That a worker listens on the channel of this name     |
 | durations:ESTATE:WAIT          | list   | How long that sort of wait has lately taken           |
 | replication                    | hash   | The replicas that were seen, and the primary's id     |
@@ -78,7 +79,7 @@ Stored names never change, so some are older than the words that the code uses:
 | rate:NAME                      | list   | The times of the latest calls under a rate limit      |
 """
 
-FORMAT = 1
+FORMAT = 2
 PREFIX = "moorage:"
 
 

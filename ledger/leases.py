@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+from .keys import FORMAT
 from .store import Store
 from .target import Target
 
@@ -188,6 +189,7 @@ class Leases:
             "heartbeat",
             entries=[asdict(each) for each in (info, *others)],
             configured=list(configured),
+            format=FORMAT,
             has=self.has,
             seconds=LEASE_SECONDS,
             leases=[{"run": each.run_id, "op": each.number, "token": each.token} for each in held],

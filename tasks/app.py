@@ -1,5 +1,7 @@
 """The Celery application, as workers and Flower both use it."""
 
+import os
+
 from celery import Celery
 
 from ..config.celery_settings import celery_settings
@@ -16,6 +18,9 @@ def shared_redis_url(settings: Settings) -> str:
 
 
 def make_app(settings: Settings) -> Celery:
+    # Celery puts these above any configuration, and they are meant for some other application.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
     # No fix-ups: Celery's own would import Django if it found its variable set.
     app = Celery("moorage", fixups=[])
     app.conf.update(celery_settings(shared_redis_url(settings)))

@@ -27,6 +27,7 @@ from ..ledger.transitions.presence import CHECK_SECONDS, Presence
 from ..sdk import registry
 from ..sdk.registry import APIS
 from ..service.admin.metrics import CallCounter
+from ..service.admin.upgrading import wait_for_older_workers
 from ..service.configuration.loading import load_configuration
 from ..service.runs.run_service import RunService
 from ..transport.session import Client
@@ -74,6 +75,7 @@ def run_worker(
         store.check_format()
         for warning in durability_warnings(store.redis):
             log.warning("%s", warning)
+    wait_for_older_workers(store)
 
     # The name is also its queue's, so two workers must never share one.
     name = f"{name or f'{socket.gethostname()}-{os.getpid()}'}-{secrets.token_hex(2)}"

@@ -115,7 +115,7 @@ class SlackApp:
         user, channel = body["user"]["id"], body.get("channel", {}).get("id", "")
         _tell(respond, self._answer(user, text, channel))
         # Nothing else updates a notification or an answer, so its spent button would stay.
-        if button.get("block_id") != KEPT_CURRENT:
+        if not button.get("block_id", "").startswith(KEPT_CURRENT):
             with suppress(MoorageError):  # the answer has said it
                 run = self._access(user, channel).run(button["value"].partition(" ")[0])
                 if not offers(message := run_message(run), button):
@@ -123,6 +123,13 @@ class SlackApp:
 
     def _answer(self, user: str, text: str, channel: str, key: str | None = None) -> dict[str, Any]:
         """What only that user sees."""
+        answer, settings = self._outcome(user, text, channel, key), self._service.settings
+        # Slack gives a command to any connection of the app, which may be a rehearsal's.
+        if settings.cloud_id != "ibm":
+            answer["blocks"] += text_message(f"Answered for {settings.cloud_label}.")["blocks"]
+        return answer
+
+    def _outcome(self, user: str, text: str, channel: str, key: str | None) -> dict[str, Any]:
         try:
             reply = run_command(self._access(user, channel), text, key and f"slack/{key}")
             if reply.run and reply.started:

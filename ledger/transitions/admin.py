@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from ...digests import digest
-from ..keys import key
+from ..keys import FORMAT, key
 from ..store import Store
 
 RulesMode = Literal["add", "add_once", "replace"]
@@ -49,3 +49,13 @@ def rules(
 def rule_changes(store: Store, cloud: str) -> list[dict[str, Any]]:
     """Oldest first. Each has `at`, `by`, `added`, `removed` and `expiry`."""
     return [json.loads(each) for each in store.redis.lrange(key("rule-changes", cloud), 0, -1)]
+
+
+class Upgrade(NamedTuple):
+    upgraded: bool  # the ledger has this release's format
+    older: list[str]  # the live workers that do not read it
+
+
+def upgrade(store: Store, *, peek: bool = False, despite_silent: bool = False) -> Upgrade:
+    reply = store.call("upgrade", format=FORMAT, peek=peek, despite_silent=despite_silent)
+    return Upgrade(reply["upgraded"], list(reply["older"]))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+from ...errors import Unavailable
 from ..keys import FORMAT
 from ..ownership import Ownership
 from ..schedules import Turn
@@ -71,11 +72,13 @@ def start(
     error: str | None,
     turn: Turn | None,
     request_key: str | None,
+    needs_format: int = FORMAT,
 ) -> Started:
+    """Raises `Unavailable` while a worker lives that does not read `needs_format`."""
     reply = store.call(
         "start",
         id=run_id,
-        format=FORMAT,
+        format=needs_format,
         fields=run._asdict(),
         scope=scope,
         fingerprint=fingerprint,
@@ -90,6 +93,11 @@ def start(
         request_key=request_key,
         **target.script_arguments(),
     )
+    if older := reply.get("older"):
+        raise Unavailable(
+            "This request uses something that workers of an earlier release would misread, so "
+            f"nothing was started. Upgrade or stop {', '.join(older)}, and ask again."
+        )
     return Started(**reply)
 
 

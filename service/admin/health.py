@@ -1,5 +1,6 @@
 """What `moorage doctor` checks. No check changes a run, and a finding says what to do."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -15,15 +16,18 @@ from ...ledger import reading
 from ...ledger.leases import WorkerInfo
 from ...ledger.store import Store
 from ...ledger.target import Target
+from ...ledger.transitions.admin import upgrade
 from ...sdk.registry import APIS
 from ...transport.calls import Call, CallFailed
 from ...transport.session import Client
 from ..access.accounts import AccountKey, account_keys
 from ..configuration.loading import Configuration, load_configuration
 from ..configuration.sections import Account
+from ..notifications.destinations import WebhookDestination
 from ..runs.run_service import RunService
 from ..runs.stranding import stranded_runs
 from . import replicas
+from .upgrading import still_at_work
 
 Ping = Callable[[Sequence[WorkerInfo]], Iterable[str]]
 
@@ -49,6 +53,9 @@ def check_configuration(settings: Settings) -> Finding:
         return Finding("configuration", "ok", "MOORAGE_CONFIG is not set, and none is needed.")
     try:
         configuration = load_configuration(settings.config_path)
+        for number, webhook in enumerate(configuration.notifications.webhooks, 1):
+            if os.environ.get(webhook.secret_env):  # only some processes need it
+                WebhookDestination(webhook, number).sender()
     except InvalidInput as error:
         return Finding("configuration", "problem", str(error))
     counts = f"tokens: {len(configuration.tokens)}, schedules: {len(configuration.schedules)}"
@@ -90,6 +97,19 @@ def check_workers(
     if troubles:
         return Finding("workers", "problem", " ".join(dict.fromkeys(troubles)))
     return Finding("workers", "ok", f"{len(answered)} answered through the queue.")
+
+
+def check_releases(store: Store) -> Finding | None:
+    found = upgrade(store, peek=True)
+    if not found.older:
+        return None
+    if not found.upgraded:
+        return Finding("releases", "warning", still_at_work(found.older))
+    text = (
+        f"Workers of an earlier release came back after the upgrade: {', '.join(found.older)}. "
+        "Stop them now, since they would misread this release's runs."
+    )
+    return Finding("releases", "problem", text)
 
 
 def check_runs(service: RunService, *, embedded: bool) -> Finding:

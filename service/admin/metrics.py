@@ -6,7 +6,7 @@ No label holds a name that a user chose, so the series are few and reveal nothin
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, product
 from typing import get_args
 
 from prometheus_client import generate_latest
@@ -23,8 +23,13 @@ from ...ledger import reading
 from ...ledger.counters import DURATION_BUCKETS, add_counts, all_counts
 from ...ledger.store import Store, explained_failures
 from ...ledger.transitions.replicas import replication
+from ...sdk.registry import ACTIONS, APIS, KINDS
 from ...transport.calls import Answer
 from ..runs.models import RunState
+
+# These series start at 0, since `rate()` misses the count that a series begins with.
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_FAILURES = ("none", "429", "500", "502", "503", "504")
 
 
 class CallCounter:
@@ -105,7 +110,8 @@ def _cloud_calls(counters: dict[tuple[str, ...], float]) -> Metric:
         "Calls that workers sent to the cloud, by HTTP status; none if no answer came.",
         labels=["service", "method", "code"],
     )
-    for (name, *labels), count in counters.items():
+    zeros = dict.fromkeys(product(["cloud_calls"], APIS, _METHODS, _FAILURES), 0)
+    for (name, *labels), count in {**zeros, **counters}.items():
         if name == "cloud_calls":
             calls.add_metric(labels, count)
     return calls
@@ -117,7 +123,8 @@ def _durations(counters: dict[tuple[str, ...], float]) -> Metric:
         "From an operation's first step until it succeeded.",
         labels=["kind"],
     )
-    for (name, *labels), seconds in counters.items():
+    zeros = {("operation_seconds", kind): 0 for kind in (*KINDS, *ACTIONS)}
+    for (name, *labels), seconds in {**zeros, **counters}.items():
         if name == "operation_seconds":
             counts = (counters.get(("operations", *labels, str(le)), 0) for le in DURATION_BUCKETS)
             limits = map(floatToGoString, DURATION_BUCKETS)

@@ -1,7 +1,9 @@
 """Where notifications go. A failure quotes no address or answer: either may hold a token."""
 
+import base64
 import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, partial
@@ -14,6 +16,7 @@ import standardwebhooks
 from pydantic_core import to_json
 
 from ...config.links import public_url, run_page
+from ...credentials import remember
 from ...errors import InvalidInput
 from ...ledger.chat_messages import ChatMessages
 from ...ledger.outbox import Message
@@ -29,7 +32,9 @@ from .slack_rollouts import post, rollout_body
 if TYPE_CHECKING:
     from slack_sdk import WebClient
 
-TIMEOUT_SECONDS = 10
+# Both as Standard Webhooks asks.
+TIMEOUT_SECONDS = 15
+SHORTEST_SECRET_BYTES = 24
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,10 @@ class NotDelivered(Exception):
         asked = {name.lower(): str(value) for name, value in (headers or {}).items()}
         seconds = asked.get("retry-after", "")[:9]
         self.retry_after = int(seconds) if seconds.isdecimal() else 0
+
+
+class Gone(NotDelivered):
+    """The destination wants no more."""
 
 
 class Destination(Protocol):
@@ -90,26 +99,33 @@ class WebhookDestination:
         return to_json(payload).decode()
 
     def sender(self) -> Callable[[Message, Store], None]:
-        secret = read_secret(self._variable, self.label)
-        try:
-            return partial(self._post, standardwebhooks.Webhook(secret))
-        except Exception:  # the library's errors differ by version, and share no base
-            raise InvalidInput(
-                f"{self._variable} is not a webhook secret. Set it to whsec_ followed by the "
-                "output of `openssl rand -base64 32`, and restart."
-            ) from None
+        secrets = read_secret(self._variable, self.label).split()  # several, during a rotation
+        remember(*secrets)
+        return partial(self._post, [self._signer(secret) for secret in secrets])
 
-    def _post(self, signer: standardwebhooks.Webhook, message: Message, _: Store) -> None:
+    def _signer(self, secret: str) -> standardwebhooks.Webhook:
+        with suppress(ValueError):
+            key = base64.b64decode(secret.removeprefix("whsec_") + "==")
+            if len(key) >= SHORTEST_SECRET_BYTES:
+                return standardwebhooks.Webhook(secret)
+        raise InvalidInput(
+            f"{self._variable} is not a webhook secret of at least {SHORTEST_SECRET_BYTES} bytes. "
+            "Set it to whsec_ followed by the output of `openssl rand -base64 32`, and restart."
+        )
+
+    def _post(self, signers: list[standardwebhooks.Webhook], message: Message, _: Store) -> None:
         now = datetime.now(UTC)
         headers = {
             "content-type": "application/json",
             "webhook-id": message.id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": signer.sign(message.id, now, message.body),
+            "webhook-signature": " ".join(s.sign(message.id, now, message.body) for s in signers),
         }
         try:
             # Streamed and left unread, so that an endless answer cannot hold the thread.
             with _http().stream("POST", self.address, content=message.body, headers=headers) as got:
+                if got.status_code == httpx.codes.GONE:
+                    raise Gone("it answered 410")
                 if not got.is_success:
                     raise NotDelivered(f"it answered {got.status_code}", got.headers)
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:

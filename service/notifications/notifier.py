@@ -1,6 +1,7 @@
 """Tells one destination when a run ends or needs a person, at least once."""
 
 import logging
+import random
 from datetime import UTC, datetime
 
 from ...digests import digest
@@ -13,7 +14,7 @@ from ...workflows.model.rollouts.progress import ROLLOUT
 from ..configuration.sections import DAY
 from ..runs.models import Run, RunSummary
 from ..runs.run_service import RunService
-from .destinations import Destination, Happening, NotDelivered
+from .destinations import Destination, Gone, Happening, NotDelivered
 from .notices import Notice
 
 log = logging.getLogger(__name__)
@@ -21,9 +22,10 @@ log = logging.getLogger(__name__)
 _TROUBLES = ("run.failed", "run.paused", "run.awaiting_approval", "run.stranded")
 _CHILDS_OWN_PAUSES = (*FOLLOWS_CHILD, PauseReason.CRASHES)
 # Longer than a delivery can take; after it, a dead worker's message goes to another.
-CLAIM_SECONDS = 45
+CLAIM_SECONDS = 60
 FIRST_RETRY_SECONDS = 2
 LONGEST_RETRY_SECONDS = 900
+JITTER = 0.2  # the share by which a wait may be shorter, so that a backlog comes back spread out
 GIVE_UP_SECONDS = 7 * DAY
 
 
@@ -35,14 +37,26 @@ class Notifier:
         self._cloud = service.settings.cloud_id
         # A digest, because an address may have a token in its path or query.
         self._outbox = Outbox(service.store, digest([self._cloud, destination.address])[:16])
-        self._quiet_until = 0.0
+        self._quiet_until, self._gone = 0.0, False
 
     def tick(self) -> None:
+        if self._gone:
+            return
         self._fill()
         send = self._destination.sender()  # a worker that lacks the secret claims nothing
         while not self._quiet() and (message := self._outbox.claim(CLAIM_SECONDS)):
             try:
                 send(message, self._store)
+            except Gone as failure:
+                self._gone = True
+                log.error(
+                    "%s gets no more from this process, as %s. Remove it from the configuration, "
+                    "or restart to send what waits.",
+                    self._destination.label,
+                    failure,
+                )
+                self._outbox.postpone(message, 0)
+                return
             except NotDelivered as failure:
                 self._try_later(message, failure)
             else:
@@ -117,7 +131,9 @@ class Notifier:
         if self._store.now() - message.at > GIVE_UP_SECONDS:
             log.error("Gave up on %s to %s after 7 days: %s", message.id, label, failure)
             return self._outbox.remove(message)
-        back_off = FIRST_RETRY_SECONDS * 2 ** min(message.attempts - 1, 20)
+        doubled = FIRST_RETRY_SECONDS * 2 ** min(message.attempts - 1, 20)
+        chance = random.Random(f"{message.id} {message.attempts}").random()
+        back_off = min(doubled, LONGEST_RETRY_SECONDS) * (1 - JITTER * chance)
         wait = min(max(back_off, failure.retry_after), LONGEST_RETRY_SECONDS)
-        log.warning("%s did not take %s: %s. Next try in %d s", label, message.id, failure, wait)
+        log.warning("%s did not take %s: %s. Next try in %.0f s", label, message.id, failure, wait)
         return self._outbox.postpone(message, wait)

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from ...config.links import public_url, run_page
+from ...digests import digest
 from ...ledger.states import ENDED
 from ..configuration.loading import read_secret
 from ..configuration.sections import Slack
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from slack_sdk import WebClient
 
 TIMEOUT_SECONDS = 10
-KEPT_CURRENT = "kept-current"  # the block id of a progress message's buttons
+KEPT_CURRENT = "kept-current"  # begins the block id of a progress message's buttons
 _SECTION_LIMIT = 2900  # Slack refuses a message with a section of over 3,000 characters
 
 
@@ -55,8 +56,9 @@ def run_message(run: Run, note: str | None = None, block_id: str = "buttons") ->
         # With the hash, a click on an old message cannot approve a newer plan.
         buttons.append(_button("approve", f"{run.id} {run.plan_hash}", "primary"))
     if run.state not in ENDED and not run.refused:
-        buttons.append(_button("cancel", run.id, "danger"))
+        buttons.append(_button("cancel", run.id, "danger") | {"confirm": _ask_to_cancel(run)})
     if buttons:
+        block_id += f".{digest([message, buttons])[:12]}"  # Slack asks for a new one at each update
         message["blocks"].append({"type": "actions", "block_id": block_id, "elements": buttons})
     return message
 
@@ -81,6 +83,18 @@ def _fitted(text: str) -> str:
 def _section(text: str) -> dict[str, Any]:
     # Unless it is verbatim, Slack turns a bare @channel into a mention.
     return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+
+
+def _ask_to_cancel(run: Run) -> dict[str, Any]:
+    """Cancel is final, and on a redraw it moves to where Approve was."""
+    texts = {
+        "title": "Cancel this run?",
+        "text": f"Run {run.id} cannot be resumed afterwards. What it has done stays.",
+        "confirm": "Cancel the run",
+        "deny": "Keep it",
+    }
+    dialog = {name: {"type": "plain_text", "text": text} for name, text in texts.items()}
+    return dialog | {"style": "danger"}
 
 
 def _button(verb: str, value: str, style: str) -> dict[str, Any]:

@@ -24,9 +24,11 @@ log = logging.getLogger(__name__)
 ROUND_SECONDS = 0.5
 _UPDATE_GAP_SECONDS = 3.0  # while the state stays the same; Slack allows about 50 updates a minute
 _RETRY_SECONDS = 10.0
+_LONGEST_REST_SECONDS = 3600.0
 _LOCK_SECONDS = 2 * TIMEOUT_SECONDS + 5
 # Longer than Slack redelivers, so that a late copy of a command posts no second message.
 _REMEMBERED_SECONDS = 3600
+_BAD_TOKEN = ("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive")
 _CANNOT_POST = (
     "channel_not_found",
     "not_in_channel",
@@ -50,7 +52,7 @@ class ProgressMessages:
     def __init__(self, service: RunService, client: WebClient) -> None:
         self._service, self._store, self._client = service, service.store, client
         self._messages = ChatMessages(self._store)
-        self._quiet_until = 0.0
+        self._quiet_until = self._token_rest = 0.0
 
     def follow(self, run_id: str, channel: str, user: str) -> None:
         """A second call for the same run and channel adds no second message."""
@@ -84,6 +86,9 @@ class ProgressMessages:
             self._let_go(name)
         except SlackApiError as error:
             code = error.response.get("error")
+            if code in _BAD_TOKEN:
+                self._rest_for_token(code)
+                return 0  # another process may have the new token
             log.warning("Slack refused a progress message: %s", code)
             if code not in _GONE:
                 headers = {each.lower(): value for each, value in error.response.headers.items()}
@@ -96,6 +101,17 @@ class ProgressMessages:
             log.warning("A progress message could not be sent to Slack: %r", error)
             return _RETRY_SECONDS
         return 0
+
+    def _rest_for_token(self, code: str) -> None:
+        """The token is the app's, so every message waits, and longer each time."""
+        self._token_rest = min(2 * self._token_rest or _RETRY_SECONDS, _LONGEST_REST_SECONDS)
+        self._quiet_until = time.monotonic() + self._token_rest
+        log.error(
+            "Slack refused the bot's token: %s. Give it a new one, and restart. "
+            "Progress messages wait for %d s.",
+            code,
+            self._token_rest,
+        )
 
     def _bring_up_to_date(self, name: str, kept: Mapping[str, str]) -> bool:
         """Whether the message is final."""
@@ -131,6 +147,7 @@ class ProgressMessages:
         if "ts" not in kept:
             posted = self._post(kept, message)
             shown |= {"channel": posted["channel"], "ts": posted["ts"]}
+            self._token_rest = 0.0
         elif kept["digest"] != digest(message):
             self._client.chat_update(channel=kept["channel"], ts=kept["ts"], **message)
         self._messages.update(name, shown | {"digest": digest(message)})

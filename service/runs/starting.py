@@ -19,7 +19,7 @@ from ...transport.calls import CallFailed
 from ...workflows.model.request import Request
 from ...workflows.model.results import run_error
 from ..rollouts.requests import with_accounts
-from .plugin_needs import needs_of
+from .plugin_needs import format_for, needs_of
 from .targeting import Within
 
 if TYPE_CHECKING:
@@ -118,6 +118,7 @@ def start(
         dry_run=how.dry_run,
         turn=turn,
         peek=peek,
+        needs_format=format_for(request, target),
         error=error,
         by=str(caller),
         label=f"{'plan' if how.dry_run else request.action} {new_run.subject}",

@@ -175,3 +175,24 @@ def test_every_variable_is_documented():
     page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
     names = set(Settings().to_env({})).union(*ALIASES.values())
     assert names - set(re.findall(r"`(\w+)`", page)) == set()
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("pa$word", "pa$word"),
+        ("'pa$word'", "pa$word"),
+        ('"a ${b} #c"', "a ${b} #c"),
+        ("pa#word", "pa#word"),
+        ("1 # for the audit", "1"),
+        ("it's ", "it's"),
+    ],
+)
+def test_a_value_that_compose_passes_as_written_means_what_it_would_in_a_file(
+    tmp_path, written, meant
+):
+    env = {"MOORAGE_RAW_ENV": "1", "MOORAGE_SECRET_A": written}
+
+    load_dotenv(tmp_path / ".env", env)
+
+    assert env == {"MOORAGE_SECRET_A": meant}

@@ -1,8 +1,11 @@
 """Every destination hears of every run that ends or needs a person, at least once."""
 
+import base64
 import json
+from itertools import pairwise
 
 import pytest
+import standardwebhooks
 
 from moorage.errors import InvalidInput
 from moorage.ledger import outbox
@@ -70,7 +73,8 @@ def test_a_message_is_retried_ever_more_slowly_with_one_id_and_body(world, worke
         tick_after(world, jobs, 1)
         arrivals += [second] * (len(receiver.received) - len(arrivals))
 
-    assert arrivals == [0, 2, 6, 14, 54]
+    gaps = [later - earlier for earlier, later in pairwise(arrivals)]
+    assert gaps in ([2, 4, 7, 40], [2, 4, 8, 40])  # by the jitter
     assert len({(each.headers["webhook-id"], each.body) for each in receiver.received}) == 1
 
 
@@ -165,7 +169,7 @@ def test_a_destination_that_left_the_configuration_is_dropped_aloud(
     assert "with 1 queued messages" in caplog.text
 
 
-@pytest.mark.parametrize("secret", ["", "whsec_", "whsec_a", "sécret"])
+@pytest.mark.parametrize("secret", ["", "whsec_", "whsec_a", "sécret", "password", "whsec_YQ=="])
 def test_a_missing_or_bad_secret_is_named_and_loses_nothing(
     world, worker, receiver, monkeypatch, secret
 ):
@@ -177,6 +181,45 @@ def test_a_missing_or_bad_secret_is_named_and_loses_nothing(
     jobs.tick()
 
     assert receiver.types() == ["run.succeeded"]
+
+
+def test_during_a_rotation_either_secret_verifies(world, worker, receiver, monkeypatch):
+    new = "whsec_" + base64.b64encode(bytes(range(24))).decode()
+    monkeypatch.setenv("HOOK_SECRET", f"{new} {SECRET}")
+    jobs = worker()
+    resize(world)
+    jobs.tick()
+
+    (request,) = receiver.received
+    assert standardwebhooks.Webhook(new).verify(request.body, request.headers)
+    assert receiver.types() == ["run.succeeded"]
+
+
+def test_a_webhook_that_is_gone_gets_nothing_until_a_restart(world, worker, receiver, caplog):
+    jobs = worker()
+    receiver.answer((410, ""), (204, ""))
+    resize(world, "nowhere")
+    resize(world)
+    jobs.tick()
+    tick_after(world, jobs, 3600)
+    assert receiver.types() == ["run.failed"]
+    assert caplog.text.count("gets no more from this process") == 1
+
+    worker().tick()
+    assert sorted(receiver.types()[1:]) == ["run.failed", "run.succeeded"]
+
+
+def test_a_backlog_comes_back_spread_out(world, worker, receiver):
+    jobs = worker()
+    receiver.answer((500, ""))
+    for number in range(5):
+        announce(world.store, target_of(world), Notice(type="x", text=str(number), data={}))
+    jobs.tick()
+
+    (due,) = world.store.redis.keys(key("outbox-due:*"))
+    waits = {at - world.clock() for _, at in world.store.redis.zrange(due, 0, -1, withscores=True)}
+    assert len(waits) == 5
+    assert all(1.59 < wait <= 2 for wait in waits)
 
 
 def test_runs_in_another_cloud_are_not_told(world, worker, receiver):

@@ -85,7 +85,9 @@ def _write_pair(world):
         return world.moorage.acting_as("fixture", "python")
 
     world.finish(moorage().apply(stack("done", "spare", kept=1)))
-    moorage().act("replace-pool", {"cluster": "web", "pool": "default", "flavor": "m3c.8x64"})
+    # No drain, as the plan's look at the nodes would use up random numbers that later ids need.
+    move = {"cluster": "web", "pool": "default", "flavor": "m3c.8x64", "drain": False}
+    moorage().act("replace-pool", move)
     world.work_until(lambda: world.sim.count("iks.add_zone") == 2)
     world.work_for(60)
     # This worker dies after its create has gone out: the intent is open and the lease is held.

@@ -1,8 +1,6 @@
 """A real kube-apiserver on a real etcd. It has no controllers and no nodes: tests play those."""
 
-import asyncio
 import base64
-import shutil
 import socket
 import ssl
 import subprocess
@@ -13,8 +11,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
-import platformdirs
-from filelock import FileLock
+
+from support.conda import conda_programs
 
 PACKAGES = ("kubernetes-server 1.34.*", "etcd")
 PROGRAMS = ("kube-apiserver", "etcd")
@@ -163,33 +161,7 @@ def kube_apiserver(*flags):
 
 
 def find_programs():
-    """From PATH, or else from conda-forge, fetched once into the user's cache."""
-    if all(found := [shutil.which(program) for program in PROGRAMS]):
-        return found
-    cache = platformdirs.user_cache_path("moorage") / "kube-apiserver-1.34"
-    cache.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{cache}.lock"):
-        if not all((cache / program).exists() for program in PROGRAMS):
-            with tempfile.TemporaryDirectory(dir=cache) as scratch:
-                asyncio.run(_fetch(Path(scratch)))
-                # Both are self-contained, and a quarter of the packages' size.
-                for program in PROGRAMS:
-                    Path(scratch, "prefix", "bin", program).replace(cache / program)
-    return [str(cache / program) for program in PROGRAMS]
-
-
-async def _fetch(scratch):
-    import rattler
-
-    records = await rattler.solve(
-        ["conda-forge"],
-        PACKAGES,
-        gateway=rattler.Gateway(cache_dir=scratch / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(
-        records, scratch / "prefix", cache_dir=scratch / "packages", show_progress=False
-    )
+    return conda_programs("kube-apiserver-1.34", PACKAGES, PROGRAMS)
 
 
 @contextmanager

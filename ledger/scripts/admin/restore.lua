@@ -2,9 +2,9 @@
 -- ever sees a restored run that is not yet paused.
 -- takes: entries, replace, by, detail
 -- replies: {paused}; {refusal = 'not_empty'}
--- uses: timers history persistent
+-- uses: timers history persistent formats
 
-local present = persistent_keys()
+local present, format = persistent_keys(), stored_format()
 if not args.replace then
   -- A running worker leaves counters and schedules in a ledger that holds nothing of worth.
   for _, name in ipairs(present) do
@@ -39,6 +39,8 @@ for _, entry in ipairs(args.entries) do
     for index, value in each(entry.value) do write[entry.type](name, index, value) end
   end
 end
+
+raise_format(format)  -- an old backup must not let older workers back in
 
 -- What the backup's ledger had seen and then dropped may have been put back since.
 for _, entry in ipairs(args.entries) do

@@ -2,10 +2,14 @@
 -- takes: id, fields, scope, fingerprint, label, by, format, revive, dry_run, peek, TARGET, region?,
 --   error?, request_key?, turn?
 -- replies: {id, joined?}; {refusal = 'key_reused', id}; {refusal = 'held', id, state};
---   {refusal = 'fenced'} if another worker's turn was stored first
+--   {refusal = 'fenced'} if another worker's turn was stored first;
+--   {older}, the workers that would misread a run of this format
 -- uses: creating line schedules
 
 if args.turn and turn_is_taken(args.turn) then return reply({refusal = 'fenced'}) end
+
+local older = args.format > 1 and older_workers(args.format) or {}
+if #older > 0 then return reply({older = older}) end
 
 local confirmed = args.fields.confirmed_plan
 

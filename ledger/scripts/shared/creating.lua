@@ -1,5 +1,5 @@
 -- Storing a new run, for a request or for a rollout. start.lua's header lists the arguments.
--- uses: running
+-- uses: running formats
 
 local function create_run(new)
   local run = {id = new.id, lane = new.lane, dry_run = new.dry_run or nil,
@@ -12,7 +12,7 @@ local function create_run(new)
     error = new.error or '', hash_format = 2, region_stated = new.region and 1,
   })
   store(key('op', run.id, 'plan'), {phase = 'plan', label = new.label})
-  redis.call('SET', key('format'), new.format, 'NX')
+  raise_format(new.format)
   redis.call('SADD', key('lanes'), new.lane)
   if new.dry_run then
     redis.call('ZADD', key('dry-runs'), now, run.id)

@@ -1,6 +1,6 @@
 -- Say that a worker is alive, with one entry for each of its lanes, and extend the leases that it
 -- still holds.
--- takes: entries, configured (accounts), leases, seconds, has? (kinds and actions)
+-- takes: entries, configured (accounts), leases, seconds, format, has? (kinds and actions)
 -- replies: {}
 -- uses: timers replication
 
@@ -24,6 +24,7 @@ for number, entry in ipairs(args.entries) do
   redis.call('HSET', key('workers'), field, cjson.encode(entry))
 end
 -- Apart from the entries, in which the first release refuses a field that it does not know.
+redis.call('SET', key('worker-format', name), args.format, 'EX', 3600)
 if args.has then
   store(key('worker-has', name), args.has)
   redis.call('EXPIRE', key('worker-has', name), 3600)

@@ -1,13 +1,16 @@
 """The Slack app, against a stand-in for Slack."""
 
 import json
+import math
 import threading
 import time
 from contextlib import contextmanager
 
 import pytest
+from slack_sdk import WebClient
 
 from moorage.service.notifications.slack_messages import run_message, text_message
+from moorage.service.notifications.slack_progress import ProgressMessages
 from moorage.service.runs.run_service import RunService
 from support.api import finish, problem, serving, slack_id, write_configuration
 from support.redis_server import wait_for
@@ -170,6 +173,40 @@ def test_a_rate_limit_holds_back_every_message(api, slack):
 
     assert time.monotonic() - before >= 2
     wait_for(lambda: len(slack.messages) == 2, "both messages")
+
+
+def test_a_revoked_token_holds_back_every_message_for_ever_longer(world, slack, caplog):
+    world.sim.seed_cluster("dev")
+    progress = ProgressMessages(world.service, WebClient("xoxb-revoked", base_url=slack.api_url))
+    run = world.moorage.act("resize-pool", {"cluster": "dev", "pool": "default", "size": 3})
+    progress.follow(run.id, "C1", "U1")
+    progress.follow(run.id, "C2", "U1")
+    rests = []
+
+    class Stopping:
+        def wait(self, seconds):
+            rests.extend([math.ceil(seconds / 10) * 10] if seconds > 1 else [])
+            return len(rests) >= 11
+
+    progress.keep_current(Stopping())
+
+    assert rests[:11] == [10, 20, 40, 80, 160, 320, 640, 1280, 2560, 3600, 3600]
+    assert len(slack.calls) == 11
+    assert "refused the bot's token: invalid_auth" in caplog.text
+
+
+def test_cancel_asks_first_and_each_drawing_has_its_own_block_id(world):
+    run = world.moorage.act("resize-pool", {"cluster": "dev", "pool": "default", "size": 3})
+    first, second = run_message(run), run_message(run, "A note.")
+
+    assert run.id in buttons(first)[0]["confirm"]["text"]["text"]
+    assert first["blocks"][-1]["block_id"] != second["blocks"][-1]["block_id"]
+
+
+def test_a_rehearsal_says_which_cloud_it_answered_for(api, slack, world):
+    answer = say(api, slack, "admin", "runs")
+
+    assert answer["blocks"][-1]["text"]["text"] == f"Answered for {world.settings.cloud_label}."
 
 
 def test_a_message_in_a_channel_that_was_archived_is_let_go(api, slack, world):

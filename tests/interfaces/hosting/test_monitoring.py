@@ -92,6 +92,13 @@ def test_metrics_agree_with_what_the_cloud_saw(busy, api):
     assert used and used <= {key[0] for key in found}
 
 
+def test_failures_and_durations_have_a_series_before_their_first_count(world):
+    found = samples(exposition(world.store).decode())
+
+    assert found["moorage_cloud_calls_total", "500", "POST", "iks"] == 0
+    assert found["moorage_operation_duration_seconds_count", "ibm_container_worker_pool"] == 0
+
+
 def test_lag_rises_with_no_worker_and_a_scrape_costs_the_same_for_many_runs(fleet):
     def commands_of_a_scrape():
         fleet.redis.client.config_resetstat()

@@ -86,6 +86,10 @@ def _redis_and_workers(
     with connected(settings) as connection:
         url, store = connection.services.url, connection.service.store
         workers = known.workers = health.workers_for(settings, store)
+        releases = health.check_releases(store)
+        if releases and own_worker and releases.status == "warning":
+            yield releases  # a rolling update stops the old workers only once this one is healthy
+            return
         if own_worker:
             # Restarting a worker whose key is refused would mend nothing.
             here = (each for each in workers if each.name.startswith(f"{socket.gethostname()}-"))
@@ -100,4 +104,5 @@ def _redis_and_workers(
             ping = partial(answering, make_app(replace(settings, redis_url=url)), store)
             yield health.check_workers(settings, workers, ping, known.needs_key)
         if not own_worker:
+            yield from filter(None, [releases])
             yield health.check_runs(connection.service, embedded=connection.embedded)
