@@ -1,32 +1,13 @@
-"""What a request needs of a worker, and whether a live worker has it."""
+"""Which plug-ins a request needs, and whether a live worker has them."""
 
 import json
 from dataclasses import replace
 
 from ...ledger import needs, reading
-from ...ledger.keys import FORMAT
 from ...ledger.store import Store, encode
 from ...ledger.target import Target
 from ...sdk.registry import ACTIONS, KINDS
 from ...workflows.model.request import Request
-
-# What a worker of format 1 reads, and what it may pass over without harm.
-_REQUEST_FIELDS = {"action", "region", "stack", "params", "prune", "replace", "reach"}
-_HARMLESS_FIELDS = {"region_stated", "may_use"}
-
-
-def format_for(request: Request, target: Target) -> int:
-    """Format 1 refuses a kind, attribute or parameter that it lacks, but ignores other news."""
-    given = {name for name, value in request if value} - _HARMLESS_FIELDS
-    is_new = (
-        not given <= _REQUEST_FIELDS
-        or target.keyless
-        or (request.reach and request.reach.has_patterns)
-        or needs_of(request)
-        or request.connections_named()
-        or request.conditions_of_writes()
-    )
-    return FORMAT if is_new else 1
 
 
 def needs_of(request: Request) -> str:

@@ -19,7 +19,8 @@ from ...transport.calls import CallFailed
 from ...workflows.model.request import Request
 from ...workflows.model.results import run_error
 from ..rollouts.requests import with_accounts
-from .plugin_needs import format_for, needs_of
+from .formats import format_for
+from .plugin_needs import needs_of
 from .targeting import Within
 
 if TYPE_CHECKING:

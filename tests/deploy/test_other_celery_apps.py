@@ -15,7 +15,9 @@ def test_its_variables_redirect_nothing_and_its_priorities_are_read(fleet):
         fleet.worker(env=stray)
 
         params = {"cluster": "dev", "pool": "default", "size": 2}
-        with Celery(broker=fleet.redis.url.replace("unix:", "redis+socket:"), set_as_current=False) as app:
+        with Celery(
+            broker=fleet.redis.url.replace("unix:", "redis+socket:"), set_as_current=False
+        ) as app:
             kwargs = {"action": "resize-pool", "params": params}
             app.send_task("moorage.start", kwargs=kwargs, queue="moorage", priority=5)
 

@@ -73,13 +73,24 @@ def test_what_the_first_release_could_ask_for_starts_and_keeps_its_format(world)
     old_heartbeat(world)
 
     world.moorage.apply(world.load({"stack": "shop", "resources": {"edge": classic_pool()}}))
-    world.moorage.act("update-workers", {"cluster": "dev"})
+    for action, params in {
+        "resize-pool": {"pool": "default", "size": 2},
+        "replace-pool": {"pool": "default", "flavor": "m3c.8x64"},
+        "update-master": {"version": "1.35"},
+        "update-workers": {},
+        "upgrade-cluster": {"version": "1.35"},
+    }.items():
+        world.moorage.act(action, {"cluster": action, **params})
 
-    assert (len(world.moorage.runs()), stored_format(world)) == (2, 1)
+    assert (len(world.moorage.runs()), stored_format(world)) == (6, 1)
 
 
 def with_a_window(world):
     return world.moorage.act("update-workers", {"cluster": "dev", "window": WINDOW})
+
+
+def by_a_new_action(world):
+    return world.moorage.act("sleep-cluster", {"cluster": "dev"})
 
 
 def through_a_connection(world):
@@ -91,7 +102,9 @@ def as_a_rollout(world):
     return rollouts.start(world, {"name": "all", "clusters": ["dev"]})
 
 
-@pytest.mark.parametrize("start", [with_a_window, through_a_connection, as_a_rollout])
+@pytest.mark.parametrize(
+    "start", [with_a_window, by_a_new_action, through_a_connection, as_a_rollout]
+)
 def test_what_it_would_misread_is_refused_while_it_lives_and_then_keeps_it_out(world, start):
     old_heartbeat(world)
     with pytest.raises(Unavailable, match="Upgrade or stop old-1"):
