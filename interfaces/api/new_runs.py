@@ -8,7 +8,6 @@ from fastapi import APIRouter, Header, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from pydantic import Field
 
-from ...errors import InvalidInput
 from ...service.access.permissions import GrantedService
 from ...service.access.request_bodies import PlanRequest, RunRequest, start_asked
 from ...service.runs.models import Plan, Run
@@ -17,7 +16,7 @@ from ..chat.commands import Reply, run_command
 from .bodies import Command, Content, parsed
 from .callers import Authenticated
 from .openapi import takes
-from .problems import documented
+from .problems import RefusedPlan, documented
 
 router = APIRouter()
 
@@ -102,7 +101,7 @@ def _plan_answer(access: GrantedService, plan_id: str) -> PlanAnswer:
     run = access.dry_run(plan_id)
     if run.stopped and run.state != "succeeded":
         why = run.error or run.detail
-        raise InvalidInput(why) if run.refused else HTTPException(424, why)
+        raise RefusedPlan(why, run.findings) if run.refused else HTTPException(424, why)
     detail = "" if run.stopped else access.why_no_worker(plan_id) or run.detail
     state = "ready" if run.stopped else "planning"
     return PlanAnswer(**dict(run.plan()), id=run.id, state=state, detail=detail)

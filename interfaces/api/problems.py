@@ -12,6 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Match
 
 from ...errors import Conflict, Forbidden, InvalidInput, MoorageError, NotFound, Unavailable
+from ...service.runs.models import Finding
 from ...stacks.yaml.validation import in_plain_words
 
 MEDIA_TYPE = "application/problem+json"
@@ -25,12 +26,25 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str = Field(description="The cause and the next step. One line for each error.")
+    findings: list[Finding] | None = Field(None, description="Of a plan that a check refused.")
 
 
-def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+class RefusedPlan(InvalidInput):
+    def __init__(self, text: str, findings: list[Finding]) -> None:
+        super().__init__(text)
+        self.findings = findings
+
+
+def problem(
+    status: int,
+    detail: str,
+    headers: Mapping[str, str] | None = None,
+    findings: list[Finding] | None = None,
+) -> Response:
     printable = detail.encode(errors="backslashreplace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
-    return Response(body.model_dump_json(), status, headers, MEDIA_TYPE)
+    body.findings = findings or None
+    return Response(body.model_dump_json(exclude_none=True), status, headers, MEDIA_TYPE)
 
 
 def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
@@ -52,7 +66,8 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(MoorageError)
     async def _explained(_: Request, error: MoorageError) -> Response:
         headers = {"Retry-After": "5"} if isinstance(error, Unavailable) else None
-        return problem(status_of(error), str(error), headers)
+        findings = error.findings if isinstance(error, RefusedPlan) else None
+        return problem(status_of(error), str(error), headers, findings)
 
     @app.exception_handler(HTTPException)
     async def _refused(request: Request, error: HTTPException) -> Response:

@@ -131,6 +131,20 @@ def test_a_plan_that_is_not_ready_is_fetched_later(api, world):
     assert "absent" in problem(api.get(answer.headers["location"], headers=bearer("jenkins")), 422)
 
 
+def test_a_plan_that_a_check_refuses_gives_its_findings(api, world):
+    world.sim.seed_cluster("old", version="1.33")
+    world.sim.set_role("Operator")
+    upgrade = {"action": "upgrade-cluster", "params": {"cluster": "old", "version": "1.34"}}
+    plan_id = api.ask("jenkins", "/plans", upgrade, params={"wait": 0}).json()["id"]
+    finish(world, plan_id)
+
+    answer = api.read("jenkins", f"/plans/{plan_id}")
+
+    assert "Administrator" in problem(answer, 422)
+    refusal = answer.json()["findings"][0]
+    assert (refusal["check"], refusal["level"]) == ("kubernetes-access", "refusal")
+
+
 def test_a_plan_that_the_cloud_prevents_is_not_blamed_on_the_request(api, world):
     world.sim.add_faults(Fault("error", route="iks.*"))
     plan_id = api.ask("jenkins", "/plans", resize(), params={"wait": 0}).json()["id"]
