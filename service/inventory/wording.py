@@ -25,7 +25,8 @@ def problem_of(row: ClusterStatus) -> str:
 def one_line(row: ClusterStatus) -> str:
     if not row.id:
         return problem_of(row)
-    counts = f"{row.workers} workers, {row.outdated} outdated, {row.unhealthy} unhealthy"
+    noun = "worker" if row.workers == 1 else "workers"
+    counts = f"{row.workers} {noun}, {row.outdated} outdated, {row.unhealthy} unhealthy"
     parts = [
         version_of(row),
         row.end_of_support and f"supported until {row.end_of_support}",
