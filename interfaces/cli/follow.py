@@ -100,6 +100,8 @@ def _let_go(connection: Connection, run: Run) -> None:
     again = f"`moorage watch {run.id}` follows it"
     if run.state == "cancelled":
         output.note(f"\nRun {run.id} is cancelled, with a write still to be settled. {again}.")
+    elif run.action == "guard":
+        output.note(f"\nThe write goes on in its guard. {again}.")
     elif connection.services.ends_with_this_command():
         with suppress(Conflict):  # it has just ended
             connection.service.pause(run.id, PauseReason.INTERRUPTED)

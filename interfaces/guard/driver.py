@@ -129,6 +129,9 @@ class GuardDriver(OperationDriver):
     def _look(self, sent: Sent | None) -> Look:
         create, attempt = self._create, self.attempt
         assert create
+        if not sent and self._write.reply and self._write.reply.status >= 400:
+            # The engine would look on for what holds its name, and then send it again.
+            raise OperationFailed(f"The cloud refused it with {self._write.reply.status}.")
         if sent and not create.shows_in_parent and (accepted_id := attempt.objects.get(self._key)):
             return Seen(accepted_id)  # a read of it is held until it shows
         found = create.look(attempt.cloud)

@@ -51,7 +51,8 @@ class HeldWrite:
 
     @property
     def is_awaited(self) -> bool:
-        return self.left_at is None and self.latest.connected()
+        # Its caller's connection outlives the answer, to carry other calls.
+        return self.reply is None and self.left_at is None and self.latest.connected()
 
     def is_given_up(self, now: float) -> bool:
         return self.left_at is not None and now > self.left_at + COMES_BACK_SECONDS

@@ -19,7 +19,7 @@ class Report:
         self.calls = Counter[Tally](dict.fromkeys(get_args(Tally), 0))
         self.runs: list[str] = []
         self._rescues: dict[tuple[str, str], None] = {}
-        self._warnings: dict[str, None] = {}
+        self._warnings: dict[str, str] = {}
         self._lock = threading.Lock()
 
     def count(self, what: Tally) -> None:
@@ -29,8 +29,9 @@ class Report:
     def rescue(self, label: str, what: str) -> None:
         self._rescues[label, what] = None
 
-    def warn(self, text: str) -> None:
-        self._warnings[text] = None
+    def warn(self, text: str, about: str = "") -> None:
+        """Of the warnings about one thing, the last is kept."""
+        self._warnings[about or text] = text
 
     def document(self, name: str, code: int, receipts: Sequence[OpenReceipt]) -> dict[str, Any]:
         total = self.calls.total()
@@ -41,5 +42,5 @@ class Report:
             "runs": list(self.runs),
             "rescues": [{"object": label, "text": what} for label, what in list(self._rescues)],
             "open_receipts": [receipt.model_dump(mode="json") for receipt in receipts],
-            "warnings": [*self._warnings, *([] if total else [NO_CALLS])],
+            "warnings": [*self._warnings.values(), *([] if total else [NO_CALLS])],
         }

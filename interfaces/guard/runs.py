@@ -144,7 +144,9 @@ class GuardedRuns:
 
     def _conclude(self, write: HeldWrite, run: reading.StoredRun) -> None:
         why = views.run_of(self._store, run, views.summary_of(run)).error or run.detail
-        why = why or f"Run {run.id} was {run.state} by a person."
+        by_a_person = run.state == RunState.CANCELLED and not run.detail
+        label = write.subject.label
+        why = why.removeprefix(f"{label}: ") or f"A person cancelled run {run.id}."
         self._end(run.id, RunState.CANCELLED, why)
         if write.reply or write.is_given_up(self._around.clock()):
             return
@@ -152,8 +154,9 @@ class GuardedRuns:
         may_begin_again = write.subject.verb == "create" or not write.sent
         if run.detail == ABANDONED and may_begin_again and self.start(write):
             return
-        self._report.warn(f"The guard gave up on {write.subject.label}. {why}")
-        if write.clouds_answer:
+        self._report.warn(f"The guard gave up on {label}. {why}", about=write.subject.place.key)
+        # Given the cloud's 500, the provider would send again what was just cancelled.
+        if write.clouds_answer and (write.accepted_id or not by_a_person):
             write.answer(write.clouds_answer, write.accepted_id)
         else:
             write.refuse(why)

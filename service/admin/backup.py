@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from ...errors import Conflict, InvalidInput
 from ...ledger.store import Store
 from ...ledger.transitions import admin
+from ..guard.abandoned import end_restored_runs
 from ..runs.starting import Caller
 from .backup_file import Backup, read_backup, write_backup
 
@@ -46,7 +47,7 @@ def restore(store: Store, path: Path, caller: Caller, *, replace: bool = False) 
             "This ledger already has runs or owns resources. Nothing was changed. To discard it, "
             "back it up first, then restore with --replace."
         )
-    return Restored(**dict(_contents(path, backup)), paused=paused)
+    return Restored(**dict(_contents(path, backup)), paused=end_restored_runs(store, paused))
 
 
 def _contents(path: Path, backup: Backup) -> BackedUp:

@@ -267,7 +267,8 @@ class RunService:
         return forgotten
 
     def _steer(self, run_id: str, verb: SteeringVerb, **details: Any) -> Run:
-        steering.steer(self.store, self.stored(run_id).id, verb, self.caller, **details)
+        steering.refuse_if_guarded(stored := self.stored(run_id), verb)
+        steering.steer(self.store, stored.id, verb, self.caller, **details)
         return self._kept(run_id)
 
     def _kept(self, run_id: str) -> Run:

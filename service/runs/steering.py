@@ -53,6 +53,17 @@ def steer(
             )
 
 
+def refuse_if_guarded(run: reading.StoredRun, verb: runs.SteeringVerb) -> None:
+    """A guarded write lasts only while its command waits for the answer."""
+    if not Target.of_lane(run.lane).guard or verb not in ("pause", "resume"):
+        return
+    instead = {
+        "pause": f"Interrupt its command, or end this one write with `moorage cancel {run.id}`.",
+        "resume": "If it has stopped, run its command again.",
+    }
+    raise Conflict(f"Cannot {verb} run {run.id}: it is a write of `moorage guard`. {instead[verb]}")
+
+
 def operation_in_doubt(run: Run, assume: str | None, resource: str | None) -> str | None:
     """The number of the operation that a verdict is about."""
     if assume is None and resource is None:

@@ -88,6 +88,15 @@ class Attempt:
         """On Redis's clock, and never early: this machine's own date plays no part."""
         return self.lease.now + self.clock() - self._asked_at
 
+    def advise_resume(self, text: str, effect: str) -> str:
+        """Nobody can resume a guarded write, which ends when it stops."""
+        advice = (
+            ""
+            if self.lease.run.target.guard
+            else f" `moorage resume {self.lease.run_id}` {effect}."
+        )
+        return text + advice
+
     def read_since(self, moment: float) -> None:
         """From now on, accept only shared reads that began at or after this moment."""
         self.reads_began = min(moment, self.lease.now)

@@ -86,9 +86,6 @@ def _past_deadline(attempt: Attempt, step: Step | None, text: str) -> Result | N
     if progress.undoing:
         return attempt.finish(OperationState.CANCELLED, f"gave up tidying after the cancel: {text}")
     duration = f"{limit / 60:g} min" if limit >= 60 else f"{limit:g} s"
-    return attempt.finish(
-        OperationState.PAUSED,
-        f"Still waiting after {duration}: {text}. {_done_so_far(attempt)} "
-        f"`moorage resume {attempt.lease.run_id}` keeps waiting.",
-        PauseReason.DEADLINE,
-    )
+    text = f"Still waiting after {duration}: {text}. {_done_so_far(attempt)}"
+    text = attempt.advise_resume(text, "keeps waiting")
+    return attempt.finish(OperationState.PAUSED, text, PauseReason.DEADLINE)

@@ -203,7 +203,7 @@ def not_seen(attempt: Attempt, step: Step) -> Result:
 
     resume = f"moorage resume {attempt.lease.run_id}"
     if step.repeatable:
-        advice = f"It was sent {sends} times. `{resume}` tries again."
+        advice = attempt.advise_resume(f"It was sent {sends} times.", "tries again")
     else:
         advice = (
             "A second call could take effect twice. Check the account, then run "

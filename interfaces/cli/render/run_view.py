@@ -131,7 +131,7 @@ def say_outputs(outputs: Mapping[str, Any]) -> None:
 
 
 def _say_what_is_left(run: Run) -> None:
-    why = f": {run.detail}" if run.detail and not why_stranded(run) else ""
+    why = f": {run.detail.removesuffix('.')}" if run.detail and not why_stranded(run) else ""
     output.say(line((f"Run {run.id} is cancelled", "bold magenta"), f"{why}."))
     begun = [op for op in run.operations if op.started_at]
     if begun:

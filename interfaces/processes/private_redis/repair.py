@@ -20,6 +20,7 @@ from ....errors import Conflict, Unavailable
 from ....ledger.connection import connect
 from ....ledger.store import Store
 from ....ledger.transitions import admin
+from ....service.guard.abandoned import end_restored_runs
 from ....service.runs.starting import Caller
 from ..embedded import REDIS_START_SECONDS
 from ..home import Home
@@ -92,7 +93,8 @@ def _pause_runs(store: Store, caller: Caller) -> list[str]:
     store.check_format()
     entries = admin.snapshot(store).entries
     detail = "the ledger was repaired, and may have lost its last changes"
-    return admin.restore(store, entries, replace=True, by=str(caller), detail=detail) or []
+    paused = admin.restore(store, entries, replace=True, by=str(caller), detail=detail)
+    return end_restored_runs(store, paused or [])
 
 
 @contextmanager

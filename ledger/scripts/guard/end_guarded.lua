@@ -25,7 +25,10 @@ if op.intent then
 end
 if op.state then
   release_write_lock(run, 0)
-  if op.state ~= 'succeeded' and op.state ~= 'failed' then set_op_state(run, 0, args.state) end
+  if op.state ~= 'succeeded' and op.state ~= 'failed' then
+    set_op_state(run, 0, args.state)
+    store(name, {detail = ''})  -- it waits for nothing any more
+  end
   -- A create that was refused has left a record, and nothing to hand over.
   local writer = redis.call('HGET', key('intents', run.estate), op.address)
   if not (writer or next(objects_of(run.estate, op.stack, op.address))) then

@@ -8,6 +8,7 @@ from ....sdk.bodies import dig
 from ....sdk.clusters import cluster_key, cluster_lock, no_such_cluster, the_one_meant
 from ....sdk.kind import ParentMissing, Place
 from ....sdk.steps import Look, Seen, Send, Waiting
+from ..iks.kinds.addons import addon_key
 from ..iks.reads.calls import text, write
 from ..iks.reads.clusters import Cluster, clusters_called
 from ..iks.reads.listings import pool_bodies
@@ -152,10 +153,12 @@ def new_secret(cloud: "Cloud", body: Any) -> Create | None:
         other = text(secret, "crn") not in ("", text(body, "crn"))
         return Seen(secret_id, "it holds another certificate" if other else "")
 
+    # Of the provider's resources for a secret, only the ALB certificate sends no type.
+    sort = text(body, "type").lower()
     return Create(
         label=f"secret {namespace}/{name} of cluster {cluster.name}",
         place=place,
-        resource_type=f"ibm_container_ingress_secret_{text(body, 'type').lower() or 'tls'}",
+        resource_type=f"ibm_container_ingress_secret_{sort}" if sort else "ibm_container_alb_cert",
         spellings=_spellings(cluster, text(body, "cluster"), [name], [namespace]),
         look=look,
         id_from=lambda _: secret_id,
@@ -196,6 +199,19 @@ def secret_deletion(cloud: "Cloud", body: Any) -> Subject:
         f"secret {namespace}/{name} of cluster {cluster.name}",
         secret_place(cluster, namespace, name),
         f"{cluster.id}/{name}/{namespace}",
+    )
+
+
+def addon_removal(cloud: "Cloud", body: Any, named: str) -> Subject | None:
+    """The same call installs and updates add-ons, which passes through."""
+    if dig(body, "enable") or dig(body, "update"):
+        return None
+    cluster, names = _cluster(cloud, named), [text(a, "name") for a in dig(body, "addons") or ()]
+    return Subject(
+        verb="delete",
+        label=f"add-on {', '.join(names)} of cluster {cluster.name}",
+        place=cluster.place("addons"),
+        deletes=[addon_key(cluster, name) for name in names],
     )
 
 

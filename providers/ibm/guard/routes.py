@@ -51,6 +51,7 @@ _WRITES: Mapping[str, Sequence[tuple[str, str, Locate]]] = {
         ("DELETE", f"{_POOLS}/{{}}/zones/{{}}", iks.zone_deletion),
         ("POST", "/v2/removeWorkerPoolZone", iks.zone_deletion),
         ("POST", "/ingress/v2/secret/deleteSecret", iks.secret_deletion),
+        ("PATCH", "/v1/clusters/{}/addons", iks.addon_removal),
     ),
     "vpc": (
         *(("POST", at, partial(vpc.new_item, kind)) for kind, at in _COLLECTIONS.items()),

@@ -201,3 +201,55 @@ def test_no_success_is_given_while_every_read_fails(bench):
     assert "504" in command.errors[POOL]
     assert (folder.state, bench.sim.count("iks.create_pool")) == ({}, 1)
     assert [each.import_id for each in command.receipts] == [None]
+
+
+def test_a_create_that_was_answered_409_is_not_sent_again_behind_its_callers_back(bench):
+    resources = configurations.pools(1, []) | configurations.private_cluster()  # which is slow
+    bench.sim.add_faults(Fault("invisible", route="iks.create_pool", seconds=20, times=1))
+    request = {name: value for name, value in resources[POOL].items() if name != "cluster"}
+    bench.as_outsider().iks("POST", "/v1/clusters/shop/workerpools", request)
+
+    command = bench.command(Folder(resources))
+
+    assert "E0d39" in command.errors[POOL]
+    assert bench.sim.count("iks.create_pool") == 2
+
+
+@pytest.mark.parametrize("fault", ["error_after_commit", "drop_after_commit", "invisible"])
+def test_a_security_group_target_takes_its_turn_and_is_made_once(bench, fault):
+    assert_passes(bench, folder := Folder(configurations.load_balancer(0)))
+    group = {"name": "web", "vpc": {"id": folder.state["ibm_is_vpc.main"]["id"]}}
+    group_id = bench.as_outsider().vpc("POST", "/security_groups", group)["id"]
+    target = {"group": group_id, "target": "${ibm_is_lb.front}"}
+    folder.resources = configurations.load_balancer(2) | {"ibm_is_security_group_target.a": target}
+    bench.sim.add_faults(Fault("lb_reads_active"), Fault(fault, method="PUT", seconds=60, times=1))
+    before = bench.sim.count(write=True)
+
+    assert_passes(bench, folder)
+    assert bench.sim.count(write=True) - before == 3
+
+    del folder.state["ibm_is_vpc.main"], folder.resources["ibm_is_vpc.main"]  # the group is in it
+    folder.resources["ibm_is_subnet.front"]["vpc"] = group["vpc"]
+    assert not bench.command(folder, "destroy").errors
+    assert not bench.sim.count(status=409, route="vpc.*target*")
+
+
+@pytest.mark.parametrize(
+    ("fields", "resource_type"),
+    [
+        ({"type": ""}, "ibm_container_alb_cert"),
+        ({"type": "TLS"}, "ibm_container_ingress_secret_tls"),
+    ],
+)
+def test_a_secrets_receipt_names_the_type_to_import_it_as(bench, fields, resource_type):
+    folder = Folder(configurations.certificate(), state_can_be_read=False)
+    (secret,) = folder.resources.values()
+    secret |= fields
+    folder.resources[POOL] = configurations.pools(1, [])[POOL] | {"cluster": "absent"}
+    bench.sim.add_faults(Fault("error_after_commit", route="iks.create_secret"))
+
+    command = bench.command(folder)
+
+    (receipt,) = command.receipts
+    assert list(command.errors) == [POOL]
+    assert (receipt.resource_type, receipt.import_id) == (resource_type, "shop/shop-tls/default")

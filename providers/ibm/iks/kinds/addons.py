@@ -331,10 +331,12 @@ def _path(context: StepContext[AddonsSpec]) -> str:
     return path("/v1/clusters/{}/addons", context.place.facts["cluster_id"])
 
 
+def addon_key(cluster: Cluster, name: str) -> str:
+    return key(cluster.region, "addon", cluster.id, name)
+
+
 def _key(context: StepContext[AddonsSpec], name: str) -> str:
-    return key(
-        context.place.facts["cluster_region"], "addon", context.place.facts["cluster_id"], name
-    )
+    return addon_key(Cluster.from_facts(context.place.facts), name)
 
 
 def _owned(context: StepContext[AddonsSpec]) -> list[str]:
