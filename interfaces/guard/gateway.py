@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from ...errors import InvalidInput, Unavailable
 from ...ledger.leases import Leases
@@ -158,8 +157,11 @@ class Gateway:
         if rejection := tried.caller.rejection:
             return rejection  # the provider renews its token, and tries again
         text = f"still at work on {write.subject.label}, in run {write.run_id}"
-        with suppress(Unavailable), explained_failures():
-            text += f": {self.runs.waits_for(write)}"
+        try:
+            with explained_failures():
+                text += f": {self.runs.waits_for(write)}"
+        except Unavailable as error:
+            text += f". {error}"
         return Reply.own(tried.call.upstream, 504, text)
 
     def _deliver(self, write: HeldWrite, reply: Reply) -> Reply:

@@ -138,8 +138,17 @@ class GuardedRuns:
                 self._conclude(write, run)
 
     def _make_up_for_loss(self, write: HeldWrite) -> None:
-        """A failover can lose a run, but only until its write is about to be sent."""
-        if write.sent or write.is_given_up(self._around.clock()) or not self.start(write):
+        """A failover can lose a run before its write is sent, and a Redis with no disk after."""
+        if write.clouds_answer and write.accepted_id:
+            write.answer(write.clouds_answer, write.accepted_id)
+        elif write.sent and write.reply is None:
+            text = (
+                f"Redis lost its data while {write.subject.label} was being written, so that may "
+                "have taken effect. If the next apply finds it taken, import it."
+            )
+            self._report.warn(text)
+            write.refuse(text)
+        elif write.sent or write.is_given_up(self._around.clock()) or not self.start(write):
             write.refuse("Redis has lost this write's run. Run the command again.")
 
     def _conclude(self, write: HeldWrite, run: reading.StoredRun) -> None:

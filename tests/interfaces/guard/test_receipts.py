@@ -213,3 +213,24 @@ def test_without_redis_a_guarded_write_is_refused_unsent(bench):
 
     assert "was not sent" in bench.command(one_pool()).errors[POOL]
     assert bench.sim.count(write=True) == 0
+
+
+@pytest.mark.parametrize("answer_is_lost", [False, True])
+def test_a_redis_that_comes_back_empty_orphans_nothing_in_silence(bench, answer_is_lost):
+    if answer_is_lost:
+        bench.sim.add_faults(Fault("error_after_commit", route="iks.create_pool"))
+
+    def lose_the_ledger(_):
+        if pools(bench):
+            bench.redis.flushall()
+            bench.before_call = lambda _: None
+
+    bench.before_call = lose_the_ledger
+
+    command = bench.command(folder := one_pool())
+
+    assert bench.sim.count(write=True) == 1
+    if answer_is_lost:
+        assert "may have taken effect" in command.errors[POOL]
+    else:
+        assert folder.state[POOL]["id"] == f"shop/{pools(bench)[0]}"
