@@ -26,7 +26,7 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str = Field(description="The cause and the next step. One line for each error.")
-    findings: list[Finding] | None = Field(None, description="Of a plan that a check refused.")
+    findings: list[Finding] | None = Field(default=None, description="Of a refused plan.")
 
 
 class RefusedPlan(InvalidInput):

@@ -1,5 +1,6 @@
 """One guarded command, from opening the ports to closing its receipts."""
 
+import logging
 import secrets
 import tempfile
 import threading
@@ -35,6 +36,8 @@ from .project import Project, StateUnread
 from .routing import route
 from .server import serve
 from .standby import standing_by
+
+log = logging.getLogger(__name__)
 
 SWEEP_SECONDS, REAP_SECONDS = 0.1, 2.0
 # For runs that have given their answer, and have only their last links to go.
@@ -102,7 +105,10 @@ def _answer(gateway: Gateway, call: Incoming, connected: Callable[[], bool]) -> 
     try:
         return gateway.answer(call, connected)
     except Exception as error:
-        gateway.report.warn(text := redacted(unexpected(error)))
+        log.error("Unexpected error while answering a call", exc_info=error)
+        text = f"{redacted(unexpected(error))} The guard logs only if MOORAGE_LOG_LEVEL is set."
+        gateway.report.count("refused")
+        gateway.report.warn(text)
         return Reply.own(call.upstream, REFUSED, text)
 
 

@@ -1,14 +1,17 @@
 """The gateway over real HTTP, for the calls that need no worker."""
 
 import time
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
 from moorage.config.settings import Settings
 from moorage.interfaces.guard.gateway import Gateway
-from moorage.interfaces.guard.messages import Upstream
+from moorage.interfaces.guard.messages import Incoming, Upstream
+from moorage.interfaces.guard.process.invocation import _answer
 from moorage.interfaces.guard.process.server import Port, serve
+from moorage.interfaces.guard.report import Report
 from moorage.interfaces.guard.surroundings import Surroundings
 from moorage.ledger.leases import Leases
 from moorage.ledger.store import Store
@@ -92,3 +95,14 @@ def test_a_token_that_the_cloud_rejects_starts_no_run(through):
 
     assert (answer.status_code, through.sim.count(write=True)) == (401, 0)
     assert not through.store.redis.keys("*run*")
+
+
+def test_an_unexpected_error_is_logged_and_its_call_is_counted(caplog):
+    broken = SimpleNamespace(answer=lambda *_: 1 / 0, report=Report())
+    call = Incoming(Upstream("iks", "us-south", "http://cloud.invalid"), "POST", "/", (), b"")
+
+    reply = _answer(broken, call, lambda: True)
+
+    (warning,) = broken.report.document("infra", 1, [])["warnings"]
+    assert (reply.status, "MOORAGE_LOG_LEVEL" in warning) == (423, True)
+    assert "ZeroDivisionError" in caplog.text
