@@ -39,6 +39,9 @@ COMMANDS = frozenset(
         "pause",
         "resume",
         "cancel",
+        "skip",
+        "retry",
+        "override",
     ]
 )
 COMMAND_OPTIONS = frozenset(

@@ -44,8 +44,8 @@ def so_far(kind: Kind[Any], attributes: Mapping[str, Any]) -> dict[str, Any]:
 @cache
 def _adapter(spec: type[Spec], name: str) -> TypeAdapter[Any]:
     field = spec.model_fields[name]
-    annotation: Any = field.annotation
-    return TypeAdapter(Annotated[annotation, *field.metadata, None])
+    annotated: Any = Annotated  # its arguments are known only now, which a type checker forbids
+    return TypeAdapter(annotated[field.annotation, *field.metadata, None])
 
 
 def keep_ignored(
