@@ -108,6 +108,16 @@ def test_a_run_is_paused_and_resumed_as_often_as_someone_means_it(api, world):
     )
 
 
+def test_a_guarded_write_can_only_be_cancelled(api, world):
+    run_id, root = api.start("jenkins", resize(3)), api.person("root")
+    world.store.redis.hset(f"moorage:run:{run_id}", "action", "guard")
+    assert offered(root.run(run_id)) == {"Cancel…"}
+
+    world.store.redis.hset(f"moorage:run:{run_id}", "state", "failed")
+    assert offered(root.run(run_id)) == {"Cancel…"}
+    assert run_id in root.open("/console/runs", state="failed", q=run_id).text
+
+
 def test_cancel_asks_first_and_says_what_will_be_left(api, world):
     run_id, ana = api.start("jenkins", applying(pool_stack(zones=2))), api.person("ana")
     world.work_until(lambda: world.moorage.summary(run_id).operations_done == 1)
