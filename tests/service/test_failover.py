@@ -160,18 +160,22 @@ def test_it_leaves_one_without_the_wait(group, monkeypatch):
         owns_what_it_made_across_a_partition(group)
 
 
-def test_a_replica_that_has_just_left_is_awaited_for_a_while_and_then_no_more(group):
+@pytest.mark.parametrize("both_were_seen", [True, False])
+def test_a_replica_that_has_just_left_is_awaited_for_a_while(group, both_were_seen):
     """In a planned failover, the other replica stays with the old primary for a moment."""
     world = group.world
-    group.enter_context(Node()).follow(group.primary)
     run = world.moorage.apply(world.load(stack()))
+    group.enter_context(Node()).follow(group.primary)
+    if both_were_seen:
+        replicas.replication(world.store)
     group.replica.client.replicaof("NO", "ONE")
-    wait_for(lambda: replicas.replication(world.store).in_touch == 1)
+    wait_for(lambda: group.primary.client.info("replication")["connected_slaves"] == 1)
+    assert replicas.replication(world.store).awaited == 2
 
     world.work_for(9)
     assert "has just left" in group.detail(run) and sent(group) == 0
     assert world.finish(run).state == "succeeded"
-    assert "1 of 2 are in touch" in describe(world.store).detail
+    assert ("1 of 2 are in touch" in describe(world.store).detail) == both_were_seen
 
 
 def test_a_promoted_replica_knows_that_it_should_have_one_too(group, monkeypatch):
@@ -342,7 +346,8 @@ def test_a_create_that_the_promoted_replica_lacks_must_be_adopted(group, lost):
     group.assert_made_once_and_kept()
 
 
-def test_a_run_that_it_lacks_whole_is_not_found_and_cannot_be_repeated_blindly(group):
+def test_a_run_that_it_lacks_whole_is_not_found_and_cannot_be_repeated_blindly(group, monkeypatch):
+    monkeypatch.setattr(run_service, "REPLICA_SECONDS", 0.01)
     world = group.world
     group.leave_behind()
     run = world.apply(stack())

@@ -7,25 +7,33 @@ local LEAVING_SECONDS = 10
 
 local function replicas_now()
   local info = redis.pcall('INFO', 'replication')
-  if type(info) ~= 'string' then return {} end  -- this user may not ask
-  -- The id names one unbroken history of writes. It changes at a promotion and at a restart.
-  local seen = {primary = info:match('master_replid:(%x+)'), in_touch = 0}
-  for lag in info:gmatch('state=online,offset=%d+,lag=(%d+)') do
+  if type(info) ~= 'string' then return {addresses = {}} end  -- this user may not ask
+  local addresses = {}
+  for address, lag in info:gmatch('(ip=[^,]*,port=%d+),state=online,offset=%d+,lag=(%d+)') do
     -- One that is cut off stays online for a minute. A healthy one answers every second.
-    if tonumber(lag) <= 10 then seen.in_touch = seen.in_touch + 1 end
+    if tonumber(lag) <= 10 then addresses[#addresses + 1] = address end
   end
-  return seen
+  -- The id names one unbroken history of writes. It changes at a promotion and at a restart.
+  local primary = info:match('master_replid:(%x+)')
+  return {primary = primary, addresses = addresses, in_touch = #addresses}
 end
 
-local function note_leavers(known, in_touch, news)
-  local lately = tonumber(known.lately or 0)
-  local gone = known.left_at and now > known.left_at + LEAVING_SECONDS
-  if in_touch >= lately or gone or news.changed_at then
-    if in_touch ~= lately or known.left_at then news.lately, news.left_at = in_touch, '' end
-  elseif not known.left_at then
-    news.left_at = now
+-- How many have just left. By address, since another may have joined meanwhile.
+local function note_leavers(known, addresses, news)
+  local present, leavers = {}, 0
+  for _, address in ipairs(addresses) do present[address] = (present[address] or 0) + 1 end
+  for address in (known.lately or ''):gmatch('%S+') do
+    present[address] = (present[address] or 0) - 1  -- behind a proxy, several can share one
+    if present[address] < 0 then leavers = leavers + 1 end
   end
-  return news.lately or lately
+  local overdue = known.left_at and now > known.left_at + LEAVING_SECONDS
+  if leavers > 0 and not (overdue or news.changed_at) then
+    if not known.left_at then news.left_at = now end
+    return leavers
+  end
+  local lately = table.concat(addresses, ' ')
+  if lately ~= (known.lately or '') or known.left_at then news.lately, news.left_at = lately, '' end
+  return 0
 end
 
 -- Brings the record up to date, and gives it, with how many replicas are `awaited`. For a Redis
@@ -40,7 +48,7 @@ local function note_replication()
     news.primary = seen.primary
     if known.primary then news.changed_at, news.took_over_at = now, '' end
   end
-  local lately = note_leavers(known, in_touch, news)
+  local leavers = note_leavers(known, seen.addresses, news)
   local waits = known.wait == 'always' or (had_replicas and known.wait ~= 'never')
   local alone = waits and had_replicas and seen.in_touch == 0
   -- The old primary may go on confirming writes until its last replica has come over to this one.
@@ -50,6 +58,6 @@ local function note_replication()
   store(name, news)
   for field, value in pairs(news) do known[field] = value ~= '' and value or nil end
   known.in_touch, known.alone = seen.in_touch, alone
-  known.awaited = waits and math.max(lately, 1) or 0
+  known.awaited = waits and math.max(in_touch + leavers, 1) or 0
   return known
 end
