@@ -1,7 +1,6 @@
 """Real workers, Flower and the guard on a primary, two replicas and three Sentinels."""
 
 import json
-from functools import partial
 
 from soak.run import soak
 
@@ -10,21 +9,14 @@ from moorage.simulator.terraform import configurations
 from moorage.simulator.terraform.folder import prepare
 from support.fleet import Fleet
 from support.hosting import POOL, FlowerProcess
-from support.iks_stacks import classic_cluster, classic_pool
 from support.redis_server import wait_for
 from support.replicated_redis import PASSWORD, SENTINEL_PASSWORD, SentinelGroup
 from support.world import load
 
 
-def a_short_life(moorage, name):
-    resources = {"main": classic_cluster(name=name), "edge": classic_pool(cluster="${main.id}")}
-    stack = load({"stack": name, "resources": resources})
-    return [[partial(moorage.apply, stack)], [partial(moorage.destroy, stack)]]
-
-
 def test_a_small_soak_through_a_kill_and_a_partition(tmp_path):
-    sizes = {"operations": 8, "kills": 0, "failovers": 2, "teams": 2, "minutes": 10}
-    totals = soak(tmp_path, **sizes, seed=1, time_scale=0.002, gap=1, stages=a_short_life)
+    sizes = {"operations": 8, "kills": 0, "failovers": 2, "teams": 1, "minutes": 10}
+    totals = soak(tmp_path, **sizes, seed=1, time_scale=0.002, gap=1, short=True)
 
     assert totals["failovers by kill"] == totals["failovers by partition from all but Moorage"] == 1
     assert totals["operations"] >= 8

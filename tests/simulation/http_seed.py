@@ -21,6 +21,7 @@ from simulation.extras import Extras, Rule
 from simulation.http_api import PAGES, FaultyApi, draw_habits
 from simulation.http_checks import THEIRS, HttpChecks
 from simulation.one_seed import Failure, Simulation, WatchedStore
+from simulation.replica import Replica
 from simulation.scheduler import Scheduler, Signal, cooperative_future
 from simulation.users import HOUR, LONGEST_RUN, Users
 from simulation.violation import Violation
@@ -49,6 +50,7 @@ class HttpSimulation(Simulation):
     def __init__(self, redis, seed, verbose=False):
         redis.flushall()
         self.redis, self.seed, self.verbose = redis, seed, verbose
+        self.replica = Replica(self, exists=False)
         self.rng = rng = random.Random(f"http {seed}")
         self.scheduler = Scheduler()
         self.changed, self._began = Signal(self.scheduler), self.scheduler.time

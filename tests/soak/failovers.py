@@ -7,7 +7,7 @@ from contextlib import suppress
 import redis
 from soak.chaos import WORKERS
 
-from support.replicated_redis import SERVICE
+from support.replicated_redis import HOST, SERVICE
 
 # The second kind of partition is the worst: the old primary goes on answering Moorage.
 BLOWS = ("kill", "partition from all but Moorage", "kill", "partition from all", "order")
@@ -53,4 +53,7 @@ class Failovers:
                 self._heal_at = time.monotonic() + self.rng.uniform(0, LONGEST_AFTERMATH)
         if self._heal_at and time.monotonic() >= self._heal_at:
             self.group.heal(self._deposed)
+            with suppress(redis.RedisError):  # the Sentinels would, ten seconds later
+                if (primary := self.group.primary()) is not self._deposed:
+                    self._deposed.client.replicaof(HOST, primary.port)
             self._deposed = None

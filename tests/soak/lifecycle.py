@@ -49,6 +49,21 @@ def requests(moorage, name):
     ]
 
 
+def short_requests(moorage, name):
+    """A life of many small operations, without the rolls that take most of the other's time."""
+    pools = {
+        f"pool{number}": classic_pool(cluster="${main.id}", zones=2, worker_pool_name=f"p{number}")
+        for number in range(6)
+    }
+    cluster = classic_cluster(name=name, kube_version=VERSION)
+    stack = load({"stack": name, "resources": {"main": cluster, **pools}})
+    return [
+        [partial(moorage.apply, stack)],
+        [partial(moorage.act, "update-master", {"cluster": name, "version": NEXT_VERSION})],
+        [partial(moorage.destroy, stack)],
+    ]
+
+
 def _alb(kind, zone):
     return {"kind": kind, "cluster": "${main.id}", "zone": zone, "type": "private", "enable": True}
 

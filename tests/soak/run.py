@@ -18,7 +18,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from soak.chaos import Chaos
 from soak.failovers import Failovers
-from soak.lifecycle import requests
+from soak.lifecycle import requests, short_requests
 
 from moorage import Unavailable
 from moorage.service.runs.run_service import UNREPLICATED
@@ -30,9 +30,9 @@ QUOTAS = {"vpc.vpcs": 1000, "vpc.load_balancers": 1000, "iks.clusters": 1000}
 
 
 class Team:
-    def __init__(self, fleet, name, totals, stages):
+    def __init__(self, fleet, name, totals, short):
         self.fleet, self.name, self.totals = fleet, name, totals
-        self.stages = stages(fleet.moorage, name)
+        self.stages = (short_requests if short else requests)(fleet.moorage, name)
         self.stage, self.started = 0, {}
 
     def advance(self):
@@ -80,9 +80,7 @@ class Team:
         assert not unusable, f"succeeded, but not usable: {unusable}"
 
 
-def soak(
-    folder, operations, kills, failovers, teams, seed, time_scale, gap, minutes, stages=requests
-):
+def soak(folder, operations, kills, failovers, teams, seed, time_scale, gap, minutes, short=False):
     rng, totals = random.Random(seed), Counter()
     with ExitStack() as stack:
         group = stack.enter_context(SentinelGroup(folder)) if failovers else None
@@ -96,7 +94,7 @@ def soak(
         while True:
             wanted = totals["operations"] < operations or chaos.kills < (failovers or kills)
             while wanted and len(active) < teams:
-                made.append(Team(fleet, f"team{len(made) + 1}", totals, stages))
+                made.append(Team(fleet, f"team{len(made) + 1}", totals, short))
                 active.append(made[-1])
             if not active:
                 break
@@ -146,6 +144,7 @@ def main():
     parser.add_argument("--operations", type=int, default=1000, help="at least this many")
     parser.add_argument("--kills", type=int, default=100, help="at least this many")
     parser.add_argument("--failovers", type=int, default=0, help="of Redis, in place of the kills")
+    parser.add_argument("--short", action="store_true", help="only clusters, pools and masters")
     parser.add_argument("--teams", type=int, default=14, help="how many work at once")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--time-scale", type=float, default=0.004)
