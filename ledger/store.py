@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import redis
+from pydantic_core import PydanticSerializationError, from_json, to_json
 from redis.exceptions import NoScriptError
 
 from ..config.redis_checks import check_server
@@ -41,7 +42,14 @@ _REFUSALS = {
         "runs in cluster mode. Point MOORAGE_REDIS_URL at a single primary"
     ),
 }
-_to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":")).encode
+
+
+def _payload(arguments: dict[str, Any]) -> bytes:
+    try:
+        return to_json(arguments)  # several times as fast as the standard library's
+    except PydanticSerializationError:
+        # Redis's JSON parser rejects an escaped lone surrogate, which a cloud's text may hold.
+        return json.dumps(arguments, ensure_ascii=False).encode(errors="replace")
 
 
 def encode(value: Any) -> str:
@@ -120,8 +128,7 @@ class Store:
         """For `ledger/` only, which has a typed function for each script."""
         source = script_source(script)
         given = {name: value for name, value in arguments.items() if value is not None}
-        # Redis's JSON parser rejects an escaped lone surrogate, which a cloud's text may hold.
-        payload = _to_json(given).encode(errors="replace")
+        payload = _payload(given)
         now = repr(self._clock()) if self._clock else ""
         with explained_failures():
             # redis-py's `register_script` does the same, but was measured at 6 µs more a call.
@@ -129,7 +136,7 @@ class Store:
                 answer = self.redis.evalsha(_digest(source), 0, now, payload)
             except NoScriptError:
                 answer = self.redis.eval(source, 0, now, payload)
-        reply = json.loads(answer) or {}
+        reply = from_json(answer) or {}
         if reply.get("refusal") == "fenced":
             raise Fenced
         return reply
