@@ -1,11 +1,14 @@
+import re
 import socket
 import subprocess
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import redis
 from celery import Celery
+from kombu import pools
 
 from moorage.config.celery_settings import celery_settings
 from moorage.config.redis_checks import durability_warnings
@@ -80,6 +83,23 @@ def test_tls_works_and_an_untrusted_certificate_is_refused(directory):
         for attempt in (lambda: connect(untrusted).ping(), lambda: through_celery(untrusted)):
             with pytest.raises(Exception, match="CERTIFICATE_VERIFY_FAILED"):
                 attempt()
+
+
+def test_the_documented_sender_checks_the_certificate(directory, monkeypatch):
+    page = (Path(__file__).parents[2] / "docs/schedules.md").read_text()
+    [snippet] = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    certificate, key = self_signed(directory, "redis")
+    files = ["--tls-cert-file", certificate, "--tls-key-file", key, "--tls-auth-clients", "no"]
+    with running(directory, "--tls-port", "PORT", *files) as (unix, port):
+        untrusted = f"rediss://:{ESCAPED}@127.0.0.1:{port}"
+        monkeypatch.setenv("MOORAGE_REDIS_URL", untrusted)
+        with pytest.raises(Exception, match="CERTIFICATE_VERIFY_FAILED"):
+            exec(snippet, {})
+        pools.reset()  # kombu would use the same connection, whatever its TLS options
+        monkeypatch.setenv("MOORAGE_REDIS_URL", f"{untrusted}?ssl_ca_certs={certificate}")
+        exec(snippet, {})
+
+        assert connect(unix).llen("moorage") == 1
 
 
 def test_a_command_whose_reply_is_lost_is_not_sent_again(directory):
