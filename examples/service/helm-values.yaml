@@ -11,7 +11,7 @@ ingress:
   tlsSecret: moorage-tls
 config:
   tokens:
-    - {name: ci, role: operator, token_env: MOORAGE_TOKEN_CI}
+    - {name: ci, role: operator, token_env: CI_TOKEN}
 worker:
   secrets: [moorage-worker]
 api:

@@ -113,7 +113,7 @@ def test_its_containers_run_and_pass_their_probes(helm, fleet):
     secrets = {
         "moorage-redis": {"MOORAGE_REDIS_URL": fleet.redis.url},
         "moorage-worker": {"IBMCLOUD_API_KEY": cloud.pop("IBMCLOUD_API_KEY")},
-        "moorage-api": {"MOORAGE_TOKEN_CI": TOKEN},
+        "moorage-api": {"CI_TOKEN": TOKEN},
         "moorage-flower": {"FLOWER_BASIC_AUTH": "ops:pa$word"},
     }
     objects = rendered(helm, env=cloud | {"IBMCLOUD_REGION": "us-south"})

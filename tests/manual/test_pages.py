@@ -73,6 +73,7 @@ def test_the_variables_that_the_manual_names_are_read():
     packages = [path.parent for path in ROOT.glob("*/__init__.py")]
     source = "".join(path.read_text() for each in packages for path in each.rglob("*.py"))
     source += (ROOT / "docker-compose.yml").read_text()
+    source += (ROOT / "deploy/compose/settings.list").read_text()
     pattern = r"\b(?:MOORAGE|FLOWER)_[A-Z_]*[A-Z]\b"
     named = {name for page in PAGES.values() for name in re.findall(pattern, page.text)}
     users_own = {name for name in named if "SECRET" in name}
