@@ -74,7 +74,8 @@ def rebalance(ref: PoolRef, *, after_removal: bool = False) -> Step:
         if sent:
             # `isBalanced` may stay false until the new workers are up.
             filled = sent.note["short"] and not missing(pool, nodes)
-            if sent.accepted or filled or is_balanced(pool, nodes):
+            would_show = ref.cluster.vpc or not after_removal
+            if sent.accepted or filled or (would_show and is_balanced(pool, nodes)):
                 return Seen()
         elif pool.autoscaled:
             return Broken(f"pool {pool.name} is now autoscaled. Cancel this run")
