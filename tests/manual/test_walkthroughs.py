@@ -1,13 +1,18 @@
-"""The commands of the README and the how-tos, run in order on the simulator, in virtual time."""
+"""The commands of the README and the how-tos, run in order on the simulator, in virtual time.
+Those of the first run are typed into a real shell."""
 
 import json
+import os
 import re
+import shlex
+import subprocess
 from urllib.parse import urlsplit
 
 import jmespath
 import pytest
 
 from moorage.simulator.messages import Request
+from support.fleet import MOORAGE, Fleet
 from support.manual import PAGES, ROOT, commands_in
 
 SERVERS = ("simulate", "demo", "console")  # which have tests of their own
@@ -82,3 +87,25 @@ def test_the_how_tos_in_the_order_of_their_index(reader):
         before = len(reader.sim.effects())
         assert reader.follow(name), name
         assert (len(reader.sim.effects()) > before) == ("list-clusters" not in name), name
+
+
+def test_a_first_run_needs_only_a_viewers_key(tmp_path):
+    page = PAGES["docs/first-run.md"]
+    lines = [line for line in page.lines() if "IBMCLOUD_API_KEY=" not in line]
+    script = "\n".join([f'moorage() {{ {shlex.join(MOORAGE)} "$@" <<< yes; }}', *lines])
+    with Fleet(tmp_path, embedded=True) as fleet:
+        fleet.sim.seed_cluster("shop", "vpc-gen2")
+        fleet.sim.set_role("Viewer")
+
+        done = subprocess.run(
+            ["bash", "-ec", script],
+            cwd=tmp_path,
+            env=os.environ | fleet.env,
+            capture_output=True,
+            text=True,
+        )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert page.blocks("text")[0] in done.stdout
+    assert "no longer owns" in done.stdout
+    assert fleet.sim.effects() == []
