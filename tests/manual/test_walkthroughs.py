@@ -24,7 +24,7 @@ class Reader:
     def __init__(self, shell, heartbeat):
         self.shell, self.sim, self.variables = shell, shell.world.sim, {}
         self._heartbeat = heartbeat
-        shell.while_waiting = lambda: shell.world.work_for(600)
+        shell.while_waiting = lambda: shell.world.work_for(3600)
 
     def follow(self, name):
         """Gives what each `moorage` command printed."""
