@@ -25,8 +25,8 @@ def objection(query: str, data: Any, ask: Ask) -> str:
     if (passed := _series(data)) is None:
         return "the answer is not an instant vector"
     outline = _outline(query)
-    if at(data, "resultType") == "scalar" or re.search(r"[<>=]\s*bool\b", outline):
-        failed = [each for each in passed if not each[1] > 0]
+    if at(data, "resultType") == "scalar" or _answers_with_values(query, outline):
+        failed = [each for each in passed if each[1] != 1]
     else:
         failed = [each for each in passed if math.isnan(each[1])]
         if side := _measured_side(query, outline):
@@ -39,6 +39,17 @@ def objection(query: str, data: Any, ask: Ask) -> str:
         more = f" and {len(failed) - _MOST_SHOWN} more" if len(failed) > _MOST_SHOWN else ""
         return f"the reading is {', '.join(map(_shown, failed[:_MOST_SHOWN]))}{more}"
     return "" if passed else "there is no data: the query gives an empty result"
+
+
+def _answers_with_values(query: str, outline: str) -> bool:
+    """Whether a bad reading is a series with the value 0, as of `up`, and not a missing one."""
+    if re.search(r"(?i)[<>=]\s*bool\b", outline):
+        return True
+    bare = re.sub(r"\{[^}]*\}", "", _QUOTED.sub(" ", query))
+    bare, bools = re.subn(r"(?i)([<>!=]=|[<>])\s*bool\b", " ", bare)
+    if re.search(r"[<>!=]=|[<>]", bare):
+        return False
+    return bool(bools) or not re.search(r"(?i)\b(and|unless)\b", bare)
 
 
 def _series(data: Any) -> Series | None:

@@ -83,6 +83,10 @@ def test_one_bad_series_among_good_ones_stops_its_cluster(gated, url, world):
         ('error_ratio{cluster="none"} < 0.01', "there is no data"),
         ("error_ratio > 5", "the reading is 0"),
         ("error_ratio < bool 0.01", "the reading is 0 for {app=search"),
+        ("(error_ratio < bool 0.01)", "the reading is 0 for {app=search"),
+        ("min(error_ratio < BOOL 0.01)", "the reading is 0"),
+        ("avg(error_ratio < bool 0.01)", "the reading is 0.75"),
+        ('error_ratio{app!="shop",cluster="dev-01"}', "the reading is 0 for {app=search"),
         ("scalar(no_such_metric) < bool 1", "the reading is 0"),
         ("idle_ratio", "the reading is nan"),
         ("error_ratio[1m]", "not an instant vector"),
@@ -93,6 +97,11 @@ def test_what_is_no_pass(gated, url, world, query, said):
     run = gated(url, query, CANARY)
     assert run.pause_reason == "unhealthy" and said in run.error
     assert not disruptive_writes(world.sim)
+
+
+@pytest.mark.parametrize("query", ["up", "min(error_ratio < bool 1)", "min(error_ratio) < 0.01"])
+def test_what_is_a_pass(gated, url, query):
+    assert gated(url, query, CANARY).state == "succeeded"
 
 
 def test_a_server_that_is_down_is_no_pass(gated, url, world):
