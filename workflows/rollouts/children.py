@@ -60,6 +60,10 @@ class Children:
             connections=asked.connections | rollout.connections,
             may_use=asked.may_use,
         )
+        conditions = rollout.conditions_of(rollout.stage_named(cluster.stage))
+        if leg == "before" and (conditions.window or conditions.freeze):
+            # It begins in the window, but a pause or a busy cluster can carry it past the end.
+            request.conditions = conditions.model_copy(update={"healthy": ()})
         if leg != "work":
             request.action = "apply" if leg == "before" else "destroy"
             request.stack = self._during(cluster)
@@ -67,8 +71,7 @@ class Children:
                 stacks = [*reach.stacks, request.stack.name]
                 request.reach = reach.model_copy(update={"stacks": stacks})
         else:
-            stage = rollout.stage_named(cluster.stage)
-            request.conditions = rollout.conditions_of(stage).about(cluster.facts)
+            request.conditions = conditions.about(cluster.facts)
             if rollout.stack:
                 request.stack, request.prune = self._applied(cluster), rollout.prune
             else:

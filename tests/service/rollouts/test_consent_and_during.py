@@ -16,6 +16,7 @@ from support.rollouts import (
     changes,
     configure,
     disruptive_writes,
+    hour_of,
     roll_out,
     start,
     states,
@@ -107,6 +108,21 @@ def test_a_rule_that_comes_later_asks_once_for_the_rest(seeded, tmp_path):
     run = world.resume(run)
     assert run.state == "awaiting_approval" and upgraded(world.sim) == ["dev-01"]
     assert approve(world, run).state == "succeeded"
+
+
+def test_during_is_not_applied_outside_the_window_after_a_pause(five):
+    run = start(five, CANARY, during=DURING, window=NIGHTLY)
+    five.work_until(lambda: five.moorage.run(run.id).operations_total)
+    five.work_until(lambda: five.moorage.run(run.id).operations[0].started_at)
+    five.moorage.pause(run.id)
+    five.work_for(3 * 3600)
+    assert not networks(five)
+
+    five.moorage.resume(run.id)
+    five.work_until(lambda: networks(five))
+
+    assert hour_of(five.store.now()) == 22
+    assert five.finish(run).state == "succeeded"
 
 
 def test_during_is_there_for_each_cluster_and_gone_afterwards(five):
