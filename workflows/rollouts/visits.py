@@ -101,6 +101,10 @@ class Visits:
         progress.retries = [each for each in progress.retries if each != number]
         if outcome == "succeeded":
             progress.unfinished.pop(number, None)
+            # After a retry its stage may have soaked without it, in part or in full.
+            stage = self.assignment(number).cluster.stage
+            progress.passed = [each for each in progress.passed if each != stage]
+            progress.soaked = progress.read_well_at = 0
         state = _STATES.get(outcome, outcome)
         self.children.decisions.set(number, state=state, detail=text)
         if not quietly:

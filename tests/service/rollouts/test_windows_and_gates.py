@@ -144,6 +144,23 @@ def test_a_soak_counts_only_healthy_time(five):
     assert 10 * 60 <= run.operations[1].started_at.timestamp() - resumed <= 12 * 60
 
 
+@pytest.mark.parametrize("minutes", [20, 40])
+def test_a_cluster_that_is_retried_gets_a_whole_soak(five, minutes):
+    prod = {"name": "prod", "account": "prod", "clusters": ["prod-01"], "approve": True}
+    run = start(five, DEV | {"soak": "30m"}, prod, healthy=HEALTHY)
+    five.work_until(lambda: upgraded(five.sim))
+    five.moorage.skip(run.id, "dev-02")
+    five.work_until(lambda: "soaks" in five.moorage.summary(run.id).detail)
+    five.work_for(minutes * 60)
+
+    five.moorage.retry(run.id, "dev-02")
+    five.work_until(lambda: five.moorage.run(run.id).operations[1].state == "succeeded")
+    five.work_for(29 * 60)
+
+    assert five.moorage.run(run.id).stages[0].state == "soaking"
+    assert five.finish(run).state == "awaiting_approval"
+
+
 def test_an_unhealthy_canary_holds_a_new_rollout_too(five):
     roll_out(five, CANARY)
     five.sim.set_health("dev-01", False)
