@@ -99,6 +99,8 @@ class GrantedService:
         except InvalidInput:
             self._require_listed("stack", name)  # the error would describe other people's stacks
             raise
+        if isinstance(stack, Rollout):  # it comes with its author's connections and secrets
+            self._require_listed("stack", name)
         refuse_variables(stack.connections, variables)
         if variables and _declared(stack) != stack.connections:
             # The rollout may hand a variable on to a connection of one of its stacks.

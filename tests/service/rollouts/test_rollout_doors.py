@@ -137,6 +137,19 @@ def test_the_requesters_and_the_approvers_reach_must_cover_every_cluster(seeded,
     )
 
 
+def test_a_limited_caller_applies_only_a_named_rollout_that_is_listed(seeded, tmp_path):
+    (tmp_path / "spring.yaml").write_text(yaml.safe_dump(written(CANARY)))
+    world = seeded(stacks={"spring": "spring.yaml"})
+
+    def apply(**limits):
+        lee = granted(world, clusters=["dev-*"], **limits)
+        return lee.apply_named("spring", {}, Start(), prune=False)
+
+    with pytest.raises(Forbidden, match="may not reach stack"):
+        apply()
+    assert world.finish(apply(stacks=["spring"])).state == "succeeded"
+
+
 def test_one_slack_message_follows_it_and_a_bad_reading_is_told(five, tmp_path, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", slack_standin.BOT_TOKEN)
     monkeypatch.setenv("HOOK_SECRET", SECRET)
