@@ -197,6 +197,8 @@ class ConsoleAccess(GrantedService):
         plan = self.dry_run(plan_id)
         if plan.requested_by != self.grant.name:
             raise Forbidden(f"That plan is {plan.requested_by}'s. Make your own from the form.")
+        if plan.parent:  # alone, it would skip the stages before it and their approvals
+            raise Conflict(f"That plan is part of rollout {plan.parent}. Start the whole rollout.")
         if plan.state != "succeeded" or plan.plan_hash != plan_hash:
             raise Conflict("That is not the plan that you saw. Read it again first.")
         account = reading.account_of(self._service.store, plan.id)

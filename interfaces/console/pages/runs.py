@@ -135,7 +135,8 @@ def run_page(
     it = shown(request, access, run_id, wanted)
     run = it.sheet.run
     is_own = run.requested_by == access.grant.name and access.has_role("operator")
-    return page(request, "run", it=it, wanted=wanted, may_start=it.sheet.is_plan and is_own)
+    may_start = it.sheet.is_plan and is_own and not run.parent
+    return page(request, "run", it=it, wanted=wanted, may_start=may_start)
 
 
 @router.get("/console/runs/{run_id}/report")

@@ -3,6 +3,8 @@
 import pytest
 import yaml
 
+from moorage.digests import digest
+from moorage.service.rollouts.views import progress_of
 from moorage.simulator import Fault
 from support import rollouts
 from support.api import applying, finish, pool_stack, resize
@@ -190,6 +192,19 @@ def rolling(serve, world, tmp_path, monkeypatch):
     api = serve(accounts=ACCOUNTS)
     rollouts.start_worker(world)
     return api
+
+
+def test_the_plan_of_one_cluster_of_a_rollout_cannot_be_started_alone(rolling, world):
+    guarded = rollouts.written(rollouts.CANARY | {"approve": True})
+    run = finish(world, rolling.start("jenkins", applying(guarded)))
+    jenkins = rolling.person("jenkins")
+    resumed_at = progress_of(world.store, run.id).resumed_at
+    purpose = [run.id, resumed_at, "work", run.stages[0].clusters[0].id]
+    plan = world.moorage.run(f"r{digest(purpose)[:12]}")
+    form = jenkins.open("/console/logins").forms["Sign out"][1] | {"plan_hash": plan.plan_hash}
+
+    assert jenkins.post(f"/console/runs/{plan.id}/start", data=form).status_code == 409
+    assert "Start this run" not in jenkins.run(plan.id).forms
 
 
 def test_a_rollout_is_a_grid_whose_clusters_are_skipped_and_retried(rolling, world):
