@@ -50,7 +50,7 @@ def monitoring_router(service: RunService, settings: Settings) -> APIRouter:
     def metrics() -> Response:
         """The whole service's metrics, in Prometheus's text format."""
         try:
-            return Response(exposition(service.store), media_type=PROMETHEUS_TEXT)
+            return Response(exposition(service.store, service.settings), media_type=PROMETHEUS_TEXT)
         except Unavailable:
             raise Unavailable(NO_REDIS) from None
 

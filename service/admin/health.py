@@ -11,7 +11,7 @@ from typing import Literal
 
 from ...config.redis_checks import durability
 from ...config.settings import Settings
-from ...errors import NO_KEY, ONLY_KEYLESS, InvalidInput, MoorageError
+from ...errors import InvalidInput, MoorageError
 from ...ledger import reading
 from ...ledger.leases import WorkerInfo
 from ...ledger.store import Store
@@ -27,6 +27,7 @@ from ..notifications.destinations import WebhookDestination
 from ..runs.run_service import RunService
 from ..runs.stranding import stranded_runs
 from . import replicas
+from .key_need import cannot_sign_in
 from .upgrading import still_at_work
 
 Ping = Callable[[Sequence[WorkerInfo]], Iterable[str]]
@@ -80,9 +81,7 @@ def check_workers(
         text = f"No worker serves {settings.cloud_label}. Start `moorage worker` or `moorage up`."
         return Finding("workers", "problem", text)
     workers = [
-        replace(each, problem="")
-        if each.problem == ONLY_KEYLESS or (NO_KEY in each.problem and not needs_key)
-        else each
+        each if cannot_sign_in(each.problem, lambda: needs_key) else replace(each, problem="")
         for each in workers
     ]
     # A worker has an entry for each of its accounts.

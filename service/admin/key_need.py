@@ -1,10 +1,10 @@
 """Whether a set-up needs an IBM key, as far as its configuration and its ledger tell."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from ...config.settings import Settings
-from ...errors import InvalidInput
+from ...errors import NO_KEY, ONLY_KEYLESS, InvalidInput
 from ...ledger.ownership import Ownership
 from ...ledger.store import Store
 from ...ledger.target import NO_ACCOUNT
@@ -24,6 +24,11 @@ def needs_key(settings: Settings, store: Store | None = None) -> bool | None:
     estates = Ownership.all_in(store, settings.cloud_id) if store else ()
     needs.update(owners.account != NO_ACCOUNT for owners in estates if owners.stacks())
     return any(needs) if needs else None
+
+
+def cannot_sign_in(problem: str, is_key_needed: Callable[[], bool | None]) -> bool:
+    """Of a worker. To have no key is a fault only where the set-up needs one."""
+    return problem not in ("", ONLY_KEYLESS) and (NO_KEY not in problem or bool(is_key_needed()))
 
 
 def _of_configuration(configuration: Configuration, region: str) -> Iterator[bool]:

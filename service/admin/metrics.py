@@ -6,6 +6,7 @@ No label holds a name that a user chose, so the series are few and reveal nothin
 import threading
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import accumulate, product
 from typing import get_args
 
@@ -19,6 +20,7 @@ from prometheus_client.core import (
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from ...config.settings import Settings
 from ...ledger import reading
 from ...ledger.counters import DURATION_BUCKETS, add_counts, all_counts
 from ...ledger.store import Store, explained_failures
@@ -26,6 +28,7 @@ from ...ledger.transitions.replicas import replication
 from ...sdk.registry import ACTIONS, APIS, KINDS
 from ...transport.calls import Answer
 from ..runs.models import RunState
+from .key_need import cannot_sign_in, needs_key
 
 # These series start at 0, since `rate()` misses the count that a series begins with.
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
@@ -54,14 +57,15 @@ class CallCounter:
             self._unsaved -= counts
 
 
-def exposition(store: Store) -> bytes:
+def exposition(store: Store, settings: Settings | None = None) -> bytes:
+    """Without `settings`, every worker is taken to need an IBM key."""
     with explained_failures():
-        return generate_latest(_Ledger(store))  # pyright: ignore[reportArgumentType]
+        return generate_latest(_Ledger(store, settings))  # pyright: ignore[reportArgumentType]
 
 
 class _Ledger(Collector):
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, settings: Settings | None) -> None:
+        self._store, self._settings = store, settings
 
     def collect(self) -> Iterator[Metric]:
         yield self._runs()
@@ -95,8 +99,10 @@ class _Ledger(Collector):
         return replicas
 
     def _workers(self) -> Metric:
+        needed = cache(lambda: not self._settings or needs_key(self._settings, self._store))
         # A worker has an entry for each of its accounts, and may be in both states.
-        states = {(each.name, bool(each.problem)) for each in reading.live_workers(self._store)}
+        live = reading.live_workers(self._store)
+        states = {(each.name, cannot_sign_in(each.problem, needed)) for each in live}
         failing = [fails for _, fails in states]
         workers = GaugeMetricFamily("moorage_workers", "Live workers.", labels=["state"])
         workers.add_metric(["ready"], failing.count(False))

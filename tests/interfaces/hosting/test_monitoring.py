@@ -10,9 +10,11 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.config.settings import Settings
+from moorage.errors import NO_KEY, ONLY_KEYLESS
 from moorage.interfaces.api import probes
 from moorage.interfaces.api.app import create_app
 from moorage.interfaces.cli.entry import run as command
+from moorage.ledger.leases import WorkerInfo
 from moorage.ledger.store import Store
 from moorage.service.admin.metrics import exposition
 from moorage.service.configuration.loading import load_configuration
@@ -97,6 +99,28 @@ def test_failures_and_durations_have_a_series_before_their_first_count(world):
 
     assert found["moorage_cloud_calls_total", "500", "POST", "iks"] == 0
     assert found["moorage_operation_duration_seconds_count", "ibm_container_worker_pool"] == 0
+
+
+@pytest.mark.parametrize(
+    ("problem", "needs_key", "state"),
+    [
+        (ONLY_KEYLESS, True, "ready"),
+        (f"Signing in: {NO_KEY}", False, "ready"),
+        (f"Signing in: {NO_KEY}", True, "cannot_sign_in"),
+        ("IAM rejects the key", False, "cannot_sign_in"),
+    ],
+)
+def test_a_worker_without_a_key_is_ready_unless_one_is_needed(
+    world, tmp_path, monkeypatch, problem, needs_key, state
+):
+    accounts = {"accounts": {"dev": {"id": "0a1b2c"}}} if needs_key else {}
+    (path := tmp_path / "moorage.yaml").write_text(yaml.safe_dump(accounts))
+    worker = WorkerInfo("w", "lane", "queue", "cloud", problem)
+    monkeypatch.setattr("moorage.ledger.reading.live_workers", lambda _: [worker])
+
+    text = exposition(world.store, Settings.from_env({"MOORAGE_CONFIG": str(path)})).decode()
+
+    assert samples(text)["moorage_workers", state] == 1
 
 
 def test_lag_rises_with_no_worker_and_a_scrape_costs_the_same_for_many_runs(fleet):
