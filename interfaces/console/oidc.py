@@ -2,12 +2,13 @@
 
 import hmac
 import logging
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-from authlib.integrations.starlette_client import OAuth
+from authlib.deprecate import AuthlibDeprecationWarning
 
 from ...credentials import redacted
 from ...errors import Forbidden
@@ -16,6 +17,11 @@ from ...service.configuration.loading import read_secret
 from ...service.console.identities import claim
 from ...service.console.logins import hashed
 from ...transport.redaction import one_line
+
+# Authlib would rather have httpx2 than the httpx that Moorage uses. No user can act on that.
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", "The httpx module", AuthlibDeprecationWarning)
+    from authlib.integrations.starlette_client import OAuth
 
 log = logging.getLogger(__name__)
 

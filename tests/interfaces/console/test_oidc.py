@@ -1,6 +1,8 @@
 """Signing in through an OpenID provider of other people's making."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -145,3 +147,8 @@ def test_a_bad_section_is_refused_with_its_line(tmp_path, change, words):
 
     with pytest.raises(InvalidInput, match=rf"moorage.yaml\D+\d+.*{words}"):
         load_configuration(path)
+
+
+def test_loading_the_client_prints_no_warning():
+    command = [sys.executable, "-c", "import moorage.interfaces.console.oidc"]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""
