@@ -72,10 +72,12 @@ class TcpRelay:
     def __exit__(self, *_):
         async def end():
             self._server.close()
-            for task in self._relaying:
-                task.cancel()
-            await asyncio.gather(*self._relaying, return_exceptions=True)
-            await asyncio.sleep(0)
+            # One that was accepted just now starts its task later.
+            while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+                await asyncio.sleep(0.01)
 
         asyncio.run_coroutine_threadsafe(end(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
