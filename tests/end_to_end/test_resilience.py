@@ -7,9 +7,11 @@ import signal
 import pytest
 
 from moorage import Unavailable
+from moorage.config.settings import Settings
 from moorage.ledger import reading
 from moorage.ledger.keys import key
 from moorage.simulator import Fault
+from moorage.tasks.app import make_app
 from support.iks_stacks import classic_pool
 from support.redis_server import wait_for
 from support.world import load
@@ -219,3 +221,16 @@ def test_many_waits_on_few_threads_share_tasks_and_all_finish(fleet):
 
     messages = b"".join(path.read_bytes() for path in fleet.redis.folder.rglob("*.aof"))
     assert b"moorage.watch" in messages
+
+
+@pytest.mark.timeout(60)
+def test_a_heartbeat_that_redis_cannot_take_does_not_keep_a_worker_from_stopping(fleet):
+    app = make_app(Settings.from_env(fleet.env))
+    with app.connection_for_write() as connection:
+        events = app.events.Dispatcher(connection)
+        events.send("worker-online")
+        fleet.redis.kill()
+
+        events.send("worker-heartbeat", retry=True)  # as Celery's own timer does
+
+        assert len(events._outbound_buffer) == 1
