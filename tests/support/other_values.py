@@ -93,6 +93,7 @@ OTHER_VALUES = {
             {"manifest": {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "bare"}}},
             namespace="kube-system"),
         "wait_for": [{"condition": "Ready"}], "connection": None, "files": None, "documents": None,
+        "ignored_fields": None,
     },
     "net": {
         "address_prefix_management": "manual",

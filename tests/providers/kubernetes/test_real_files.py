@@ -175,5 +175,7 @@ def test_many_objects_are_read_by_a_few_lists_and_written_once(world, server, ap
     assert not world.plan(source).operations
     succeeded(world.destroy(source))
 
-    assert len(sent) == len(set(sent)) == 80 and len(reads) < 15
+    assert len(sent) == len(set(sent)) == 80
+    # The destroy polls while the apply's writes may not show yet, but never object by object.
+    assert len(reads) < 40 and all(each.url.path.endswith("/configmaps") for each in reads)
     assert server.get(settings.rpartition("/")[0])["items"] == []

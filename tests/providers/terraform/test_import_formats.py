@@ -132,7 +132,9 @@ def test_values_of_any_shape_give_a_valid_stack_and_a_note_for_each_loss():
     for _ in range(25):
         resources = []
         for kind in CLOUD_KINDS:
-            names = chance.sample([*kind_named(kind).spec.model_fields, "id", "timeouts"], 2)
+            # Moorage fills those two in as it reads a stack, and Terraform has neither.
+            fields = kind_named(kind).spec.model_fields.keys() - {"documents", "ignored_fields"}
+            names = chance.sample([*sorted(fields), "id", "timeouts"], 2)
             values = SAMPLES[sample_of(kind)].attributes | {n: chance.choice(odd) for n in names}
             resources.append(resource(f"{kind}.{kind}", **values))
 
