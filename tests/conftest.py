@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -9,6 +10,12 @@ from support.redis_server import RedisServer
 from support.shell import bare_shell  # noqa: F401
 from support.surveys import listen  # noqa: F401
 from support.world import World
+
+
+def pytest_collection_finish():
+    """Otherwise every full collection of garbage walks through all the tests and libraries."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -141,7 +141,7 @@ def the_refusal_of_namesakes(monkeypatch):
 
 
 def the_account_check(monkeypatch):
-    without_lua(monkeypatch, "a == '' or b == '' or a == b", "true", "start")
+    without_lua(monkeypatch, "is_in_any(a) or is_in_any(b) or a == b", "true", "start")
 
 
 def the_wait_before_superseding(monkeypatch):

@@ -6,7 +6,9 @@ def test_references_cannot_nest_a_value_deeper_than_can_be_stored(world):
         value = f"${{m{number - 1}.manifest.x}}" if number else 1
         for _ in range(85):
             value = {"a": value}
+        # Of a kind that the cluster lacks so far, so that no dry run judges its fields.
         manifest = document("ConfigMap", f"m{number}", x=value)
+        manifest |= {"apiVersion": "example.com/v1", "kind": "Widget"}
         return {"kind": "kubernetes_manifest", "cluster": "shop", "manifest": manifest}
 
     def plan(count):

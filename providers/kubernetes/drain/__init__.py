@@ -53,7 +53,7 @@ class Draining(IntEnum):
 
 
 def _needs_drain(wanted: bool, earlier: ValidationInfo) -> bool:
-    if wanted and earlier.data.get("drain") is False:
+    if wanted and (earlier.data or {}).get("drain") is False:
         raise ValueError("needs a drain, since no pod is looked at without one. Leave one out")
     return wanted
 
