@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NoReturn, TypedDict
 from urllib.parse import quote
 
+from ...ledger.ownership import parse_objects
 from ...providers.ibm.guard.routes import APIS
 from ...providers.ibm.guard.subjects import Create
 from ...sdk.kind import StepContext
@@ -226,6 +227,9 @@ class GuardDriver(OperationDriver):
         attempt, write, create = self.attempt, self._write, self._create
         if create and write.reply is None:
             object_id = attempt.objects[self._key]
+            # Only by its id can a receipt be matched with the state that will hold its object.
+            if parse_objects(attempt.lease.objects).get(self._key) != object_id:
+                return Waiting("recording its id")
             reply = write.clouds_answer if write.accepted_id == object_id else None
             reply = reply or Reply.of_json(201, create.answer(attempt.cloud, object_id))
             if attempt.progress.found_after:

@@ -157,7 +157,9 @@ class Agreements:
         if taken.sizes:
             before, after = taken.sizes
             sizes = [(c.before, c.after) for c in shown.changes if c.attribute.endswith(SIZES)]
-            if not any(to == after and (start or 0) >= before for start, to in sizes):
+            # A sleep shows no size for an autoscaled pool, whose size changes all day.
+            unstated = before if shown.action == "sleep-cluster" else 0
+            if not any(to == after and (start or unstated) >= before for start, to in sizes):
                 return f"{name} shows {sizes}, and the pool went from {before} to {after}"
         for change in taken.added:
             # A new master leaves every worker outdated, and the plan says so.
