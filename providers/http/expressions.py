@@ -59,6 +59,10 @@ class Expression:
         return any(node["type"] in _SEARCHES for node in _nodes(self.tree))
 
     @property
+    def is_whole_answer(self) -> bool:
+        return self.tree["type"] == "current"
+
+    @property
     def texts(self) -> list[str]:
         literals = (node["value"] for node in _nodes(self.tree) if node["type"] == "literal")
         return [value for value in literals if isinstance(value, str)]

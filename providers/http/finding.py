@@ -135,7 +135,7 @@ class Finder:
         asked, before = {call.path}, None
         while answer := self._read(call, first=len(asked) == 1):
             with read_with("pick", answer):
-                picked = self._pick.pick(answer.body)
+                picked = self._picked(answer)
             yield answer, picked
             with read_with("pages", answer):
                 following = self._next(answer, picked)
@@ -147,6 +147,12 @@ class Finder:
                 raise _unusable(answer, f"it has more than {MOST_PAGES:,} pages")
             asked.add(following)
             call, before = replace(call, path=following), picked.listed
+
+    def _picked(self, answer: Answer) -> Picked:
+        # An address without a query names one object, and says by its status that there is none.
+        if self._pick.is_whole_answer and answer.body == [] and "?" not in answer.call.path:
+            raise WrongShape("it gives an empty list. If this address is a list's, pick `[]`")
+        return self._pick.pick(answer.body)
 
     def _read(self, call: Call, *, first: bool) -> Answer | None:
         absent = self._find.absent

@@ -96,6 +96,30 @@ def test_an_answer_of_the_wrong_shape_is_no_absence(world, api, text):
     assert actions(world.plan(stack)) == [] and len(api.writes) == 1
 
 
+@pytest.mark.parametrize("text", ["null", "[]"])
+def test_nothing_in_place_of_one_object_is_no_absence(world, api, text):
+    stack = stack_with(w=widget(find={"get": "/widgets/${self.key}"}))
+    applied(world, stack)
+    world.clock.sleep(3600)
+    on_reads(api, lambda *_: httpx.Response(200, text=text))
+
+    assert "answered 200" in world.destroy(stack).error
+
+    api.quirks.clear()
+    assert actions(world.plan(stack)) == []
+
+
+@pytest.mark.parametrize(
+    "find", [{"get": "/widgets?name=${self.key}"}, {"get": "/widgets", "pick": "[]"}]
+)
+def test_an_empty_list_is_an_absence_where_a_list_is_asked_for(world, api, find):
+    on_reads(api, lambda _, serve: httpx.Response(200, json=serve().json()["items"]))
+
+    applied(world, stack_with(w=widget(find=find)))
+
+    assert len(api.widgets) == 1
+
+
 def test_null_for_an_empty_list_can_be_allowed(world, api):
     on_reads(api, lambda *_: not api.widgets and httpx.Response(200, json={"items": None}))
     find = {"get": "/widgets", "pick": "not_null(items, `[]`)[?name=='${self.key}']"}
