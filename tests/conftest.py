@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from moorage import credentials
 from support.browser import pytest_collection_modifyitems, pytest_terminal_summary  # noqa: F401
 from support.fleet import Fleet
 from support.redis_server import RedisServer
@@ -36,6 +37,12 @@ def _ctrl_c_works():
     """A shell's background job ignores SIGINT, and so would every process that a test starts."""
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def _no_earlier_tokens():
+    """Every error and log line is searched for each token, so those of other tests cost time."""
+    credentials._issued.clear()
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,13 @@
 """Keeps credentials out of everything that is shown, even when a server echoes them."""
 
+from functools import lru_cache
 from typing import Any
 
 from ..credentials import issued, remember, spellings, without
 from .calls import Call
+
+# An old worker knows a thousand tokens, and every 404 of a poll is cleaned.
+_spellings_of = lru_cache(maxsize=8)(spellings)
 
 
 class Redactor:
@@ -16,7 +20,8 @@ class Redactor:
 
     def clean(self, value: Any, call: Call) -> Any:
         """A copy of JSON data without the keys, any issued token, or a secret that `call` sent."""
-        return _without(value, spellings({*self._keys, *issued(), *call.api.secrets_in(call)}))
+        secrets = frozenset((*self._keys, *issued(), *call.api.secrets_in(call)))
+        return _without(value, _spellings_of(secrets))
 
 
 def one_line(text: object, limit: int = 400) -> str:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from moorage import credentials
 from simulation import guard_seed, http_seed
 from simulation.direct_redis import DirectRedis
 from simulation.one_seed import Failure, Simulation
@@ -33,6 +34,7 @@ def _take_server(urls):
 
 
 def _play(seed, trace=False, only=None):
+    credentials._issued.clear()  # the tokens of earlier seeds would only slow this one
     simulation = (only or Simulation)(_redis, seed, trace)
     try:
         simulation.run()
