@@ -26,9 +26,14 @@ PROGRESS_SECONDS = 15
 _redis = None
 
 
-def _take_server(urls):
+def _take_server(servers):
     global _redis
-    _redis = DirectRedis(urls.get())
+    number, url, pid = servers.get()
+    _redis = DirectRedis(url)
+    if sys.platform == "linux":  # a job and its Redis take turns, which is faster on one core
+        cores = sorted(os.sched_getaffinity(0))
+        for each in (0, pid):
+            os.sched_setaffinity(each, [cores[number % len(cores)]])
     gc.set_threshold(50_000)
     gc.freeze()  # or every collection would walk through all that was imported
 
@@ -67,14 +72,15 @@ def main():
     totals, failed = Counter(), 0
     began = reported = time.monotonic()
     with ExitStack() as stack:
-        urls = multiprocessing.SimpleQueue()
-        for _ in range(options.jobs):
-            urls.put(stack.enter_context(RedisServer()).url)
+        servers = multiprocessing.SimpleQueue()
+        for number in range(options.jobs):
+            server = stack.enter_context(RedisServer())
+            servers.put((number, server.url, server.process.pid))
         if options.jobs == 1:
-            _take_server(urls)
+            _take_server(servers)
             results = (_play(seed, options.trace, options.only) for seed in seeds)
         else:
-            pool = multiprocessing.Pool(options.jobs, _take_server, [urls])
+            pool = multiprocessing.Pool(options.jobs, _take_server, [servers])
             play = partial(_play, only=options.only)
             results = stack.enter_context(pool).imap_unordered(play, seeds, chunksize=10)
         for done, (counts, failure) in enumerate(results, 1):
