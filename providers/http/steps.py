@@ -70,7 +70,12 @@ class Steps:
             made, earlier = self.memo.get("made"), context.previous or self._spec
             if made:
                 body = (self._spec if made == "now" else earlier).create.body
-                self._context.notes["accepted"] = " ".join(drift.meanings(body, live))
+                # Since an earlier run, a field may have been changed, and not merely rewritten.
+                in_doubt = made == "earlier" and any(
+                    field.visible for field in drift.differing(body, live, ())
+                )
+                meanings = [] if in_doubt else drift.meanings(body, live)
+                self._context.notes["accepted"] = " ".join(meanings)
                 self._context.notes["made_from"] = digest(body)
             self.memo["outdated"] = not is_current(context, live)
 

@@ -276,6 +276,18 @@ def test_a_mistyped_pick_can_be_mended_without_a_second_object(world, api):
     assert actions(world.destroy(stack_with(w=widget()))) and len(api.effects) == 2
 
 
+def test_a_change_since_a_cancelled_create_is_not_taken_for_the_servers_spelling(world, api):
+    api.ready_after = 10**9
+    stack = stack_with(w=widget(body={"size": 3}))
+    world.finish(world.moorage.cancel(world.apply(stack).id))
+    api.ready_after = 0
+    api.change(1, size=0)
+
+    applied(world, stack)
+
+    assert [each["size"] for each in api.widgets.values()] == [3]
+
+
 def test_a_dependant_follows_a_new_id_in_the_same_run(world, api):
     api.new_id_on_update = True
 
