@@ -100,6 +100,8 @@ class Checks(WriteChecks):
             self.handed_over.add(pool.id)
 
     def _operation_succeeded(self, origin):
+        if self.requests[origin.partition("/")[0]].action == "sleep-cluster":
+            return  # it only takes workers away, and mends none that had failed
         self.simulation.catch_up()
         last = {thing: (verb, time) for verb, thing, time in self.effects[origin]}
         for thing, (verb, time) in last.items():

@@ -18,6 +18,8 @@ PARTS = {"zone", "addon", "kube_object", "lb_member"}
 # A write that took effect is never sent again, even if the cloud would turn it away. Kubernetes
 # promises that a repeat changes nothing, and the one setting cannot be read back.
 REPEATABLE = ("/kube/", "/global/network/v2/outbound-traffic-protection")
+# Nor can a classic pool's rebalance after a removal. A second effect is still a violation.
+REBALANCE = "/global/v2/rebalanceWorkerPool"
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,10 @@ class WriteChecks:
             raise Violation("outside the plan", f"{origin} sent {method} {target}")
         self._forget_a_failed_update(write)
         self.day_two.before_write(self.requests[origin.partition("/")[0]])
-        if write in self.effective and not target.startswith(REPEATABLE):
+        unseen = target == REBALANCE and any(
+            verb == "rebalance" and not thing.cluster.vpc for verb, thing, _ in self.effects[origin]
+        )
+        if write in self.effective and not target.startswith(REPEATABLE) and not unseen:
             raise Violation("twice", f"{origin} sent {method} {target} again after it took effect")
         since = self.stopped_at.get(origin.partition("/")[0])
         undoing = b'"unschedulable"' in body or "configmaps/iks-ca" in target
