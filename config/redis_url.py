@@ -10,6 +10,8 @@ from ..errors import InvalidInput
 
 CONNECT_TIMEOUT_SECONDS = 5.0
 REPLY_TIMEOUT_SECONDS = 15.0  # a blocking command must wait for less than this
+# For whoever follows a run. It outlasts a failover, which Sentinels start after 30 s by default.
+REDIS_PATIENCE_SECONDS = 60.0
 
 _CERTIFICATE_CHECKS = {
     "required": ssl.CERT_REQUIRED,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
+from ..config.redis_url import REDIS_PATIENCE_SECONDS
 from ..config.settings import Settings
 from ..stacks.model import Stack
 from ..stacks.rollouts.model import Rollout
@@ -107,11 +108,11 @@ class Moorage:
 
     def watch(self, run_id: str, interval: float = 0.25) -> Iterator[Run]:
         """The run as it stands, again and again, until it has stopped."""
-        return self._service.watch(run_id, interval)
+        return self._service.watch(run_id, interval, REDIS_PATIENCE_SECONDS)
 
     def wait(self, run_id: str, timeout: float | None = None) -> Run:
         """The run once it has stopped, or as it stands when the timeout passes."""
-        self._service.wait(run_id, timeout, 0.05)
+        self._service.wait(run_id, timeout, 0.05, REDIS_PATIENCE_SECONDS)
         return self.run(run_id)
 
     def why_no_worker(self, run_id: str) -> str | None:

@@ -10,7 +10,8 @@ import anyio
 from fastapi import APIRouter, Depends, Header, HTTPException, Request, Response
 from fastapi.responses import StreamingResponse
 
-from ...errors import MoorageError
+from ...config.redis_url import REDIS_PATIENCE_SECONDS
+from ...errors import MoorageError, Unavailable
 from ...ledger.states import ENDED
 from ...service.access.permissions import GrantedService
 from ...service.runs.models import Event, RunSummary
@@ -74,7 +75,7 @@ async def follow_events(
         return Response(status_code=204)  # tells an EventSource not to reconnect
 
     async def stream(run: RunSummary, events: list[Event], after: int) -> AsyncIterator[str]:
-        last_sent = time.monotonic()
+        last_sent = last_read = time.monotonic()
         while True:
             if events or time.monotonic() - last_sent > _KEEP_ALIVE_SECONDS:
                 yield "".join(map(_frame, events)) or ": waiting\n\n"
@@ -84,6 +85,12 @@ async def follow_events(
             await anyio.sleep(_POLL_SECONDS)
             try:
                 run, events = await streams.news(access, run_id, after)
+                last_read = time.monotonic()
+            except Unavailable:
+                # A script takes the end of the stream for the end of the run.
+                if time.monotonic() - last_read >= REDIS_PATIENCE_SECONDS:
+                    return
+                events = []
             except MoorageError:
                 return  # the client reconnects, and is then told why
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 import typer
 from rich.text import Text
 
+from ...config.redis_url import REDIS_PATIENCE_SECONDS
 from ...errors import Conflict, Unavailable
 from ...ledger.states import PauseReason
 from ...service.runs.models import Plan, Run
@@ -17,7 +18,6 @@ from .render.plan_view import plan_lines
 from .render.progress import progress
 from .render.run_view import report
 
-REDIS_PATIENCE_SECONDS = 60.0
 WORKER_CHECK_SECONDS = 2.0
 OWN_WORKER_START_SECONDS = 15.0
 

@@ -4,9 +4,11 @@ task, schedules and notifications all use this one class, which is not public.""
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import partial, wraps
 from itertools import islice
+from math import inf
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
 from ...config.settings import Settings
@@ -49,6 +51,7 @@ UNREPLICATED = (
     "Redis's replicas have not confirmed this request, so a failover now could undo it. "
     "See `moorage replicas`."
 )
+RETRY_SECONDS = 0.5
 
 
 def explained(method: Callable[P, R]) -> Callable[P, R]:
@@ -60,6 +63,18 @@ def explained(method: Callable[P, R]) -> Callable[P, R]:
             return method(*args, **kwargs)
 
     return explaining
+
+
+def _patiently(read: Callable[[], R], seconds: float) -> R:
+    """Reads again while Redis is away, for up to that long."""
+    end = time.monotonic() + seconds
+    while True:
+        try:
+            return read()
+        except Unavailable:
+            if (left := end - time.monotonic()) <= 0:
+                raise
+            time.sleep(min(RETRY_SECONDS, left))
 
 
 @dataclass(frozen=True)
@@ -175,24 +190,31 @@ class RunService:
     def events(self, run_id: str, after: int = 0) -> list[Event]:
         return views.events_of(self.store, self.stored(run_id).id, after)
 
-    def watch(self, run_id: str, interval: float = 0.25) -> Iterator[Run]:
+    def watch(self, run_id: str, interval: float = 0.25, patience: float = 0) -> Iterator[Run]:
+        """`patience` is for how many seconds at a stretch Redis may be away."""
+
+        def timed_read() -> tuple[Run, float]:
+            began = time.monotonic()
+            return self.run(run_id), time.monotonic() - began
+
         pause = min(interval, 0.02)
         while True:
-            began = time.monotonic()
-            run = self.run(run_id)
-            # A large run takes long to read, and watching must not slow it down.
-            rest = max(pause, 10 * (time.monotonic() - began))
+            run, took = _patiently(timed_read, patience)
             yield run
             if run.stopped:
                 return
-            self.wait(run_id, rest, min(interval, 0.1))
+            with suppress(Unavailable) if patience else nullcontext():
+                # A large run takes long to read, and watching must not slow it down.
+                self.wait(run_id, max(pause, 10 * took), min(interval, 0.1))
             pause = min(pause * 2, interval)
 
-    def wait(self, run_id: str, timeout: float | None, interval: float) -> None:
-        end = None if timeout is None else time.monotonic() + timeout
-        while not self.summary(run_id).stopped:
-            left = interval if end is None else end - time.monotonic()
-            if left <= 0:
+    def wait(
+        self, run_id: str, timeout: float | None, interval: float, patience: float = 0
+    ) -> None:
+        end = time.monotonic() + (inf if timeout is None else timeout)
+        read = partial(self.summary, run_id)
+        while not _patiently(read, min(patience, end - time.monotonic())).stopped:
+            if (left := end - time.monotonic()) <= 0:
                 return
             time.sleep(min(interval, left))
 

@@ -1,6 +1,7 @@
 """A ledger with real replicas: what waits for one, and what is left when one is promoted."""
 
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
@@ -419,3 +420,41 @@ def test_a_managed_redis_is_not_told_to_change_what_it_cannot(group, appendonly,
     client.execute_command("ACL", "SETUSER", "default", "-config")
     assert durability(client)["persistence"][0] == status
     assert not durability_warnings(client)
+
+
+@pytest.fixture
+def outage(world, monkeypatch):
+    """A run, whose next reads fail as often as `reads` says. After the last, it is cancelled."""
+    world.sim.seed_cluster("shop")
+    run = world.moorage.act("resize-pool", {"cluster": "shop", "pool": "default", "size": 3})
+    outage, read = SimpleNamespace(run_id=run.id, reads=3), run_service.RunService.stored
+
+    def stored(service, run_id):
+        if not outage.reads:
+            return read(service, run_id)
+        outage.reads -= 1
+        if not outage.reads:
+            world.moorage.cancel(run_id)
+        raise Unavailable("Redis cannot be reached.")
+
+    monkeypatch.setattr(run_service.RunService, "stored", stored)
+    monkeypatch.setattr(run_service, "RETRY_SECONDS", 0.001)
+    return outage
+
+
+def test_a_programs_wait_outlasts_a_failover(world, outage):
+    assert world.moorage.wait(outage.run_id).state == "cancelled"
+
+
+def test_a_programs_watch_outlasts_a_failover(world, outage):
+    outage.reads = 0
+    updates = world.moorage.watch(outage.run_id)
+    assert not next(updates).stopped
+    outage.reads = 3
+    assert [run.state for run in updates] == ["cancelled"]
+
+
+def test_a_wait_for_redis_ends_at_the_timeout(world, outage):
+    outage.reads = 10**9
+    with pytest.raises(Unavailable):
+        world.moorage.wait(outage.run_id, timeout=0.01)

@@ -3,6 +3,11 @@
 import json
 from contextlib import ExitStack
 
+import pytest
+
+from moorage import Unavailable
+from moorage.interfaces.api import events as streaming
+from moorage.service.runs.run_service import RunService
 from support.api import bearer, finish, problem, resize
 from support.redis_server import wait_for
 
@@ -34,6 +39,28 @@ def test_a_stream_follows_the_run_and_closes_when_it_ends(api, world):
     assert answer.headers["content-type"].startswith("text/event-stream")
     assert seen == [event.model_dump(mode="json") for event in world.moorage.events(run_id)]
     assert seen[-1]["type"] == "run.succeeded"
+
+
+@pytest.mark.parametrize("patience", [60, 0])
+def test_a_stream_outlasts_a_failover_and_no_lasting_loss(api, world, monkeypatch, patience):
+    run_id = api.start("jenkins", resize())
+    refused = []
+
+    def refuse(*_):
+        refused.append(True)
+        raise Unavailable("Redis cannot be reached.")
+
+    monkeypatch.setattr(streaming, "_POLL_SECONDS", 0.02)
+    monkeypatch.setattr(streaming, "REDIS_PATIENCE_SECONDS", patience)
+    with follow(api, run_id) as answer:
+        with monkeypatch.context() as outage:
+            outage.setattr(RunService, "summary", refuse)
+            wait_for(lambda: refused)
+        finish(world, run_id)
+        seen = [event["id"] for event in events(answer)]
+
+    whole = [event.id for event in world.moorage.events(run_id)]
+    assert seen == (whole if patience else whole[:1])
 
 
 def test_a_stream_resumes_after_the_last_event_id(api, world):
