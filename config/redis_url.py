@@ -83,7 +83,8 @@ def _bad(problem: str) -> InvalidInput:
     # Nothing of the URL is quoted: in a malformed one, any part may be the password.
     return InvalidInput(
         f"MOORAGE_REDIS_URL {problem}. Use redis://:PASSWORD@HOST:6379/0, rediss://… for TLS, "
-        f"unix:///PATH or {_SENTINEL_FORM}, and percent-encode any of / ? # @ in the password."
+        f"unix:///PATH or {_SENTINEL_FORM}, and percent-encode any of / ? # @ % & [ ] in a "
+        "password."
     )
 
 
@@ -110,7 +111,13 @@ def parse_address(url: str) -> RedisAddress:
         raise _bad("names no server")
     if is_socket and "\0" in unquote(parts.path):
         raise _bad("has a bad path")
-    pairs, has_tls = parse_qsl(parts.query), parts.scheme.startswith("rediss")
+    query = parts.query
+    if by_sentinels:
+        # The Sentinels' password is an option, where a form's rules would change it unseen.
+        query = query.replace("+", "%2B")
+        if any(each and "=" not in each for each in query.split("&")):
+            raise _bad("has an option without a value")
+    pairs, has_tls = parse_qsl(query), parts.scheme.startswith("rediss")
     options = dict(pairs)
     if len(options) < len(set(pairs)):
         raise _bad("gives an option twice")

@@ -208,9 +208,10 @@ def remember_environment(env: Mapping[str, str]) -> None:
     with suppress(ValueError):
         redis = urlsplit(env.get("MOORAGE_REDIS_URL", "").strip())
         password = redis.password or ""
-        options = parse_qs(redis.query)
-        remember(password, unquote(password), *options.get("password", ()))
-        remember(*options.get("sentinel_password", ()))
+        remember(password, unquote(password))
+        # A `+` is itself in a URL of Sentinels, and a space in any other.
+        for options in map(parse_qs, (redis.query, redis.query.replace("+", "%2B"))):
+            remember(*options.get("password", ()), *options.get("sentinel_password", ()))
 
 
 def load_dotenv(path: Path = Path(".env"), env: MutableMapping[str, str] = os.environ) -> None:

@@ -58,6 +58,8 @@ def test_a_command_says_so_too(sentinel, tmp_path, command):
         ("redis+sentinel://:hunter22@a,b/main/first", "not a number"),
         ("redis+sentinel://a,b/main?ssl_cert_reqs=none&password=hunter22", "option other than"),
         ("redis://a?sentinel_password=hunter22", "option other than"),
+        ("redis+sentinel://a,b/main?sentinel_password=hunter22&more", "without a value"),
+        ("redis://:hunter22[x]@a", r"percent-encode .* \[ \]"),
         ("sentinel://:hunter22@a:26379;sentinel://b:26379", "as Celery does"),
         ("redis://:hunter22@a:1,b:2/0", "bad host or port"),
         ("redis://:hunter22@a,b/0", "bad host or port"),

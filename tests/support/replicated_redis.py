@@ -5,6 +5,7 @@ import socket
 import subprocess
 import threading
 from contextlib import ExitStack, suppress
+from urllib.parse import quote
 
 import redis
 
@@ -14,7 +15,7 @@ from support.redis_server import RedisServer, wait_for
 from support.scripted_http import self_signed
 
 HOST, SERVICE = "127.0.0.1", "main"
-PASSWORD, SENTINEL_PASSWORD = "hunter22", "sentinel22"
+PASSWORD, SENTINEL_PASSWORD = "hunter22", "senti+nel/22="
 
 
 def free_port():
@@ -164,7 +165,7 @@ class SentinelGroup(ExitStack):
         self.callback(process.wait)
         self.callback(process.kill)
         self.sentinel_processes.append(process)
-        self.sentinels.append(connect(f"unix://:{SENTINEL_PASSWORD}@{path}"))
+        self.sentinels.append(connect(f"unix://:{quote(SENTINEL_PASSWORD, safe='')}@{path}"))
 
     def primary(self):
         """As the best informed Sentinel has it."""
