@@ -273,6 +273,7 @@ def test_that_wait_counts_from_when_the_old_primary_can_have_no_replica(group):
     group.fail_over(with_a_replica=False)
     world.work_for(600)
     group.enter_context(Node()).follow(group.replica)
+    group.catch_up()  # a new replica is online up to a second before it confirms anything
     joined_at = world.clock()
 
     world.work_until(lambda: "Redis has a new primary" in group.detail(run))
