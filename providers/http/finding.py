@@ -71,10 +71,13 @@ class Finder:
     def settle_seconds(self) -> float:
         return api_of(self.connection, self._context.spec.settle_seconds).settle_seconds
 
+    @property
+    def stale_seconds(self) -> float:
+        return api_of(self.connection, self._context.spec.settle_seconds).stale_seconds
+
     def note_change(self, *, seen: bool = True) -> None:
         """For a while, a read may still show the object that this one took the place of."""
-        api = api_of(self.connection, self._context.spec.settle_seconds)
-        seconds = api.stale_seconds + (0 if seen else api.settle_seconds)
+        seconds = self.stale_seconds + (0 if seen else self.settle_seconds)
         self._context.notes["fresh_from"] = str(self._context.cloud.moment + seconds)
 
     @property
@@ -110,7 +113,7 @@ class Finder:
             found = (self._live(body, answer) for body in picked.objects)
             matches += [each for each in found if each.id not in earlier]
         for answer, picked in () if matches or not self._context.id else pages:
-            if self._context.id in map(self._id_of, picked.undecided):
+            if self._context.id in map(self.id_of, picked.undecided):
                 raise unproven(answer, "the object is listed without a field that `pick` reads")
         return matches
 
@@ -121,13 +124,13 @@ class Finder:
                 raise WrongShape("it gives no text or whole number")
         return Live(body, str(value), {**self._own, "id": value}, answer)
 
-    def _id_of(self, item: Any) -> str | None:
+    def id_of(self, item: Any) -> str | None:
         with suppress(WrongShape):
             return str(self._id.value(item))
         return None
 
     def _listed_ids(self, pages: list[tuple[Answer, Picked]]) -> set[str | None]:
-        return {self._id_of(item) for _, picked in pages for item in picked.listed or ()}
+        return {self.id_of(item) for _, picked in pages for item in picked.listed or ()}
 
     def _pages(self, headers: dict[str, str]) -> Iterator[tuple[Answer, Picked]]:
         headers |= {name: spelled(v) for name, v in filled(self._find.headers, self._own).items()}

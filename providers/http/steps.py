@@ -26,6 +26,7 @@ class Memo(TypedDict, total=False):
     outdated: bool  # after a create: `update` wants more than that has set
     before: dict[str, str]  # what each field read as when the update was sent
     answered: dict[str, str]  # and what the update's answer gave for it
+    answered_id: str | None
     changed: bool  # the update was seen to change how the object reads
 
 
@@ -94,6 +95,7 @@ class Steps:
             live = self._finder.live
             if live and answer.status != 202 and isinstance(answer.body, dict):
                 self.memo["answered"] = self._readings(replace(live, body=answer.body))
+                self.memo["answered_id"] = self._finder.id_of(answer.body)
             return None
 
         return replace(
@@ -165,6 +167,7 @@ class Steps:
         if not sent:
             self.memo["before"] = self._readings(live)
             self.memo.pop("answered", None)
+            self.memo.pop("answered_id", None)
         unlike = drift.differing(spec.update.body, live, accepted_by(context))
         note = sent.note if sent else {"id": live.id, "unlike": [field.name for field in unlike]}
         call = self._call(spec.update, spec.update.body, live)
@@ -183,7 +186,10 @@ class Steps:
             return True
         # Nothing moved. So the API hides these fields, or makes the same of the new values.
         unchanged = all(not f.visible or answered.get(f.name) == f.reading for f in fields)
-        return sent.accepted and (unchanged or settled)
+        # Or the read is stale, and shows the object whose place the update has given to another.
+        fresh = self._context.cloud.moment > sent.note["at"] + self._finder.stale_seconds
+        is_it = fresh or self.memo.get("answered_id") == live.id
+        return sent.accepted and ((unchanged and is_it) or settled)
 
     def _readings(self, live: Live) -> dict[str, str]:
         return {f.name: f.reading for f in drift.fields_of(self._spec.update.body, live)}

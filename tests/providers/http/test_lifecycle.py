@@ -288,6 +288,18 @@ def test_a_change_since_a_cancelled_create_is_not_taken_for_the_servers_spelling
     assert [each["size"] for each in api.widgets.values()] == [3]
 
 
+def test_an_update_that_shows_only_as_a_new_id_outwaits_a_stale_read(world, api):
+    api.new_id_on_update = True
+    applied(world, stack_with(w=widget(body={"password": "first"})))
+    world.clock.sleep(3600)
+    api.lag, stack = 20, stack_with(w=widget(body={"password": "second"}))
+
+    applied(world, stack)
+
+    world.clock.sleep(3600)
+    assert actions(world.plan(stack)) == [] and [*api.widgets] == [2]
+
+
 def test_a_dependant_follows_a_new_id_in_the_same_run(world, api):
     api.new_id_on_update = True
 
