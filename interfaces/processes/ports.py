@@ -11,9 +11,12 @@ def reserve(server: str, host: str, port: int, flag: str) -> socket.socket:
     """Raises InvalidInput if the port cannot be had. Port 0 gives a free one."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, UnicodeError, TypeError) as error:
         raise cannot_listen(server, host, port, flag, error) from None
+    # Connections inherit this. Without it, a short answer's body follows its headers 40 ms late.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def cannot_listen(server: str, host: str, port: int, flag: str, error: Exception) -> InvalidInput:
