@@ -33,7 +33,7 @@ class _Survey:
     to_send: list[Order] = field(default_factory=list)
     waiting: list[str] = field(default_factory=list)
     problem: str = ""
-    undecided: bool = False  # some write has an unknown outcome, and does not show
+    undecided: bool = False  # some write has, or may have, taken effect, and does not show
 
 
 def carry_on(driver: OperationDriver, step: Step, *, may_send: bool) -> Result | None:
@@ -43,7 +43,7 @@ def carry_on(driver: OperationDriver, step: Step, *, may_send: bool) -> Result |
     if problem := (attempt.intent and attempt.intent.refusal) or survey.problem:
         if survey.undecided and not attempt.write.window_has_passed(attempt.reads_began):
             attempt.write.resend_refused(problem)
-            return waits.retry(attempt, step, f"{step.name}: looking for unanswered writes")
+            return waits.retry(attempt, step, f"{step.name}: looking for writes that are out")
         attempt.write.lost()
         raise OperationFailed(problem)
     if survey.to_send and may_send:
@@ -88,7 +88,7 @@ def _survey(driver: OperationDriver, step: Step, *, only_sent: bool) -> _Survey:
             unsent = accepted is None and writes.too_young_to_be_gone(attempt, part)
             if unsent or writes.may_be_stale(driver, part):
                 verdict = Waiting(f"{part.name}: letting an earlier change show")
-        survey.undecided |= accepted is False and not isinstance(verdict, Seen)
+        survey.undecided |= accepted is not None and not isinstance(verdict, Seen)
         match verdict:
             case Seen():
                 foreign = writes.claim(driver, part, verdict, accepted)

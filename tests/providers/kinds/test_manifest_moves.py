@@ -2,8 +2,10 @@
 
 import pytest
 
+from moorage.simulator import Fault
 from support.kube_stacks import config_map, delete_as_another, document, job, stack_of
 from support.vpc_stacks import succeeded
+from support.world import load
 
 A, B, C = (config_map(name, mode="x") for name in "abc")
 
@@ -101,3 +103,17 @@ def test_a_name_with_a_colon_applies(world):
     succeeded(world.apply(stack(one=holding(next(roles)), two=holding(*roles, depends_on="one"))))
 
     assert len(world.sim.inventory("kube_object")) == 2
+
+
+@pytest.mark.parametrize("ending", ["cancel", "refusal"])
+def test_an_object_that_a_stopped_run_made_and_never_saw_is_still_pruned(world, ending):
+    world.sim.add_faults(Fault("invisible", write=True, contains='"b"', seconds=100))
+    if ending == "refusal":
+        world.sim.add_faults(Fault("error", status=400, write=True, contains='"c"'))
+    run = world.moorage.apply(load(stack(one=holding(A, B, C))))
+    world.work_until(lambda: world.sim.effects("create", "kube_object"))
+    world.finish(world.moorage.cancel(run.id) if ending == "cancel" else run)
+
+    succeeded(world.apply(stack(one=holding(A)), prune=True))
+
+    assert [each.name for each in world.sim.inventory("kube_object")] == ["ConfigMap/default/a"]
