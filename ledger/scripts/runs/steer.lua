@@ -43,7 +43,16 @@ elseif args.verb == 'resume' then
   elseif ended then
     return wrong_state
   end
-  if is_held_by_rollout() then return reply(args.assume and {} or {refusal = 'by_rollout'}) end
+  if is_held_by_rollout() then
+    if not args.assume then return reply({refusal = 'by_rollout'}) end
+    if run.state == 'paused' and run.pause_reason == 'doubt' then
+      -- It stays paused, and must not go on asking for the verdict that it has.
+      wake_operation(run, args.op)
+      local other = first_op_in(run, 'paused')
+      store(key('run', run.id), {pause_reason = other and other.pause_reason or 'rollout'})
+    end
+    return reply({})
+  end
   local is_rollout = run.action == 'rollout'
   if not run.account and args.account ~= '' and not is_rollout then
     move_to_lane(run, args.lane, args.account, args.estate)

@@ -1,17 +1,18 @@
 -- The way into `running`, and back to the gate when a plan is amended.
 -- uses: stopping
 
+local function wake_operation(run, op)
+  local state = redis.call('HGET', key('op', run.id, op), 'state')
+  if state ~= 'running' and state ~= 'failed' and state ~= 'paused' then return end
+  -- Its old error would be shown as what it is doing now.
+  if state ~= 'running' then store(key('op', run.id, op), {detail = 'resumed'}) end
+  set_op_state(run, op, 'running')
+  store(key('op', run.id, op), {error = '', pause_reason = '', ended_at = ''})
+  wake(run, op)
+end
+
 local function wake_operations(run)
-  for op = 0, tonumber(run.operations) - 1 do
-    local state = redis.call('HGET', key('op', run.id, op), 'state')
-    if state == 'running' or state == 'failed' or state == 'paused' then
-      -- Its old error would be shown as what it is doing now.
-      if state ~= 'running' then store(key('op', run.id, op), {detail = 'resumed'}) end
-      set_op_state(run, op, 'running')
-      store(key('op', run.id, op), {error = '', pause_reason = '', ended_at = ''})
-      wake(run, op)
-    end
-  end
+  for op = 0, tonumber(run.operations) - 1 do wake_operation(run, op) end
 end
 
 -- Whoever asks for a run, joins it or resumes it wants it done, and so may not approve it.

@@ -221,6 +221,19 @@ def test_a_verdict_is_given_on_the_rollout(five):
     assert five.resume(run, assume="not-done", operation="dev-01").state == "succeeded"
 
 
+def test_a_cluster_that_its_rollout_holds_does_not_ask_for_a_second_verdict(five):
+    five.sim.add_faults(Fault("error", route="iks.update_master", times=1))
+    run = five.finish(five.moorage.pause(roll_out(five, CANARY).id))
+    [child] = [each for each in five.moorage.runs(state="paused") if each.id != run.id]
+    stuck = next(op for op in five.moorage.run(child.id).operations if op.state == "paused")
+
+    child = five.resume(child, assume="not-done", operation=stuck.resource)
+
+    assert (child.state, child.pause_reason, child.error) == ("paused", "rollout", None)
+    assert upgraded(five.sim) == []
+    assert five.resume(run).state == "succeeded"
+
+
 def test_a_stack_is_applied_for_each_cluster(five):
     pool = {
         "kind": "ibm_container_vpc_worker_pool",
