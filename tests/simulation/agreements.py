@@ -36,6 +36,7 @@ class Taken:
     risk: str = ""  # delete or replace; empty if nothing
     added: tuple = ()  # the outsiders' changes that went with it
     sizes: tuple = ()  # of a shrink: before and after
+    pool: str = ""  # the name of the one that shrank
 
 
 class Agreements:
@@ -154,17 +155,19 @@ class Agreements:
             return f"{name} has no such operation"
         if taken.risk and not shown.destructive:
             return f"{name} does not call it destructive"
+        # An autoscaled pool's size changes all day, so a sleep is agreed to whatever that is.
+        any_size = f"pool {taken.pool} stops autoscaling" in shown.summary
         if taken.sizes:
             before, after = taken.sizes
             sizes = [(c.before, c.after) for c in shown.changes if c.attribute.endswith(SIZES)]
-            # A sleep shows no size for an autoscaled pool, whose size changes all day.
-            unstated = before if shown.action == "sleep-cluster" else 0
-            if not any(to == after and (start or unstated) >= before for start, to in sizes):
+            if not any(to == after and (any_size or (start or 0) >= before) for start, to in sizes):
                 return f"{name} shows {sizes}, and the pool went from {before} to {after}"
         for change in taken.added:
             # A new master leaves every worker outdated, and the plan says so.
             upgrades = (c.attribute == "kube_version" for op in plan.operations for c in op.changes)
             if change.what == "outdated" and (any(upgrades) or "all outdated" in shown.summary):
+                continue
+            if change.what == "grown" and any_size:
                 continue
             if change.time >= self._made_at[plan.plan_hash]:
                 return f"{name} is from before {change}"
@@ -190,7 +193,7 @@ class Agreements:
             unseen = (c for c in changes[len(seen) :] if c.what == "grown" and _is_on(c, thing))
             before = min([sent.pools[thing][0], *(change.size_before for change in unseen)])
             if thing.size < before:
-                return Taken("replace", added_to(thing), (before, thing.size))
+                return Taken("replace", added_to(thing), (before, thing.size), thing.name)
         if verb != "delete":
             return Taken()
         if thing.type == "pod":
