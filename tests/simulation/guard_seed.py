@@ -170,6 +170,9 @@ class GuardSimulation(Bench):
     def _check_at_rest(self, last):
         live = {each.id for each in self.sim.inventory()}
         receipts = open_receipts(self.store, last[0].handovers._cloud)
+        # A create that never arrived, in a VPC that has gone since, is for a person to close.
+        gone = {thing.id for thing in self.makers if thing.type == "vpc"} - live
+        receipts = [r for r in receipts if r.id or gone.isdisjoint(r.owner.address.split("/"))]
         forgotten = False
         for thing, maker in self.makers.items():
             if thing.id not in live or self._is_replaced(thing):
