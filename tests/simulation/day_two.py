@@ -67,6 +67,7 @@ class DayTwoChecks:
     def __init__(self, checks):
         self.checks = checks
         self.awake = {}  # the size and autoscaling of each pool, before a sleep first changed it
+        self.removers = set()  # the rebalances that took a worker out
 
     def before_write(self, request):
         if request.action == "sleep-cluster":
@@ -76,6 +77,7 @@ class DayTwoChecks:
 
     def disrupted(self, origin, request, worker):
         if request.action == "rebalance-pool":
+            self.removers.add(str(origin).partition("/")[0])
             staying = len(worker.pool.zones[worker.zone].workers)
             meant = staying >= worker.pool.size or self.checks.simulation.outsiders.changes
         else:
@@ -94,7 +96,10 @@ class DayTwoChecks:
         if request.action == "replace-worker" and "worker" in asked:
             require(asked["worker"] not in cluster.workers, "the worker is still there")
         elif request.action == "rebalance-pool" and undisturbed:
-            require(fleet.is_balanced(pool), "the pool is not balanced")
+            # No read of a classic pool shows that an earlier run left its rebalancing off.
+            hidden = cluster.provider == "classic" and self.removers and run not in self.removers
+            is_even = all(len(zone.workers) == pool.size for zone in pool.zones.values())
+            require(is_even if hidden else fleet.is_balanced(pool), "the pool is not balanced")
         elif request.action == "sleep-cluster" and undisturbed:
             require(pool.size <= max(asked["size"], 1) and not pool.autoscale, "it is awake")
             require(cluster.workers, "it has no worker left")

@@ -47,6 +47,7 @@ class GuardSimulation(Bench):
         self.sim.add_key(RIVALS_KEY)
         self.makers = {}  # of each object that has been made, by id: its folder's name
         self.holders = {}  # of each that a state has held: the folder's name and the address
+        self.doomed = set()  # the ids of what a command has set out to destroy
         self.commands = {}  # by the name of each of their processes
         resources = rng.choice(CONFIGURATIONS)()
         self.folders = [self._folder("infra", API_KEY, resources)]
@@ -114,6 +115,8 @@ class GuardSimulation(Bench):
     def _command(self, folder, *words):
         command = Command(self, folder)
         self.commands |= {command.guard.name: command, command.terraform.name: command}
+        if words[0] == "destroy":
+            self.doomed |= {each["id"].split("/")[-1] for each in folder.state.values()}
         command.run(*words)
         self.totals["guarded commands"] += 1
         for rescue in command.report["rescues"] if command.report else ():
@@ -181,7 +184,9 @@ class GuardSimulation(Bench):
             held = {self._thing(address, each["id"]) for address, each in folder.state.items()}
             # A refresh forgets what the cloud hides. That is no create's doing.
             forgotten |= thing in self.holders and thing not in held
-            if thing not in self.holders and not (self.is_contested and receipts):
+            if thing not in self.holders and thing.parent in self.doomed:
+                forgotten = True  # its receipt closed as its parent's delete was sent, and lost
+            elif thing not in self.holders and not (self.is_contested and receipts):
                 raise Violation("lost", f"no state has ever held {thing.type} {thing.name}")
         if not (self.is_contested or forgotten) and (last[0].errors or receipts):
             raise Violation("stuck", f"a calm apply gave {last[0].errors}, and left {receipts}")
