@@ -62,6 +62,7 @@ class Finder:
         self._own: Own = {"key": context.spec.key}
         self._pick = Expression(self._find.pick, self._own)
         self._id = Expression(context.spec.id, self._own)
+        self.may_have_slipped = False  # `live` is None, by pages between which an item can move
 
     @cached_property
     def connection(self) -> Connection:
@@ -96,6 +97,7 @@ class Finder:
             matches = self._matches(again)
             if not matches and self._listed_ids(pages) - self._listed_ids(again):
                 raise unproven(again[0][0], "the list changed while its pages were read")
+            self.may_have_slipped = not matches
         if len(matches) > 1:
             if self.may_be_stale and matches[0].answer is not matches[-1].answer:
                 raise unproven(matches[-1].answer, "`find` picks objects on two of the pages")

@@ -27,6 +27,7 @@ class Memo(TypedDict, total=False):
     before: dict[str, str]  # what each field read as when the update was sent
     answered: dict[str, str]  # and what the update's answer gave for it
     answered_id: str | None
+    missed_at: float  # since when a paged list has lacked the object
     changed: bool  # the update was seen to change how the object reads
 
 
@@ -123,6 +124,8 @@ class Steps:
             return live if live and self._context.id in (None, live.id) else None
 
         def look(sent: Sent | None) -> Look:
+            if not sent and (slipped := self._slipped()):
+                return slipped
             if not (live := ours()):
                 return Seen()
             if sent and (unfinished := _unfinished(job)):
@@ -150,6 +153,8 @@ class Steps:
             if not sent or settled:
                 raise
             return Waiting("both the old and the new object are listed")
+        if not sent and (slipped := self._slipped()):
+            return slipped
         if not live:
             if sent and not settled:
                 return Waiting("it is not listed at the moment")
@@ -172,6 +177,15 @@ class Steps:
         note = sent.note if sent else {"id": live.id, "unlike": [field.name for field in unlike]}
         call = self._call(spec.update, spec.update.body, live)
         return Send(call, {**note, "at": context.cloud.moment})
+
+    def _slipped(self) -> Waiting | None:
+        """A stale page beside a fresh one can hide the object twice running, but not for long."""
+        now, finder = self._context.cloud.moment, self._finder
+        if finder.live or not finder.may_have_slipped:
+            self.memo.pop("missed_at", None)
+        elif now < self.memo.setdefault("missed_at", now) + finder.stale_seconds:
+            return Waiting("it is on none of the pages at the moment")
+        return None
 
     def _shows(self, sent: Sent, live: Live, settled: bool) -> bool:
         """Whether the update has had its effect, although the object does not read as was sent."""

@@ -54,6 +54,25 @@ def test_an_object_that_slips_between_two_pages_is_not_taken_for_gone(world, api
     assert actions(world.plan(stack)) == []
 
 
+def test_a_delete_outwaits_pages_that_miss_its_object_for_a_while(world, api):
+    api.page_size, stack = 2, paged(api, "number")
+    applied(world, stack)
+    ours = max(api.widgets)
+    world.clock.sleep(3600)
+    until = world.clock() + 10
+
+    def without_ours(request, serve):
+        if world.clock() > until:
+            return None
+        page = serve().json()
+        items = [each for each in page["items"] if each["id"] != ours]
+        return httpx.Response(200, json=page | {"items": items})
+
+    on_reads(api, without_ours)
+
+    assert world.destroy(stack).state == "succeeded" and ours not in api.widgets
+
+
 @pytest.mark.parametrize(
     ("link", "why"),
     [("http://other.test/v1/widgets", "not on http://widgets.test"), ("?a=b", "read before")],
