@@ -101,9 +101,13 @@ class Handovers:
 
     def close_deleted(self, owners: Ownership, names: Collection[str]) -> None:
         """Before the delete is sent: closing early costs a 409, and closing late can cost data."""
-        for owner in [*filter(None, map(owners.owner, names)), *owners.contents(names).values()]:
-            if receipt := receipt_of(owners, owner):
-                receipt.close(self._store)
+        named = [receipt_of(owners, owner) for owner in map(owners.owner, names) if owner]
+        # While the delete waited its turn, a new object may have taken the name.
+        if any(each and each.id and each.id not in names for each in named):
+            return
+        inside = [receipt_of(owners, owner) for owner in owners.contents(names).values()]
+        for receipt in filter(None, named + inside):
+            receipt.close(self._store)
 
     def _close(self, wanted: Callable[[Receipt], bool]) -> None:
         for receipt in filter(wanted, self.open_receipts()):
