@@ -124,7 +124,7 @@ class Steps:
             return live if live and self._context.id in (None, live.id) else None
 
         def look(sent: Sent | None) -> Look:
-            if not sent and (slipped := self._slipped()):
+            if not (sent and sent.accepted) and (slipped := self._slipped()):
                 return slipped
             if not (live := ours()):
                 return Seen()

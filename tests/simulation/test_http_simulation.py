@@ -11,7 +11,7 @@ from simulation.http_seed import HttpSimulation
 from simulation.one_seed import Failure
 
 # The first ones, and those that once found a fault.
-QUICK_SEEDS = [*range(12), 104, 1000753, 2200016, 2200292, 2300022, 4020552]
+QUICK_SEEDS = [*range(12), 104, 1000753, 2200016, 2200292, 2300022, 4020552, 4040483]
 
 
 @pytest.fixture
