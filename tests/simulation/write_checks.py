@@ -189,7 +189,11 @@ class WriteChecks:
     def _may_adopt(self, stack, thing):
         """Whether it is nobody's, and the stack has asked to take over it or what holds it."""
         names = {each.name for each in self._lineage(thing)}
-        return self._owner(thing) in (None, "@actions") and any(
+        # A cluster's stack lets go of the first pool and its zones, if another adopts them.
+        first = (
+            thing.type in ("pool", "zone") and "default" in names and thing.id not in self.makers
+        )
+        return (first or self._owner(thing) in (None, "@actions")) and any(
             resource.get("adopt") and names & {v for v in resource.values() if isinstance(v, str)}
             for request in self._requests_of(stack)
             for resource in request.body["resources"].values()
