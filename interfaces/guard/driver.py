@@ -33,6 +33,7 @@ IN_FLIGHT_SECONDS = 150
 
 
 class GuardMemo(TypedDict, total=False):
+    shows_by: float  # when an earlier create of the same name can no longer be hidden
     foreign: bool  # the object exists and is not ours to hand over, so the cloud is to refuse it
     was_busy: bool  # the load balancer has shown that it is working on this write
 
@@ -155,6 +156,8 @@ class GuardDriver(OperationDriver):
         attempt, owners = self.attempt, self.attempt.owners
         owner = owners.owner(self._key)
         receipt = receipt_of(owners, owner) if owner else None
+        if receipt:  # which its maker may close while the cloud still hides the object
+            self._memo["shows_by"] = receipt.record.shows_by
         if attempt.reads_began < owners.stale_until(self._key):
             return Waiting("letting an earlier change show")
         if isinstance(found, Seen):
@@ -169,7 +172,7 @@ class GuardDriver(OperationDriver):
             self._write.foreign_id = found.id
             self._memo["foreign"] = True
             return Waiting("it exists, so the cloud is to refuse it")
-        if receipt and self._may_be_hidden(receipt.record):
+        if attempt.reads_began < self._memo.get("shows_by", 0):
             return self._while_awaited(Waiting("an earlier create of it may still show"))
         if receipt:  # its object never came to be, or was deleted without the guard
             receipt.close(attempt.lease.store)

@@ -48,6 +48,7 @@ class GuardSimulation(Bench):
         self.makers = {}  # of each object that has been made, by id: its folder's name
         self.holders = {}  # of each that a state has held: the folder's name and the address
         self.doomed = set()  # the ids of what a command has set out to destroy
+        self.deleted = set()  # a folder's name and the id, for each delete of its own object
         self.commands = {}  # by the name of each of their processes
         resources = rng.choice(CONFIGURATIONS)()
         self.folders = [self._folder("infra", API_KEY, resources)]
@@ -148,7 +149,11 @@ class GuardSimulation(Bench):
             self.makers[thing] = folder.name
             self.holders.pop(thing, None)
         elif verb == "delete" and self.holders.get(thing, ("",))[0] != folder.name:
-            raise Violation("not its own", f"{folder.name} deleted {thing.type} {thing.name}")
+            # The cloud knows a secret only by its name, so a retry can fall on a successor.
+            if not (thing.type == "secret" and (folder.name, thing.id) in self.deleted):
+                raise Violation("not its own", f"{folder.name} deleted {thing.type} {thing.name}")
+        elif verb == "delete":
+            self.deleted.add((folder.name, thing.id))
 
     def _thing(self, address, id):
         """The newest that has this Terraform id."""

@@ -7,7 +7,7 @@ from simulation.direct_redis import DirectRedis
 from simulation.guard_seed import GuardSimulation
 from simulation.one_seed import Failure
 
-QUICK_SEEDS = [*range(30), 92, 1000379, 4031083]
+QUICK_SEEDS = [*range(30), 92, 1000379, 4031083, 4045507]
 
 
 @pytest.fixture
