@@ -101,7 +101,9 @@ def rebalance(ref: PoolRef, *, after_removal: bool = False) -> Step:
     )
 
 
-def wait_until_full(ref: PoolRef, unhealthy: Collection[str], at_least: int = 0) -> Step:
+def wait_until_full(
+    ref: PoolRef, unhealthy: Collection[str], at_least: int = 0, removed: Collection[str] = ()
+) -> Step:
     """Until no zone lacks a healthy worker. The `unhealthy` ones count as they are: they are for
     a repair to see to, and that may be waiting for this."""
 
@@ -116,6 +118,9 @@ def wait_until_full(ref: PoolRef, unhealthy: Collection[str], at_least: int = 0)
         awaited = [node for node in nodes if node.id not in unhealthy or node.deleting]
         if failed := [node for node in awaited if node.failed]:
             return failure(ref.cluster, failed)
+        # A stale read shows one that was removed as healthy.
+        if going := [node.id for node in nodes if node.id in removed]:
+            return Waiting(f"worker {going[0]} to go")
         short = 0 if pool.autoscaled else missing(pool, staying(ref)).total()
         ready = sum(node.healthy for node in nodes)
         tally = f"{ready} of {len(staying(ref)) + short} workers of pool {pool.name} ready"
@@ -142,7 +147,7 @@ class Rebalancing:
             yield from self._take_out(worker)
         yield from self.undo()
         yield rebalance(ref, after_removal=bool(self.memo["removed"]))
-        yield wait_until_full(ref, self.memo["unhealthy"])
+        yield wait_until_full(ref, self.memo["unhealthy"], removed=self.memo["removed"])
 
     def undo(self) -> Iterator[Step]:
         kept = self.memo.get("cordoned", {}).keys() - self.memo["removed"]
