@@ -24,7 +24,7 @@ from support.samples import CLOUD_KINDS
 
 # The first 200, and those that once found what no other test holds.
 QUICK_SEEDS = [*range(200), 1319, 4451, 4580, 5177, 6058, 6816, 8262, 8276, 9648]
-QUICK_SEEDS += [2200002, 2200297, 4002166, 4002535]
+QUICK_SEEDS += [2200002, 2200297, 4002166, 4002535, 4046109, 4046116]
 MOST_SEEDS_TO_SEARCH = 1000
 EXTRAS = (
     *("effects that needed approval", "effects that were confirmed", "wrong confirmations"),

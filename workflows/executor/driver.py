@@ -85,7 +85,7 @@ class OperationDriver(ABC):
 
     def own(self, object_key: str, object_id: str, within: tuple[str, ...] = ()) -> None:
         attempt = self.attempt
-        containers = (*self.context.place.within, *within)
+        containers = (*(outer := self.context.place.within), *(x for x in within if x not in outer))
         if not all(isinstance(each, str) for each in (object_key, object_id, *containers)):
             raise Unstorable("the ledger's list of owners")
         if attempt.record is None:

@@ -34,6 +34,7 @@ def create_pool(ref: PoolRef, wanted: Pool) -> Step:
         look=look,
         key=ref.cluster.pool_key(ref.name),
         effect=Effect.CREATE,
+        within=ref.cluster.within,  # a cluster's own resource makes pools too
         id_from=lambda body: text(body, "workerPoolID", "id") or None,
         advise=advise,
         typical_seconds=60,

@@ -46,6 +46,7 @@ def create_attachment(ref: PoolRef, zone: Zone, owned: bool) -> Step:
         look=look,
         key=ref.cluster.zone_key(ref.name, zone.name),
         effect=Effect.CREATE,
+        within=ref.cluster.within,
         advise=advise,
         typical_seconds=60,
     )
