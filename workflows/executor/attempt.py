@@ -61,7 +61,7 @@ class Attempt:
         self._unreplicated: str | None = None  # an intent that the commit is to take back
         conditions = self.operation.conditions
         self.calendar = None if conditions is None else Calendar(conditions, run.override_until)
-        self.closes_at = inf  # of the window in which its write was let through
+        self.closes_at = inf  # of its window, less the time that its write's work needs
 
         # When the last attempt began, if that one had to wait.
         self.parked_at = (self.progress.counted_to or 0) if self.progress.parked_for else 0

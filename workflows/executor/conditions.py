@@ -26,7 +26,8 @@ def hold_back(attempt: Attempt, step: Step) -> Result | None:
         if in_flight and isinstance(seen := in_flight(), Waiting):
             return waits.wait(attempt, step, f"its window is closed; {seen.text}")
         return attempt.wait_for_window(opening.opens, calendar.waiting_for(now, opening))
-    attempt.closes_at = opening.closes
+    # A worker that stalls from here on must not send what no longer fits.
+    attempt.closes_at = opening.closes - needed + pacing.room_for(0, attempt.time_scale)
     return _pause_if_unhealthy(attempt, f"before '{step.name}'") if begins else None
 
 

@@ -11,7 +11,7 @@ from simulation.one_seed import Failure
 from simulation.rollouts.one_rollout import RolloutSimulation
 from simulation.test_simulation import without_lua
 
-QUICK_SEEDS = [*range(12), 4001787]  # the last once found a fault
+QUICK_SEEDS = [*range(12), 4001787, 5000023]  # the last ones once found a fault
 EXPECTED = (
     *("crashes", "bad readings", "windows that closed in mid-roll", "skip of a cluster"),
     *("rollouts succeeded", "rollouts stop: awaiting_approval", "pause of a rollout"),
